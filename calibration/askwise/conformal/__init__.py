@@ -1,0 +1,1 @@
+"""Episode-level conformal prediction (ENCP), from scores to the act-or-ask gate."""

@@ -1,0 +1,139 @@
+"""How a calibration does on other rollouts."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from askwise.conformal.ask_rules import OnEmpty
+from askwise.conformal.calibration import Calibration
+from askwise.conformal.fitting import labelled_episodes
+from askwise.conformal.gate import Gate
+from askwise.conformal.guarantee import Guarantee
+from askwise.conformal.scores import episode_doubts, in_set, teacher_scores
+from askwise.errors import warn
+from askwise.intervals import Interval, mean_interval, rate_interval
+from askwise.rollouts.data import Rollouts
+
+MEASURES = ("episode_coverage", "step_coverage", "mean_set_size", "ask_rate", "asks_per_episode")
+
+
+@dataclass(frozen=True)
+class Figures:
+    episodes: int
+    steps: int
+    episode_coverage: float | None  # None where no episode has a label
+    step_coverage: float | None
+    mean_set_size: float
+    ask_rate: float
+    asks_per_episode: float
+    empty_set_rate: float
+    intervals: dict[str, Interval]  # 95%, with routes as the independent unit
+
+    def with_interval(self, measure: str) -> str:
+        if measure not in self.intervals:
+            return "no labels"
+        low, high = self.intervals[measure]
+        return f"{getattr(self, measure):.3f} ({low:.3f} to {high:.3f})"
+
+
+@dataclass(frozen=True)
+class Evaluation(Figures):
+    alpha: float
+    tau: int
+    scenes: dict[str, Figures]
+    guarantee: Guarantee  # what applies to rollouts like these
+    warnings: tuple[str, ...]
+
+
+class Tally(NamedTuple):
+    """Counts for each episode."""
+
+    steps: np.ndarray
+    labelled: np.ndarray
+    covered: np.ndarray
+    set_sizes: np.ndarray
+    asks: np.ndarray
+    empty_sets: np.ndarray
+    routes: np.ndarray
+
+    def figures(self) -> Figures:
+        scored = self.labelled > 0
+        shares, routes = self.covered[scored] / self.labelled[scored], self.routes[scored]
+        coverage = {"episode_coverage": (shares == 1).astype(float), "step_coverage": shares} if scored.any() else {}
+        intervals = {name: rate_interval(values, np.ones(len(values)), routes) for name, values in coverage.items()}
+        intervals["mean_set_size"] = mean_interval(self.set_sizes, self.steps, self.routes, least=1.0)
+        intervals["ask_rate"] = rate_interval(self.asks, self.steps, self.routes)
+        intervals["asks_per_episode"] = mean_interval(self.asks, np.ones(len(self.asks)), self.routes)
+        steps = int(self.steps.sum())
+        return Figures(
+            episodes=len(self.steps),
+            steps=steps,
+            episode_coverage=float(coverage["episode_coverage"].mean()) if coverage else None,
+            step_coverage=float(shares.mean()) if coverage else None,
+            mean_set_size=float(self.set_sizes.sum() / steps),
+            ask_rate=float(self.asks.sum() / steps),
+            asks_per_episode=float(self.asks.mean()),
+            empty_set_rate=float(self.empty_sets.sum() / steps),
+            intervals=intervals,
+        )
+
+
+def tally(gate: Gate, rollouts: Rollouts, scores: np.ndarray, threshold: float) -> Tally:
+    sizes, labelled = in_set(scores, threshold).sum(axis=1), rollouts.labelled
+    covered = labelled & in_set(teacher_scores(scores, rollouts), threshold)
+    per_step = (labelled, covered, np.maximum(sizes, 1), gate.rule.asks(sizes), sizes == 0)
+    labels, hits, members, asks, empty = (np.add.reduceat(x.astype(np.int64), rollouts.starts) for x in per_step)
+    return Tally(rollouts.lengths, labels, hits, members, asks, empty, rollouts.route_numbers())
+
+
+def evaluate(
+    calibration: Calibration,
+    rollouts: Rollouts,
+    tau: int | None = None,
+    *,
+    on_empty: OnEmpty | None = None,
+    allow_other_policy: bool = False,
+) -> Evaluation:
+    """Replay the gate over recorded steps. The asks are those that it would have raised; none is answered."""
+    gate = Gate(calibration, tau, on_empty)
+    guarantee = gate.guarantee(rollouts.conditions, allow_other_policy)
+    cautions = _cautions(calibration, rollouts)
+    if guarantee.kind == "none" and guarantee != calibration.guarantee:
+        cautions.append(guarantee.statement)
+    counts = tally(gate, rollouts, calibration.method.score_rollouts(rollouts), calibration.threshold)
+    members: dict[str, list[int]] = {}
+    for index, name in enumerate(rollouts.names):
+        if name.scene is not None:
+            members.setdefault(name.scene, []).append(index)
+    for caution in cautions:
+        warn(caution)
+    return Evaluation(
+        **vars(counts.figures()),
+        alpha=calibration.alpha,
+        tau=gate.rule.tau,
+        scenes={scene: Tally(*(column[members[scene]] for column in counts)).figures() for scene in sorted(members)},
+        guarantee=guarantee,
+        warnings=tuple(cautions),
+    )
+
+
+def _cautions(calibration: Calibration, rollouts: Rollouts) -> list[str]:
+    cautions = []
+    if unlabelled := len(rollouts) - len(labelled_episodes(rollouts)):
+        cautions.append(f"{unlabelled} episodes have no teacher at any step, and do not count towards coverage.")
+    sample = calibration.sample
+    routes = {(scene, route) for scene, route in zip(sample.scenes, sample.routes, strict=True) if route}
+    fitted = set(calibration.fitting_routes)
+    # Two files may both number their episodes from 0, so a name counts only with the same probabilities.
+    same = set(zip(sample.episodes, sample.doubts, strict=True))
+    reused = sum(
+        (name.scene, name.route) in routes or name.route in fitted or (name.episode, doubt) in same
+        for name, doubt in zip(rollouts.names, episode_doubts(rollouts).tolist(), strict=True)
+    )
+    if reused:
+        cautions.append(
+            f"{reused} of these {len(rollouts)} episodes, or their routes, were used for the calibration, "
+            "so the coverage here is no fair test. Evaluate on other routes."
+        )
+    return cautions

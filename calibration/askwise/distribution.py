@@ -1,0 +1,70 @@
+"""A policy's output as probabilities, bit for bit the same for one step and for a padded batch."""
+
+from typing import Any
+
+import numpy as np
+
+from askwise.errors import InputError
+
+MAX_ACTIONS = 4096
+_EXACT = 1e-9
+_ROUNDING = 0.005  # per action: what printing two decimals can lose
+
+
+class StepError(InputError):
+    """A fault in row `row` of a batch, so that the caller can name the step."""
+
+    def __init__(self, faulty: Any, message: str) -> None:
+        super().__init__(message)
+        self.row = int(faulty.argmax())
+
+
+def ordered_sum(values: np.ndarray) -> np.ndarray:
+    """Row sums, left to right. NumPy's own sum regroups with the width, so padding would change the last bit."""
+    return values.cumsum(axis=1)[:, -1:]
+
+
+def as_row(values: Any, name: str = "logits") -> np.ndarray:
+    """One step's list, array or tensor as float64, with -inf for None."""
+    if hasattr(values, "detach"):  # a torch tensor, perhaps on a GPU or in half precision
+        values = values.detach().cpu().double().numpy()
+    elif isinstance(values, list | tuple):
+        values = [-np.inf if value is None else value for value in values]
+    try:
+        row = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"{name} must be a list of numbers, with null for a masked action.") from None
+    if row.ndim != 1 or not 0 < len(row) <= MAX_ACTIONS:
+        raise InputError(f"{name} must be one step's flat list of 1 to {MAX_ACTIONS} numbers, not shape {row.shape}.")
+    return row
+
+
+def _checked_maximum(values: np.ndarray, name: str) -> np.ndarray:
+    top = values.max(axis=1, keepdims=True)  # NaN propagates, so this one test finds every fault
+    if np.isfinite(top).all():
+        return top
+    if (masked := top == -np.inf).any():
+        raise StepError(masked, "every action is masked. Leave at least one, such as STOP.")
+    raise StepError(~np.isfinite(top), f"the {name} hold NaN or +inf. Mask an action with null or -inf.")
+
+
+def from_logits(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(steps, actions) float64 logits to probabilities and the unmasked actions."""
+    weights = np.exp(logits - _checked_maximum(logits, "logits"))
+    weights /= ordered_sum(weights)
+    return weights, logits > -np.inf
+
+
+def from_probs(probs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The same from probabilities. Zero is an unlikely action; only -inf masks."""
+    _checked_maximum(probs, "probs")
+    valid = probs > -np.inf
+    values = np.where(valid, probs, 0.0)
+    mend = "If they are logits or log-probabilities, give them as 'logits'."
+    if (negative := (values < 0).any(axis=1)).any():
+        raise StepError(negative, f"the probs hold a negative number. {mend}")
+    totals = ordered_sum(values)
+    errors = np.abs(totals - 1)
+    if (far := errors > np.minimum(_ROUNDING * valid.sum(axis=1, keepdims=True), 0.05) + _EXACT).any():
+        raise StepError(far, f"the probs sum to {totals[far][0]:.4g}, not 1. {mend}")
+    return values / np.where(errors < _EXACT, 1.0, totals), valid

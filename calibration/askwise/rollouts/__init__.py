@@ -1,0 +1,1 @@
+"""Logged episodes: their file formats, and their form in memory."""

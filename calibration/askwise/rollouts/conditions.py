@@ -1,0 +1,19 @@
+"""The circumstances of a run, on which any guarantee depends."""
+
+from typing import Literal
+
+from pydantic import NonNegativeInt, PositiveInt
+
+from askwise.files import Record
+
+Driver = Literal["policy", "teacher", "assisted"]
+
+
+class Conditions(Record):
+    """None means not recorded."""
+
+    driver: Driver | None = None  # who chose the executed actions
+    tau: NonNegativeInt | None = None  # of assisted runs
+    max_steps: PositiveInt | None = None
+    action_space: str | None = None
+    policy: str | None = None  # the bundle's fingerprint

@@ -1,0 +1,81 @@
+"""The three forms of a rollout file: JSON Lines, a table with a row per action, and NumPy columns."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from askwise.errors import InputError
+from askwise.files import PathLike, check_format, is_json, open_bytes, read_json_records
+from askwise.rollouts.data import Rollouts
+from askwise.rollouts.records import FORMAT, VERSION, from_records
+from askwise.tables import read_table
+
+
+def read_rollouts(path: PathLike) -> Rollouts:
+    """Read any of the forms in docs/formats.md."""
+    if Path(path).suffix.lower() == ".npz":
+        return _read_columns(path)
+    return from_records(read_json_records(path) if is_json(path) else _table_records(path), path)
+
+
+def _read_columns(path: PathLike) -> Rollouts:
+    with open_bytes(path) as stream:
+        try:
+            with np.load(stream) as archive:
+                arrays = dict(archive)
+        except (EOFError, TypeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+            raise InputError(f"{path}: is not a NumPy archive of plain arrays ({error}).") from None
+    if "format" in arrays:
+        check_format(
+            {key: arrays[key].tolist() for key in ("format", "version") if key in arrays}, FORMAT, VERSION, path
+        )
+    if lacking := [key for key in ("logits", "teacher", "lengths") if key not in arrays]:
+        raise InputError(f"{path}: has no array named {' or '.join(lacking)}.")
+    names = {key: arrays[key].tolist() for key in ("episode", "scene", "route") if key in arrays}
+    try:
+        return Rollouts.from_arrays(arrays["logits"], arrays["teacher"], arrays["lengths"], **names)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _table_records(path: PathLike) -> Iterator[tuple[str, Any]]:
+    table = read_table(path, ["episode", "step", "teacher"])
+    column = next((name for name in ("logit", "logits", "prob", "probs") if table.has(name)), None)
+    if column is None:
+        raise InputError(f"{path}: has no column 'logit' or 'prob'. Its columns are {', '.join(table.columns)}.")
+    values = table.numbers(column, blank=-np.inf).tolist()
+    right, numbers = table.flags("teacher", blank=False), table.numbers("step").tolist()
+    actions = table.texts("action") if table.has("action") else None
+    extras = {key: table.texts(key, blank="") for key in ("scene", "route") if table.has(key)}
+    episodes: dict[tuple[str, str], dict[float, list[int]]] = {}
+    for row, name in enumerate(table.texts("episode")):
+        scene = extras["scene"][row] if "scene" in extras else ""
+        episodes.setdefault((scene, name), {}).setdefault(numbers[row], []).append(row)
+    steps = [rows for episode in episodes.values() for rows in episode.values() if len(rows) > 1]
+    if steps and right.any() and all(len({*right[rows]}) == 1 for rows in steps):
+        raise InputError(
+            f"{path}: 'teacher' is the same on all rows of each step, like an index. "
+            "Give 1 on the right action's row and 0 on the others."
+        )
+    for (_, name), episode in episodes.items():
+        ordered = [episode[number] for number in sorted(episode)]
+        for rows in ordered if actions else ():
+            assert actions
+            if len({actions[row] for row in rows}) < len(rows):
+                raise InputError(f"{path}, {table.place(rows[-1])}: episode {name} lists an action twice in one step.")
+            if all(actions[row].isdecimal() for row in rows):
+                rows.sort(key=lambda row: float(actions[row]))
+        key = "logits" if column.startswith("logit") else "probs"
+        record = {
+            "episode": name,
+            "steps": [
+                {key: [values[row] for row in rows], "teacher": np.flatnonzero(right[rows]).tolist()}
+                for rows in ordered
+            ],
+            **{extra: texts[ordered[0][0]] for extra, texts in extras.items()},
+        }
+        yield f"episode {name} from {table.place(ordered[0][0])}", record

@@ -1,0 +1,119 @@
+"""Episodes as JSON-like records, checked and gathered into `Rollouts`."""
+
+from array import array
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from askwise.distribution import MAX_ACTIONS, StepError, from_logits, from_probs
+from askwise.errors import InputError
+from askwise.files import PathLike, check_format, validate
+from askwise.rollouts.conditions import Conditions
+from askwise.rollouts.data import IGNORED_LABELS, EpisodeName, Rollouts
+
+FORMAT, VERSION = "askwise.rollouts", 1
+_NUMBERS = {float, int, type(None)}
+
+
+def from_records(records: Iterable[tuple[str, Any]], source: PathLike) -> Rollouts:
+    """Each record comes with its place in `source`, such as 'line 3', for messages."""
+    gathered = _Gatherer()
+    for place, record in records:
+        gathered.add(record, place, f"{source}, {place}")
+    if not gathered.names:
+        raise InputError(f"{source}: holds no episodes.")
+    return gathered.finish()
+
+
+class _Gatherer:
+    def __init__(self) -> None:
+        self.names: list[EpisodeName] = []
+        self._places: list[str] = []
+        self._values, self._widths, self._are_probs = array("d"), array("q"), array("b")
+        self._right_rows, self._right_columns, self._lengths = array("q"), array("q"), array("q")
+        self._conditions: Any = None
+        self._training_scenes: set[str] = set()
+        self._ignored = 0
+
+    def add(self, record: Any, short_place: str, place: str) -> None:
+        if isinstance(record, dict) and str(record.get("format")).startswith("askwise."):
+            check_format(record, FORMAT, VERSION, place)
+        steps = record.get("steps") if isinstance(record, dict) else None
+        if not isinstance(steps, list) or not steps:
+            raise InputError(f"{place}: an episode must be an object whose 'steps' lists at least one step.")
+        if self.names and record.get("conditions") != self._conditions:
+            raise InputError(
+                f"{place}: its conditions {record.get('conditions')} differ from the first episode's "
+                f"{self._conditions}. Keep runs of different policies, drivers or limits in separate files."
+            )
+        self._conditions = record.get("conditions")
+        for number, step in enumerate(steps):
+            try:
+                self._add_step(step)
+            except InputError as error:
+                raise InputError(f"{place}, step {number}: {error}") from None
+        episode, scene, route = (_name(record, key, place) for key in ("episode", "scene", "route"))
+        self.names.append(EpisodeName(episode or short_place, scene, route))
+        if record.get("training_scene") is True:
+            self._training_scenes.add(scene or "unnamed")
+        self._places.append(place)
+        self._lengths.append(len(steps))
+
+    def _add_step(self, step: Any) -> None:
+        fields = [key for key in ("logits", "probs") if step.get(key) is not None] if isinstance(step, dict) else []
+        if not fields:
+            raise InputError("a step must be an object with 'logits' or 'probs'.")
+        values = step[fields[0]]
+        if not isinstance(values, list) or not 0 < len(values) <= MAX_ACTIONS or not {*map(type, values)} <= _NUMBERS:
+            raise InputError(f"'{fields[0]}' must be a flat list of 1 to {MAX_ACTIONS} numbers; null masks an action.")
+        teacher = step.get("teacher")
+        for index in teacher if isinstance(teacher, list) else () if teacher is None else (teacher,):
+            if type(index) is not int and not (type(index) is float and index.is_integer()):
+                raise InputError(f"'teacher' must be an index, a list of indices or null, not {teacher!r}.")
+            if index in IGNORED_LABELS:
+                self._ignored += 1
+            elif 0 <= index < len(values):
+                self._right_rows.append(len(self._widths))
+                self._right_columns.append(int(index))
+            else:
+                raise InputError(f"teacher {index} is not one of the {len(values)} actions. Indices count from 0.")
+        try:
+            self._values.extend([-np.inf if value is None else value for value in values])
+        except OverflowError:
+            raise InputError(f"'{fields[0]}' holds a number too large for float64.") from None
+        self._widths.append(len(values))
+        self._are_probs.append(fields[0] == "probs")
+
+    def finish(self) -> Rollouts:
+        widths, lengths, are_probs = (np.array(self._widths), np.array(self._lengths), np.array(self._are_probs, bool))
+        valid = np.arange(widths.max()) < widths[:, None]
+        values = np.full(valid.shape, -np.inf)
+        values[valid] = self._values
+        for rows, convert in ((np.flatnonzero(~are_probs), from_logits), (np.flatnonzero(are_probs), from_probs)):
+            try:
+                values[rows], valid[rows] = convert(values[rows])
+            except StepError as error:
+                row = rows[error.row]
+                episode = int(np.searchsorted(lengths.cumsum(), row, side="right"))
+                raise InputError(f"{self._places[episode]}, step {row - lengths[:episode].sum()}: {error}") from None
+        right = np.zeros_like(valid)
+        right[np.array(self._right_rows), np.array(self._right_columns)] = True
+        conditions = _known_conditions(self._conditions, self._places[0])
+        return Rollouts(
+            values, valid, right, lengths, self.names, conditions, frozenset(self._training_scenes), self._ignored
+        )
+
+
+def _name(record: dict[str, Any], key: str, place: str) -> str | None:
+    value = record.get(key)
+    if isinstance(value, list | dict):
+        raise InputError(f"{place}: '{key}' must be a string or a number.")
+    return None if value in (None, "") else str(value)
+
+
+def _known_conditions(content: Any, place: str) -> Conditions:
+    """Unknown keys are ignored, here as everywhere in rollouts."""
+    given = content if isinstance(content, dict) else {}
+    known = {key: value for key, value in given.items() if key in Conditions.model_fields}
+    return validate(Conditions, known, f"{place}, conditions")

@@ -1,0 +1,110 @@
+"""Writing rollouts from any evaluation loop."""
+
+import gzip
+import json
+import math
+import os
+from pathlib import Path
+from types import TracebackType
+from typing import Any
+
+from askwise.distribution import as_row
+from askwise.errors import InputError, warn
+from askwise.files import PathLike, cannot_write, prepare_target, validate
+from askwise.rollouts.conditions import Conditions, Driver
+from askwise.rollouts.records import FORMAT, VERSION, from_records
+
+
+class RolloutWriter:
+    """Collects steps, in any interleaving of episodes, and writes JSON Lines. Use it in a `with` block.
+
+    Episodes go to `<path>.partial`, which becomes `path` when the block ends well. After a crash the old
+    `path` is untouched and the episodes that had ended are in the partial file.
+    """
+
+    def __init__(
+        self,
+        path: PathLike,
+        *,
+        driver: Driver | None = None,
+        tau: int | None = None,
+        max_steps: int | None = None,
+        action_space: str | None = None,
+        policy: str | None = None,
+    ) -> None:
+        given = {"driver": driver, "tau": tau, "max_steps": max_steps, "action_space": action_space, "policy": policy}
+        conditions = validate(Conditions, given, "RolloutWriter").model_dump(exclude_none=True)
+        self._header = {"format": FORMAT, "version": VERSION, "conditions": conditions}
+        self._path, self._partial = Path(path), Path(f"{path}.partial")
+        self._open: dict[str, dict[str, Any]] = {}
+        self._ended: set[str] = set()
+        with cannot_write(path):
+            prepare_target(path)
+            self._file = self._partial.open("wb")
+        packed = self._path.suffix == ".gz"
+        self._stream = gzip.GzipFile("", "wb", compresslevel=5, fileobj=self._file, mtime=0) if packed else self._file
+
+    def step(
+        self,
+        episode: object,
+        logits: Any,
+        teacher: Any = None,
+        *,
+        scene: object = None,
+        route: object = None,
+        **notes: Any,
+    ) -> None:
+        """Add an episode's next step. Lists, arrays and tensors all do; `notes` are saved with the step."""
+        name = str(_plain(episode))
+        if name in self._ended:
+            raise InputError(f"episode {name} has already ended. Give every episode its own name.")
+        values = [None if value == -math.inf else value for value in as_row(logits).tolist()]
+        record = self._open.setdefault(
+            name, {"episode": name, "scene": _plain(scene), "route": _plain(route), "steps": []}
+        )
+        record["steps"].append({"logits": values, "teacher": _plain(teacher), **notes})
+
+    def end(self, episode: object, **notes: Any) -> None:
+        """Check and write an episode now, with `notes`. Those still open are ended with the block."""
+        name = str(_plain(episode))
+        if name not in self._open:
+            raise InputError(f"episode {name} has no steps, or has already ended.")
+        record = {**self._header, **notes, **self._open.pop(name)}
+        from_records([(f"episode {name}", record)], self._path)
+        with cannot_write(self._partial):
+            self._stream.write(json.dumps(record, separators=(",", ":"), default=_plain).encode() + b"\n")
+        self._ended.add(name)
+
+    def __enter__(self) -> "RolloutWriter":
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        whole = False
+        try:
+            if error is None:
+                for name in list(self._open):
+                    self.end(name)
+                whole = True
+        finally:
+            self._close(whole)
+
+    def _close(self, whole: bool) -> None:
+        with cannot_write(self._path), self._file:
+            if self._stream is not self._file:
+                self._stream.close()
+            self._file.flush()
+            os.fsync(self._file.fileno())
+            if whole:
+                self._partial.replace(self._path)
+            elif self._ended:
+                warn(f"the run did not finish. Its {len(self._ended)} ended episodes are kept in {self._partial}.")
+            else:
+                self._partial.unlink()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value

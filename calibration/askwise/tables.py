@@ -1,0 +1,201 @@
+"""The one table reader: CSV in its many dialects, xlsx and JSON Lines, as people save them."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from askwise.errors import InputError
+from askwise.files import PathLike, is_json, open_bytes, read_json_records, text_encoding
+
+_DELIMITERS = ",;\t|"
+_HEADER_WITHIN = 50  # rows of titles and notes that may stand above the header
+_FLAGS = dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y"), True)
+_FLAGS |= dict.fromkeys(("0", "0.0", "0,0", "false", "f", "no", "n"), False)
+_BLANKS = frozenset(("", "na", "n/a", "#n/a", "null", "none"))
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+_Rows = Iterable[tuple[int, list[str]]]
+
+
+def _key(name: str) -> str:
+    """Headers match whatever their case, spaces, hyphens and underscores."""
+    return re.sub(r"[\s_\-\ufeff]+", "", name).casefold()
+
+
+class Table:
+    """Cells as text. Each accessor converts one column, or names the line and the value that it cannot."""
+
+    def __init__(
+        self, source: PathLike, header: list[str], rows: _Rows, unit: str = "line", delimiter: str = ""
+    ) -> None:
+        self.source, self._unit, self._delimiter = source, unit, delimiter
+        self._header = [name.strip() for name in header]
+        self.columns = [name for name in self._header if name]
+        self._numbers: list[int] = []
+        self._rows: list[list[str]] = []
+        for number, cells in rows:
+            if cells == header or not "".join(cells).strip():  # files that were joined repeat their header
+                continue
+            if "".join(cells[len(header) :]).strip():
+                raise InputError(
+                    f"{source}, {unit} {number}: has {len(cells)} cells, and the header {len(header)}. "
+                    "Quote any cell that holds the separator, such as a decimal comma."
+                )
+            self._numbers.append(number)
+            self._rows.append(cells if len(cells) >= len(header) else cells + [""] * (len(header) - len(cells)))
+        if not self._rows:
+            raise InputError(f"{source}: has a header and no rows.")
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def place(self, row: int) -> str:
+        return f"{self._unit} {self._numbers[row]}"
+
+    def has(self, column: str) -> bool:
+        return _key(column) in map(_key, self.columns)
+
+    def fault(self, row: int, column: str, cause: str) -> InputError:
+        return InputError(f"{self.source}, {self.place(row)}, column '{column}': {cause}")
+
+    def _cells(self, column: str) -> list[str]:
+        found = [index for index, name in enumerate(self._header) if name == column]
+        found = found or [index for index, name in enumerate(self._header) if _key(name) == _key(column)]
+        if not found:
+            raise InputError(f"{self.source}: has no column '{column}'. Its columns are {', '.join(self.columns)}.")
+        if len(found) > 1:
+            raise InputError(f"{self.source}: has {len(found)} columns named '{column}'. Rename all but one.")
+        return [row[found[0]].strip() for row in self._rows]
+
+    def texts(self, column: str, blank: str | None = None) -> list[str]:
+        """An empty cell becomes `blank`, or is an error if that is None. The same holds below."""
+        cells = self._cells(column)
+        if blank is None and "" in cells:
+            raise self.fault(cells.index(""), column, "the cell is empty. Fill it in or remove the row.")
+        return [cell or blank or "" for cell in cells]
+
+    def flags(self, column: str, blank: bool | None = None) -> np.ndarray:
+        cells = self._cells(column)
+        flags = [blank if cell.lower() in _BLANKS else _FLAGS.get(cell.lower()) for cell in cells]
+        if None in flags:
+            row = flags.index(None)
+            raise self.fault(row, column, f"{cells[row]!r} is not 1 or 0, yes or no, true or false.")
+        return np.array(flags, dtype=bool)
+
+    def numbers(self, column: str, blank: float | None = None) -> np.ndarray:
+        """NaN and infinity are read as written; a caller that cannot use them must check."""
+        cells = self._cells(column)
+        self._check_decimal_mark(column, cells)
+        values = []
+        for row, cell in enumerate(cells):
+            text = cell.replace(",", ".").replace("\N{MINUS SIGN}", "-").replace("_", "?")
+            try:
+                values.append(float(text[:-1].rstrip() + "e-2" if text.endswith("%") else text))
+            except ValueError:
+                if cell.lower() not in _BLANKS:
+                    raise self.fault(row, column, f"{cell!r} is not a number. Write it like 1234.5.") from None
+                if blank is None:
+                    raise self.fault(row, column, "the number is missing. Fill it in or remove the row.") from None
+                values.append(blank)
+        return np.array(values)
+
+    def _check_decimal_mark(self, column: str, cells: list[str]) -> None:
+        commas = [row for row, cell in enumerate(cells) if "," in cell]
+        if not commas:
+            return
+        mixed = any("." in cell for cell in cells)
+        if mixed or (self._delimiter != ";" and all(_THOUSANDS.fullmatch(cells[row]) for row in commas)):
+            cause = f"the comma in {cells[commas[0]]!r} may mark decimals or thousands."
+            raise self.fault(commas[0], column, f"{cause} Save the column with decimal points and no grouping.")
+
+
+def read_table(path: PathLike, required: Sequence[str]) -> Table:
+    """Read a table. The `required` columns tell the header from any title above it, and the separator."""
+    if is_json(path):
+        table = _json_table(path)
+    else:
+        with open_bytes(path) as stream:
+            content = stream.read()
+        if content.startswith(b"\xd0\xcf\x11\xe0"):
+            raise InputError(f"{path}: is an old .xls workbook or an encrypted one. Save it as .xlsx or CSV.")
+        table = (_workbook_table if content.startswith(b"PK\x03\x04") else _text_table)(path, content, required)
+    for column in required:
+        table.texts(column, blank="")
+    return table
+
+
+def _header_fit(rows: Sequence[tuple[int, list[str]]], required: Sequence[str]) -> tuple[int, int, int]:
+    """For the likeliest header: the required names in it, its filled cells, and its index negated."""
+    wanted = {*map(_key, required)}
+    fits = (
+        (len(wanted & {*map(_key, cells)}), sum(bool(cell.strip()) for cell in cells), -index)
+        for index, (_, cells) in enumerate(rows[:_HEADER_WITHIN])
+    )
+    return max(fits, default=(0, 0, 0))
+
+
+def _under_header(
+    path: PathLike, rows: list[tuple[int, list[str]]], required: Sequence[str], unit: str, delimiter: str
+) -> Table:
+    _, filled, index = _header_fit(rows, required)
+    if not filled:
+        raise InputError(f"{path}: is empty.")
+    return Table(path, rows[-index][1], rows[1 - index :], unit, delimiter)
+
+
+def _text_table(path: PathLike, content: bytes, required: Sequence[str]) -> Table:
+    try:
+        text = content.decode(text_encoding(content))
+    except UnicodeError:
+        text = content.decode("cp1252", errors="replace")
+    if "\0" in text:
+        raise InputError(f"{path}: is not a text table. Save it as CSV or .xlsx.")
+
+    def rows(delimiter: str) -> Iterator[tuple[int, list[str]]]:
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+        try:
+            yield from ((reader.line_num, cells) for cells in reader)
+        except csv.Error as error:
+            raise InputError(f"{path}, line {reader.line_num}: {error}. Check for an unclosed quote.") from None
+
+    delimiter = max(_DELIMITERS, key=lambda mark: _header_fit(list(islice(rows(mark), _HEADER_WITHIN)), required))
+    return _under_header(path, list(rows(delimiter)), required, "line", delimiter)
+
+
+def _cell_text(value: Any) -> str:
+    return "" if value is None else str(value)
+
+
+def _workbook_table(path: PathLike, content: bytes, required: Sequence[str]) -> Table:
+    import openpyxl
+
+    try:
+        book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+        sheets = [
+            [(number, [*map(_cell_text, cells)]) for number, cells in enumerate(sheet.iter_rows(values_only=True), 1)]
+            for sheet in book.worksheets
+        ]
+    except (zipfile.BadZipFile, KeyError, OSError, SyntaxError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: is not a readable .xlsx workbook ({error}).") from None
+    fits = [_header_fit(rows, required)[0] for rows in sheets]
+    if required and fits.count(len(required)) > 1:
+        raise InputError(f"{path}: several sheets have the columns {', '.join(required)}. Keep one of them.")
+    return _under_header(path, sheets[fits.index(max(fits))] if sheets else [], required, "row", "")
+
+
+def _json_table(path: PathLike) -> Table:
+    records = list(read_json_records(path))
+    if not records:
+        raise InputError(f"{path}: is empty.")
+    for place, record in records:
+        if not isinstance(record, dict):
+            raise InputError(f"{path}, {place}: each row must be a JSON object.")
+    header = list(dict.fromkeys(key for _, record in records for key in record))
+    rows = ((int(place.split()[1]), [_cell_text(record.get(key)) for key in header]) for place, record in records)
+    return Table(path, header, rows, records[0][0].split()[0])

@@ -1,0 +1,1 @@
+"""The `askwise` command: parse, call, print."""
