@@ -1,0 +1,68 @@
+"""A trained follower on disk: NumPy arrays and JSON in one .npz, so that loading runs no code."""
+
+import zipfile
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from askwise.errors import InputError
+from askwise.files import PathLike, SavedFile, atomic_write, parse_json
+from askwise_policies.export import export_bundle
+from askwise_policies.follower.model import Follower
+from askwise_policies.manifest import TokenizerSpec
+
+
+class Settings(SavedFile):
+    format: str = "askwise.follower"
+    version: int = 1
+    vocabulary: tuple[str, ...]
+    tokenizer: TokenizerSpec
+    feature_size: int | None
+    action_space: str
+    training_scenes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    settings: Settings
+    model: Follower
+
+    @classmethod
+    def untrained(cls, settings: Settings) -> "Checkpoint":
+        return cls(settings, Follower(len(settings.vocabulary), settings.feature_size).eval())
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Checkpoint":
+        try:
+            with np.load(path) as arrays:
+                checkpoint = cls.untrained(
+                    Settings.parse(parse_json(arrays["settings"].tobytes().decode(), path), path)
+                )
+                weights = {name: torch.from_numpy(arrays[name]) for name in arrays if name != "settings"}
+            checkpoint.model.load_state_dict(weights)
+        except InputError:
+            raise
+        except (OSError, EOFError, KeyError, TypeError, ValueError, RuntimeError, zipfile.BadZipFile) as error:
+            raise InputError(f"{path}: is not a checkpoint from `askwise policy train` ({error}).") from None
+        return checkpoint
+
+    def save(self, path: PathLike) -> None:
+        arrays = {name: value.numpy() for name, value in self.model.state_dict().items()}
+        arrays["settings"] = np.frombuffer(self.settings.model_dump_json().encode(), dtype=np.uint8)
+        with atomic_write(path) as stream:
+            np.savez(stream, **arrays)
+
+    def export(self, bundle: PathLike) -> None:
+        settings = self.settings
+        export_bundle(
+            self.model,
+            bundle,
+            vocabulary=settings.vocabulary,
+            instruction_length=settings.tokenizer.instruction_length,
+            caption_length=settings.tokenizer.caption_length,
+            state=self.model.state_shapes(settings.tokenizer.instruction_length),
+            feature_size=settings.feature_size,
+            action_space=settings.action_space,
+            training_scenes=settings.training_scenes,
+        )

@@ -1,0 +1,132 @@
+"""Observations to batched arrays. Training, export and the runner all use this one conversion."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from askwise.errors import InputError
+from askwise_policies.manifest import ImageSpec
+from askwise_policies.observation import STOP, Candidate, Observation, Pose, View
+from askwise_policies.tokenizer import Tokenizer
+
+INSTRUCTION_SOURCES = ("instruction_tokens", "instruction_mask")
+_STILL = Pose()
+
+
+@dataclass(frozen=True)
+class InputEncoder:
+    tokenizer: Tokenizer | None = None
+    images: ImageSpec | None = None
+    feature_size: int | None = None
+    pad_candidates: int | None = None
+
+    def missing_setting(self, source: str) -> str | None:
+        """The manifest key that `source` needs and that is not set, if any."""
+        if source in INSTRUCTION_SOURCES or source.endswith("_tokens"):
+            return None if self.tokenizer else "tokenizer"
+        if source in ("rgb", "depth", "candidate_images"):
+            return None if self.images else "images"
+        return "feature_size" if source.endswith("_features") and not self.feature_size else None
+
+    def instructions(self, texts: Sequence[str]) -> dict[str, np.ndarray]:
+        if self.tokenizer is None:
+            return {}
+        tokens = np.array([self.tokenizer.instruction(text) for text in texts])
+        return {"instruction_tokens": tokens, "instruction_mask": tokens != self.tokenizer.pad}
+
+    def observations(self, batch: Sequence[Observation], sources: Iterable[str]) -> dict[str, np.ndarray]:
+        groups = {
+            "candidate": _flatten([seen.candidates for seen in batch], self.pad_candidates),
+            "view": _flatten([seen.views for seen in batch], None),
+        }
+        whole = {"previous": [seen.previous or STOP for seen in batch], "observation": batch}
+        arrays: dict[str, np.ndarray] = {}
+        for source in sources:
+            over, dtype, read = STEP_SOURCES[source]
+            if over in whole:
+                arrays[source] = np.array([read(self, item) for item in whole[over]], dtype=dtype)
+                continue
+            items, mask = groups[over]
+            if not items:
+                raise InputError(f"the policy reads {source}, but the observation has no {over}s.")
+            values: np.ndarray = np.array([read(self, item) for item in items], dtype=dtype)
+            padding = self.tokenizer.pad if self.tokenizer and source.endswith("_tokens") else 0
+            arrays[source] = np.full(mask.shape + values.shape[1:], padding, dtype=dtype)
+            arrays[source][mask] = values
+        return arrays
+
+    def _tokens(self, item: Candidate | View) -> np.ndarray:
+        assert self.tokenizer
+        return self.tokenizer.caption(item.caption)
+
+    def _features(self, item: Candidate | View) -> np.ndarray:
+        assert self.feature_size
+        if item.features is None and isinstance(item, Candidate) and item.stop:
+            return np.zeros(self.feature_size, dtype=np.float32)
+        if item.features is None or item.features.shape != (self.feature_size,):
+            found = "none" if item.features is None else f"shape {item.features.shape}"
+            raise InputError(f"the policy reads {self.feature_size} features a view, but is given {found}.")
+        return item.features
+
+    def _picture(self, picture: np.ndarray | None, what: str) -> np.ndarray:
+        from PIL import Image
+
+        assert self.images
+        if picture is None:
+            raise InputError(f"the policy reads {what}, but the observation has none.")
+        size = (self.images.width, self.images.height)
+        pixels = np.asarray(Image.fromarray(picture).resize(size, Image.Resampling.BILINEAR)) / 255
+        return ((pixels - self.images.mean) / self.images.std).transpose(2, 0, 1)
+
+    def _candidate_picture(self, candidate: Candidate) -> np.ndarray:
+        assert self.images
+        if candidate.stop and candidate.picture is None:
+            return np.zeros((3, self.images.height, self.images.width))
+        return self._picture(candidate.picture, "the candidates' pictures")
+
+    def _depth(self, seen: Observation) -> np.ndarray:
+        from PIL import Image
+
+        assert self.images
+        if seen.depth is None:
+            raise InputError("the policy reads depth, but the observation has none.")
+        scaled = np.clip(np.nan_to_num(seen.depth / self.images.max_depth), 0, 1).astype(np.float32)
+        size = (self.images.width, self.images.height)
+        # Nearest, since blending depths across an edge invents surfaces.
+        return np.asarray(Image.fromarray(scaled).resize(size, Image.Resampling.NEAREST))[None]
+
+
+def _flatten(rows: Sequence[Sequence[Any]], width: int | None) -> tuple[list[Any], np.ndarray]:
+    counts = np.array([len(row) for row in rows])
+    if width and counts.max() > width:
+        raise InputError(f"a step has {counts.max()} candidates, but the bundle's pad_candidates is {width}.")
+    return [item for row in rows for item in row], np.arange(width or counts.max()) < counts[:, None]
+
+
+def _end_pose(_: InputEncoder, candidate: Candidate) -> Pose:
+    return candidate.path[-1] if candidate.path else _STILL
+
+
+# Source: what it has one entry for, its type, and how an entry is read.
+STEP_SOURCES: dict[str, tuple[str, type, Callable[[InputEncoder, Any], Any]]] = {
+    "candidate_mask": ("candidate", np.bool_, lambda _, candidate: True),
+    "candidate_stop": ("candidate", np.bool_, lambda _, candidate: candidate.stop),
+    "candidate_poses": ("candidate", np.float32, _end_pose),
+    "candidate_tokens": ("candidate", np.int64, InputEncoder._tokens),
+    "candidate_features": ("candidate", np.float32, InputEncoder._features),
+    "candidate_images": ("candidate", np.float32, InputEncoder._candidate_picture),
+    "view_mask": ("view", np.bool_, lambda _, view: True),
+    "view_angles": ("view", np.float32, lambda _, view: (view.heading, view.elevation)),
+    "view_tokens": ("view", np.int64, InputEncoder._tokens),
+    "view_features": ("view", np.float32, InputEncoder._features),
+    "previous_pose": ("previous", np.float32, _end_pose),
+    "previous_tokens": ("previous", np.int64, InputEncoder._tokens),
+    "previous_features": ("previous", np.float32, InputEncoder._features),
+    "previous_index": ("observation", np.int64, lambda _, seen: seen.previous_index),
+    "odometry": ("observation", np.float32, lambda _, seen: seen.odometry),
+    "step": ("observation", np.int64, lambda _, seen: seen.step),
+    "rgb": ("observation", np.float32, lambda encoder, seen: encoder._picture(seen.rgb, "an RGB image")),
+    "depth": ("observation", np.float32, InputEncoder._depth),
+}

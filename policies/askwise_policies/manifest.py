@@ -1,0 +1,95 @@
+"""`manifest.json`: how observations become a bundle's model inputs. docs/policies.md is the reference."""
+
+import hashlib
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
+
+from askwise.errors import InputError
+from askwise.files import Record, SavedFile
+
+MANIFEST = "manifest.json"
+
+
+def _inside_bundle(name: str) -> str:
+    path = PurePosixPath(name)
+    if not name or path.is_absolute() or ".." in path.parts:
+        raise ValueError(f"{name!r} must be a path inside the bundle")
+    return name
+
+
+BundleFile = Annotated[str, AfterValidator(_inside_bundle)]
+
+
+class TokenizerSpec(Record):
+    kind: Literal["words", "huggingface"] = "words"
+    file: BundleFile = "vocabulary.txt"
+    instruction_length: int = Field(80, ge=1, le=8192)
+    caption_length: int = Field(24, ge=1, le=8192)
+
+
+class ImageSpec(Record):
+    """Pictures are resized, scaled to 0..1 and standardised. Depth is divided by `max_depth`."""
+
+    height: int = Field(ge=1, le=8192)
+    width: int = Field(ge=1, le=8192)
+    mean: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (1.0, 1.0, 1.0)
+    max_depth: PositiveFloat = 10.0
+
+
+class ModelSpec(Record):
+    """An ONNX file. `inputs` gives the source of each input that is not named after its source."""
+
+    file: BundleFile
+    inputs: dict[str, str] = Field(default_factory=dict)
+
+
+class StateSpec(Record):
+    """A tensor that the step model hands to itself. It starts as zeros; `shape` omits the batch."""
+
+    input: str
+    output: str
+    shape: tuple[PositiveInt, ...]
+
+
+class Manifest(SavedFile):
+    format: str = "askwise.bundle"
+    version: int = 1
+    action_space: str = "graph"
+    step: ModelSpec | None = None
+    encoder: ModelSpec | None = None
+    entry_point: str | None = None
+    logits: str = "logits"
+    state: tuple[StateSpec, ...] = ()
+    tokenizer: TokenizerSpec | None = None
+    images: ImageSpec | None = None
+    feature_size: PositiveInt | None = None
+    pad_candidates: int | None = Field(None, ge=1, le=4096)
+    training_scenes: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _one_way_to_run(self) -> "Manifest":
+        if (self.step is None) == (self.entry_point is None):
+            raise ValueError("give either 'step' (an ONNX model) or 'entry_point' (a Policy class)")
+        return self
+
+
+def fingerprint(bundle: Path) -> str:
+    """SHA-256 over every file of a bundle, since ONNX weights may lie in files that no manifest names.
+
+    Hidden files, Markdown and `__pycache__` are left out: they come and go without changing the model.
+    """
+    digest = hashlib.sha256()
+    for name in sorted(path.relative_to(bundle) for path in bundle.rglob("*") if path.is_file()):
+        if name.suffix == ".md" or any(part.startswith((".", "__pycache__")) for part in name.parts):
+            continue
+        try:
+            with (bundle / name).open("rb") as stream:
+                digest.update(f"{name.as_posix()}\0{(bundle / name).stat().st_size}\0".encode())
+                while block := stream.read(1 << 20):
+                    digest.update(block)
+        except OSError as error:
+            raise InputError(f"{bundle / name}: cannot be read: {error.strerror}.") from None
+    return f"sha256:{digest.hexdigest()}"

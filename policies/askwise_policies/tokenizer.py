@@ -1,0 +1,86 @@
+"""Text to token ids of a fixed length."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from askwise.errors import InputError, import_extra
+from askwise.files import open_text
+from askwise_policies.manifest import TokenizerSpec
+
+RESERVED = ("<pad>", "<unk>")
+_WORD = re.compile(r"[^\W_]+|[.,]")
+
+
+def split_words(text: str) -> list[str]:
+    return _WORD.findall(text.lower())
+
+
+def build_vocabulary(texts: Iterable[str], min_count: int = 1) -> list[str]:
+    """Padding, the unknown word, then the words of `texts` from most to least frequent."""
+    counts = Counter(word for text in texts for word in split_words(text))
+    kept = [word for word, count in counts.items() if count >= min_count]
+    return [*RESERVED, *sorted(kept, key=lambda word: (-counts[word], word))]
+
+
+class Tokenizer:
+    """Lower-case words, full stops and commas. Id 0 pads and id 1 is any unknown word."""
+
+    pad = 0
+
+    def __init__(self, vocabulary: Sequence[str], spec: TokenizerSpec) -> None:
+        self.spec = spec
+        self._ids = {word: index for index, word in enumerate(vocabulary)}
+        self.caption = lru_cache(maxsize=1 << 17)(self._caption)  # a world repeats its captions
+
+    def _instruction_ids(self, text: str) -> list[int]:
+        return [self._ids.get(word, 1) for word in split_words(text)] or [1]
+
+    def _caption_ids(self, text: str) -> list[int]:
+        return list(dict.fromkeys(self._ids[word] for word in split_words(text) if word in self._ids))
+
+    def _padded(self, ids: list[int], length: int) -> np.ndarray:
+        return np.array(ids[:length] + [self.pad] * (length - len(ids)), dtype=np.int64)
+
+    def instruction(self, text: str) -> np.ndarray:
+        return self._padded(self._instruction_ids(text), self.spec.instruction_length)
+
+    def _caption(self, text: str) -> np.ndarray:
+        """A caption is a bag of words: each known one once."""
+        return self._padded(self._caption_ids(text), self.spec.caption_length)
+
+
+class _HuggingFaceTokenizer(Tokenizer):
+    def __init__(self, path: Path, spec: TokenizerSpec) -> None:
+        super().__init__((), spec)
+        tokenizers = import_extra("tokenizers", "tokenizers")
+        try:
+            self._backend = tokenizers.Tokenizer.from_file(str(path))
+        except Exception as error:  # the library raises bare Exception
+            raise InputError(f"{path}: is not a readable tokenizer.json: {error}") from None
+        named = (self._backend.token_to_id(token) for token in ("[PAD]", "<pad>"))
+        padding = self._backend.padding
+        self.pad = padding["pad_id"] if padding else next((i for i in named if i is not None), 0)
+        self._backend.no_padding()
+        self._backend.enable_truncation(spec.instruction_length)  # keeps the closing special token
+
+    def _instruction_ids(self, text: str) -> list[int]:
+        return self._backend.encode(text).ids
+
+    def _caption_ids(self, text: str) -> list[int]:
+        return self._backend.encode(text, add_special_tokens=False).ids
+
+
+def load_tokenizer(bundle: Path, spec: TokenizerSpec) -> Tokenizer:
+    path = bundle / spec.file
+    if spec.kind == "huggingface":
+        return _HuggingFaceTokenizer(path, spec)
+    with open_text(path) as stream:
+        vocabulary = stream.read().splitlines()
+    if tuple(vocabulary[:2]) != RESERVED:
+        raise InputError(f"{path}: the first two lines must be <pad> and <unk>, then one word a line.")
+    return Tokenizer(vocabulary, spec)

@@ -1,0 +1,50 @@
+"""The interface of a simulated world. It lives beside `Policy` because training needs both."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from askwise_policies.observation import Candidate, Observation
+
+
+@dataclass(frozen=True)
+class Episode:
+    """One instruction. Episodes that share a `route` are not independent."""
+
+    id: str
+    scene: str
+    route: str
+    instruction: str
+
+
+class Trip(ABC):
+    """One episode under way. Several may be open at once."""
+
+    @abstractmethod
+    def observe(self) -> Observation:
+        """What the agent senses now. Calling it again changes nothing."""
+
+    @abstractmethod
+    def teacher(self, candidates: Sequence[Candidate]) -> list[int]:
+        """The indices of the equally right candidates; none if the world cannot tell."""
+
+    @abstractmethod
+    def execute(self, candidate: Candidate, index: int) -> None:
+        """Carry out a candidate other than STOP, which was at `index` among those scored."""
+
+    @abstractmethod
+    def metrics(self) -> dict[str, float]:
+        """success, oracle_success, spl, nav_error, length and ndtw, were the agent to stop here."""
+
+    @abstractmethod
+    def trajectory(self) -> list[Any]:
+        """The places passed, as JSON values in the submission format of the world's benchmark."""
+
+
+class World(ABC):
+    action_space: str
+    episodes: Sequence[Episode]
+
+    @abstractmethod
+    def start(self, episode: Episode) -> Trip: ...
