@@ -1,0 +1,1 @@
+"""Generated houses: floor plans, furniture, viewpoints, captions and instructions, all from a name."""

@@ -1,0 +1,37 @@
+"""Navigation metrics, for any world that can measure distances."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+_AVERAGED_AS = {"success": "success_rate", "oracle_success": "oracle_success_rate"}
+
+
+def path_metrics(distances: np.ndarray, length: float, shortest: float, radius: float) -> dict[str, float]:
+    """Score one path. `distances[i, j]` is from its i-th place to the j-th of the reference, the goal last."""
+    to_goal = distances[:, -1]
+    success = float(to_goal[-1] < radius)
+    longer = max(length, shortest)
+    return {
+        "success": success,
+        "oracle_success": float(to_goal.min() < radius),
+        "spl": success * (shortest / longer if longer else 1.0),  # Anderson et al. 2018
+        "nav_error": float(to_goal[-1]),
+        "length": length,
+        "ndtw": math.exp(-_warping_cost(distances) / (distances.shape[1] * radius)),  # Ilharco et al. 2019
+    }
+
+
+def _warping_cost(distances: np.ndarray) -> float:
+    above = [0.0] + [math.inf] * distances.shape[1]
+    for row in distances.tolist():
+        current = [math.inf]
+        for column, distance in enumerate(row):
+            current.append(distance + min(above[column], above[column + 1], current[column]))
+        above = current
+    return above[-1]
+
+
+def mean_metrics(paths: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    return {_AVERAGED_AS.get(name, name): sum(path[name] for path in paths) / len(paths) for name in paths[0]}

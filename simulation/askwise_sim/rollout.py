@@ -1,0 +1,134 @@
+"""The one episode loop, for every world and every way of driving."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from askwise.conformal.gate import Decision, Gate
+from askwise.distribution import as_row
+from askwise.errors import InputError
+from askwise.rollouts.conditions import Conditions, Driver
+from askwise_policies.navigation import MAX_STEPS, Navigation, Outcome, Phase
+from askwise_policies.observation import Observation
+from askwise_policies.policy import Inference, Policy
+from askwise_policies.world import Episode, World
+from askwise_sim.oracle import Oracle
+
+
+@dataclass(frozen=True)
+class Driving:
+    """Who chooses the actions: the policy, the teacher, or the policy with a gate and an oracle."""
+
+    driver: Driver = "policy"
+    gate: Gate | None = None
+    oracle: Oracle = field(default_factory=Oracle)
+    max_steps: int = MAX_STEPS
+    allow_other_policy: bool = False
+
+    def __post_init__(self) -> None:
+        if (self.driver == "assisted") != (self.gate is not None):
+            raise InputError("assisted driving needs a calibration, and the other drivers take none.")
+        if self.driver != "assisted" and self.oracle.error_rate:
+            raise InputError("an operator's error rate applies only to assisted driving.")
+        if self.max_steps < 1:
+            raise InputError(f"the step limit must be at least 1, not {self.max_steps}.")
+
+    def conditions(self, world: World, policy: Policy) -> Conditions:
+        return Conditions(
+            driver=self.driver,
+            tau=self.gate.rule.tau if self.gate else None,
+            max_steps=self.max_steps,
+            action_space=world.action_space,
+            policy=policy.fingerprint,
+        )
+
+
+class RunStep(NamedTuple):
+    logits: np.ndarray
+    teacher: list[int]
+    labels: list[str]  # of the candidates
+    decision: Decision
+    action: int | None  # None if the operator aborted
+    asked: bool
+
+
+@dataclass(frozen=True)
+class Run:
+    episode: Episode
+    steps: list[RunStep]
+    outcome: Outcome
+    metrics: dict[str, float]
+    trajectory: list[Any]
+    training_scene: bool
+
+    @property
+    def asks(self) -> int:
+        return sum(step.asked for step in self.steps)
+
+
+class _Walk:
+    """An episode under way."""
+
+    def __init__(self, world: World, episode: Episode, policy_state: Any, driving: Driving) -> None:
+        self.episode, self.trip, self._driving = episode, world.start(episode), driving
+        self.navigation = Navigation(
+            policy_state, driving.gate, driving.max_steps, always_ask=driving.driver == "teacher"
+        )
+        self._steps: list[RunStep] = []
+
+    def advance(self, observation: Observation, inference: Inference) -> None:
+        navigation, number = self.navigation, len(self._steps)
+        try:
+            step = navigation.decide(observation, inference)
+            teacher, decision = self.trip.teacher(step.candidates), step.decision
+        except InputError as error:
+            raise InputError(f"episode {self.episode.id}, step {number}: {error}") from None
+        if navigation.phase is Phase.ASKING:
+            answer = self._driving.oracle.answer(
+                self.episode.id, number, teacher, decision.probabilities, decision.valid
+            )
+            navigation.answer(step.request_id, answer)
+        labels = [candidate.label for candidate in step.candidates]
+        asked = decision.ask and self._driving.driver == "assisted"
+        self._steps.append(RunStep(as_row(inference.logits), teacher, labels, decision, step.action, asked))
+        if step.action is not None:
+            if not step.chosen.stop:
+                self.trip.execute(step.chosen, step.action)
+            navigation.arrived()
+
+    def result(self, policy: Policy) -> Run:
+        assert self.navigation.outcome
+        metrics, trained = self.trip.metrics(), self.episode.scene in policy.training_scenes
+        if self.navigation.outcome is Outcome.ABORTED:
+            metrics |= {"success": 0.0, "spl": 0.0}
+        return Run(self.episode, self._steps, self.navigation.outcome, metrics, self.trip.trajectory(), trained)
+
+
+def run_episodes(
+    world: World,
+    policy: Policy,
+    driving: Driving | None = None,
+    episodes: Sequence[Episode] | None = None,
+    batch_size: int = 64,
+) -> Iterator[Run]:
+    """Run `episodes` (by default all of the world's) in batches, and yield them in order."""
+    driving = driving or Driving()
+    if policy.action_space not in (None, world.action_space):
+        raise InputError(
+            f"the policy takes {policy.action_space} actions, and this world has {world.action_space} actions."
+        )
+    if driving.gate:
+        driving.gate.guarantee(driving.conditions(world, policy), driving.allow_other_policy)
+    episodes = world.episodes if episodes is None else episodes
+    for start in range(0, len(episodes), batch_size):
+        batch = episodes[start : start + batch_size]
+        states = policy.reset_batch([episode.instruction for episode in batch])
+        walks = [_Walk(world, episode, state, driving) for episode, state in zip(batch, states, strict=True)]
+        while going := [walk for walk in walks if walk.navigation.phase is not Phase.ENDED]:
+            observations = [walk.trip.observe() for walk in going]
+            inferences = policy.infer_batch([walk.navigation.policy_state for walk in going], observations)
+            for walk, observation, inference in zip(going, observations, inferences, strict=True):
+                walk.advance(observation, inference)
+        yield from (walk.result(policy) for walk in walks)
