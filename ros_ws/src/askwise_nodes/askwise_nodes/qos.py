@@ -1,0 +1,12 @@
+"""QoS profiles, named by purpose."""
+
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+# Only the latest value matters, and one who joins late must get it.
+STATE = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+# Every message matters, also to one who is still being discovered.
+RECORD = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+# Requests and answers that carry an id, so that nothing old needs keeping.
+EXCHANGE = QoSProfile(depth=10)
+# A late heartbeat is worse than a lost one.
+HEARTBEAT = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)

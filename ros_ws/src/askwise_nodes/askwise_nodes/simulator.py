@@ -1,0 +1,106 @@
+"""A simulated world in place of both the robot's sensors and its base."""
+
+from pathlib import Path
+from typing import Any
+
+from askwise_msgs import msg
+from askwise_msgs.action import Motion
+from askwise_msgs.srv import AskTeacher, ScoreRun
+from pydantic import Field
+from rclpy.action import ActionServer
+from rclpy.node import Node
+
+from askwise import InputError
+from askwise_nodes import qos
+from askwise_nodes.conversions import candidate_from_message, observation_message
+from askwise_nodes.parameters import Parameters, declare
+from askwise_nodes.spinning import run_node
+from askwise_sim import Episode, Trip, WorldSpec
+
+
+class SimulatorParameters(Parameters):
+    houses: int = Field(0, ge=0, description="Number of generated houses; 0 to read `episodes` instead.")
+    split: str = Field("test", description="The generated houses' split, which seeds them.")
+    routes: int = Field(5, ge=1, description="Routes in each generated house.")
+    style: str = Field("home", description="home or office.")
+    episodes: str = Field("", description="An R2R or REVERIE episode file.")
+    graphs: str = Field("", description="The folder of connectivity graphs.")
+    captions: str = Field("", description="A folder of per-view captions.")
+    features: str = Field("", description="A file of per-view feature vectors.")
+
+
+class Simulator(Node):
+    def __init__(self) -> None:
+        super().__init__("simulator")
+        settings = declare(self, SimulatorParameters).model_dump()
+        for name in ("episodes", "graphs", "captions", "features"):
+            settings[name] = Path(settings[name]) if settings[name] else None
+        self._world = WorldSpec(**settings).open()
+        self._episodes = {episode.id: episode for episode in self._world.episodes}
+        self._trip: Trip | None = None
+        self._run_id = ""
+        self._step = 0
+        self._unspent_observation = ""  # the one from which a motion may still start
+        self._observations = self.create_publisher(msg.Observation, "observation", qos.EXCHANGE)
+        self._server = ActionServer(self, Motion, "motion", self._move, result_timeout=10)
+        self.create_service(AskTeacher, "teacher", self._teach)
+        self.create_service(ScoreRun, "score_run", self._score)
+        self.create_subscription(msg.ObservationRequest, "observation_request", self._observe, qos.EXCHANGE)
+
+    def _find(self, request: msg.ObservationRequest) -> Episode:
+        if request.episode in self._episodes:
+            return self._episodes[request.episode]
+        matches = [e for e in self._episodes.values() if not request.episode and e.instruction == request.instruction]
+        if len(matches) != 1:
+            raise InputError(
+                f"the simulator has no episode {request.episode!r}. Name one, such as {next(iter(self._episodes))}."
+            )
+        return matches[0]
+
+    def _current(self, run_id: str, step: int | None = None) -> Trip:
+        if self._trip is None or run_id != self._run_id or step not in (None, self._step):
+            raise InputError("the simulator is not at that step of that run. Was it restarted?")
+        return self._trip
+
+    def _observe(self, request: msg.ObservationRequest) -> None:
+        try:
+            if request.run_id != self._run_id and request.step == 0:
+                self._trip, self._run_id, self._step = (self._world.start(self._find(request)), request.run_id, 0)
+            message = observation_message(self._current(request.run_id, request.step).observe(), request)
+            self._unspent_observation = request.id
+        except InputError as error:
+            message = msg.Observation(request=request, error=str(error))
+        message.header.stamp, message.header.frame_id = self.get_clock().now().to_msg(), "odom"
+        self._observations.publish(message)
+
+    def _move(self, handle: Any) -> Motion.Result:
+        goal = handle.request
+        try:
+            if goal.observation_id != self._unspent_observation:
+                raise InputError("the motion is not from the latest observation, or was already carried out.")
+            self._current(goal.run_id).execute(candidate_from_message(goal.candidate), goal.index)
+        except InputError as error:
+            handle.abort()
+            return Motion.Result(code=Motion.Result.REFUSED, message=str(error))
+        self._unspent_observation, self._step = "", self._step + 1
+        handle.succeed()
+        return Motion.Result(code=Motion.Result.ARRIVED)
+
+    def _teach(self, call: AskTeacher.Request, reply: AskTeacher.Response) -> AskTeacher.Response:
+        try:
+            reply.right = self._current(call.run_id, call.step).teacher([*map(candidate_from_message, call.candidates)])
+        except InputError as error:
+            reply.error = str(error)
+        return reply
+
+    def _score(self, call: ScoreRun.Request, reply: ScoreRun.Response) -> ScoreRun.Response:
+        try:
+            metrics = self._current(call.run_id).metrics()
+            reply.names, reply.values = list(metrics), [float(value) for value in metrics.values()]
+        except InputError as error:
+            reply.error = str(error)
+        return reply
+
+
+def main() -> None:
+    run_node(Simulator)

@@ -1,0 +1,14 @@
+from setuptools import find_packages, setup
+
+NODES = ["navigator", "oracle", "simulator"]
+
+setup(
+    name="askwise_nodes",
+    version="0.1.0",
+    packages=find_packages(),
+    data_files=[
+        ("share/ament_index/resource_index/packages", ["resource/askwise_nodes"]),
+        ("share/askwise_nodes", ["package.xml"]),
+    ],
+    entry_points={"console_scripts": [f"{node} = askwise_nodes.{node}:main" for node in NODES]},
+)

@@ -1,0 +1,73 @@
+"""Build ros_ws with colcon, and leave `with-ros` beside this interpreter to run commands in it.
+
+It builds on the ROS 2 install that is sourced, or else on the ROS wheels in this virtual environment.
+"""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parent.parent
+VENV = Path(sys.prefix)
+BUILD = VENV / "ros_ws"
+
+
+def repair_wheels() -> None:
+    """The wheels' CMake files name the Python and NumPy headers of the machine that built them."""
+    headers = {
+        r"/[^\s\";]*/numpy/_?core/include": np.get_include(),
+        r"/[^\s\";]*/include/python3\.\d+": sysconfig.get_path("include"),
+    }
+    for path in VENV.glob("share/*/cmake/*.cmake"):
+        text = repaired = path.read_text()
+        for pattern, ours in headers.items():
+            repaired = re.sub(pattern, ours, repaired)
+        if repaired != text:
+            path.write_text(repaired)
+
+
+def main() -> None:
+    on_wheels = "--wheels" in sys.argv
+    exports = {"AMENT_PREFIX_PATH": str(VENV), "CMAKE_PREFIX_PATH": str(VENV)} if on_wheels else {}
+    if on_wheels:
+        repair_wheels()
+    environment = (
+        os.environ | exports | {"PATH": f"{VENV / 'bin'}:{os.environ['PATH']}", "MAKEFLAGS": f"-j{os.cpu_count()}"}
+    )
+    log = BUILD / "log"
+    command = [sys.executable, "-m", "colcon", "--log-base", str(log), "build", "--merge-install", "--symlink-install"]
+    command += [
+        "--base-paths",
+        str(ROOT / "ros_ws/src"),
+        "--build-base",
+        str(BUILD / "build"),
+        "--install-base",
+        str(BUILD / "install"),
+    ]
+    command += [
+        "--cmake-args",
+        "-DBUILD_TESTING=OFF",
+        f"-DPython3_EXECUTABLE={sys.executable}",
+        "-Wno-dev",
+        "--no-warn-unused-cli",
+    ]
+    built = subprocess.run(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    if built.returncode:
+        sys.exit(f"{built.stdout}\ncolcon failed. Its logs are in {log}.")
+
+    lines = ["#!/bin/bash", "# Runs a command in the Askwise ROS workspace."]
+    lines += [f"export {name}={shlex.quote(value)}" for name, value in exports.items()]
+    lines += [f"source {shlex.quote(str(BUILD / 'install/setup.bash'))}", 'exec "$@"']
+    wrapper = VENV / "bin/with-ros"
+    wrapper.write_text("\n".join(lines) + "\n")
+    wrapper.chmod(0o755)
+
+
+if __name__ == "__main__":
+    main()
