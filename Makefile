@@ -1,0 +1,76 @@
+# Each target sets up what it needs, once. After `make setup`, all but `lock` run offline.
+
+VENV := .venv
+BIN := $(VENV)/bin
+
+# ROS_DISTRO is set by a sourced ROS 2 install, whose Python and libraries the venv must then share.
+ifdef ROS_DISTRO
+ROS := sourced
+PYTHON ?= $(firstword $(wildcard $(CONDA_PREFIX)/bin/python3 /usr/bin/python3) python3)
+VENV_FLAGS := --system-site-packages
+else
+ROS := wheels
+PYTHON ?= python3
+endif
+
+PINS := requirements/constraints-$(ROS).txt
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint $(PINS)
+DONE := $(VENV)/done-$(ROS)
+INTERFACES := $(wildcard ros_ws/src/*/msg/* ros_ws/src/*/srv/* ros_ws/src/*/action/*)
+PACKAGING := $(wildcard ros_ws/src/*/package.xml ros_ws/src/*/CMakeLists.txt ros_ws/src/*/setup.*)
+LOCK := uv pip compile --quiet --universal --python-version 3.10 --no-annotate --no-header \
+	pyproject.toml --extra cpu --extra train --extra hdf5 --extra tokenizers requirements/dev.txt
+
+.PHONY: demo test setup lint r2r follower lock
+.NOTPARALLEL:
+
+demo: $(DONE)/ros
+	@$(BIN)/askwise demo --ros
+
+test: setup
+	$(BIN)/with-ros $(BIN)/python -m pytest $(ARGS)
+
+setup: $(DONE)/ros $(DONE)/dev
+
+lint: $(DONE)/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	PYTHONPATH=calibration:policies:simulation:cli:ros_ws/src/askwise_nodes $(BIN)/lint-imports --no-cache
+
+r2r: setup
+	@test -n "$(DATA)" || { echo "usage: make r2r DATA=folder (docs/benchmarks.md says what it holds)"; exit 2; }
+	$(BIN)/python -m benchmarks.r2r "$(DATA)" $(ARGS)
+
+# Rebuilds the demo policy.
+follower: $(DONE)/dev
+	$(BIN)/askwise policy train --houses 2000 --routes 12 --epochs 8 -o build/houses.npz
+	$(BIN)/askwise policy export build/houses.npz -o policies/askwise_policies/pretrained/houses
+
+# Pins every dependency for all supported Pythons. Needs uv.
+lock:
+	$(LOCK) requirements/ros-wheels.txt -o requirements/constraints-wheels.txt
+	$(LOCK) requirements/ros-sourced.txt -o requirements/constraints-sourced.txt
+
+$(DONE)/core: pyproject.toml $(PINS)
+	@test -d $(DONE) || ! ls -d $(VENV)/done-* >/dev/null 2>&1 || \
+		{ echo "$(VENV) was made for another ROS. Source the same one as then, or remove $(VENV)."; exit 2; }
+	@echo "Installing Askwise into $(VENV) ..."
+	@test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV_FLAGS) $(VENV)
+	@$(INSTALL) --editable '.[cpu]'
+	@mkdir -p $(DONE) && touch $@
+
+$(DONE)/ros-tools: requirements/ros-$(ROS).txt $(DONE)/core
+	@echo "Installing for ROS 2 ($(ROS)) ..."
+	@$(INSTALL) --requirement $<
+	@touch $@
+
+$(DONE)/ros: scripts/build_ros.py $(INTERFACES) $(PACKAGING) $(DONE)/ros-tools
+	@echo "Building ros_ws with colcon ..."
+	@$(BIN)/python $< --$(ROS)
+	@touch $@
+
+$(DONE)/dev: requirements/dev.txt $(DONE)/core
+	@echo "Installing torch and the test tools ..."
+	@$(INSTALL) --requirement $< --editable '.[cpu,train,hdf5,tokenizers]'
+	@touch $@

@@ -1,0 +1,1 @@
+"""`make r2r`: the reference follower and ENCP on real R2R and REVERIE."""

@@ -1,0 +1,3 @@
+from askwise_cli.main import main
+
+main()

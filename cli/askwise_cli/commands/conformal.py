@@ -1,0 +1,93 @@
+"""`askwise calibrate` and `askwise evaluate`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+import askwise
+from askwise_cli import options
+from askwise_cli.output import print_json, print_table, protect_inputs
+
+RolloutsFile = Annotated[Path, Argument(help="JSON Lines, a table with one row per action, or .npz.")]
+_ON_EMPTY = "What to do when the set is empty; argmax reproduces the paper."
+
+
+def calibrate(
+    rollouts: RolloutsFile,
+    output: Annotated[Path, Option("--output", "-o", help="The calibration file to write.")],
+    alpha: options.Alpha = 0.1,
+    score: Annotated[Literal["thr", "aps", "raps"], Option(help="The nonconformity score.")] = "thr",
+    weight: Annotated[
+        Literal["confidence", "none", "learned"], Option(help="Scales each step's scores.")
+    ] = "confidence",
+    unit: Annotated[
+        Literal["episode", "step"], Option(help="step, with weight none, is the pooled baseline.")
+    ] = "episode",
+    tau: Annotated[int, Option(min=0, help="Ask when the set is larger than this.")] = 1,
+    on_empty: Annotated[Literal["ask", "argmax"], Option(help=_ON_EMPTY)] = "ask",
+    raps_penalty: Annotated[float, Option(min=0, help="RAPS: added for each rank past the free ones.")] = 0.1,
+    raps_free_ranks: Annotated[int, Option(min=0, help="RAPS: ranks with no penalty.")] = 2,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Find the conformal threshold from rollouts."""
+    protect_inputs([output], [rollouts])
+    made = askwise.calibrate(
+        askwise.read_rollouts(rollouts),
+        alpha,
+        score=score,
+        weight=weight,
+        unit=unit,
+        tau=tau,
+        on_empty=on_empty,
+        raps_penalty=raps_penalty,
+        raps_free_ranks=raps_free_ranks,
+        seed=seed,
+    )
+    made.save(output)
+    episodes = len(made.sample.scores)
+    if as_json:
+        print_json(
+            made.model_dump(include={"threshold", "rank", "alpha", "unit", "guarantee", "warnings"})
+            | {"episodes": episodes}
+        )
+    else:
+        print(f"Threshold {made.threshold:.6g}: the {unit} score of rank {made.rank}, from {episodes} episodes.")
+        print(f"{made.guarantee.statement}\nSaved to {output}")
+
+
+def evaluate(
+    calibration: Annotated[Path, Argument(help="A file from `askwise calibrate`.")],
+    rollouts: RolloutsFile,
+    tau: options.Tau = None,
+    on_empty: Annotated[Literal["ask", "argmax"] | None, Option(help=_ON_EMPTY)] = None,
+    report: Annotated[Path | None, Option(help="Write an HTML page with plots here.")] = None,
+    allow_other_policy: options.AllowOtherPolicy = False,
+    as_json: options.Json = False,
+) -> None:
+    """Measure coverage, set sizes and asks on other rollouts."""
+    from askwise.conformal.evaluation import MEASURES
+
+    protect_inputs([report], [calibration, rollouts])
+    gate, episodes = askwise.Gate.load(calibration, tau, on_empty), askwise.read_rollouts(rollouts)
+    result = askwise.evaluate(gate.calibration, episodes, tau, on_empty=on_empty, allow_other_policy=allow_other_policy)
+    if report:
+        from askwise.conformal.evaluation_report import evaluation_report
+
+        evaluation_report(gate, episodes, result).save(report)
+    if as_json:
+        print_json(result)
+        return
+    print(f"{result.episodes} episodes, {result.steps} steps; alpha {result.alpha:g}, tau {result.tau}; 95% intervals")
+    print_table((measure.replace("_", " "), result.with_interval(measure)) for measure in MEASURES)
+    if result.scenes:
+        worst = sorted(result.scenes.items(), key=lambda item: item[1].episode_coverage or 0)[:15]
+        print(f"\nThe {len(worst)} least covered of {len(result.scenes)} scenes:")
+        rows = [
+            (name, f.episodes, f.with_interval("episode_coverage"), f.mean_set_size, f.ask_rate) for name, f in worst
+        ]
+        print_table([("scene", "episodes", "episode coverage", "mean set", "ask rate"), *rows])
+    print(f"\n{result.guarantee.statement}")
+    if report:
+        print(f"Report: {report}")

@@ -1,0 +1,40 @@
+"""`askwise demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from askwise_cli import options
+from askwise_cli.output import print_json, print_table
+
+
+def demo(
+    ros: Annotated[bool, Option("--ros", help="Run the assisted episodes through the ROS 2 nodes.")] = False,
+    alpha: options.Alpha = 0.1,
+    tau: Annotated[int, Option(min=0, help="Ask when the set is larger than this.")] = 1,
+    episodes: Annotated[int, Option(min=1, help="Test episodes, each in a house of its own.")] = 200,
+    output: Annotated[Path, Option("--output", "-o", help="Where the files go.")] = Path("build/demo"),
+    as_json: options.Json = False,
+) -> None:
+    """Calibrate the bundled policy on generated houses, then watch it act or ask."""
+    from askwise_cli.demo_run import run_demo
+
+    result = run_demo(alpha, tau, episodes, output, ros, say=(lambda *_, **__: None) if as_json else print)
+    if as_json:
+        print_json(result)
+        return
+    low, high = result["episode_coverage_interval"]
+    print(f"\nOn {episodes} generated houses that the policy never saw, with a simulated operator who is always right:")
+    print_table(
+        [
+            (
+                "episode coverage",
+                f"{result['episode_coverage']:.1%} (target {1 - alpha:.0%}; 95% interval {low:.0%} to {high:.0%})",
+            ),
+            ("success without help", f"{result['success_unassisted']:.1%}"),
+            ("success with help", f"{result['success_assisted']:.1%}"),
+            ("asks per episode", f"{result['asks_per_episode']:.2f} (of {result['steps_per_episode']:.1f} steps)"),
+            ("report", result["report"]),
+        ]
+    )

@@ -1,0 +1,81 @@
+"""`askwise policy check`, `train` and `export`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from askwise.errors import import_extra
+from askwise_cli import options
+from askwise_cli.output import print_result, protect_inputs
+
+app = Typer(
+    help="Check a policy bundle; train and export the reference follower.", no_args_is_help=True, rich_markup_mode=None
+)
+
+
+@app.command()
+def check(
+    bundle: Annotated[Path, Argument(help="The bundle's folder.")],
+    device: options.Device = "auto",
+    threads: options.Threads = 1,
+    as_json: options.Json = False,
+) -> None:
+    """Validate a bundle on made-up observations, and time it."""
+    from askwise_policies.check import check_bundle
+
+    print_result({"valid": True, **vars(check_bundle(bundle, device, threads))}, as_json)
+
+
+@app.command()
+def train(
+    output: Annotated[Path, Option("--output", "-o", help="The checkpoint to write, as .npz.")],
+    houses: options.Houses = 0,
+    split: options.Split = "train",
+    routes: options.Routes = 5,
+    style: options.Style = "home",
+    episodes: options.Episodes = None,
+    graphs: options.Graphs = None,
+    captions: options.Captions = None,
+    features: options.Features = None,
+    epochs: Annotated[int, Option(min=1, help="Passes over the episodes.")] = 20,
+    seed: options.Seed = 0,
+    threads: options.Threads = 1,
+    as_json: options.Json = False,
+) -> None:
+    """Train the reference follower. The checkpoint is picked on routes held out of the same world."""
+    import_extra("torch", "train").set_num_threads(threads)
+    from askwise.files import cannot_write, prepare_target
+    from askwise_policies.follower.training import train_follower
+    from askwise_sim import WorldSpec
+
+    protect_inputs([output], [episodes, features])
+    with cannot_write(output):
+        prepare_target(output)  # now, and not after the training
+    successes = []
+
+    def report(epoch: int, loss: float, success: float) -> None:
+        successes.append(success)
+        print(
+            f"{output.stem}: epoch {epoch} of {epochs}, loss {loss:.2f}, held-out success {success:.3f}",
+            file=sys.stderr,
+        )
+
+    world = WorldSpec(houses, split, routes, style, episodes, graphs, captions, features).open()
+    train_follower(world, epochs, seed, report).save(output)
+    print_result({"episodes": len(world.episodes), "held_out_success": max(successes), "checkpoint": output}, as_json)
+
+
+@app.command()
+def export(
+    checkpoint: Annotated[Path, Argument(help="A file from `askwise policy train`.")],
+    output: Annotated[Path, Option("--output", "-o", help="The bundle's folder.")],
+    as_json: options.Json = False,
+) -> None:
+    """Export a trained follower as an ONNX bundle."""
+    import_extra("torch", "train")
+    from askwise_policies.follower.checkpoint import Checkpoint
+
+    Checkpoint.load(checkpoint).export(output)
+    print_result({"bundle": output, "bytes": sum(path.stat().st_size for path in output.iterdir())}, as_json)

@@ -1,0 +1,98 @@
+"""`askwise rollout`, `askwise metrics` and `askwise houses`."""
+
+import random
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from askwise.errors import warn
+from askwise_cli import options
+from askwise_cli.output import print_result, progress, protect_inputs
+
+
+def rollout(
+    output: Annotated[Path | None, Option("--output", "-o", help="The rollouts to write: .jsonl or .jsonl.gz.")] = None,
+    trajectories: Annotated[Path | None, Option(help="Write the paths here, as an R2R submission.")] = None,
+    policy: options.Bundle = None,
+    houses: options.Houses = 0,
+    split: options.Split = "test",
+    routes: options.Routes = 5,
+    style: options.Style = "home",
+    episodes: options.Episodes = None,
+    graphs: options.Graphs = None,
+    captions: options.Captions = None,
+    features: options.Features = None,
+    driver: Annotated[
+        Literal["policy", "teacher", "assisted"] | None,
+        Option(help="Who picks the actions. [default: assisted with --calibration, else policy]"),
+    ] = None,
+    calibration: Annotated[Path | None, Option(help="Gate the policy with this, and let an oracle answer.")] = None,
+    tau: options.Tau = None,
+    operator_error: Annotated[float, Option(help="The share of the oracle's answers that are wrong.")] = 0.0,
+    allow_other_policy: options.AllowOtherPolicy = False,
+    max_steps: Annotated[int, Option(min=1, help="The step limit.")] = 15,
+    limit: Annotated[int | None, Option(min=1, help="Run only this many routes, picked at random.")] = None,
+    seed: options.Seed = 0,
+    batch_size: Annotated[int, Option(min=1, help="Episodes run side by side.")] = 64,
+    device: options.Device = "auto",
+    threads: options.Threads = 1,
+    as_json: options.Json = False,
+) -> None:
+    """Run a policy in a simulated world and record its steps."""
+    from askwise import Gate, InputError
+    from askwise_policies import DEMO_BUNDLE, load_policy
+    from askwise_sim import Driving, Oracle, WorldSpec, record_runs, run_episodes
+
+    protect_inputs([output, trajectories], [episodes, features, calibration])
+    if tau is not None and not calibration:
+        raise InputError("--tau needs --calibration.")
+    gate = Gate.load(calibration, tau) if calibration else None
+    driving = Driving(
+        driver or ("assisted" if gate else "policy"), gate, Oracle(operator_error, seed), max_steps, allow_other_policy
+    )
+    world = WorldSpec(houses, split, routes, style, episodes, graphs, captions, features).open()
+    follower = load_policy(policy or DEMO_BUNDLE, device, threads)
+    if episodes and not policy:
+        warn("no --policy was given, so this runs the demo policy, which knows only generated houses.")
+    chosen = world.episodes
+    if limit:
+        every_route = sorted({episode.route for episode in chosen})
+        kept = set(random.Random(seed).sample(every_route, min(limit, len(every_route))))
+        chosen = [episode for episode in chosen if episode.route in kept]
+    conditions = driving.conditions(world, follower)
+    runs = progress(run_episodes(world, follower, driving, chosen, batch_size), len(chosen), "episodes")
+    result = record_runs(runs, conditions, output, trajectories) | {"provider": follower.provider}
+    if gate:
+        result["guarantee"] = gate.guarantee(conditions, allow_other_policy).statement
+    print_result(result, as_json)
+
+
+def metrics(
+    trajectories: Annotated[Path, Argument(help="An R2R submission.")],
+    episodes: Annotated[Path, Option(help="The R2R or REVERIE episode file of its split.")],
+    graphs: Annotated[Path, Option(help="The folder of <scan>_connectivity.json files.")],
+    allow_missing: Annotated[bool, Option("--allow-missing", help="Score a submission that lacks episodes.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Score trajectories: success, oracle success, SPL, navigation error, length and nDTW."""
+    from askwise_sim import GraphWorld
+    from askwise_sim.graph.submission import score_submission
+
+    print_result(score_submission(trajectories, GraphWorld.read(episodes, graphs), allow_missing), as_json)
+
+
+def houses(
+    count: Annotated[int, Argument(min=1, help="How many houses.")],
+    output: Annotated[Path, Option("--output", "-o", help="The folder to write.")],
+    split: options.Split = "test",
+    routes: options.Routes = 5,
+    style: options.Style = "home",
+    as_json: options.Json = False,
+) -> None:
+    """Write generated houses in R2R's formats, with their geometry."""
+    from askwise_sim.houses.generate import generate_houses, write_houses
+
+    made = generate_houses(split, count, routes, style)
+    write_houses(made, output)
+    print_result({"houses": len(made), "episodes": sum(len(one.episodes) for one in made), "folder": output}, as_json)

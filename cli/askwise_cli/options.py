@@ -1,0 +1,27 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
+Alpha = Annotated[float, Option(help="The share of episodes that may go uncovered: 0.1 for 90% coverage.")]
+Tau = Annotated[int | None, Option(min=0, help="Ask when the set is larger than this. [default: the calibration's]")]
+Seed = Annotated[int, Option(min=0, help="Seeds everything random.")]
+AllowOtherPolicy = Annotated[
+    bool, Option("--allow-other-policy", help="Use a calibration that was made for another model.")
+]
+
+Bundle = Annotated[Path | None, Option("--policy", help="A policy bundle. [default: the demo policy]")]
+Device = Annotated[Literal["auto", "cpu", "cuda", "tensorrt"], Option(help="What runs the model.")]
+Threads = Annotated[int, Option(min=1, help="CPU threads.")]
+
+Houses = Annotated[int, Option(min=0, help="World: this many generated houses.")]
+Split = Annotated[str, Option(help="Names and seeds the houses. Different splits share none.")]
+Routes = Annotated[int, Option(min=1, help="Routes in each generated house.")]
+Style = Annotated[str, Option(help="The kind of generated house: home or office.")]
+Episodes = Annotated[Path | None, Option(help="World: an R2R or REVERIE episode file.")]
+Graphs = Annotated[Path | None, Option(help="The folder of <scan>_connectivity.json files.")]
+Captions = Annotated[Path | None, Option(help="A folder of <scan>.json files with per-view captions.")]
+Features = Annotated[Path | None, Option(help="Per-view feature vectors: .tsv, .hdf5 or .npz.")]
