@@ -1,5 +1,6 @@
 """Text to token ids of a fixed length."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from askwise.errors import InputError, import_extra
-from askwise.files import open_text
+from askwise.files import open_text, read_json
 from askwise_policies.manifest import TokenizerSpec
 
 RESERVED = ("<pad>", "<unk>")
@@ -58,15 +59,21 @@ class _HuggingFaceTokenizer(Tokenizer):
     def __init__(self, path: Path, spec: TokenizerSpec) -> None:
         super().__init__((), spec)
         tokenizers = import_extra("tokenizers", "tokenizers")
+        content = read_json(path)
+        # Truncating in the library keeps the closing special token.
+        truncation = {
+            "max_length": spec.instruction_length,
+            "strategy": "LongestFirst",
+            "direction": "Right",
+            "stride": 0,
+        }
         try:
-            self._backend = tokenizers.Tokenizer.from_file(str(path))
+            loaded = tokenizers.Tokenizer.from_str(json.dumps(content | {"padding": None, "truncation": truncation}))
+            self._backend = loaded.compile() if hasattr(loaded, "compile") else loaded  # from tokenizers 1.0
+            ids = self._backend.get_vocab()
+            self.pad = (content.get("padding") or {}).get("pad_id", ids.get("[PAD]", ids.get("<pad>", 0)))
         except Exception as error:  # the library raises bare Exception
             raise InputError(f"{path}: is not a readable tokenizer.json: {error}") from None
-        named = (self._backend.token_to_id(token) for token in ("[PAD]", "<pad>"))
-        padding = self._backend.padding
-        self.pad = padding["pad_id"] if padding else next((i for i in named if i is not None), 0)
-        self._backend.no_padding()
-        self._backend.enable_truncation(spec.instruction_length)  # keeps the closing special token
 
     def _instruction_ids(self, text: str) -> list[int]:
         return self._backend.encode(text).ids
