@@ -43,7 +43,7 @@ class Trace(NamedTuple):
             chosen = "abort" if step.action is None else step.labels[step.action]
             if step.asked:
                 choices = " | ".join(f"{step.labels[a]} ({step.probabilities[a]:.0%})" for a in step.actions)
-                lines.append(f"  {number:2} ASK  {choices or 'no plausible action'}  ->  operator: {chosen}")
+                lines.append(f"  {number:2} ASK  {choices or 'the set is empty'}  ->  operator: {chosen}")
             else:
                 lines.append(f"  {number:2} act  {chosen} ({step.probabilities[step.best]:.0%})")
         return "\n".join([*lines, "     arrived" if self.success else "     ended in the wrong place"])

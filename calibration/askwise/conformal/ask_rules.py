@@ -27,7 +27,7 @@ class SetSizeRule(Record):
     def reason(self, size: int) -> str:
         if self.tau == 0:
             return "asking at every step"
-        return f"{size} actions are plausible, more than tau = {self.tau}" if size else "no action is plausible enough"
+        return f"the set holds {size} actions, more than tau = {self.tau}" if size else "the set is empty"
 
 
 AskRule = SetSizeRule
