@@ -42,7 +42,8 @@ class Simulator(Node):
         self._step = 0
         self._unspent_observation = ""  # the one from which a motion may still start
         self._observations = self.create_publisher(msg.Observation, "observation", qos.EXCHANGE)
-        self._server = ActionServer(self, Motion, "motion", self._move, result_timeout=10)
+        # Every status message lists all goals whose results are kept, and simulated motions come quickly.
+        self._server = ActionServer(self, Motion, "motion", self._move, result_timeout=2)
         self.create_service(AskTeacher, "teacher", self._teach)
         self.create_service(ScoreRun, "score_run", self._score)
         self.create_subscription(msg.ObservationRequest, "observation_request", self._observe, qos.EXCHANGE)
