@@ -1,6 +1,7 @@
 """The demo: rollouts, calibration, evaluation, and then the same episodes with help."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -19,6 +20,7 @@ from askwise_sim.houses.drawing import draw_plan
 from askwise_sim.houses.generate import generate_house
 
 _CALIBRATION_HOUSES = 500
+_SHOWN = 54  # the figures need many more episodes than anyone would watch
 _SHOWN_IN_FULL = 4
 _BRIEFS_A_LINE = 10
 
@@ -44,21 +46,22 @@ def run_demo(
     rollouts = read_rollouts(folder / "test_rollouts.jsonl")
     evaluation = evaluate(calibration, rollouts)
 
-    where = "through the ROS 2 navigator, simulator and oracle" if ros else "in this process"
-    say(f"Threshold {calibration.threshold:.4f}. Running {episodes} episodes in other houses, {where}.\n")
+    where = "through the ROS 2 navigator, simulator and oracle" if ros else "in view"
+    shown, rest = world.episodes[:_SHOWN], world.episodes[_SHOWN:]
+    say(f"Threshold {calibration.threshold:.4f}. Of {episodes} episodes in other houses, {len(shown)} run {where}:\n")
     helping = Driving("assisted", gate)
     if ros:
-        traces = _shown(
-            run_through_ros(test, world.episodes, {"calibration": folder / "calibration.json"}, folder / "logs"), say
-        )
+        first_houses, navigator = replace(test, houses=len(shown)), {"calibration": folder / "calibration.json"}
+        traces = _shown(run_through_ros(first_houses, shown, navigator, folder / "logs"), say)
     else:
-        traces = _shown(map(Trace.of, run_episodes(world, policy, helping)), say)
+        traces = _shown(map(Trace.of, run_episodes(world, policy, helping, shown)), say)
+    traces += map(Trace.of, run_episodes(world, policy, helping, rest))
 
     result = {
         "episodes": episodes,
         "alpha": alpha,
         "tau": tau,
-        "ros": ros,
+        "episodes_through_ros": len(shown) if ros else 0,
         "episode_coverage": evaluation.episode_coverage,
         "episode_coverage_interval": evaluation.intervals["episode_coverage"],
         "success_unassisted": unassisted["success_rate"],
@@ -88,7 +91,7 @@ def _shown(traces: Iterable[Trace], say: Callable[..., None]) -> list[Trace]:
     kept: list[Trace] = []
     for number, trace in enumerate(traces, 1 - _SHOWN_IN_FULL):
         if number == 1:
-            say("The rest, one mark a step:  . act   ? ask   x ended in the wrong place")
+            say("One mark a step:  . act   ? ask   x ended in the wrong place")
         if number < 1:
             say(trace.in_full() + "\n", flush=True)
         else:

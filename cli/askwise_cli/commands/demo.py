@@ -10,10 +10,10 @@ from askwise_cli.output import print_json, print_table
 
 
 def demo(
-    ros: Annotated[bool, Option("--ros", help="Run the assisted episodes through the ROS 2 nodes.")] = False,
+    ros: Annotated[bool, Option("--ros", help="Run the episodes that are shown through the ROS 2 nodes.")] = False,
     alpha: options.Alpha = 0.1,
     tau: Annotated[int, Option(min=0, help="Ask when the set is larger than this.")] = 1,
-    episodes: Annotated[int, Option(min=1, help="Test episodes, each in a house of its own.")] = 100,
+    episodes: Annotated[int, Option(min=1, help="Test episodes, each in a house of its own.")] = 500,
     output: Annotated[Path, Option("--output", "-o", help="Where the files go.")] = Path("build/demo"),
     as_json: options.Json = False,
 ) -> None:
