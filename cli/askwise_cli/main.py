@@ -1,12 +1,14 @@
 """The command's entry point."""
 
+import importlib
+import pkgutil
 import sys
 import warnings
 
 import typer
 
 from askwise.errors import AskwiseWarning, InputError
-from askwise_cli.commands import conformal, demo, policy, simulation
+from askwise_cli import commands
 
 app = typer.Typer(
     help="Calibrate a navigation policy to act when it is sure and to ask when it is not.",
@@ -15,13 +17,12 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-app.command()(demo.demo)
-app.command()(simulation.rollout)
-app.command()(conformal.calibrate)
-app.command()(conformal.evaluate)
-app.command()(simulation.metrics)
-app.command()(simulation.houses)
-app.add_typer(policy.app, name="policy")
+for found in pkgutil.iter_modules(commands.__path__):
+    module = importlib.import_module(f"{commands.__name__}.{found.name}")
+    for command in getattr(module, "COMMANDS", ()):
+        app.command()(command)
+    if hasattr(module, "app"):
+        app.add_typer(module.app, name=found.name)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -79,7 +79,7 @@ class Navigation:
         self.message = ""
         self.asks = 0
         self._gate = gate.episode() if gate else None
-        self._max_steps, self._always_ask = max_steps, always_ask
+        self._max_steps, self.always_ask = max_steps, always_ask
         self._help_timeout, self._clock = help_timeout, clock
 
     def decide(self, observation: Observation, inference: Inference) -> Step:
@@ -87,7 +87,7 @@ class Navigation:
         assert self.phase is Phase.OBSERVING
         candidates = scored_candidates(inference, observation)
         decision = self._gate.decide(inference.logits) if self._gate else _ungated(inference)
-        if self._always_ask and not decision.ask:
+        if self.always_ask and not decision.ask:
             decision = decision._replace(ask=True, reason="asking at every step")
         step = self.current = Step(candidates, inference, decision)
         if decision.ask:
@@ -116,6 +116,13 @@ class Navigation:
     def check_deadline(self) -> None:
         if self.phase is Phase.ASKING and self.current and self._clock() >= self.current.deadline:
             self.end(Outcome.HELP_TIMEOUT, f"nobody answered within {self._help_timeout:g} s")
+
+    def look_again(self) -> None:
+        """Drop the step in hand, as when the robot was moved while it waited. The policy's state stays."""
+        assert self.phase in (Phase.ASKING, Phase.MOVING)
+        if self._gate:
+            self._gate.discard()
+        self.current, self.phase = None, Phase.OBSERVING
 
     def arrived(self) -> None:
         """The chosen candidate has been carried out. STOP is carried out at once."""

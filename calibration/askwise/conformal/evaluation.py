@@ -119,7 +119,7 @@ def evaluate(
 
 
 def _cautions(calibration: Calibration, rollouts: Rollouts) -> list[str]:
-    cautions = []
+    cautions = [rollouts.label_bias] if rollouts.label_bias else []
     if unlabelled := len(rollouts) - len(labelled_episodes(rollouts)):
         cautions.append(f"{unlabelled} episodes have no teacher at any step, and do not count towards coverage.")
     sample = calibration.sample

@@ -37,6 +37,8 @@ def calibrate(
     result is raised as an `AskwiseWarning` and kept in the calibration.
     """
     check_alpha(alpha)
+    if rollouts.label_bias:
+        raise InputError(rollouts.label_bias)
     if unit not in ("episode", "step"):
         raise InputError(f"unit must be episode or step, not {unit!r}.")
     rule = validate(SetSizeRule, {"tau": tau, "on_empty": on_empty}, "calibrate")

@@ -30,6 +30,7 @@ class Rollouts:
     conditions: Conditions = field(default_factory=Conditions)
     training_scenes: frozenset[str] = frozenset()  # those of these scenes that the policy was trained on
     ignored_labels: int = 0  # how many teachers were -100 or -1
+    label_bias: str = ""  # why the labelled steps are no fair sample, if they are not
 
     @classmethod
     def from_arrays(

@@ -91,3 +91,6 @@ def evaluate(
     print(f"\n{result.guarantee.statement}")
     if report:
         print(f"Report: {report}")
+
+
+COMMANDS = (calibrate, evaluate)

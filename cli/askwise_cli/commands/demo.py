@@ -38,3 +38,6 @@ def demo(
             ("report", result["report"]),
         ]
     )
+
+
+COMMANDS = (demo,)

@@ -96,3 +96,6 @@ def houses(
     made = generate_houses(split, count, routes, style)
     write_houses(made, output)
     print_result({"houses": len(made), "episodes": sum(len(one.episodes) for one in made), "folder": output}, as_json)
+
+
+COMMANDS = (rollout, metrics, houses)

@@ -1,6 +1,17 @@
 from setuptools import find_packages, setup
 
-NODES = ["navigator", "oracle", "simulator"]
+NODES = [
+    "console",
+    "cost_threshold",
+    "driver",
+    "monitor",
+    "perceiver",
+    "recorder",
+    "terminal_operator",
+    "navigator",
+    "oracle",
+    "simulator",
+]
 
 setup(
     name="askwise_nodes",
