@@ -109,7 +109,7 @@ def _closed_loop(world: World, policy: Policy, gate: Gate) -> dict[str, Any]:
     driving = Driving("assisted", gate)
     means = record_runs(run_episodes(world, policy, driving), driving.conditions(world, policy))
     kept = {name: means[name] for name in ("success_rate", "spl", "asks_per_episode")}
-    return {"tau": gate.rule.tau, **kept, "ask_rate": means["asks_per_episode"] / means["steps_per_episode"]}
+    return {"tau": gate.tau, **kept, "ask_rate": means["asks_per_episode"] / means["steps_per_episode"]}
 
 
 def through_ros(dataset: Dataset) -> dict[str, Any]:

@@ -9,18 +9,20 @@ STOP, the step limit and every failure lead to ENDED.
 import math
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
+from askwise.conformal.ask_rules import FittedRule
 from askwise.conformal.gate import Decision, Gate
 from askwise.distribution import as_row, from_logits
 from askwise.errors import InputError
-from askwise_policies.observation import Candidate, Observation
+from askwise_policies.observation import Candidate, Observation, Pose
 from askwise_policies.policy import Inference, scored_candidates
 
 MAX_STEPS = 15  # the ENCP paper's limit on R2R
+_SAME_PLACE = 0.5  # metres
 
 
 class Phase(Enum):
@@ -79,6 +81,8 @@ class Navigation:
         self.message = ""
         self.asks = 0
         self._gate = gate.episode() if gate else None
+        self._needs_cues = gate is not None and isinstance(gate.rule, FittedRule)
+        self._places: list[Pose] = []  # where each step was decided, the one in hand included
         self._max_steps, self.always_ask = max_steps, always_ask
         self._help_timeout, self._clock = help_timeout, clock
 
@@ -86,7 +90,11 @@ class Navigation:
         """Raises `InputError` if the policy's output is unusable; the caller then ends the episode."""
         assert self.phase is Phase.OBSERVING
         candidates = scored_candidates(inference, observation)
-        decision = self._gate.decide(inference.logits) if self._gate else _ungated(inference)
+        self._places[len(self.steps) :] = [observation.odometry]
+        stop, visited = place_cues(candidates, self._places) if self._needs_cues else (None, None)
+        decision = (
+            self._gate.decide(inference.logits, stop=stop, visited=visited) if self._gate else _ungated(inference)
+        )
         if self.always_ask and not decision.ask:
             decision = decision._replace(ask=True, reason="asking at every step")
         step = self.current = Step(candidates, inference, decision)
@@ -141,6 +149,21 @@ class Navigation:
         """The first reason given is the one that stands."""
         if self.phase is not Phase.ENDED:
             self.phase, self.outcome, self.message = Phase.ENDED, outcome, message
+
+
+def place_cues(candidates: Sequence[Candidate], places: Sequence[Pose]) -> tuple[list[int], list[int]]:
+    """The candidates that stop, and those that end where the robot has been. `places` ends with where it is."""
+    earlier = [place.relative_to(places[-1])[:3] for place in places[:-1]]
+    stop, visited = [], []
+    for index, candidate in enumerate(candidates):
+        if candidate.stop:
+            stop.append(index)
+            continue
+        end = candidate.path[-1][:3]
+        near = min(_SAME_PLACE, math.hypot(*end) / 2)  # a short step or a turn is not a return
+        if any(math.dist(end, place) < near for place in earlier):
+            visited.append(index)
+    return stop, visited
 
 
 def _ungated(inference: Inference) -> Decision:

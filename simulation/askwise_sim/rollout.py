@@ -36,9 +36,11 @@ class Driving:
             raise InputError(f"the step limit must be at least 1, not {self.max_steps}.")
 
     def conditions(self, world: World, policy: Policy) -> Conditions:
+        if self.gate:
+            live = self.gate.conditions(self.max_steps, world.action_space, policy.fingerprint)
+            return live.model_copy(update={"operator_error": float(self.oracle.error_rate)})
         return Conditions(
             driver=self.driver,
-            tau=self.gate.rule.tau if self.gate else None,
             max_steps=self.max_steps,
             action_space=world.action_space,
             policy=policy.fingerprint,

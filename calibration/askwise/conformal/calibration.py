@@ -3,6 +3,7 @@
 from pydantic import Field, PositiveInt, model_validator
 
 from askwise.conformal.ask_rules import AskRule
+from askwise.conformal.certificate import Certificate
 from askwise.conformal.guarantee import Guarantee, Unit
 from askwise.conformal.scores import Scorer
 from askwise.files import Record, SavedFile, Unbounded
@@ -39,10 +40,12 @@ class Calibration(SavedFile):
     threshold: Unbounded
     rank: PositiveInt
     unit: Unit
+    delta: float | None = Field(default=None, gt=0, lt=1)  # the chance that this very calibration falls short
     ask_rule: AskRule
     guarantee: Guarantee
+    certificate: Certificate | None = None
     warnings: tuple[str, ...] = ()
     method: Scorer
     sweep: tuple[SweepPoint, ...]
     sample: Sample
-    fitting_routes: tuple[str, ...] = ()  # spent on the learned weight, so no fair test either
+    fitting_routes: tuple[str, ...] = ()  # spent on the learned weight or the ask rule, so no fair test either

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from askwise.conformal.ask_rules import OnEmpty
+from askwise.conformal.ask_rules import FittedRule, OnEmpty, Situation, read_driving_rule
 from askwise.conformal.calibration import Calibration
 from askwise.conformal.fitting import labelled_episodes
 from askwise.conformal.gate import Gate
-from askwise.conformal.guarantee import Guarantee
+from askwise.conformal.guarantee import Guarantee, no_guarantee
 from askwise.conformal.scores import episode_doubts, in_set, teacher_scores
 from askwise.errors import warn
 from askwise.intervals import Interval, mean_interval, rate_interval
@@ -25,14 +25,14 @@ class Figures:
     episode_coverage: float | None  # None where no episode has a label
     step_coverage: float | None
     mean_set_size: float
-    ask_rate: float
-    asks_per_episode: float
+    ask_rate: float | None  # None under a fitted rule, which cannot be replayed
+    asks_per_episode: float | None
     empty_set_rate: float
     intervals: dict[str, Interval]  # 95%, with routes as the independent unit
 
     def with_interval(self, measure: str) -> str:
         if measure not in self.intervals:
-            return "no labels"
+            return "no labels" if measure.endswith("coverage") else "needs a closed loop"
         low, high = self.intervals[measure]
         return f"{getattr(self, measure):.3f} ({low:.3f} to {high:.3f})"
 
@@ -40,7 +40,8 @@ class Figures:
 @dataclass(frozen=True)
 class Evaluation(Figures):
     alpha: float
-    tau: int
+    tau: int | None
+    rule: str  # the ask rule, in words
     scenes: dict[str, Figures]
     guarantee: Guarantee  # what applies to rollouts like these
     warnings: tuple[str, ...]
@@ -53,7 +54,7 @@ class Tally(NamedTuple):
     labelled: np.ndarray
     covered: np.ndarray
     set_sizes: np.ndarray
-    asks: np.ndarray
+    asks: np.ndarray  # NaN where unknown
     empty_sets: np.ndarray
     routes: np.ndarray
 
@@ -63,8 +64,10 @@ class Tally(NamedTuple):
         coverage = {"episode_coverage": (shares == 1).astype(float), "step_coverage": shares} if scored.any() else {}
         intervals = {name: rate_interval(values, np.ones(len(values)), routes) for name, values in coverage.items()}
         intervals["mean_set_size"] = mean_interval(self.set_sizes, self.steps, self.routes, least=1.0)
-        intervals["ask_rate"] = rate_interval(self.asks, self.steps, self.routes)
-        intervals["asks_per_episode"] = mean_interval(self.asks, np.ones(len(self.asks)), self.routes)
+        replayed = not np.isnan(self.asks).any()
+        if replayed:
+            intervals["ask_rate"] = rate_interval(self.asks, self.steps, self.routes)
+            intervals["asks_per_episode"] = mean_interval(self.asks, np.ones(len(self.asks)), self.routes)
         steps = int(self.steps.sum())
         return Figures(
             episodes=len(self.steps),
@@ -72,8 +75,8 @@ class Tally(NamedTuple):
             episode_coverage=float(coverage["episode_coverage"].mean()) if coverage else None,
             step_coverage=float(shares.mean()) if coverage else None,
             mean_set_size=float(self.set_sizes.sum() / steps),
-            ask_rate=float(self.asks.sum() / steps),
-            asks_per_episode=float(self.asks.mean()),
+            ask_rate=float(self.asks.sum() / steps) if replayed else None,
+            asks_per_episode=float(self.asks.mean()) if replayed else None,
             empty_set_rate=float(self.empty_sets.sum() / steps),
             intervals=intervals,
         )
@@ -82,8 +85,13 @@ class Tally(NamedTuple):
 def tally(gate: Gate, rollouts: Rollouts, scores: np.ndarray, threshold: float) -> Tally:
     sizes, labelled = in_set(scores, threshold).sum(axis=1), rollouts.labelled
     covered = labelled & in_set(teacher_scores(scores, rollouts), threshold)
-    per_step = (labelled, covered, np.maximum(sizes, 1), gate.rule.asks(sizes), sizes == 0)
-    labels, hits, members, asks, empty = (np.add.reduceat(x.astype(np.int64), rollouts.starts) for x in per_step)
+    per_step = (labelled, covered, np.maximum(sizes, 1), sizes == 0)
+    labels, hits, members, empty = (np.add.reduceat(x.astype(np.int64), rollouts.starts) for x in per_step)
+    if isinstance(gate.rule, FittedRule):
+        asks = np.full(len(rollouts), np.nan)
+    else:
+        situation = Situation(rollouts.probabilities, rollouts.valid, rollouts.step_numbers, sizes)
+        asks = np.add.reduceat(gate.rule.asks(situation).astype(np.int64), rollouts.starts)
     return Tally(rollouts.lengths, labels, hits, members, asks, empty, rollouts.route_numbers())
 
 
@@ -98,7 +106,15 @@ def evaluate(
     """Replay the gate over recorded steps. The asks are those that it would have raised; none is answered."""
     gate = Gate(calibration, tau, on_empty)
     guarantee = gate.guarantee(rollouts.conditions, allow_other_policy)
+    live = rollouts.conditions
+    if guarantee.kind in ("assisted_coverage", "certified_success") and not read_driving_rule(live.ask_rule):
+        guarantee = no_guarantee("these rollouts do not say that the calibration's ask rule steered them", live)
     cautions = _cautions(calibration, rollouts)
+    if isinstance(gate.rule, FittedRule):
+        cautions.append(
+            "a fitted rule depends on the operator's answers, so its asks cannot be replayed. "
+            "Measure them with `askwise rollout --calibration`."
+        )
     if guarantee.kind == "none" and guarantee != calibration.guarantee:
         cautions.append(guarantee.statement)
     counts = tally(gate, rollouts, calibration.method.score_rollouts(rollouts), calibration.threshold)
@@ -111,7 +127,8 @@ def evaluate(
     return Evaluation(
         **vars(counts.figures()),
         alpha=calibration.alpha,
-        tau=gate.rule.tau,
+        tau=gate.tau,
+        rule=gate.rule.describe(),
         scenes={scene: Tally(*(column[members[scene]] for column in counts)).figures() for scene in sorted(members)},
         guarantee=guarantee,
         warnings=tuple(cautions),

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from askwise.conformal.ask_rules import SetSizeRule, Situation
 from askwise.conformal.calibration import Calibration
 from askwise.conformal.evaluation import MEASURES, Evaluation, tally
 from askwise.conformal.gate import Gate
@@ -14,7 +15,7 @@ def evaluation_report(gate: Gate, rollouts: Rollouts, result: Evaluation) -> Rep
     calibration, method = gate.calibration, gate.calibration.method
     report = Report("Act or ask: evaluation")
     report.paragraph(
-        f"{method.score.upper()} score, {method.weight} weight, alpha {calibration.alpha:g}, tau {result.tau}. "
+        f"{method.score.upper()} score, {method.weight} weight, alpha {calibration.alpha:g}, {result.rule}. "
         f"The threshold, {calibration.threshold:.6g}, was calibrated by {calibration.unit} on "
         f"{len(calibration.sample.scores)} episodes and is tested here on {result.episodes}."
     )
@@ -77,14 +78,18 @@ def _plot_coverage(report: Report, calibration: Calibration, rollouts: Rollouts)
 def _plot_sets(report: Report, gate: Gate, rollouts: Rollouts) -> None:
     calibration = gate.calibration
     sizes = in_set(calibration.method.score_rollouts(rollouts), calibration.threshold).sum(axis=1)
-    taus = np.arange(1, max(sizes.max(), gate.rule.tau, 2) + 1)
-    rates = [gate.rule.model_copy(update={"tau": int(tau)}).asks(sizes).mean() for tau in taus]
+    situation = Situation(rollouts.probabilities, rollouts.valid, rollouts.step_numbers, sizes)
+    in_force = gate.rule if isinstance(gate.rule, SetSizeRule) else None
+    rule = in_force or SetSizeRule()
+    taus = np.arange(1, max(sizes.max(), rule.tau, 2) + 1)
+    rates = [rule.model_copy(update={"tau": int(tau)}).asks(situation).mean() for tau in taus]
     with report.figure("How many actions the sets hold, and the share of steps at which each tau would ask.") as figure:
         left, right = figure.subplots(1, 2)
         left.bar(np.arange(sizes.max() + 1), np.bincount(sizes) / len(sizes), color=BLUE)
         left.set(xlabel="set size", ylabel="share of steps", title="Set sizes")
         right.plot(taus, rates, "o-", color=BLUE)
-        right.axvline(gate.rule.tau, color=GREY, linestyle=":")
+        if in_force:
+            right.axvline(in_force.tau, color=GREY, linestyle=":")
         right.set(xlabel="tau", ylim=(0, None), title="Ask rate against tau")
         for axes in (left, right):
             axes.xaxis.get_major_locator().set_params(integer=True)

@@ -5,11 +5,12 @@ from collections import Counter
 
 import numpy as np
 
-from askwise.conformal.ask_rules import OnEmpty, SetSizeRule
+from askwise.conformal.ask_rules import AskRule, OnEmpty, SetSizeRule, read_driving_rule
 from askwise.conformal.calibration import Calibration, Sample, SweepPoint
-from askwise.conformal.guarantee import Unit, state_guarantee
-from askwise.conformal.quantile import check_alpha, conformal_rank, conformal_threshold, least_sample
+from askwise.conformal.guarantee import Level, Unit, state_guarantee
+from askwise.conformal.quantile import check_alpha, conformal_threshold
 from askwise.conformal.scores import Score, Scorer, Weight, episode_doubts, episode_maxima, teacher_scores
+from askwise.conformal.units import Ranking, check_unit, rank_scores, split_scenes
 from askwise.conformal.weight_network import WeightNetwork, fit_weight_network
 from askwise.errors import InputError, warn
 from askwise.files import validate
@@ -25,13 +26,17 @@ def calibrate(
     score: Score = "thr",
     weight: Weight = "confidence",
     unit: Unit = "episode",
-    tau: int = 1,
-    on_empty: OnEmpty = "ask",
+    delta: float | None = None,
+    tau: int | None = None,
+    on_empty: OnEmpty | None = None,
     raps_penalty: float = 0.1,
     raps_free_ranks: int = 2,
     seed: int = 0,
 ) -> Calibration:
     """Find the threshold at which sets hold a right action throughout 1 - alpha of new episodes.
+
+    `unit="scene"` makes that hold in a new building, and `delta` for all but that share of calibrations.
+    The rule is the paper's, at tau 1 unless told; assisted rollouts keep the rule that drove them.
 
     The learned weight spends half of the routes, picked by `seed`, on its network. Whatever weakens the
     result is raised as an `AskwiseWarning` and kept in the calibration.
@@ -39,14 +44,13 @@ def calibrate(
     check_alpha(alpha)
     if rollouts.label_bias:
         raise InputError(rollouts.label_bias)
-    if unit not in ("episode", "step"):
-        raise InputError(f"unit must be episode or step, not {unit!r}.")
-    rule = validate(SetSizeRule, {"tau": tau, "on_empty": on_empty}, "calibrate")
+    rule = _ask_rule(rollouts, tau, on_empty)
     usable = labelled_episodes(rollouts)
+    check_unit(usable, unit, delta)
     cautions = _data_cautions(rollouts, usable)
     network, fitting_routes = None, set()
     if weight == "learned":
-        fitting, usable = usable.split(0.5, seed)
+        fitting, usable = split_scenes(usable, seed) if unit == "scene" else usable.split(0.5, seed)
         network = _fit_network(fitting, alpha, seed)
         fitting_routes = {name.route for name in fitting.names if name.route}
     settings = {"score": score, "weight": weight, "raps_penalty": raps_penalty, "raps_free_ranks": raps_free_ranks}
@@ -57,14 +61,15 @@ def calibrate(
     per_episode = episode_maxima(per_step, usable)
     pooled = per_step if weight == "none" else teacher_scores(scorer.unweighted().score_rollouts(usable), usable)
     pooled = np.sort(pooled[labelled])
-    scores = per_episode if unit == "episode" else per_step[labelled]
-    threshold, rank = conformal_threshold(scores, alpha), conformal_rank(len(scores), alpha)
+    by_episode = rank_scores(per_episode, usable, unit, delta, seed)
+    ranked = Ranking(per_step[labelled], "step") if unit == "step" else by_episode
+    threshold, rank = ranked.threshold(alpha), ranked.rank(alpha)
 
-    guarantee = state_guarantee(alpha, unit, math.isfinite(threshold), rollouts.conditions)
-    cautions += _threshold_cautions(scores, rank, alpha, unit, weight)
-    if guarantee.kind != "none":
+    guarantee = state_guarantee(Level(alpha, unit, delta), math.isfinite(threshold), rollouts.conditions)
+    cautions += _threshold_cautions(ranked, rank, alpha, weight)
+    if guarantee.kind != "none" and unit == "episode" and delta is None:
         cautions += _route_cautions(usable, rank, alpha)
-    elif rollouts.conditions.driver == "assisted":
+    elif guarantee.kind == "none" and rollouts.conditions.driver == "assisted":
         cautions.append(guarantee.statement)
     for caution in cautions:
         warn(caution)
@@ -74,12 +79,13 @@ def calibrate(
         threshold=threshold,
         rank=rank,
         unit=unit,
+        delta=delta,
         ask_rule=rule,
         guarantee=guarantee,
         warnings=tuple(cautions),
         method=scorer,
         sweep=tuple(
-            SweepPoint(alpha=a, episode=conformal_threshold(per_episode, a), pooled=conformal_threshold(pooled, a))
+            SweepPoint(alpha=a, episode=by_episode.threshold(a), pooled=conformal_threshold(pooled, a))
             for a in sorted({*_SWEEP, alpha})
         ),
         sample=Sample(
@@ -91,6 +97,20 @@ def calibrate(
         ),
         fitting_routes=tuple(sorted(fitting_routes)),
     )
+
+
+def _ask_rule(rollouts: Rollouts, tau: int | None, on_empty: OnEmpty | None) -> AskRule:
+    given = {key: value for key, value in (("tau", tau), ("on_empty", on_empty)) if value is not None}
+    papers = validate(SetSizeRule, given, "calibrate")
+    drove = read_driving_rule(rollouts.conditions.ask_rule) if rollouts.conditions.driver == "assisted" else None
+    if drove is None:
+        return papers
+    if any(getattr(drove, key, None) != value for key, value in given.items()):
+        raise InputError(
+            f"these rollouts were steered by another rule ({drove.describe()}), and coverage under help holds for "
+            "that rule alone. Leave out tau and on-empty, or record rollouts with the rule that you want."
+        )
+    return drove
 
 
 def labelled_episodes(rollouts: Rollouts) -> Rollouts:
@@ -135,19 +155,20 @@ def _data_cautions(given: Rollouts, usable: Rollouts) -> list[str]:
     return cautions
 
 
-def _threshold_cautions(scores: np.ndarray, rank: int, alpha: float, unit: Unit, weight: Weight) -> list[str]:
-    cautions = []
+def _threshold_cautions(ranked: Ranking, rank: int, alpha: float, weight: Weight) -> list[str]:
+    cautions, scores = [], ranked.scores
     if rank > len(scores):
         spent = ", besides the half that the learned weight takes" if weight == "learned" else ""
         cautions.append(
-            f"alpha {alpha:g} needs at least {least_sample(alpha)} {unit}s{spent}, and there are {len(scores)}. "
+            f"{ranked.need(alpha)}{spent}, and there are {ranked.count}. "
             "The threshold is infinite: every set holds all actions."
         )
     if masked := int(np.isinf(scores).sum()):
         fatal = len(scores) - masked < rank <= len(scores)
         effect = " That makes the threshold infinite, and no coverage is claimed." if fatal else ""
         cautions.append(
-            f"in {masked} of {len(scores)} {unit}s the teacher's action is masked, so no set can hold it.{effect}"
+            f"in {masked} of {len(scores)} {'steps' if ranked.unit == 'step' else 'episodes'} the teacher's action is "
+            f"masked, so no set can hold it.{effect}"
         )
     return cautions
 

@@ -1,17 +1,32 @@
 """The act-or-ask decision, one step at a time."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from askwise.conformal.ask_rules import AskRule, OnEmpty, SetSizeRule
+from askwise.conformal.ask_rules import (
+    AskRule,
+    DrivingRule,
+    FittedRule,
+    FrozenSetRule,
+    OnEmpty,
+    SetSizeRule,
+    Situation,
+    rule_tau,
+)
 from askwise.conformal.calibration import Calibration
-from askwise.conformal.guarantee import Guarantee, remaining_guarantee
+from askwise.conformal.guarantee import Guarantee
+from askwise.conformal.remaining import remaining_guarantee
+from askwise.conformal.rule_features import blank_memory, remember, step_features
 from askwise.conformal.scores import in_set, ranking
 from askwise.distribution import as_row, from_logits, from_probs
-from askwise.errors import InputError
+from askwise.errors import InputError, warn
 from askwise.files import PathLike, validate
 from askwise.rollouts.conditions import Conditions
+
+Indices = int | Sequence[int]
+_UNINFORMED = "the fitted rule was not told which actions stop or go back"
 
 
 class Decision(NamedTuple):
@@ -30,25 +45,58 @@ class PastStep(NamedTuple):
 
 
 class Gate:
-    """A calibration ready for use. `tau` and `on_empty` override those in the file."""
+    """A calibration ready for use. `tau` and `on_empty` override those in the file.
+
+    Where the file's rule has no tau, giving one puts the paper's rule in its place.
+    """
 
     def __init__(self, calibration: Calibration, tau: int | None = None, on_empty: OnEmpty | None = None) -> None:
         self.calibration = calibration
         changes = {key: value for key, value in (("tau", tau), ("on_empty", on_empty)) if value is not None}
-        self.rule: AskRule = validate(SetSizeRule, calibration.ask_rule.model_dump() | changes, "Gate")
+        self.rule: AskRule = calibration.ask_rule
+        if not changes:
+            return
+        if isinstance(self.rule, SetSizeRule | FrozenSetRule):
+            self.rule = validate(type(self.rule), self.rule.model_dump() | changes, "Gate")
+        elif tau is None:
+            raise InputError(f"on_empty needs tau here: the calibration's {self.rule.kind} rule does not count sets.")
+        else:
+            self.rule = validate(SetSizeRule, changes, "Gate")
 
     @classmethod
     def load(cls, path: PathLike, tau: int | None = None, on_empty: OnEmpty | None = None) -> "Gate":
         return cls(Calibration.load(path), tau, on_empty)
+
+    @property
+    def tau(self) -> int | None:
+        return rule_tau(self.rule)
+
+    def driving_rule(self) -> DrivingRule:
+        """The rule in a form that asks at the same steps whatever the calibration's threshold."""
+        rule, made = self.rule, self.calibration
+        if isinstance(rule, SetSizeRule):
+            return FrozenSetRule(tau=rule.tau, on_empty=rule.on_empty, method=made.method, threshold=made.threshold)
+        return rule
+
+    def conditions(
+        self, max_steps: int | None = None, action_space: str | None = None, policy: str | None = None
+    ) -> Conditions:
+        """Those of a run that this gate steers."""
+        return Conditions(
+            driver="assisted",
+            tau=self.tau,
+            max_steps=max_steps,
+            action_space=action_space,
+            policy=policy,
+            ask_rule=self.driving_rule().model_dump(mode="json"),
+        )
 
     def episode(self) -> "GateEpisode":
         return GateEpisode(self)
 
     def guarantee(self, live: Conditions, allow_other_policy: bool = False) -> Guarantee:
         """What is guaranteed for a run under `live`. Raises `InputError` if that is another model's run."""
-        return remaining_guarantee(
-            self.calibration.guarantee, self.calibration.alpha, self.rule, live, allow_other_policy
-        )
+        return remaining_guarantee(self.calibration, self.driving_rule(), live, allow_other_policy)
 
 
 class GateEpisode:
@@ -58,9 +106,17 @@ class GateEpisode:
         self._gate = gate
         self._pending: Decision | None = None
         self.history: list[PastStep] = []
+        self._memory = blank_memory(1)
+        self._features: np.ndarray | None = None  # of the pending step, under a fitted rule
+        self._uninformed = False
 
-    def decide(self, logits: Any = None, *, probs: Any = None) -> Decision:
+    def decide(
+        self, logits: Any = None, *, probs: Any = None, stop: Indices | None = None, visited: Indices | None = None
+    ) -> Decision:
         """Take one step's logits or probabilities, with None or -inf for a masked action.
+
+        A fitted rule also needs the index of `stop`, and those of the actions that lead to a place already
+        `visited`. Without them it asks from there on.
 
         If `executed` was not called since the last decision, that step's best action is taken as executed.
         """
@@ -72,22 +128,50 @@ class GateEpisode:
         if self._pending:
             self.executed(self._pending.best, helped=False)
         calibration, rule = self._gate.calibration, self._gate.rule
-        scores = calibration.method.scores(probabilities, valid, np.array([len(self.history)]))[0]
+        steps = np.array([len(self.history)])
+        scores = calibration.method.scores(probabilities, valid, steps)[0]
         order = ranking(probabilities[0])
         actions = order[in_set(scores, calibration.threshold)[order]].tolist()
-        ask = rule.asks(len(actions))
-        reason = rule.reason(len(actions)) if ask else ""
+        situation = Situation(probabilities, valid, steps, np.array([len(actions)]))
+        if isinstance(rule, FittedRule):
+            situation = self._with_features(situation, stop, visited)
+        if self._uninformed:
+            ask, reason = True, _UNINFORMED
+        else:
+            ask = bool(rule.asks(situation)[0])
+            reason = rule.reason(situation) if ask else ""
         self._pending = Decision(actions, int(order[0]), ask, reason, probabilities[0], valid[0])
         return self._pending
+
+    def _with_features(self, situation: Situation, stop: Indices | None, visited: Indices | None) -> Situation:
+        if stop is None or visited is None:
+            warn(f"{_UNINFORMED}, so it asks at every step and its guarantee is void. Give decide stop and visited.")
+            self._uninformed, self._features = True, None
+            return situation
+        count = situation.valid.shape[1]
+        self._features = step_features(*situation[:3], _mask(stop, count, "stop"), _mask(visited, count, "visited"))
+        return situation._replace(features=np.hstack([self._features, self._memory]))
 
     def executed(self, action: int, helped: bool = False) -> None:
         if self._pending is None:
             raise InputError("executed was called with no decision pending. Call decide first, once a step.")
         if not (0 <= action < len(self._pending.valid) and self._pending.valid[action]):
             raise InputError(f"action {action} is not one of this step's unmasked actions.")
+        if self._features is not None:
+            asked, overruled = np.array([bool(helped)]), np.array([action != self._pending.best])
+            self._memory = remember(self._memory, self._features, asked, overruled)
         self.history.append(PastStep(self._pending, int(action), bool(helped)))
         self._pending = None
 
     def discard(self) -> None:
         """Forget the pending decision, to decide the same step again on a fresh observation."""
         self._pending = None
+
+
+def _mask(indices: Indices, count: int, name: str) -> np.ndarray:
+    given = np.atleast_1d(indices)
+    if given.size and (given.dtype.kind not in "iu" or given.min() < 0 or given.max() >= count):
+        raise InputError(f"{name} must be indices among this step's {count} actions, not {indices!r}.")
+    mask = np.zeros((1, count), dtype=bool)
+    mask[0, given.astype(int)] = True
+    return mask

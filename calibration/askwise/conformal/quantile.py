@@ -4,6 +4,7 @@ import math
 from fractions import Fraction
 
 import numpy as np
+from scipy.special import bdtrc
 
 from askwise.errors import InputError, warn
 
@@ -34,3 +35,38 @@ def conformal_threshold(scores: np.ndarray, alpha: float) -> float:
     """The k-th smallest score, or infinity when there are fewer than k."""
     rank = conformal_rank(len(scores), alpha)
     return math.inf if rank > len(scores) else float(np.partition(scores, rank - 1)[rank - 1])
+
+
+def check_delta(delta: float) -> None:
+    if not 0 < delta < 1:
+        hint = f" For {delta:g}% confidence, give {1 - delta / 100:.4g}." if 50 <= delta < 100 else ""
+        raise InputError(f"delta is the chance of being wrong, between 0 and 1, not {delta:g}.{hint}")
+    if delta > 0.5:
+        warn(f"delta {delta:g} asks for only {1 - delta:.0%} confidence. For {delta:.0%}, give delta {1 - delta:.4g}.")
+
+
+def confident_rank(count: int, alpha: float, delta: float) -> int:
+    """The least k whose coverage, Beta(k, n + 1 - k), is under 1 - alpha with probability at most delta (Vovk 2012)."""
+    short = bdtrc(np.arange(count), count, 1 - alpha)  # P(Binomial(n, 1 - alpha) >= k), for k from 1
+    return int((short > delta).sum()) + 1
+
+
+def least_confident_sample(alpha: float, delta: float) -> int:
+    """The fewest scores for which `confident_rank` gives a finite threshold: (1 - alpha)^n <= delta."""
+    count = max(math.floor(math.log(delta) / math.log1p(-alpha)), 1)
+    return count if bdtrc(count - 1, count, 1 - alpha) <= delta else count + 1
+
+
+def hierarchical_rank(groups: np.ndarray, alpha: float) -> int:
+    """For scores in rising order, each with its group's number from 0 (Lee, Barber and Willett 2023).
+
+    A score in a group of m weighs 1 / ((K + 1) m), and infinity weighs 1 / (K + 1).
+    """
+    sizes = np.bincount(groups).tolist()
+    whole = math.lcm(*sizes)  # a group's weight, so that the sums are exact
+    missing = math.ceil((len(sizes) + 1) * (1 - _exact(alpha)) * whole)
+    for rank, group in enumerate(groups.tolist(), 1):
+        missing -= whole // sizes[group]
+        if missing <= 0:
+            return rank
+    return len(groups) + 1

@@ -1,8 +1,8 @@
 """The circumstances of a run, on which any guarantee depends."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from askwise.files import Record
 
@@ -17,3 +17,5 @@ class Conditions(Record):
     max_steps: PositiveInt | None = None
     action_space: str | None = None
     policy: str | None = None  # the bundle's fingerprint
+    ask_rule: dict[str, Any] | None = None  # of assisted runs: `Gate.driving_rule()` as JSON
+    operator_error: float | None = Field(default=None, ge=0, le=1)  # of assisted runs with a simulated operator

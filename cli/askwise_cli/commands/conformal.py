@@ -22,10 +22,16 @@ def calibrate(
         Literal["confidence", "none", "learned"], Option(help="Scales each step's scores.")
     ] = "confidence",
     unit: Annotated[
-        Literal["episode", "step"], Option(help="step, with weight none, is the pooled baseline.")
+        Literal["episode", "step", "scene"],
+        Option(help="scene covers a new building; step, with weight none, is the pooled baseline."),
     ] = "episode",
-    tau: Annotated[int, Option(min=0, help="Ask when the set is larger than this.")] = 1,
-    on_empty: Annotated[Literal["ask", "argmax"], Option(help=_ON_EMPTY)] = "ask",
+    delta: Annotated[
+        float | None, Option(help="Make coverage hold for this very calibration, except with this probability.")
+    ] = None,
+    tau: Annotated[
+        int | None, Option(min=0, help="Ask when the set is larger. [default: 1; assisted rollouts keep their rule]")
+    ] = None,
+    on_empty: Annotated[Literal["ask", "argmax"] | None, Option(help=f"{_ON_EMPTY} [default: ask]")] = None,
     raps_penalty: Annotated[float, Option(min=0, help="RAPS: added for each rank past the free ones.")] = 0.1,
     raps_free_ranks: Annotated[int, Option(min=0, help="RAPS: ranks with no penalty.")] = 2,
     seed: options.Seed = 0,
@@ -39,6 +45,7 @@ def calibrate(
         score=score,
         weight=weight,
         unit=unit,
+        delta=delta,
         tau=tau,
         on_empty=on_empty,
         raps_penalty=raps_penalty,
@@ -49,11 +56,13 @@ def calibrate(
     episodes = len(made.sample.scores)
     if as_json:
         print_json(
-            made.model_dump(include={"threshold", "rank", "alpha", "unit", "guarantee", "warnings"})
+            made.model_dump(include={"threshold", "rank", "alpha", "unit", "delta", "guarantee", "warnings"})
             | {"episodes": episodes}
         )
     else:
-        print(f"Threshold {made.threshold:.6g}: the {unit} score of rank {made.rank}, from {episodes} episodes.")
+        ranked = "step" if unit == "step" else "route" if delta else "episode"
+        print(f"Threshold {made.threshold:.6g}: the {ranked} score of rank {made.rank}, from {episodes} episodes.")
+        print(f"Ask rule: {made.ask_rule.describe()}.")
         print(f"{made.guarantee.statement}\nSaved to {output}")
 
 
@@ -79,7 +88,7 @@ def evaluate(
     if as_json:
         print_json(result)
         return
-    print(f"{result.episodes} episodes, {result.steps} steps; alpha {result.alpha:g}, tau {result.tau}; 95% intervals")
+    print(f"{result.episodes} episodes, {result.steps} steps; alpha {result.alpha:g}, {result.rule}; 95% intervals")
     print_table((measure.replace("_", " "), result.with_interval(measure)) for measure in MEASURES)
     if result.scenes:
         worst = sorted(result.scenes.items(), key=lambda item: item[1].episode_coverage or 0)[:15]

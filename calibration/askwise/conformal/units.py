@@ -1,0 +1,91 @@
+"""Which scores count as independent, and so which of them is the threshold."""
+
+import math
+from dataclasses import dataclass
+from typing import get_args
+
+import numpy as np
+
+from askwise.conformal.guarantee import Unit
+from askwise.conformal.quantile import (
+    check_delta,
+    confident_rank,
+    conformal_rank,
+    hierarchical_rank,
+    least_confident_sample,
+    least_sample,
+)
+from askwise.errors import InputError
+from askwise.rollouts.data import Rollouts
+
+
+@dataclass(frozen=True)
+class Ranking:
+    scores: np.ndarray
+    unit: str  # what is counted: step, episode, route (with a delta) or scene
+    delta: float | None = None
+    scenes: np.ndarray | None = None  # of each score, numbered from 0; the scores are then in rising order
+
+    @property
+    def count(self) -> int:
+        return len(self.scores) if self.scenes is None else int(self.scenes.max()) + 1
+
+    def rank(self, alpha: float) -> int:
+        if self.scenes is not None:
+            return hierarchical_rank(self.scenes, alpha)
+        return confident_rank(self.count, alpha, self.delta) if self.delta else conformal_rank(self.count, alpha)
+
+    def threshold(self, alpha: float) -> float:
+        rank = self.rank(alpha)
+        return math.inf if rank > len(self.scores) else float(np.partition(self.scores, rank - 1)[rank - 1])
+
+    def need(self, alpha: float) -> str:
+        if self.delta:
+            least = least_confident_sample(alpha, self.delta)
+            return f"alpha {alpha:g} with delta {self.delta:g} needs at least {least} routes"
+        return f"alpha {alpha:g} needs at least {least_sample(alpha)} {self.unit}s"
+
+
+def check_delta_fits(unit: Unit, delta: float | None) -> None:
+    if unit not in get_args(Unit):
+        raise InputError(f"unit must be episode, step or scene, not {unit!r}.")
+    if delta is not None:
+        check_delta(delta)
+        if unit != "episode":
+            raise InputError(f"delta counts independent routes, and does not combine with unit {unit}. Leave one out.")
+
+
+def check_unit(rollouts: Rollouts, unit: Unit, delta: float | None) -> None:
+    check_delta_fits(unit, delta)
+    if unit == "scene" and (unnamed := [name.episode for name in rollouts.names if name.scene is None]):
+        raise InputError(
+            f"unit scene needs every episode's building, and {len(unnamed)} name none, such as {unnamed[0]}. "
+            "Give each a 'scene'."
+        )
+
+
+def rank_scores(scores: np.ndarray, rollouts: Rollouts, unit: Unit, delta: float | None, seed: int) -> Ranking:
+    """From one score for each episode."""
+    if unit == "scene":
+        order = scores.argsort(kind="stable")
+        return Ranking(scores[order], "scene", scenes=_scene_numbers(rollouts)[order])
+    if delta is None:
+        return Ranking(scores, "episode")
+    # A route's episodes fail together, so the Beta law holds only for one of each.
+    shuffled = np.random.default_rng(seed).permutation(len(scores))
+    firsts = np.unique(rollouts.route_numbers()[shuffled], return_index=True)[1]
+    return Ranking(scores[shuffled[firsts]], "route", delta)
+
+
+def split_scenes(rollouts: Rollouts, seed: int) -> tuple[Rollouts, Rollouts]:
+    """A random half of the scenes, and the rest, which must be as new to a learned weight as the next building."""
+    scenes = _scene_numbers(rollouts)
+    count = int(scenes.max()) + 1
+    if count < 2:
+        raise InputError("all episodes share one scene, so they cannot be split. Record more scenes.")
+    first = np.random.default_rng(seed).permutation(count)[scenes] < count // 2
+    return rollouts.select(first), rollouts.select(~first)
+
+
+def _scene_numbers(rollouts: Rollouts) -> np.ndarray:
+    return np.unique([str(name.scene) for name in rollouts.names], return_inverse=True)[1]
