@@ -4,12 +4,15 @@ import csv
 import io
 import re
 import zipfile
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from contextlib import suppress
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
+from askwise.dates import DateError, seconds
 from askwise.errors import InputError
 from askwise.files import PathLike, is_json, open_bytes, read_json_records, text_encoding
 
@@ -28,6 +31,14 @@ def _key(name: str) -> str:
     return re.sub(r"[\s_\-\ufeff]+", "", name).casefold()
 
 
+def as_flag(cell: str) -> bool | None:
+    return _FLAGS.get(cell.lower())
+
+
+def is_blank(cell: str) -> bool:
+    return cell.lower() in _BLANKS
+
+
 class Table:
     """Cells as text. Each accessor converts one column, or names the line and the value that it cannot."""
 
@@ -37,23 +48,27 @@ class Table:
         self.source, self._unit, self._delimiter = source, unit, delimiter
         self._header = [name.strip() for name in header]
         self.columns = [name for name in self._header if name]
-        self._numbers: list[int] = []
-        self._rows: list[list[str]] = []
+        # One flat list: a million row lists would keep the garbage collector busy for most of the reading.
+        self._numbers = array("q")
+        self._flat: list[str] = []
+        width, add_number, add_cells = len(header), self._numbers.append, self._flat.extend
         for number, cells in rows:
             if cells == header or not "".join(cells).strip():  # files that were joined repeat their header
                 continue
-            if "".join(cells[len(header) :]).strip():
-                raise InputError(
-                    f"{source}, {unit} {number}: has {len(cells)} cells, and the header {len(header)}. "
-                    "Quote any cell that holds the separator, such as a decimal comma."
-                )
-            self._numbers.append(number)
-            self._rows.append(cells if len(cells) >= len(header) else cells + [""] * (len(header) - len(cells)))
-        if not self._rows:
+            if len(cells) != width:
+                if "".join(cells[width:]).strip():
+                    raise InputError(
+                        f"{source}, {unit} {number}: has {len(cells)} cells, and the header {width}. "
+                        "Quote any cell that holds the separator, such as a decimal comma."
+                    )
+                cells = (cells + [""] * width)[:width]
+            add_number(number)
+            add_cells(cells)
+        if not self._numbers:
             raise InputError(f"{source}: has a header and no rows.")
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._numbers)
 
     def place(self, row: int) -> str:
         return f"{self._unit} {self._numbers[row]}"
@@ -64,25 +79,31 @@ class Table:
     def fault(self, row: int, column: str, cause: str) -> InputError:
         return InputError(f"{self.source}, {self.place(row)}, column '{column}': {cause}")
 
-    def _cells(self, column: str) -> list[str]:
+    def _index(self, column: str) -> int:
         found = [index for index, name in enumerate(self._header) if name == column]
         found = found or [index for index, name in enumerate(self._header) if _key(name) == _key(column)]
         if not found:
             raise InputError(f"{self.source}: has no column '{column}'. Its columns are {', '.join(self.columns)}.")
         if len(found) > 1:
             raise InputError(f"{self.source}: has {len(found)} columns named '{column}'. Rename all but one.")
-        return [row[found[0]].strip() for row in self._rows]
+        return found[0]
+
+    def _cells(self, column: str) -> list[str]:
+        return list(map(str.strip, self._flat[self._index(column) :: len(self._header)]))
 
     def texts(self, column: str, blank: str | None = None) -> list[str]:
         """An empty cell becomes `blank`, or is an error if that is None. The same holds below."""
         cells = self._cells(column)
-        if blank is None and "" in cells:
+        if "" not in cells:
+            return cells
+        if blank is None:
             raise self.fault(cells.index(""), column, "the cell is empty. Fill it in or remove the row.")
-        return [cell or blank or "" for cell in cells]
+        return [cell or blank for cell in cells]
 
     def flags(self, column: str, blank: bool | None = None) -> np.ndarray:
         cells = self._cells(column)
-        flags = [blank if cell.lower() in _BLANKS else _FLAGS.get(cell.lower()) for cell in cells]
+        meanings = {cell: blank if is_blank(cell) else as_flag(cell) for cell in set(cells)}
+        flags = list(map(meanings.__getitem__, cells))
         if None in flags:
             row = flags.index(None)
             raise self.fault(row, column, f"{cells[row]!r} is not 1 or 0, yes or no, true or false.")
@@ -91,6 +112,9 @@ class Table:
     def numbers(self, column: str, blank: float | None = None) -> np.ndarray:
         """NaN and infinity are read as written; a caller that cannot use them must check."""
         cells = self._cells(column)
+        if "_" not in "".join(cells):  # which float would take for digit grouping
+            with suppress(ValueError):
+                return np.fromiter(map(float, cells), np.float64, len(cells))
         self._check_decimal_mark(column, cells)
         values = []
         for row, cell in enumerate(cells):
@@ -104,6 +128,19 @@ class Table:
                     raise self.fault(row, column, "the number is missing. Fill it in or remove the row.") from None
                 values.append(blank)
         return np.array(values)
+
+    def times(self, column: str) -> np.ndarray:
+        """Numbers as they are, and dates as seconds since 1970. A date that names no zone is taken as UTC."""
+        cells = self.texts(column)
+        if not re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", cells[0]) or cells[0].count(".") > 1:
+            try:
+                return np.array(seconds(cells))
+            except DateError as error:
+                raise self.fault(cells.index(error.text), column, str(error)) from None
+        values = self.numbers(column)
+        if not (finite := np.isfinite(values)).all():
+            raise self.fault(int(finite.argmin()), column, "the time is missing. Fill it in or remove the row.")
+        return values
 
     def _check_decimal_mark(self, column: str, cells: list[str]) -> None:
         commas = [row for row, cell in enumerate(cells) if "," in cell]
@@ -126,7 +163,7 @@ def read_table(path: PathLike, required: Sequence[str]) -> Table:
             raise InputError(f"{path}: is an old .xls workbook or an encrypted one. Save it as .xlsx or CSV.")
         table = (_workbook_table if content.startswith(b"PK\x03\x04") else _text_table)(path, content, required)
     for column in required:
-        table.texts(column, blank="")
+        table._index(column)
     return table
 
 
@@ -140,13 +177,13 @@ def _header_fit(rows: Sequence[tuple[int, list[str]]], required: Sequence[str]) 
     return max(fits, default=(0, 0, 0))
 
 
-def _under_header(
-    path: PathLike, rows: list[tuple[int, list[str]]], required: Sequence[str], unit: str, delimiter: str
-) -> Table:
-    _, filled, index = _header_fit(rows, required)
+def _under_header(path: PathLike, rows: _Rows, required: Sequence[str], unit: str, delimiter: str) -> Table:
+    rest = iter(rows)
+    top = list(islice(rest, _HEADER_WITHIN))
+    _, filled, index = _header_fit(top, required)
     if not filled:
         raise InputError(f"{path}: is empty.")
-    return Table(path, rows[-index][1], rows[1 - index :], unit, delimiter)
+    return Table(path, top[-index][1], chain(top[1 - index :], rest), unit, delimiter)
 
 
 def _text_table(path: PathLike, content: bytes, required: Sequence[str]) -> Table:
@@ -157,15 +194,19 @@ def _text_table(path: PathLike, content: bytes, required: Sequence[str]) -> Tabl
     if "\0" in text:
         raise InputError(f"{path}: is not a text table. Save it as CSV or .xlsx.")
 
+    stream = io.StringIO(text, newline="")
+
     def rows(delimiter: str) -> Iterator[tuple[int, list[str]]]:
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+        stream.seek(0)
+        reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True)
         try:
-            yield from ((reader.line_num, cells) for cells in reader)
+            for cells in reader:
+                yield reader.line_num, cells
         except csv.Error as error:
             raise InputError(f"{path}, line {reader.line_num}: {error}. Check for an unclosed quote.") from None
 
     delimiter = max(_DELIMITERS, key=lambda mark: _header_fit(list(islice(rows(mark), _HEADER_WITHIN)), required))
-    return _under_header(path, list(rows(delimiter)), required, "line", delimiter)
+    return _under_header(path, rows(delimiter), required, "line", delimiter)
 
 
 def _cell_text(value: Any) -> str:

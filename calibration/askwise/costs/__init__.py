@@ -1,0 +1,1 @@
+"""Turning any score into the decision that costs least."""
