@@ -1,0 +1,141 @@
+"""The saved calibration, which rates a model that has no human votes."""
+
+import math
+import zlib
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from askwise.conformal.quantile import check_alpha, conformal_threshold, least_sample
+from askwise.errors import InputError, warn
+from askwise.files import Record, SavedFile
+from askwise.ranking.anchors import Newcomer
+from askwise.ranking.battles import Battles, listed
+from askwise.ranking.bradley_terry import ELO_MEAN, ELO_SCALE
+from askwise.ranking.choice import Method, target_of
+
+EXCHANGEABILITY = (
+    "The intervals hold only for a model that is exchangeable with the calibration models. A new model family, "
+    "new prompts or episodes, and the checkpoints of one training run are not."
+)
+SIMULATED = "The reference votes are simulated: no person voted, so 'human' stands for that simulated reference."
+
+
+@dataclass(frozen=True)
+class Rating:
+    """One model, in Elo. `low` and `high` bound its human Elo, and are infinite where nothing can be said."""
+
+    model: str
+    elo: float
+    se: float
+    low: float
+    high: float
+    battles: int  # those that its rating rests on
+    role: str  # held-out, new, anchor or uncalibrated
+    method: Method
+    human_elo: float | None = None
+
+
+class Score(Record):
+    """A calibration model's |judge Elo - human Elo| / SE."""
+
+    score: float = Field(ge=0)
+    battles: int = Field(ge=1)
+
+
+class RankCalibration(SavedFile):
+    format: str = "askwise.ranking"
+    version: int = 1
+    method: Method
+    beta: float = Field(ge=0)
+    slope: float = Field(gt=0)
+    anchors: dict[str, Annotated[float, Field(gt=-1e6, lt=1e6)]] = Field(min_length=2)  # judge Elo, before the slope
+    scores: dict[str, Score]
+    alpha: float = Field(gt=0, lt=1)
+    exact: bool
+    resamples: int = Field(ge=2)
+    judge: str | None
+    lower_is_better: bool
+    mean_gap: float | None = Field(ge=0)  # of the judge's scores, to notice another scale
+    simulated_votes: bool
+
+    def quantile(self, alpha: float | None = None) -> float:
+        return conformal_threshold(np.array([one.score for one in self.scores.values()]), alpha or self.alpha)
+
+    def statement(self, alpha: float | None = None) -> str:
+        alpha, count = alpha or self.alpha, len(self.scores)
+        if math.isinf(self.quantile(alpha)):
+            return (
+                f"The intervals are infinite: alpha {alpha:g} needs {least_sample(alpha)} calibration models with "
+                f"human votes, and there are {count}. Add models, or raise alpha."
+            )
+        claim = f"The {100 * (1 - alpha):g}% intervals, from {count} calibration models, are"
+        if self.exact:
+            return f"{claim} exact: beta, the anchors, the rescaling and the choice of method used none of them."
+        return f"{claim} approximate: each was held out in turn, and helped to rate the others."
+
+    def rate(self, battles: Battles, alpha: float | None = None, seed: int = 0) -> list[Rating]:
+        """Rate each model that is new to the calibration, from its judged battles against the anchors."""
+        if alpha is not None:
+            check_alpha(alpha)
+        self._check_judge(battles)
+        new = [name for name in battles.models if name not in self.anchors and name not in self.scores]
+        if not new:
+            raise InputError(f"{battles.source}: every model in it is already in the calibration. Add a new one.")
+        ratings = self.rate_models(battles, new, alpha, seed)
+        if not ratings:
+            raise InputError(
+                f"{battles.source}: no new model has a judged battle against an anchor: {listed([*self.anchors])}."
+            )
+        return sorted(ratings, key=lambda rating: -rating.elo)
+
+    def rate_models(self, battles: Battles, names: list[str], alpha: float | None, seed: int) -> list[Rating]:
+        members, quantile = np.isin(battles.models, list(self.anchors)), self.quantile(alpha)
+        anchors = (np.array([self.anchors[m] for m in battles.models if m in self.anchors]) - ELO_MEAN) / ELO_SCALE
+        fewest = min((one.battles for one in self.scores.values()), default=0)
+        ratings = []
+        for name in names:
+            newcomer = Newcomer(battles, battles.models.index(name), members)
+            if not len(newcomer):
+                warn(f"{name} has no judged battle against an anchor, so it has no rating on the human scale.")
+                continue
+            if len(newcomer) < fewest / 2:
+                warn(
+                    f"{name} has {len(newcomer)} battles against the anchors, and every calibration model at least "
+                    f"{fewest}. Its interval may not hold."
+                )
+            theta, error = newcomer.rate(
+                target_of(self.method), self.beta, anchors, self.resamples, model_rng(seed, name)
+            )
+            elo, se = ELO_MEAN + ELO_SCALE * self.slope * theta, ELO_SCALE * self.slope * error
+            low, high = elo - quantile * se, elo + quantile * se
+            ratings.append(Rating(name, elo, se, low, high, len(newcomer), "new", self.method))
+        return ratings
+
+    def _check_judge(self, battles: Battles) -> None:
+        if self.judge and battles.judge and self.judge != battles.judge:
+            raise InputError(
+                f"{battles.source}: its judge is {battles.judge}, and the calibration's is {self.judge}. Use the same."
+            )
+        if target_of(self.method) == "hard":
+            return
+        if (gap := mean_gap(battles)) is None:
+            raise InputError(
+                f"{battles.source}: has no scores, and the calibration's method, {self.method}, needs them."
+            )
+        if self.mean_gap and not 0.25 < gap / self.mean_gap < 4:
+            warn(
+                f"{battles.source}: scores differ by {gap:.3g} on average, and the calibration's by "
+                f"{self.mean_gap:.3g}. Check that the judge and its scale are the same."
+            )
+
+
+def mean_gap(battles: Battles) -> float | None:
+    return None if battles.gap is None else float(np.nanmean(np.abs(battles.gap)))
+
+
+def model_rng(seed: int, name: str) -> np.random.Generator:
+    """A model's resamples do not depend on which other models are rated with it."""
+    return np.random.default_rng([seed, zlib.crc32(name.encode())])

@@ -1,0 +1,258 @@
+"""From battles to a leaderboard with conformal intervals."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.special import expit
+from scipy.stats import kendalltau, spearmanr
+
+from askwise.conformal.quantile import check_alpha, conformal_threshold, least_sample
+from askwise.errors import InputError, warn
+from askwise.ranking.anchors import TARGETS, Newcomer, Tally, Target, components
+from askwise.ranking.battles import Battles, listed
+from askwise.ranking.bradley_terry import ELO_MEAN, ELO_SCALE, fit, fit_with_errors
+from askwise.ranking.calibration import RankCalibration, Rating, Score, mean_gap, model_rng
+from askwise.ranking.choice import METHODS, Method, target_of
+from askwise.ranking.diagnostics import Bias, Splits, biases, error_by_battles, over_splits
+from askwise.ranking.held_out import Folds, HeldOut
+
+_FEW_VOTES = 10
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    """Errors and widths are in Elo. A figure is None where there are too few votes to measure it."""
+
+    method: Method
+    alpha: float
+    beta: float | None
+    models: list[Rating]  # best first
+    joint: dict[Target, dict[str, tuple[float, float]]]  # Elo and SE from one fit of all models, on the judge's scale
+    held_out_mae: float | None
+    mae_by_method: dict[Method, float]
+    choices: dict[Method, int]  # how many held-out models were rated by each method
+    splits: Splits | None
+    spearman: float | None
+    kendall: float | None
+    biases: dict[str, Bias]
+    error_by_battles: list[dict[str, float]]
+    calibration: RankCalibration | None
+    statement: str
+    battles: int
+    simulated_votes: bool
+
+
+def joint_ratings(
+    battles: Battles, beta: float | None = None, resamples: int = 100, seed: int = 0
+) -> dict[str, tuple[float, float]]:
+    """Each model's Elo and bootstrap standard error on the judge's own scale: soft with a `beta`, else hard."""
+    judged = ~np.isnan(battles.verdict)
+    battles = battles if judged.all() else battles.where(judged)
+    targets = battles.verdict if beta is None or battles.gap is None else expit(beta * battles.gap)
+    theta, error = fit_with_errors(battles.a, battles.b, targets, battles.item, resamples, np.random.default_rng(seed))
+    return {name: (_elo(theta[i]), ELO_SCALE * float(error[i])) for i, name in enumerate(battles.models)}
+
+
+def rank(
+    battles: Battles,
+    alpha: float = 0.1,
+    method: Method | Literal["auto"] = "auto",
+    *,
+    exact: bool = False,
+    beta: float | None = None,
+    resamples: int = 100,
+    seed: int = 0,
+) -> Leaderboard:
+    """Rate every model. Those with human votes are held out to measure the error and calibrate the intervals."""
+    _check_settings(alpha, method, beta, resamples)
+    rng, tally = np.random.default_rng(seed), Tally(battles, beta)
+    _check_graph(battles, tally)
+    voted = _voted(battles, tally)
+    fitted_beta = tally.beta(voted) if battles.gap is not None and (beta or voted.any()) else None
+    allowed = _allowed(battles, method, fitted_beta, bool(voted.any()))
+    folds = Folds(tally, allowed)
+    members, held = voted, []
+    if voted.any():
+        members, held = (
+            folds.split(voted, least_sample(alpha), rng) if exact else (voted, folds.leave_one_out(voted, rng))
+        )
+    choice = folds.choose(members)
+    target = target_of(choice.method)
+
+    newcomers = [Newcomer(battles, one.model, one.fold.members) for one in held]
+    errors = np.array([_error(battles, *pair, resamples, seed) for pair in zip(held, newcomers, strict=True)])
+    residuals = ELO_SCALE * np.array([one.residual(one.choice.method) for one in held])
+    scores = np.abs(residuals) / errors
+    ratings = []
+    for row, one in enumerate(held):
+        # A held-out model's interval is the one that it would have had with no votes: its own score is left out.
+        margin = conformal_threshold(np.delete(scores, row), alpha) * float(errors[row])
+        name, human = battles.models[one.model], _elo(one.strengths["human"])
+        elo, se, count = human + float(residuals[row]), float(errors[row]), len(newcomers[row])
+        ratings.append(Rating(name, elo, se, elo - margin, elo + margin, count, "held-out", one.choice.method, human))
+    spearman, kendall = _correlations(ratings)
+
+    joint: dict[Target, dict[str, tuple[float, float]]] = {"hard": joint_ratings(battles, None, resamples, seed)}
+    if fitted_beta is not None:
+        joint["soft"] = joint_ratings(battles, fitted_beta, resamples, seed)
+    calibration, human_elos = None, {}
+    if voted.any():
+        fold = tally.fold(members)[0]
+        names = [battles.models[model] for model in np.flatnonzero(members)]
+        human_elos = dict(zip(names, map(_elo, fold.strengths.human), strict=True))
+        calibration = RankCalibration(
+            method=choice.method,
+            beta=fold.beta,
+            slope=choice.slopes[choice.method],
+            anchors=dict(zip(names, map(_elo, getattr(fold.strengths, target)), strict=True)),
+            scores={r.model: Score(score=score, battles=r.battles) for r, score in zip(ratings, scores, strict=True)},
+            alpha=alpha,
+            exact=exact,
+            resamples=resamples,
+            judge=battles.judge,
+            lower_is_better=battles.lower_is_better,
+            mean_gap=mean_gap(battles),
+            simulated_votes=battles.simulated_votes,
+        )
+        ratings += calibration.rate_models(battles, [battles.models[m] for m in np.flatnonzero(~voted)], None, seed)
+    ratings += _without_interval(battles, tally, ratings, joint[target], choice.method, calibration, human_elos)
+
+    statement = (
+        calibration.statement()
+        if calibration
+        else f"There are no human votes, so the ratings are on the judge's own scale and the intervals are infinite. "
+        f"Alpha {alpha:g} needs votes on {least_sample(alpha)} calibration models."
+    )
+    if len(held) < least_sample(alpha):
+        warn(statement)
+    elif len(held) == least_sample(alpha):
+        warn(f"a new model's interval is finite, but measuring its coverage needs {len(held) + 1} calibration models.")
+    return Leaderboard(
+        method=choice.method,
+        alpha=alpha,
+        beta=calibration.beta if calibration and fitted_beta is not None else fitted_beta,
+        models=sorted(ratings, key=lambda rating: -rating.elo),
+        joint=joint,
+        held_out_mae=float(np.abs(residuals).mean()) if held else None,
+        mae_by_method=_mae_by_method(held, fitted_beta is not None),
+        choices=dict(Counter(one.choice.method for one in held)),
+        splits=over_splits(scores, errors, alpha, rng),
+        spearman=spearman,
+        kendall=kendall,
+        biases=biases(battles, fit(tally.hard), fit(tally.human)),
+        error_by_battles=error_by_battles(held, newcomers, fitted_beta is not None, rng),
+        calibration=calibration,
+        statement=statement,
+        battles=len(battles),
+        simulated_votes=battles.simulated_votes,
+    )
+
+
+def _elo(theta: float) -> float:
+    return ELO_MEAN + ELO_SCALE * float(theta)
+
+
+def _check_settings(alpha: float, method: str, beta: float | None, resamples: int) -> None:
+    check_alpha(alpha)
+    if method not in ("auto", *METHODS):
+        raise InputError(f"the method is auto, {', '.join(METHODS)}, not {method!r}.")
+    if beta is not None and not 0 < beta < math.inf:
+        raise InputError(f"beta must be a positive number, not {beta:g}.")
+    if resamples < 2:
+        raise InputError(f"a standard error needs at least 2 resamples, not {resamples}.")
+
+
+def _names(battles: Battles, mask: np.ndarray) -> str:
+    return listed([battles.models[model] for model in np.flatnonzero(mask)])
+
+
+def _check_graph(battles: Battles, tally: Tally) -> None:
+    groups = components(tally.hard)
+    if groups.any():
+        shown = listed([f"({_names(battles, groups == group)})" for group in range(groups.max() + 1)], 4)
+        raise InputError(
+            f"{battles.source}: the comparison graph is disconnected: no judged battle joins the groups {shown}. "
+            "Add battles between them, or rank each group alone."
+        )
+    if not (np.abs(battles.verdict - 0.5) > 0).any():
+        warn(f"{battles.source}: the judge's verdicts are all ties, so hard ratings cannot tell the models apart.")
+    for wins, voter in ((tally.hard, "judge"), (tally.human, "human votes")):
+        won, lost = wins.sum(1) > 0, wins.sum(0) > 0
+        for mask, record in ((won & ~lost, "undefeated"), (lost & ~won, "always beaten")):
+            if mask.any():
+                warn(f"{record} by the {voter}: {_names(battles, mask)}. Only the penalty keeps such a rating finite.")
+
+
+def _voted(battles: Battles, tally: Tally) -> np.ndarray:
+    """The largest group of models that judged battles with votes join: the human scale is theirs."""
+    both = (tally.human + tally.human.T) * (tally.hard + tally.hard.T)
+    groups, votes = components(both), (tally.human + tally.human.T).sum(1)
+    voted = (groups == np.bincount(groups).argmax()) & both.any(1)
+    if (apart := (votes > 0) & ~voted).any():
+        warn(f"no votes join {_names(battles, apart)} to the other models with votes, so their own votes are not used.")
+    if (few := voted & (votes < _FEW_VOTES)).any():
+        warn(f"fewer than {_FEW_VOTES} votes, and so a very noisy human Elo: {_names(battles, few)}.")
+    return voted
+
+
+def _allowed(battles: Battles, method: Method | Literal["auto"], beta: float | None, votes: bool) -> tuple[Method, ...]:
+    if method.endswith("rescaled") and not votes:
+        raise InputError(f"{battles.source}: {method} needs human votes to rescale to. Use --method hard.")
+    if beta is None and method.startswith("soft"):
+        needs = "the judge's scores" if battles.gap is None else "human votes to fit beta, or --beta"
+        raise InputError(f"{battles.source}: soft ratings need {needs}. Otherwise use --method hard.")
+    if beta == 0:
+        cause = (
+            "the votes are all ties" if not (np.abs(battles.human - 0.5) > 0).any() else "scores do not predict votes"
+        )
+        warn(f"{battles.source}: {cause}, so beta is 0 and soft ratings cannot tell the models apart.")
+    if method != "auto":
+        return (method,)
+    return tuple(one for one in METHODS if beta is not None or target_of(one) == "hard")
+
+
+def _error(battles: Battles, one: HeldOut, newcomer: Newcomer, resamples: int, seed: int) -> float:
+    target, rng = target_of(one.choice.method), model_rng(seed, battles.models[one.model])
+    error = newcomer.rate(target, one.fold.beta, getattr(one.fold.strengths, target), resamples, rng)[1]
+    return ELO_SCALE * one.choice.slopes[one.choice.method] * error
+
+
+def _without_interval(
+    battles: Battles,
+    tally: Tally,
+    rated: list[Rating],
+    joint: dict[str, tuple[float, float]],
+    method: Method,
+    calibration: RankCalibration | None,
+    human_elos: dict[str, float],
+) -> list[Rating]:
+    """The models that were neither held out nor new: their joint rating, centred on the anchors and rescaled."""
+    centre = float(np.mean([joint[name][0] for name in calibration.anchors])) if calibration else ELO_MEAN
+    slope, done = calibration.slope if calibration else 1.0, {rating.model for rating in rated}
+    games, ratings = (tally.hard + tally.hard.T).sum(1), []
+    for name, count in zip(battles.models, games, strict=True):
+        if name not in done:
+            elo, se = ELO_MEAN + slope * (joint[name][0] - centre), slope * joint[name][1]
+            role = "anchor" if name in human_elos else "uncalibrated"
+            ratings.append(Rating(name, elo, se, -math.inf, math.inf, round(count), role, method, human_elos.get(name)))
+    return ratings
+
+
+def _mae_by_method(held: list[HeldOut], scored: bool) -> dict[Method, float]:
+    if not held:
+        return {}
+    misses: dict[Method, list[float]] = {
+        target: [one.strengths[target] - one.strengths["human"] for one in held] for target in TARGETS[: 1 + scored]
+    }
+    misses |= {method: [one.residual(method) for one in held] for method in held[0].choice.slopes}
+    return {method: ELO_SCALE * float(np.abs(miss).mean()) for method, miss in misses.items()}
+
+
+def _correlations(held: list[Rating]) -> tuple[float | None, float | None]:
+    judge, human = np.round([r.elo for r in held], 4), np.round([r.human_elo or 0 for r in held], 4)
+    if len(held) < 3 or not np.ptp(judge) or not np.ptp(human):
+        return None, None
+    return float(spearmanr(judge, human).statistic), float(kendalltau(judge, human).statistic)

@@ -1,0 +1,93 @@
+"""Battles from a table or JSON Lines: one row a battle, or one row a model and item."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from askwise.errors import InputError, warn
+from askwise.files import PathLike
+from askwise.ranking.battles import Battles
+from askwise.ranking.cells import (
+    first_column,
+    of_family,
+    read_flagged_votes,
+    read_lengths,
+    read_scores,
+    read_votes,
+    score_gaps,
+)
+from askwise.ranking.items import ITEM_COLUMNS, MODEL_COLUMNS, battles_from_items, item_keys
+from askwise.tables import Table, read_table
+
+SIDES = ("model_a", "model_b")
+_HUMAN_COLUMNS = ("human", "human_pref", "human_winner", "winner")
+_VERDICT_COLUMNS = ("judge_hard", "judge_pref", "judge_winner")
+
+
+def read_battles(
+    path: PathLike,
+    *,
+    a_wins: int = 1,
+    judge_a_wins: int | None = None,
+    lower_is_better: bool = False,
+    item: Sequence[str] = (),
+    judge: str | None = None,
+) -> Battles:
+    """Read battles, or per-item scores.
+
+    `a_wins` is the numeric vote, 1 or 0, that means A wins, and `judge_a_wins` overrides it for the verdicts.
+    `item` names the columns that identify an item. Models whose names start with `judge` are the judge's own.
+    """
+    if a_wins not in (0, 1) or judge_a_wins not in (0, 1, None):
+        raise InputError("the vote that means A wins is 1 or 0.")
+    table = _open(path)
+    if not all(map(table.has, SIDES)):
+        return battles_from_items(table, item, judge, lower_is_better)
+    sides = table.texts("model_a"), table.texts("model_b")
+    score = next((name for name in ("score", "scores") if table.has(f"{name}_a") or table.has(f"{name}_b")), None)
+    verdict = first_column(table, _VERDICT_COLUMNS)
+    if not score and not verdict:
+        raise InputError(
+            f"{path}: has nothing from a judge: neither score_a and score_b nor judge_hard. "
+            f"Its columns are {', '.join(table.columns)}."
+        )
+    item = item or [name for name in ITEM_COLUMNS if table.has(name)][:1]
+    lengths = read_lengths(table, "_a"), read_lengths(table, "_b")
+    judges = [judge] * len(table) if judge else None
+    if not judge and table.has("judge_model"):
+        judges = table.texts("judge_model", blank="")
+        judge = judges[0] or None if len({*judges}) == 1 else None
+    own = of_family(sides[0], judges) - of_family(sides[1], judges) if judges else None
+    if judge and own is not None and not own.any():
+        warn(f"{path}: no battle sets a model named {judge}... against another, so self-preference is not measured.")
+    return Battles.from_columns(
+        *sides,
+        gap=score_gaps(read_scores(table, f"{score}_a"), read_scores(table, f"{score}_b")) if score else None,
+        verdict=read_votes(table, verdict, sides, a_wins if judge_a_wins is None else judge_a_wins)
+        if verdict
+        else None,
+        human=human_votes(table, sides, a_wins),
+        item=item_keys(table, item) if item else None,
+        length_gap=None if lengths[0] is None or lengths[1] is None else lengths[0] - lengths[1],
+        own=own,
+        judge=judge,
+        lower_is_better=lower_is_better,
+        source=str(path),
+    )
+
+
+def human_votes(table: Table, sides: tuple[list[str], list[str]], a_wins: int) -> np.ndarray | None:
+    if column := first_column(table, _HUMAN_COLUMNS):
+        return read_votes(table, column, sides, a_wins)
+    return read_flagged_votes(table) if table.has("winner_model_a") else None
+
+
+def _open(path: PathLike) -> Table:
+    """Either layout. If neither can be read, the fault is reported as for battles."""
+    faults = []
+    for required in (SIDES, *((name,) for name in MODEL_COLUMNS)):
+        try:
+            return read_table(path, required)
+        except InputError as error:
+            faults.append(error)
+    raise faults[0]
