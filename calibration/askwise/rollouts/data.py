@@ -31,6 +31,7 @@ class Rollouts:
     training_scenes: frozenset[str] = frozenset()  # those of these scenes that the policy was trained on
     ignored_labels: int = 0  # how many teachers were -100 or -1
     label_bias: str = ""  # why the labelled steps are no fair sample, if they are not
+    audited: np.ndarray | None = None  # (episodes,) of a field log: picked at random and labelled at every step
 
     @classmethod
     def from_arrays(
@@ -108,6 +109,7 @@ class Rollouts:
             right=self.right[rows],
             lengths=self.lengths[episodes],
             names=[self.names[index] for index in np.flatnonzero(episodes).tolist()],
+            audited=None if self.audited is None else self.audited[episodes],
         )
 
     def split(self, share: float = 0.5, seed: int = 0) -> tuple["Rollouts", "Rollouts"]:

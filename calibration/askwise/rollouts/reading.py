@@ -1,4 +1,4 @@
-"""The three forms of a rollout file: JSON Lines, a table with a row per action, and NumPy columns."""
+"""The forms of rollouts: JSON Lines, a table with a row per action, NumPy columns, and a journal or bag."""
 
 import zipfile
 import zlib
@@ -10,6 +10,7 @@ import numpy as np
 
 from askwise.errors import InputError
 from askwise.files import PathLike, check_format, is_json, open_bytes, read_json_records
+from askwise.journal.as_rollouts import as_rollouts, is_field_log, read_runs
 from askwise.rollouts.data import Rollouts
 from askwise.rollouts.records import FORMAT, VERSION, from_records
 from askwise.tables import read_table
@@ -19,6 +20,8 @@ def read_rollouts(path: PathLike) -> Rollouts:
     """Read any of the forms in docs/formats.md."""
     if Path(path).suffix.lower() == ".npz":
         return _read_columns(path)
+    if is_field_log(path):
+        return as_rollouts(read_runs(path), path)
     return from_records(read_json_records(path) if is_json(path) else _table_records(path), path)
 
 
@@ -51,6 +54,7 @@ def _table_records(path: PathLike) -> Iterator[tuple[str, Any]]:
     right, numbers = table.flags("teacher", blank=False), table.numbers("step").tolist()
     actions = table.texts("action") if table.has("action") else None
     extras = {key: table.texts(key, blank="") for key in ("scene", "route") if table.has(key)}
+    asked = table.flags("asked", blank=False).tolist() if table.has("asked") else [False] * len(values)
     episodes: dict[tuple[str, str], dict[float, list[int]]] = {}
     for row, name in enumerate(table.texts("episode")):
         scene = extras["scene"][row] if "scene" in extras else ""
@@ -73,7 +77,11 @@ def _table_records(path: PathLike) -> Iterator[tuple[str, Any]]:
         record = {
             "episode": name,
             "steps": [
-                {key: [values[row] for row in rows], "teacher": np.flatnonzero(right[rows]).tolist()}
+                {
+                    key: [values[row] for row in rows],
+                    "teacher": np.flatnonzero(right[rows]).tolist(),
+                    "asked": asked[rows[0]],
+                }
                 for rows in ordered
             ],
             **{extra: texts[ordered[0][0]] for extra, texts in extras.items()},

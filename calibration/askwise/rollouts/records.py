@@ -1,6 +1,7 @@
 """Episodes as JSON-like records, checked and gathered into `Rollouts`."""
 
 from array import array
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,6 +15,11 @@ from askwise.rollouts.data import IGNORED_LABELS, EpisodeName, Rollouts
 
 FORMAT, VERSION = "askwise.rollouts", 1
 _NUMBERS = {float, int, type(None)}
+ASKED_ONLY = (
+    "these episodes have answers only at the steps where the robot asked. The steps where it was sure and wrong are "
+    "missing, so coverage measured on them is biased and a threshold from them guarantees nothing. Set the navigator's "
+    "audit_share, label the audited episodes in the console, and use `askwise recalibrate`."
+)
 
 
 def from_records(records: Iterable[tuple[str, Any]], source: PathLike) -> Rollouts:
@@ -35,6 +41,7 @@ class _Gatherer:
         self._conditions: Any = None
         self._training_scenes: set[str] = set()
         self._ignored = 0
+        self._steps: Counter[tuple[bool, bool]] = Counter()  # by (asked, labelled)
 
     def add(self, record: Any, short_place: str, place: str) -> None:
         if isinstance(record, dict) and str(record.get("format")).startswith("askwise."):
@@ -67,7 +74,7 @@ class _Gatherer:
         values = step[fields[0]]
         if not isinstance(values, list) or not 0 < len(values) <= MAX_ACTIONS or not {*map(type, values)} <= _NUMBERS:
             raise InputError(f"'{fields[0]}' must be a flat list of 1 to {MAX_ACTIONS} numbers; null masks an action.")
-        teacher = step.get("teacher")
+        teacher, labels = step.get("teacher"), len(self._right_rows)
         for index in teacher if isinstance(teacher, list) else () if teacher is None else (teacher,):
             if type(index) is not int and not (type(index) is float and index.is_integer()):
                 raise InputError(f"'teacher' must be an index, a list of indices or null, not {teacher!r}.")
@@ -82,6 +89,7 @@ class _Gatherer:
             self._values.extend([-np.inf if value is None else value for value in values])
         except OverflowError:
             raise InputError(f"'{fields[0]}' holds a number too large for float64.") from None
+        self._steps[bool(step.get("asked")), len(self._right_rows) > labels] += 1
         self._widths.append(len(values))
         self._are_probs.append(fields[0] == "probs")
 
@@ -100,9 +108,12 @@ class _Gatherer:
         right = np.zeros_like(valid)
         right[np.array(self._right_rows), np.array(self._right_columns)] = True
         conditions = _known_conditions(self._conditions, self._places[0])
-        return Rollouts(
-            values, valid, right, lengths, self.names, conditions, frozenset(self._training_scenes), self._ignored
-        )
+        trained, bias = frozenset(self._training_scenes), ASKED_ONLY if self._asked_only() else ""
+        return Rollouts(values, valid, right, lengths, self.names, conditions, trained, self._ignored, bias)
+
+    def _asked_only(self) -> bool:
+        """Whether the steps that asked have labels, while most of the others have none."""
+        return self._steps[True, True] > 0 and self._steps[False, False] > self._steps[False, True]
 
 
 def _name(record: dict[str, Any], key: str, place: str) -> str | None:

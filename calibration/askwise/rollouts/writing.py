@@ -31,8 +31,17 @@ class RolloutWriter:
         max_steps: int | None = None,
         action_space: str | None = None,
         policy: str | None = None,
+        ask_rule: dict[str, Any] | None = None,
+        operator_error: float | None = None,
     ) -> None:
-        given = {"driver": driver, "tau": tau, "max_steps": max_steps, "action_space": action_space, "policy": policy}
+        given: dict[str, Any] = {
+            "driver": driver,
+            "tau": tau,
+            "max_steps": max_steps,
+            "action_space": action_space,
+            "policy": policy,
+        }
+        given |= {"ask_rule": ask_rule, "operator_error": operator_error}
         conditions = validate(Conditions, given, "RolloutWriter").model_dump(exclude_none=True)
         self._header = {"format": FORMAT, "version": VERSION, "conditions": conditions}
         self._path, self._partial = Path(path), Path(f"{path}.partial")

@@ -1,0 +1,1 @@
+"""Noticing that live episodes are no longer like those of the calibration."""

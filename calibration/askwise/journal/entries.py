@@ -1,0 +1,176 @@
+"""The lines of a journal. Times are seconds since 1970 on the navigator's clock."""
+
+import json
+import math
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, RootModel
+
+from askwise.errors import InputError
+from askwise.files import Unbounded, check_format, validate
+
+FORMAT, VERSION = "askwise.journal", 1
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class _Entry(_Part):
+    format: str = FORMAT
+    version: int = VERSION
+    run_id: str
+    at: float
+
+
+class Started(_Entry):
+    kind: Literal["started"] = "started"
+    episode: str = ""
+    scene: str = ""
+    route: str = ""
+    instruction: str = ""
+    policy: str = ""
+    action_space: str = ""
+    max_steps: NonNegativeInt = 0
+    calibration: str = ""
+    ask_rule: dict[str, Any] | None = None
+    ask_always: bool = False
+    alpha: float | None = None
+    threshold: Unbounded = math.inf
+    guarantee: str = ""
+    audit: bool = False
+
+
+class Sight(_Part):
+    """One candidate, as a person needs to see it."""
+
+    label: str
+    caption: str = ""
+    path: list[tuple[float, float]] = []  # metres ahead and to the left; empty for STOP
+    picture: str | None = None  # a file under the journal's folder
+
+
+class Seen(_Entry):
+    """Kept for audited episodes only."""
+
+    kind: Literal["seen"] = "seen"
+    observation_id: str
+    candidates: list[Sight]
+    picture: str | None = None  # the forward view
+
+
+class Decided(_Entry):
+    kind: Literal["decided"] = "decided"
+    observation_id: str
+    step: NonNegativeInt
+    logits: list[float | None] = Field(min_length=1)
+    candidate_ids: list[str] = []
+    labels: list[str] = []
+    actions: list[int]  # the prediction set
+    proposed: NonNegativeInt
+    ask: bool
+    reason: str = ""
+
+    def label(self, index: int) -> str:
+        return (self.labels[index] if index < len(self.labels) else "") or f"action {index}"
+
+
+class Answered(_Entry):
+    """Also where nothing was executed: an abort, or a motion that failed."""
+
+    kind: Literal["answered"] = "answered"
+    observation_id: str
+    action: NonNegativeInt | None  # None aborts
+    responder: str = ""
+
+
+class Executed(_Entry):
+    kind: Literal["executed"] = "executed"
+    observation_id: str
+    step: NonNegativeInt
+    executed: NonNegativeInt
+    helped: bool
+    responder: str = ""
+    answered_at: float | None = None
+
+
+class Ended(_Entry):
+    kind: Literal["ended"] = "ended"
+    steps: NonNegativeInt  # executed
+    outcome: str
+    message: str = ""
+    ask_always: bool = False  # a drift alarm can switch this on part-way
+
+
+class Labelled(_Entry):
+    """`at` is on the labeller's clock. The latest label of a step stands."""
+
+    kind: Literal["labelled"] = "labelled"
+    observation_id: str
+    teacher: list[NonNegativeInt]  # empty if no candidate is right
+    labeller: str = ""
+
+
+Entry = Started | Seen | Decided | Answered | Executed | Ended | Labelled
+
+
+class _Line(RootModel[Annotated[Entry, Field(discriminator="kind")]]):
+    pass
+
+
+def parse_entry(content: Any, place: str) -> Entry:
+    check_format(content, FORMAT, VERSION, place)
+    return validate(_Line, content, place).root
+
+
+# The functions below read askwise_msgs by attribute, so they serve both live messages and those from a bag.
+_OUTCOMES = (
+    "unknown", "stopped", "step_limit", "cancelled", "aborted", "help_timeout",
+    "policy_failed", "observation_failed", "motion_failed",
+)  # fmt: skip
+_EXECUTED, _ENDED = 1, 2
+
+
+def seconds(stamp: Any) -> float:
+    return float(stamp.sec + stamp.nanosec / 1e9)
+
+
+def outcome_name(code: int) -> str:
+    return _OUTCOMES[code] if code < len(_OUTCOMES) else f"code_{code}"
+
+
+def from_prediction_set(message: Any) -> Decided:
+    content = {
+        "run_id": message.run_id,
+        "at": seconds(message.header.stamp),
+        "observation_id": message.observation_id,
+        "step": int(message.step),
+        "logits": [None if value == -math.inf else float(value) for value in message.logits],
+        "candidate_ids": list(message.candidate_ids),
+        "labels": list(message.labels),
+        "actions": [int(action) for action in message.actions],
+        "proposed": int(message.best),
+        "ask": bool(message.ask),
+        "reason": message.reason,
+    }
+    return validate(Decided, content, f"prediction_set of run {message.run_id}")
+
+
+def from_episode_event(event: Any) -> list[Entry]:
+    """Every event carries its run, so the first entry is always `Started`: one who joins late still learns it."""
+    run, place = event.run, f"episode_events of run {event.run.run_id}"
+    shared = {"run_id": run.run_id, "at": seconds(event.header.stamp)}
+    fields = {name: getattr(run, name) for name in Started.model_fields if hasattr(run, name)}
+    try:
+        fields["ask_rule"] = json.loads(run.ask_rule) if run.ask_rule else None
+    except ValueError:
+        raise InputError(f"{place}: its ask_rule is not JSON.") from None
+    entries: list[Entry] = [validate(Started, fields | shared, place)]
+    if event.kind == _EXECUTED:
+        fields = {name: getattr(event, name) for name in ("observation_id", "step", "executed", "helped", "responder")}
+        fields["answered_at"] = seconds(event.answered_at) if event.helped else None
+        entries.append(validate(Executed, fields | shared, place))
+    elif event.kind == _ENDED:
+        fields = {"steps": event.step, "outcome": outcome_name(event.outcome.code), "message": event.outcome.message}
+        entries.append(validate(Ended, fields | shared | {"ask_always": run.ask_always}, place))
+    return entries

@@ -1,0 +1,123 @@
+"""Journal entries put together into runs. They may come in any order, and more than once."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from askwise.journal.entries import Decided, Ended, Entry, Executed, Labelled, Seen, Started
+from askwise.rollouts.conditions import Conditions
+
+
+class FieldStep(NamedTuple):
+    decided: Decided
+    executed: Executed | None
+    label: Labelled | None
+    seen: Seen | None
+
+    @property
+    def teacher(self) -> list[int] | None:
+        """The label, or else the operator's answer. None if there is neither, and empty if nothing is right."""
+        if self.label:
+            return self.label.teacher
+        return [self.executed.executed] if self.executed and self.executed.helped else None
+
+
+@dataclass
+class FieldRun:
+    started: Started | None = None
+    ended: Ended | None = None
+    decided: dict[str, Decided] = field(default_factory=dict)  # these four by observation
+    executed: dict[str, Executed] = field(default_factory=dict)
+    labels: dict[str, Labelled] = field(default_factory=dict)
+    seen: dict[str, Seen] = field(default_factory=dict)
+
+    def add(self, entry: Entry) -> None:
+        if isinstance(entry, Started):
+            if self.started is None or entry.at < self.started.at:
+                self.started = entry
+        elif isinstance(entry, Ended):
+            self.ended = entry
+        elif isinstance(entry, Decided):
+            self.decided[entry.observation_id] = entry
+        elif isinstance(entry, Executed):
+            self.executed[entry.observation_id] = entry
+        elif isinstance(entry, Seen):
+            self.seen[entry.observation_id] = entry
+        elif isinstance(entry, Labelled) and entry.at >= self.labels.get(entry.observation_id, entry).at:
+            self.labels[entry.observation_id] = entry
+
+    @property
+    def info(self) -> Started:
+        assert self.started
+        return self.started
+
+    @property
+    def steps(self) -> list[FieldStep]:
+        """Of a step that was observed again, the decision that was executed, or else the last."""
+        ordered = sorted(self.decided.values(), key=lambda d: (d.step, d.observation_id in self.executed, d.at))
+        keys = {decided.step: decided.observation_id for decided in ordered}.values()
+        return [FieldStep(self.decided[k], self.executed.get(k), self.labels.get(k), self.seen.get(k)) for k in keys]
+
+    @property
+    def whole(self) -> bool:
+        """Whether the run has ended and no step of it is missing."""
+        if not (self.started and self.ended):
+            return False
+        done = [step.decided.step for step in self.steps if step.executed]
+        return len(done) == self.ended.steps and done == list(range(len(done)))
+
+    @property
+    def unlabelled(self) -> int:
+        return sum(step.teacher is None for step in self.steps)
+
+    @property
+    def conditions(self) -> Conditions:
+        """A person who is asked at every step is the teacher."""
+        info, rule = self.info, self.info.ask_rule or {}
+        shared = Conditions(
+            max_steps=info.max_steps or None, action_space=info.action_space or None, policy=info.policy or None
+        )
+        if info.ask_always or rule.get("tau") == 0 or rule.get("doubt") == 0:
+            return shared.model_copy(update={"driver": "teacher"})
+        return shared.model_copy(update={"driver": "assisted", "tau": rule.get("tau"), "ask_rule": info.ask_rule})
+
+
+def gather_runs(entries: Iterable[Entry]) -> dict[str, FieldRun]:
+    runs: dict[str, FieldRun] = {}
+    for entry in entries:
+        runs.setdefault(entry.run_id, FieldRun()).add(entry)
+    return runs
+
+
+def in_order(runs: Iterable[FieldRun]) -> list[FieldRun]:
+    """The runs whose start is known, oldest first."""
+    return sorted((run for run in runs if run.started), key=lambda run: run.info.at)
+
+
+class Audits:
+    """The audited runs of a growing journal. The others are forgotten as soon as they are known."""
+
+    def __init__(self) -> None:
+        self.runs: dict[str, FieldRun] = {}
+        self._others: set[str] = set()
+
+    def add(self, entry: Entry) -> None:
+        if isinstance(entry, Started) and not entry.audit:
+            self._others.add(entry.run_id)
+            self.runs.pop(entry.run_id, None)
+        elif entry.run_id not in self._others:
+            self.runs.setdefault(entry.run_id, FieldRun()).add(entry)
+
+
+def settled_audits(runs: Iterable[FieldRun]) -> list[FieldRun]:
+    """The labelled audits, oldest first, up to the first that still awaits a label.
+
+    Going past that one would let the order in which a person picks episodes decide the sample.
+    """
+    settled = []
+    for run in in_order(runs):
+        if run.info.audit and run.whole and run.decided:
+            if run.unlabelled:
+                break
+            settled.append(run)
+    return settled

@@ -1,0 +1,101 @@
+"""`askwise monitor`, `askwise recalibrate` and `askwise console`."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from askwise.errors import InputError
+from askwise_cli import options
+from askwise_cli.output import print_json, print_table, protect_inputs
+
+CalibrationFile = Annotated[Path, Argument(help="The calibration in force.")]
+_TIMES = ["%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%z"]
+
+
+def monitor(
+    calibration: CalibrationFile,
+    rollouts: Annotated[Path, Argument(help="Rollouts in the order in which they ran, a journal, or a bag.")],
+    false_alarm: Annotated[float, Option(help="The probability of ever raising a false alarm.")] = 0.01,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Test whether episodes have drifted away from those of a calibration."""
+    from askwise import Calibration, read_rollouts
+    from askwise.drift.monitor import monitor as run_monitor
+
+    reference, episodes = Calibration.load(calibration), read_rollouts(rollouts)
+    result = run_monitor(reference, episodes, false_alarm, seed)
+    if as_json:
+        print_json(result)
+        return
+    if result.alarm_at is None:
+        print(f"No alarm in {result.episodes} episodes. That does not prove that nothing has changed.")
+    else:
+        name = episodes.names[result.alarm_at].episode
+        print(f"Alarm at episode {result.alarm_at} ({name}), counting from 0, of {result.episodes}.\n{result.cause}")
+    rows = [(key, count, result.log10_peaks[key], result.log10_limit) for key, count in result.counted.items()]
+    print_table([("statistic", "episodes counted", "peak (log10)", "alarm at (log10)"), *rows])
+
+
+def recalibrate(
+    calibration: CalibrationFile,
+    journal: Annotated[Path, Argument(help="The recorder's folder, or a bag.")],
+    output: Annotated[Path, Option("--output", "-o", help="The new calibration file to write.")],
+    alpha: Annotated[float | None, Option(help="The share that may go uncovered. [default: the calibration's]")] = None,
+    since: Annotated[
+        datetime | None, Option(formats=_TIMES, metavar="TIME", help="Only audits from then on, as 2030-01-31T14:00.")
+    ] = None,
+    scene: Annotated[str | None, Option(help="Only audits in this scene.")] = None,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Make a new calibration from a journal's audited episodes, and compare it with the old."""
+    from askwise import Calibration
+    from askwise.journal.recalibration import recalibrate as from_audits
+
+    protect_inputs([output], [calibration, journal])
+    if output.resolve().parent == journal.resolve() and ".jsonl" in output.suffixes:
+        raise InputError(f"{output}: would be part of the journal. Choose a name that ends in .json.")
+    result = from_audits(Calibration.load(calibration), journal, alpha, since=since, scene=scene, seed=seed)
+    made = result.calibration
+    made.save(output)
+    if as_json:
+        figures = {name: value for name, value in vars(result).items() if name != "calibration"}
+        print_json(made.model_dump(include={"threshold", "rank", "alpha", "guarantee", "warnings"}) | figures)
+        return
+    print(f"{result.episodes} audited episodes, {result.unfinished} of them unfinished.")
+    rows = [(name.replace("_", " "), old, getattr(result.new, name)) for name, old in vars(result.old).items()]
+    print_table([("", "old", "new"), *rows])
+    print("The rates are on the finished audits. The new calibration was made from them, so its coverage is no test.")
+    if made.guarantee.conditions.driver == "assisted":
+        print("The robot will ask exactly where it did in these audits; only the sets change.")
+    print(f"\n{made.guarantee.statement}\nSaved to {output}. The navigator takes it at its next episode after:")
+    print(f"  ros2 param set /navigator calibration {output.resolve()}")
+
+
+def console(
+    port: Annotated[int, Option(min=1, max=65535, help="The port on 127.0.0.1.")] = 8765,
+    style: options.Style = "home",
+    houses: Annotated[int, Option(min=1, help="Generated houses, each with one instruction.")] = 50,
+    audit_share: Annotated[float, Option(min=0, max=1, help="The share of episodes picked for audit.")] = 0.3,
+    calibration: Annotated[Path | None, Option(help="[default: one made now, on generated homes]")] = None,
+    output: Annotated[Path, Option("--output", "-o", help="Where the files go.")] = Path("build/console"),
+    as_json: options.Json = False,
+) -> None:
+    """Run the demo through ROS 2 with you as the operator, in a web page, until Ctrl-C."""
+    from askwise_cli.console_demo import run_console_demo
+
+    def ready(url: str) -> None:
+        if as_json:
+            print_json({"url": url, "journal": output / "journal"})
+            print(end="", flush=True)
+        else:
+            print(f"A simulated robot is waiting for you at {url}\nIts journal is {output / 'journal'}.")
+            print("Ctrl-C stops it.", flush=True)
+
+    run_console_demo(port, style, houses, audit_share, calibration, output, ready)
+
+
+COMMANDS = (monitor, recalibrate, console)

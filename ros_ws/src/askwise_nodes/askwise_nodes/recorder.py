@@ -1,0 +1,168 @@
+"""The recorder: appends every step to a journal, with pictures for the audited episodes."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from askwise_msgs import msg
+from pydantic import Field
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+
+from askwise.errors import InputError
+from askwise.journal.entries import Answered, Seen, Sight, Started, from_episode_event, from_prediction_set, seconds
+from askwise.journal.pictures import PictureStore
+from askwise.journal.runs import Audits, in_order
+from askwise.journal.storage import JournalTail, JournalWriter
+from askwise_nodes import qos
+from askwise_nodes.diagnostics import Health, publish_diagnostics
+from askwise_nodes.images import rgb_from_message
+from askwise_nodes.operating.board import plan
+from askwise_nodes.parameters import Parameters, declare
+from askwise_nodes.spinning import run_node
+
+_RUNS_REMEMBERED = 256  # more than the latched events can span
+_SIGHTS_HELD = 32  # while the events that say whether to keep them are on their way
+
+
+class RecorderParameters(Parameters):
+    journal: str = Field("", description="The journal's folder. Required.")
+    picture_quota_mb: float = Field(500.0, ge=0, description="Disk space for the pictures of audited episodes.")
+
+
+class Recorder(Node):
+    def __init__(self) -> None:
+        super().__init__("recorder")
+        settings = declare(self, RecorderParameters)
+        if not settings.journal:
+            raise InputError("the parameter 'journal' must name a folder to write.")
+        self._writer = JournalWriter(settings.journal, "steps")
+        self._tail, self._audits = JournalTail(settings.journal, self.get_logger().warning), Audits()
+        self._pictures = PictureStore(settings.journal, int(settings.picture_quota_mb * 1e6), self._labelled_runs)
+        self._audited: OrderedDict[str, bool] = OrderedDict()  # by run
+        self._observations: OrderedDict[str, msg.Observation] = OrderedDict()  # these three by observation
+        self._own_candidates: OrderedDict[str, Any] = OrderedDict()
+        self._awaiting_sight: OrderedDict[str, msg.PredictionSet] = OrderedDict()
+        self._steps, self._reported = 0, ""
+        for kind, topic, handle, profile in (
+            (msg.EpisodeEvent, "episode_events", self._on_event, qos.RECORD),
+            (msg.PredictionSet, "prediction_set", self._on_set, qos.RECORD),
+            (msg.HelpRequest, "help_request", self._on_request, qos.RECORD),
+            (msg.Observation, "observation", self._on_observation, qos.EXCHANGE),
+            (msg.ActionScores, "action_scores", self._on_scores, qos.EXCHANGE),
+        ):
+            self.create_subscription(kind, topic, partial(self._receive, handle), profile)
+        self.create_timer(1.0, self._retry, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        publish_diagnostics(self, self._health)
+        self.get_logger().info(f"recording to {self._writer.path}")
+
+    def destroy_node(self) -> None:
+        self._writer.close()
+        if unwritten := self._writer.waiting + self._writer.lost:
+            self.get_logger().error(f"{unwritten} entries were never written. {self._writer.fault}")
+        super().destroy_node()
+
+    def _receive(self, handle: Callable[[Any], None], message: Any) -> None:
+        try:
+            handle(message)
+        except InputError as error:
+            self.get_logger().error(f"not recorded: {error}")
+        self._keep_sights()
+
+    def _on_event(self, event: msg.EpisodeEvent) -> None:
+        for entry in from_episode_event(event):
+            if isinstance(entry, Started):
+                if entry.run_id in self._audited and event.kind != msg.EpisodeEvent.STARTED:
+                    continue
+                _remember(self._audited, entry.run_id, entry.audit, _RUNS_REMEMBERED)
+            self._writer.append(entry)
+
+    def _on_set(self, decided: msg.PredictionSet) -> None:
+        self._writer.append(from_prediction_set(decided))
+        self._steps += 1
+        _remember(self._awaiting_sight, decided.observation_id, decided, _SIGHTS_HELD)
+
+    def _on_request(self, request: msg.HelpRequest) -> None:
+        if request.state == msg.HelpRequest.ANSWERED:
+            self._writer.append(
+                Answered(
+                    run_id=request.run_id,
+                    at=seconds(self.get_clock().now().to_msg()),
+                    observation_id=request.observation_id,
+                    action=None if request.answer < 0 else request.answer,
+                    responder=request.responder,
+                )
+            )
+
+    def _on_observation(self, seen: msg.Observation) -> None:
+        if self._audited.get(seen.request.run_id, True):
+            _remember(self._observations, seen.request.id, seen, _SIGHTS_HELD)
+
+    def _on_scores(self, scores: msg.ActionScores) -> None:
+        if scores.candidates:
+            _remember(self._own_candidates, scores.observation_id, scores.candidates, _SIGHTS_HELD)
+
+    def _keep_sights(self) -> None:
+        """Topics arrive in any order, so a step's sights are kept once its run and its observation are both known."""
+        for key, decided in list(self._awaiting_sight.items()):
+            audited, seen = self._audited.get(decided.run_id), self._observations.get(key)
+            if audited is None or (audited and seen is None):
+                continue
+            del self._awaiting_sight[key]
+            self._observations.pop(key, None)
+            own = self._own_candidates.pop(key, ())
+            if audited and seen is not None:
+                self._writer.append(self._seen(decided, {c.id: c for c in (*seen.candidates, *own)}, seen.rgb))
+
+    def _seen(self, decided: msg.PredictionSet, candidates: dict[str, msg.Candidate], view: Any) -> Seen:
+        def picture(images: Any) -> str | None:
+            try:
+                return self._pictures.keep(decided.run_id, rgb_from_message(images[0])) if images else None
+            except InputError as error:
+                self.get_logger().warning(f"a picture was not kept: {error}")
+                return None
+
+        sights = []
+        for name, label in zip(decided.candidate_ids, decided.labels, strict=False):
+            found = candidates.get(name, msg.Candidate())  # a policy can add candidates of its own
+            sights.append(Sight(label=label, caption=found.caption, path=plan(found), picture=picture(found.picture)))
+        return Seen(
+            run_id=decided.run_id,
+            at=seconds(decided.header.stamp),
+            observation_id=decided.observation_id,
+            candidates=sights,
+            picture=picture(view),
+        )
+
+    def _labelled_runs(self) -> Iterator[str]:
+        for entry in self._tail.news():
+            self._audits.add(entry)
+        return (run.info.run_id for run in in_order(self._audits.runs.values()) if run.whole and not run.unlabelled)
+
+    def _retry(self) -> None:
+        self._writer.flush()
+        fault = self._writer.fault or self._pictures.fault
+        if fault and fault != self._reported:
+            self.get_logger().error(fault)
+        self._reported = fault
+
+    def _health(self) -> Health:
+        writer = self._writer
+        values = {"steps": self._steps, "waiting": writer.waiting, "lost": writer.lost}
+        values["picture_mb"] = round(self._pictures.used / 1e6)
+        if writer.fault:
+            return Health("ERROR", f"{writer.fault} Entries wait in memory.", values)
+        if warning := self._pictures.fault or (f"{writer.lost} entries were lost" if writer.lost else ""):
+            return Health("WARN", warning, values)
+        return Health("OK", "recording", values)
+
+
+def _remember(recent: "OrderedDict[str, Any]", key: str, value: Any, limit: int) -> None:
+    recent[key] = value
+    if len(recent) > limit:
+        recent.popitem(last=False)
+
+
+def main() -> None:
+    run_node(Recorder)
