@@ -8,6 +8,7 @@ from rclpy.node import Node
 from rclpy.task import Future
 
 from askwise_nodes import qos
+from askwise_nodes.diagnostics import Health, publish_diagnostics
 from askwise_nodes.parameters import Parameters, declare
 from askwise_nodes.spinning import run_node
 from askwise_sim import Oracle
@@ -29,6 +30,10 @@ class OracleNode(Node):
         self.create_subscription(HelpRequest, "help_request", self._on_request, qos.STATE)
         # A latched request can arrive before the way back is connected, so it is answered until it closes.
         self._retry = self.create_timer(0.5, self._consult)
+        publish_diagnostics(self, self._health)
+
+    def _health(self) -> Health:
+        return Health("OK", "ready") if self._teacher.service_is_ready() else Health("WARN", "no simulator is there")
 
     def _on_request(self, request: HelpRequest) -> None:
         self._open = request if request.state == HelpRequest.OPEN else None

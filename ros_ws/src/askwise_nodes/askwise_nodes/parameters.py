@@ -39,14 +39,18 @@ def declare(node: Node, kind: type[P], changeable: Collection[str] = ()) -> P:
 
 
 def on_change(node: Node, kind: type[P], apply: Callable[[P], None]) -> None:
-    """Pass the whole new settings to `apply`, which raises `InputError` to keep the old ones."""
+    """Pass the whole new settings to `apply`, which raises `InputError` to keep the old ones.
+
+    Their `model_fields_set` names those that were just set, also to the value that they had.
+    """
 
     def judge(changed: list[Parameter]) -> SetParametersResult:
         changes = {parameter.name: parameter.value for parameter in changed if parameter.name in kind.model_fields}
         try:
             if changes:
                 values = {name: node.get_parameter(name).value for name in kind.model_fields}
-                apply(validate(kind, values | changes, f"parameters of {node.get_name()}"))
+                checked = validate(kind, values | changes, f"parameters of {node.get_name()}")
+                apply(kind.model_construct(set(changes), **dict(checked)))
         except InputError as error:
             node.get_logger().warning(f"{', '.join(changes)} not changed: {error}")
             return SetParametersResult(successful=False, reason=str(error))

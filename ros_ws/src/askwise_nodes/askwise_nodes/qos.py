@@ -8,5 +8,9 @@ STATE = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 RECORD = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # Requests and answers that carry an id, so that nothing old needs keeping.
 EXCHANGE = QoSProfile(depth=10)
+# Best effort, which both kinds of publisher can reach, and only the newest reading.
+SENSOR = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+# Reliable, which both kinds of subscriber accept. A newer command replaces an older one.
+COMMAND = QoSProfile(depth=1)
 # A late heartbeat is worse than a lost one.
 HEARTBEAT = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)

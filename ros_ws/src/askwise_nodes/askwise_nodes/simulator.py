@@ -13,6 +13,7 @@ from rclpy.node import Node
 from askwise import InputError
 from askwise_nodes import qos
 from askwise_nodes.conversions import candidate_from_message, observation_message
+from askwise_nodes.diagnostics import Health, publish_diagnostics
 from askwise_nodes.parameters import Parameters, declare
 from askwise_nodes.spinning import run_node
 from askwise_sim import Episode, Trip, WorldSpec
@@ -47,6 +48,7 @@ class Simulator(Node):
         self.create_service(AskTeacher, "teacher", self._teach)
         self.create_service(ScoreRun, "score_run", self._score)
         self.create_subscription(msg.ObservationRequest, "observation_request", self._observe, qos.EXCHANGE)
+        publish_diagnostics(self, lambda: Health("OK", "ready", {"episodes": len(self._episodes)}))
 
     def _find(self, request: msg.ObservationRequest) -> Episode:
         if request.episode in self._episodes:

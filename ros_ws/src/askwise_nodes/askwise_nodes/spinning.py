@@ -3,6 +3,7 @@
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable
 
 import rclpy
@@ -13,11 +14,15 @@ from rclpy.signals import SignalHandlerOptions
 
 from askwise.errors import InputError
 
+_LAST_WORDS = 0.3  # seconds
+
 
 def run_node(create: Callable[[], Node]) -> None:
     """Spin until SIGINT or SIGTERM. Bad parameters or files exit with 2 and one message.
 
-    The signals are ours and not rclpy's, so that `destroy_node` can still publish.
+    The signals are ours and not rclpy's, so that `destroy_node` can still publish. A node with a
+    `wind_down` method has it called first, also after a crash, and after a signal spins a little longer so that
+    its results get out.
     """
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -27,9 +32,17 @@ def run_node(create: Callable[[], Node]) -> None:
         node = create()
         executor = SingleThreadedExecutor()
         executor.add_node(node)
+        wind_down = getattr(node, "wind_down", None)
         try:
-            while not stopping.is_set():
-                executor.spin_once(timeout_sec=0.1)
+            try:
+                while not stopping.is_set():
+                    executor.spin_once(timeout_sec=0.2)
+            finally:
+                if wind_down:
+                    wind_down()
+            deadline = time.monotonic() + _LAST_WORDS
+            while wind_down and time.monotonic() < deadline:
+                executor.spin_once(timeout_sec=0.05)
         finally:
             node.destroy_node()
     except InputError as error:

@@ -8,29 +8,40 @@ from typing import Any
 
 from rclpy.node import Node
 
+_Job = tuple[Callable[[], Any], Callable[[Any], None], Callable[[Exception], None]]
+
 
 class Worker:
     """Runs jobs in order. `done` or `failed` is then called on the node's executor."""
 
     def __init__(self, node: Node) -> None:
-        self._jobs: queue.SimpleQueue[tuple[Callable[[], Any], Callable[[Any], None], Callable[[Exception], None]]] = (
-            queue.SimpleQueue()
-        )
+        self._node = node
+        self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._finished: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._wake = node.create_guard_condition(self._deliver)
+        self._closing, self._closed = threading.Lock(), False
         threading.Thread(target=self._work, daemon=True).start()  # a hung model must not hold up the exit
 
     def submit(self, job: Callable[[], Any], done: Callable[[Any], None], failed: Callable[[Exception], None]) -> None:
         self._jobs.put((job, done, failed))
 
+    def close(self) -> None:
+        """Nothing more is delivered. A job under way is left to end by itself."""
+        with self._closing:
+            self._closed = True
+            self._node.destroy_guard_condition(self._wake)
+        self._jobs.put(None)
+
     def _work(self) -> None:
-        while True:
-            job, done, failed = self._jobs.get()
+        for job, done, failed in iter(self._jobs.get, None):
             try:
                 self._finished.put(partial(done, job()))
             except Exception as error:
                 self._finished.put(partial(failed, error))
-            self._wake.trigger()
+            with self._closing:
+                if self._closed:
+                    return
+                self._wake.trigger()
 
     def _deliver(self) -> None:
         while not self._finished.empty():

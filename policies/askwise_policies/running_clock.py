@@ -1,0 +1,28 @@
+"""A clock for time-outs, made from one that may start at zero, jump or stand still."""
+
+import time
+from collections.abc import Callable
+
+_LONGEST_LEAD = 1.0  # seconds by which a reading may outrun the steady clock; the rest is a jump
+
+
+class RunningClock:
+    """Call it for the seconds that `source` has run forward. Read it several times a second."""
+
+    def __init__(self, source: Callable[[], float], steady: Callable[[], float] = time.monotonic) -> None:
+        self._source, self._steady = source, steady
+        self._last, self._changed_at, self._elapsed = source(), steady(), 0.0
+
+    def __call__(self) -> float:
+        now = self._source()
+        if now != self._last:
+            wall = self._steady()
+            if 0 < self._last < now:
+                self._elapsed += min(now - self._last, wall - self._changed_at + _LONGEST_LEAD)
+            self._last, self._changed_at = now, wall
+        return self._elapsed
+
+    def stalled_for(self) -> float:
+        """Steady seconds for which the source has stood still."""
+        self()
+        return self._steady() - self._changed_at

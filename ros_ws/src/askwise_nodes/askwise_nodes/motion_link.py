@@ -1,0 +1,69 @@
+"""The navigator's side of the `motion` action."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from askwise_msgs.action import Motion
+from rclpy.action import ActionClient
+from rclpy.node import Node
+
+_SILENCE = 5.0  # seconds without feedback, from a driver that gave some, after which it is taken for dead
+
+
+class MotionLink:
+    """One motion at a time. Every way in which it can fail comes back as a result."""
+
+    def __init__(self, node: Node) -> None:
+        self._client = ActionClient(node, Motion, "motion")
+        self._goal: Motion.Goal | None = None
+        self._done: Callable[[Motion.Result], None] = lambda _: None
+        self._handle: Any = None
+        self._sent = False
+        self._heard_at: float | None = None
+
+    @property
+    def unserved(self) -> bool:
+        return self._goal is not None and not self._sent
+
+    def start(self, goal: Motion.Goal, done: Callable[[Motion.Result], None]) -> None:
+        self._goal, self._done, self._sent, self._heard_at = goal, done, False, None
+        self.check()
+
+    def check(self) -> None:
+        """Call it often: it sends a goal that waits for its server, and notices a driver that has died."""
+        goal = self._goal
+        if goal is None:
+            return
+        if not self._sent and self._client.server_is_ready():
+            self._sent = True
+            sending = self._client.send_goal_async(goal, lambda _: self._on_feedback(goal))
+            sending.add_done_callback(lambda sent: self._on_sent(goal, sent.result()))
+        elif self._heard_at is not None and time.monotonic() > self._heard_at + _SILENCE:
+            self.cancel()
+            self._done(Motion.Result(message=f"the driver has been silent for {_SILENCE:g} s"))
+
+    def cancel(self) -> None:
+        if self._handle is not None:
+            self._handle.cancel_goal_async()
+        self._goal = self._handle = None
+
+    def _on_feedback(self, goal: Motion.Goal) -> None:
+        if goal is self._goal:
+            self._heard_at = time.monotonic()
+
+    def _on_sent(self, goal: Motion.Goal, handle: Any) -> None:
+        if not handle.accepted:
+            self._on_result(goal, Motion.Result(message="the motion was rejected"))
+            return
+        # Asked for even when it is no longer wanted, since rclpy keeps the feedback callback until then.
+        handle.get_result_async().add_done_callback(lambda done: self._on_result(goal, done.result().result))
+        if goal is self._goal:
+            self._handle = handle
+        else:
+            handle.cancel_goal_async()
+
+    def _on_result(self, goal: Motion.Goal, result: Motion.Result) -> None:
+        if goal is self._goal:
+            self._goal = self._handle = None
+            self._done(result)
