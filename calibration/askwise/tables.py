@@ -3,17 +3,19 @@
 import csv
 import io
 import re
+import unicodedata
 import zipfile
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
+from operator import length_hint
 from typing import Any
 
 import numpy as np
 
 from askwise.dates import DateError, seconds
-from askwise.errors import InputError
+from askwise.errors import InputError, warn
 from askwise.files import PathLike, is_json, open_bytes, read_json_records, text_encoding
 
 _DELIMITERS = ",;\t|"
@@ -22,6 +24,14 @@ _FLAGS = dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y"), True)
 _FLAGS |= dict.fromkeys(("0", "0.0", "0,0", "false", "f", "no", "n"), False)
 _BLANKS = frozenset(("", "na", "n/a", "#n/a", "null", "none"))
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = {  # by decimal mark
+    ".": re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?"),
+    ",": re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?"),
+}
+_SPACED = re.compile(r"[-+]?[1-9]\d{0,2}([ '\u2019]\d{3})+([.,]\d+)?")
+_NEGATIVE = re.compile(r"\((\d[^()]*)\)|(\d.*)-")  # as accountants write it
+_ODD = re.compile(r"[^0-9.,eE%+\n-]|\d-")
+_TOTALS = ("total", "totals", "grand total")
 
 _Rows = Iterable[tuple[int, list[str]]]
 
@@ -37,6 +47,14 @@ def as_flag(cell: str) -> bool | None:
 
 def is_blank(cell: str) -> bool:
     return cell.lower() in _BLANKS
+
+
+def _plain_number(cell: str) -> str:
+    """With ordinary digits and signs, and no grouping by spaces or apostrophes."""
+    text = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-")
+    if negative := _NEGATIVE.fullmatch(text):
+        text = "-" + (negative[1] or negative[2])
+    return re.sub(r"[ '\u2019]", "", text) if _SPACED.fullmatch(text) else text.replace("_", "?")
 
 
 class Table:
@@ -64,6 +82,9 @@ class Table:
                 cells = (cells + [""] * width)[:width]
             add_number(number)
             add_cells(cells)
+        if self._numbers and self._flat[-width].strip().rstrip(":").lower() in _TOTALS:
+            warn(f"{source}, {unit} {self._numbers.pop()}: is a row of totals, and is left out.")
+            del self._flat[-width:]
         if not self._numbers:
             raise InputError(f"{source}: has a header and no rows.")
 
@@ -115,10 +136,9 @@ class Table:
         if "_" not in "".join(cells):  # which float would take for digit grouping
             with suppress(ValueError):
                 return np.fromiter(map(float, cells), np.float64, len(cells))
-        self._check_decimal_mark(column, cells)
+        plain = list(map(_plain_number, cells)) if _ODD.search("\n".join(cells)) else cells
         values = []
-        for row, cell in enumerate(cells):
-            text = cell.replace(",", ".").replace("\N{MINUS SIGN}", "-").replace("_", "?")
+        for row, (cell, text) in enumerate(zip(cells, self._with_points(column, plain), strict=True)):
             try:
                 values.append(float(text[:-1].rstrip() + "e-2" if text.endswith("%") else text))
             except ValueError:
@@ -142,14 +162,21 @@ class Table:
             raise self.fault(int(finite.argmin()), column, "the time is missing. Fill it in or remove the row.")
         return values
 
-    def _check_decimal_mark(self, column: str, cells: list[str]) -> None:
+    def _with_points(self, column: str, cells: list[str]) -> list[str]:
+        """With decimal points and no grouping. The whole column decides which mark is which."""
         commas = [row for row, cell in enumerate(cells) if "," in cell]
         if not commas:
-            return
+            return cells
+        for point, separator in (".,", ",."):
+            grouped = [cell for cell in cells if separator in cell]
+            proven = any(point in cell or cell.count(separator) > 1 for cell in grouped)
+            if proven and all(map(_GROUPED[point].fullmatch, grouped)):
+                return [cell.replace(separator, "").replace(point, ".") for cell in cells]
         mixed = any("." in cell for cell in cells)
         if mixed or (self._delimiter != ";" and all(_THOUSANDS.fullmatch(cells[row]) for row in commas)):
             cause = f"the comma in {cells[commas[0]]!r} may mark decimals or thousands."
             raise self.fault(commas[0], column, f"{cause} Save the column with decimal points and no grouping.")
+        return [cell.replace(",", ".") for cell in cells]
 
 
 def read_table(path: PathLike, required: Sequence[str]) -> Table:
@@ -194,18 +221,25 @@ def _text_table(path: PathLike, content: bytes, required: Sequence[str]) -> Tabl
     if "\0" in text:
         raise InputError(f"{path}: is not a text table. Save it as CSV or .xlsx.")
 
+    if text.lstrip().startswith("```"):  # pasted from Markdown
+        text = re.sub(r"(?m)^```\w*[ \t]*(?=\r?$)", "", text)
     stream = io.StringIO(text, newline="")
 
-    def rows(delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    def rows(delimiter: str, trial: bool = False) -> Iterator[tuple[int, list[str]]]:
         stream.seek(0)
-        reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True)
+        end, line = iter([""]), 0  # the reader takes this extra line into a row only from inside a quote
+        reader = csv.reader(chain(stream, end), delimiter=delimiter, skipinitialspace=True)
         try:
             for cells in reader:
-                yield reader.line_num, cells
+                if cells and not length_hint(end) and not trial:
+                    raise InputError(f"{path}, line {line + 1}: a quote is never closed. Close it or remove it.")
+                line = reader.line_num
+                yield line, cells
         except csv.Error as error:
             raise InputError(f"{path}, line {reader.line_num}: {error}. Check for an unclosed quote.") from None
 
-    delimiter = max(_DELIMITERS, key=lambda mark: _header_fit(list(islice(rows(mark), _HEADER_WITHIN)), required))
+    fits = {mark: _header_fit(list(islice(rows(mark, trial=True), _HEADER_WITHIN)), required) for mark in _DELIMITERS}
+    delimiter = max(fits, key=fits.__getitem__)
     return _under_header(path, rows(delimiter), required, "line", delimiter)
 
 

@@ -1,7 +1,7 @@
 import openpyxl
 import pytest
 
-from askwise import InputError
+from askwise import AskwiseWarning, InputError
 from askwise.tables import read_table
 
 CLEAN = "name,the score,label\ncafé,0.25,1\nb,-1.5,0\n"
@@ -14,6 +14,8 @@ SAVED = {
     "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
     "title and blank rows": ("Results, final; a, b, c\n\n" + CLEAN.replace("\nb", "\n,,\n\nb")).encode(),
     "headers": " Name ,The_Score,LABEL\ncafé,25%,TRUE\nb,-1.5e0,False\n".encode(),
+    "markdown fence": f"```csv\n{CLEAN}```\n".encode(),
+    "quoted, with no last line break": b'name,the score,label\ncaf\xc3\xa9,0.25,1\nb,-1.5,"0"',
     "json lines": b'{"name": "caf\\u00e9", "the score": 0.25, "label": true}\n'
     b'{"name": "b", "the score": -1.5, "label": 0}',
 }
@@ -51,9 +53,69 @@ def test_workbook(tmp_path):
         ("name,the score,the score,label\na,1,2,1\n", "2 columns named"),
         ("name,the score,label\n", "no rows"),
         ("", "is empty"),
+        ('the score,label,name\n1,1,a\n2,0,"b\n3,1,c\n', "line 3: a quote is never closed"),
+        ("name;the score;label\na;1.234;1\nb;0,5;0\n", "decimals or thousands"),
+        (CLEAN + "c,1_0,1\n", "'1_0' is not a number"),
+        (CLEAN + "c,1 2,1\n", "'1 2' is not a number"),
     ],
 )
 def test_faults(tmp_path, text, message):
     (tmp_path / "t.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         content(tmp_path / "t.csv")
+
+
+def column(tmp_path, cells):
+    (tmp_path / "t.csv").write_text("".join(f"{cell}\t1\n" for cell in ["x", *cells]))
+    return read_table(tmp_path / "t.csv", ["x"])
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("1,751.5", "-2.25", "3,000"),
+        ("1.751,5", "-2,25", "3.000"),
+        ("1\xa0751,5", "\u22122,25", "3 000"),
+        ("1'751.5", "(2.25)", "3000"),
+        ("1751.5", "2.25-", "\uff13\uff10\uff10\uff10\uff0e\uff10"),
+    ],
+)
+def test_numbers_as_they_are_formatted(tmp_path, cells):
+    assert column(tmp_path, cells).numbers("x").tolist() == [1751.5, -2.25, 3000]
+
+
+def test_a_row_of_totals_is_left_out_with_a_warning(tmp_path):
+    (tmp_path / "t.csv").write_text(CLEAN + "Total,-1.25,1\n")
+    with pytest.warns(AskwiseWarning, match="line 4: is a row of totals"):
+        assert content(tmp_path / "t.csv") == (["café", "b"], [0.25, -1.5], [True, False])
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("1738368000", "1739539800"),
+        ("2025-02-01", "2025-02-14 13:30"),
+        ("2025-02-01T01:00:00+01:00", "2025-02-14T13:30:00.000Z"),
+        ("01/02/2025", "14/02/2025 13:30"),
+        ("2/1/2025 12:00 AM", "2/14/2025 1:30 PM"),
+        ("1.2.2025", "14.02.2025 13:30"),
+        ("Feb 1, 2025", "14-Feb-2025 13:30"),
+    ],
+)
+def test_times(tmp_path, cells):
+    assert column(tmp_path, cells).times("x").tolist() == [1738368000, 1739539800]
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (("01/02/2025", "03/02/2025"), "line 2.*day or the month first"),
+        (("2025-02-01", "2025-02-30"), "line 3.*is not a date"),
+        (("14/02/2025", "02/14/2025"), "line 3.*is not a date"),
+        (("14/02/25",), "four digits"),
+        (("2025-02-01 10:00+02:00", "2025-02-01 09:00"), "line 3.*no time zone"),
+    ],
+)
+def test_unclear_times(tmp_path, cells, message):
+    with pytest.raises(InputError, match=message):
+        column(tmp_path, cells).times("x")

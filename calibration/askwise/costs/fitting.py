@@ -16,7 +16,7 @@ from askwise.errors import InputError, warn
 
 TEST_SHARE = 0.3
 _FEW_CASES = 30
-_FEW_GROUPS = 20
+_FEW_GROUPS = 30
 
 
 def fit_threshold(

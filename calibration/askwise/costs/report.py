@@ -2,7 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from askwise.costs import wording
 from askwise.costs.cases import Cases
@@ -21,7 +21,7 @@ def threshold_report(result: CostThreshold, cases: Cases) -> Report:
     for line in (*wording.decision(result).splitlines(), wording.separation(result)):
         report.paragraph(line)
     for caution in result.warnings:
-        report.warning(caution[0].upper() + caution[1:])
+        report.warning(f"Warning: {caution}")
     header, *rows = wording.table(wording.parts(result))
     report.table(header, rows)
     report.heading(f"Other rules, on the {'test data' if result.test else 'validation data (optimistic)'}")
@@ -37,7 +37,7 @@ def threshold_report(result: CostThreshold, cases: Cases) -> Report:
     report.paragraph(wording.stability(result))
     with report.figure(
         "If the assumptions are wrong: the best threshold on the validation data, and what keeping the chosen one "
-        "costs beside it. The choice stays best in the shaded range.",
+        "costs beside it. The dashed line is the assumption, and the choice stays best in the green range.",
         (9, 5.4),
     ) as figure:
         axes = figure.subplots(2, 2, sharex="col", sharey="row")
@@ -52,7 +52,8 @@ def threshold_report(result: CostThreshold, cases: Cases) -> Report:
             "The share of positives against the score, on the validation data, with 95% intervals. "
             "Calibrated scores lie on the diagonal."
         ) as figure:
-            _reliability(*figure.subplots(1, 2), result=result)
+            diagram, counts = figure.subplots(1, 2)
+            _reliability(diagram, counts, result)
     else:
         report.paragraph("The scores do not look like probabilities, so there is no reliability diagram.")
 
@@ -116,17 +117,16 @@ def _sensitivity(
             above.axvspan(span[0], span[-1], color=GREY, alpha=0.12, linewidth=0)
             middle = np.sqrt(span[0]) * np.sqrt(span[-1])
             above.text(middle, 0.5, rule, transform=above.get_xaxis_transform(), ha="center", va="center", rotation=90)
-    regret = [float(one.costs.per_case(counts)) / one.cost_per_case if one.cost_per_case else 1.0 for one in best]
-    below.plot(values, regret, color=ORANGE)
+    regret = [float(one.costs.per_case(counts)) / one.cost_per_case if one.cost_per_case else np.nan for one in best]
+    below.plot(values, regret if kept.fp + kept.fn else np.ones(len(values)), color=ORANGE)
     for axes in (above, below):
         axes.axvspan(*np.clip(stable, values[0], values[-1]), color=GREEN, alpha=0.25, linewidth=0)
         if values[0] <= assumed <= values[-1]:
-            axes.axvline(assumed, color=GREY, linestyle="--", linewidth=1, label="assumed")
+            axes.axvline(assumed, color=GREY, linestyle="--", linewidth=1)
     below.set(xlim=(values[0], values[-1]), ylim=(0.95, 3))
+    below.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
     below.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     below.xaxis.set_minor_formatter(NullFormatter())
-    if below.get_legend_handles_labels()[0]:
-        below.legend(loc="upper left")
 
 
 def _reliability(diagram: Axes, counts: Axes, result: CostThreshold) -> None:

@@ -15,7 +15,7 @@ def decision(result: CostThreshold) -> str:
     meaning, costs = result.meaning, result.costs
     sign = ">=" if meaning.direction == "higher" else "<="
     rule = f"when {meaning.score} {sign} {result.threshold!r}" if result.rule == "threshold" else result.rule
-    prevalence = "as in the data" if costs.prevalence is None else f"{costs.prevalence:g}"
+    prevalence = "as in the data" if costs.prevalence is None else f"{costs.prevalence:g} in the cost per case"
     return (
         f"{'Ask' if meaning.is_doubt else 'Decide positive'} {rule}. Positive means: {meaning.positive}.\n"
         f"A false positive costs {costs.cost_fp:g} and a false negative {costs.cost_fn:g}; prevalence {prevalence}."
@@ -68,7 +68,7 @@ def table(rows: Mapping[str, Figures], sizes: bool = True) -> list[list[str]]:
 
     cells = [
         ({"": name, "cases": f.cases, "positives": f.positives, "groups": f.groups} if sizes else {"": name})
-        | {"TP": f.tp, "FP": f.fp, "FN": f.fn, "TN": f.tn, "cost": number(f.cost)}
+        | {"TP": f.tp, "FP": f.fp, "FN": f.fn, "TN": f.tn, "cost": f"{f.cost:.12g}"}
         | {"cost per case (95%)": estimate(f.cost_per_case, f.interval)}
         | {"population's cost (95%)": estimate(f.population_cost, f.population_interval)}
         for name, f in rows.items()

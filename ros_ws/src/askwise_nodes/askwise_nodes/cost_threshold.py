@@ -54,9 +54,9 @@ class CostThresholdNode(Node):
         self._decisions = self.create_publisher(CostDecision, "cost_decision", _DEPTH)
         reliability = ReliabilityPolicy.RELIABLE if settings.reliable else ReliabilityPolicy.BEST_EFFORT
         scores = QoSProfile(depth=_DEPTH, reliability=reliability)
-        self.create_subscription(Score, "score", lambda m: self._decide(m.value, m.header, m.id), scores)
-        self.create_subscription(Float64, "score_float64", lambda m: self._decide(m.data), scores)
-        self.create_subscription(Float32, "score_float32", lambda m: self._decide(m.data, single=True), scores)
+        self.create_subscription(Score, "score", self._on_score, scores)
+        self.create_subscription(Float64, "score_float64", self._on_number, scores)
+        self.create_subscription(Float32, "score_float32", self._on_number, scores)
         wanted = settings.use_prediction_set
         if self._live.saved.meaning.is_doubt if wanted is None else wanted:
             self.create_subscription(PredictionSet, "prediction_set", self._on_prediction_set, qos.EXCHANGE)
@@ -71,6 +71,12 @@ class CostThresholdNode(Node):
         choice, assumed = self._live.choice, ", ".join(f"{k} {v:g}" for k, v in self._assumptions().items())
         chosen = f"threshold {choice.threshold!r}" if choice.rule == "threshold" else f"{choice.rule} positive"
         self.get_logger().info(f"{chosen} at {assumed}; {self._live.untested or 'the test figures apply'}")
+
+    def _on_score(self, score: Score) -> None:
+        self._decide(score.value, score.header, score.id)
+
+    def _on_number(self, number: Float32 | Float64) -> None:
+        self._decide(number.data, single=isinstance(number, Float32))
 
     def _on_prediction_set(self, step: PredictionSet) -> None:
         score = float(doubt(np.array(step.probabilities))) if len(step.probabilities) else math.nan
