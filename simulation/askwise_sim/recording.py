@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
-from typing import Any
 
 from askwise.errors import InputError
 from askwise.files import PathLike, atomic_write
@@ -20,13 +19,12 @@ def record_runs(
 ) -> dict[str, float]:
     """Write each run as it arrives, and return the means of their metrics."""
     scores: list[dict[str, float]] = []
-    shared = conditions.model_dump(exclude_none=True)
     with ExitStack() as files:
         paths = files.enter_context(atomic_write(trajectories)) if trajectories else None
-        writer = files.enter_context(RolloutWriter(rollouts)) if rollouts else None
+        writer = files.enter_context(RolloutWriter(rollouts, **conditions.model_dump())) if rollouts else None
         for run in runs:
             if writer:
-                _write(writer, run, shared)
+                _write(writer, run)
             if paths:
                 entry = json.dumps({"instr_id": run.episode.id, "trajectory": run.trajectory})
                 paths.write(f"{',' if scores else '['}\n{entry}".encode())
@@ -38,7 +36,7 @@ def record_runs(
     return {"episodes": len(scores), **mean_metrics(scores)}
 
 
-def _write(writer: RolloutWriter, run: Run, conditions: dict[str, Any]) -> None:
+def _write(writer: RolloutWriter, run: Run) -> None:
     episode = run.episode
     for step in run.steps:
         teacher = step.teacher[0] if len(step.teacher) == 1 else step.teacher or None
@@ -53,7 +51,6 @@ def _write(writer: RolloutWriter, run: Run, conditions: dict[str, Any]) -> None:
         )
     writer.end(
         episode.id,
-        conditions=conditions,
         instruction=episode.instruction,
         outcome=run.outcome.name.lower(),
         metrics=run.metrics,

@@ -108,6 +108,13 @@ class _Walk:
         return Run(self.episode, self._steps, self.navigation.outcome, metrics, self.trip.trajectory(), trained)
 
 
+def check_action_space(world: World, policy: Policy) -> None:
+    if policy.action_space not in (None, world.action_space):
+        raise InputError(
+            f"the policy takes {policy.action_space} actions, and this world has {world.action_space} actions."
+        )
+
+
 def run_episodes(
     world: World,
     policy: Policy,
@@ -117,10 +124,7 @@ def run_episodes(
 ) -> Iterator[Run]:
     """Run `episodes` (by default all of the world's) in batches, and yield them in order."""
     driving = driving or Driving()
-    if policy.action_space not in (None, world.action_space):
-        raise InputError(
-            f"the policy takes {policy.action_space} actions, and this world has {world.action_space} actions."
-        )
+    check_action_space(world, policy)
     if driving.gate:
         driving.gate.guarantee(driving.conditions(world, policy), driving.allow_other_policy)
     episodes = world.episodes if episodes is None else episodes

@@ -60,6 +60,13 @@ def rollout(
         every_route = sorted({episode.route for episode in chosen})
         kept = set(random.Random(seed).sample(every_route, min(limit, len(every_route))))
         chosen = [episode for episode in chosen if episode.route in kept]
+    if gate:
+        spent = {*gate.calibration.sample.routes, *gate.calibration.fitting_routes}
+        if reused := sum(episode.route in spent for episode in chosen):
+            warn(
+                f"{reused} of these {len(chosen)} episodes are on routes that made the calibration. They are no fair "
+                "test of it, and calibrating on them again does not give coverage under help. Run other routes."
+            )
     conditions = driving.conditions(world, follower)
     runs = progress(run_episodes(world, follower, driving, chosen, batch_size), len(chosen), "episodes")
     result = record_runs(runs, conditions, output, trajectories) | {"provider": follower.provider}

@@ -1,0 +1,1 @@
+"""Certified success (Learn-then-Test): the statistics, which need no world."""

@@ -1,0 +1,92 @@
+"""How many routes or scenes a wish needs."""
+
+import math
+from dataclasses import dataclass
+
+from scipy.special import betaincinv
+
+from askwise.certification.bounds import check_success, routes_needed
+from askwise.certification.selection import FAMILIES
+from askwise.conformal.guarantee import Unit
+from askwise.conformal.quantile import (
+    check_alpha,
+    check_delta,
+    confident_rank,
+    conformal_rank,
+    least_confident_sample,
+    least_sample,
+)
+from askwise.conformal.units import check_delta_fits
+from askwise.errors import InputError
+
+# Of a world's routes, in `askwise certify`. The rest calibrate the sets.
+FITTING_SHARE, CERTIFYING_SHARE = 0.35, 0.5
+_GROWTH = (1, 2, 5, 10, 20, 50)
+_MOST_ROWS = 10**6  # the largest sample for which the table is worked out
+
+
+@dataclass(frozen=True)
+class CoverageRow:
+    """Where 90% of calibrations of this size have their coverage, or for scenes the share that is kept."""
+
+    count: int
+    low: float | None
+    mean: float
+    high: float | None
+
+
+@dataclass(frozen=True)
+class CoveragePlan:
+    unit: str  # routes or scenes
+    needed: int  # the fewest that give a finite threshold
+    rows: tuple[CoverageRow, ...]
+
+
+@dataclass(frozen=True)
+class SuccessRow:
+    true_success: float
+    certifying_routes: int  # with which such a rule passes four times in five
+    routes: int  # to give `askwise certify`, which also fits and calibrates
+
+
+@dataclass(frozen=True)
+class SuccessPlan:
+    unit: str
+    needed: int  # the fewest to give `askwise certify`: enough only for a rule that never fails
+    rows: tuple[SuccessRow, ...]
+
+
+def world_routes(certifying: int) -> int:
+    return max(math.ceil(certifying / CERTIFYING_SHARE), 3)
+
+
+def plan_coverage(alpha: float, unit: Unit = "episode", delta: float | None = None) -> CoveragePlan:
+    check_alpha(alpha)
+    check_delta_fits(unit, delta)
+    if unit == "step":
+        raise InputError("pooled steps guarantee nothing, however many there are. Plan by episode or scene.")
+    least = least_confident_sample(alpha, delta) if delta else least_sample(alpha)
+    rows = []
+    for count in (least * growth for growth in _GROWTH if least * growth <= _MOST_ROWS):
+        if unit == "scene":
+            rows.append(CoverageRow(count, None, min((1 - alpha) * (count + 1) / count, 1.0), None))
+            continue
+        rank = confident_rank(count, alpha, delta) if delta else conformal_rank(count, alpha)
+        low, high = betaincinv(rank, count + 1 - rank, [0.05, 0.95]).tolist()
+        rows.append(CoverageRow(count, low, rank / (count + 1), high))
+    return CoveragePlan("scenes" if unit == "scene" else "routes", least, tuple(rows))
+
+
+def plan_success(
+    success: float, delta: float = 0.05, families: int = len(FAMILIES), episodes_per_route: int = 1
+) -> SuccessPlan:
+    check_success(success)
+    check_delta(delta)
+    rows = []
+    for share in (0, 0.2, 0.4, 0.6, 0.8):  # of the failures that the target allows
+        rate = 1 - share * (1 - success)
+        if count := routes_needed(rate, success, delta / families, episodes_per_route == 1):
+            rows.append(SuccessRow(rate, count, world_routes(count)))
+    if not rows:
+        raise InputError(f"a success of {success} needs more than ten million routes. Wish for less.")
+    return SuccessPlan("routes", rows[0].routes, tuple(rows))

@@ -1,0 +1,120 @@
+"""Learn-then-Test (Angelopoulos et al. 2021): from rules measured on the fitting routes to one that is certified."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from askwise.certification.bounds import lower_bound, p_value, route_failures, routes_needed
+from askwise.conformal.ask_rules import DrivingRule
+from askwise.intervals import Interval, mean_interval
+
+Family = Literal["set_size", "confidence", "fitted"]
+FAMILIES: tuple[Family, ...] = ("set_size", "confidence", "fitted")
+# Each rung asks at most this share as often as the one above: the second, while that costs no success.
+_NEXT_RUNG, _NEXT_FREE_RUNG = 0.95, 0.7
+
+
+class Outcomes(NamedTuple):
+    """For each episode of a closed-loop run."""
+
+    success: np.ndarray
+    asks: np.ndarray
+
+
+class Point(NamedTuple):
+    rule: DrivingRule
+    label: str
+    success: float
+    asks: float
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One rule on the certifying routes. Its figures are means over routes."""
+
+    family: Family
+    rule: DrivingRule
+    label: str
+    success: float
+    asks: float
+    asks_interval: Interval
+    p_value: float
+    passed: bool
+
+
+@dataclass(frozen=True)
+class Verdict:
+    chosen: Trial | None
+    trials: tuple[Trial, ...]
+    routes: int
+    level: float  # of each test: delta over the number of families
+    success_lower_bound: float
+    routes_needed: int | None  # certifying routes, when nothing passed and more would help
+
+
+def frontier(points: Sequence[Point]) -> list[Point]:
+    """From most asks to fewest, without the rules that a cheaper one beats."""
+    kept: list[Point] = []
+    for point in sorted(points, key=lambda point: (point.asks, -point.success)):
+        if not kept or point.success >= kept[-1].success:
+            kept.append(point)
+    return kept[::-1]
+
+
+def ladder(points: Sequence[Point]) -> list[Point]:
+    """The rules to test, most cautious first. Near twins are left out, as each costs a run."""
+    front = frontier(points)
+    rungs = front[:1]
+    for point in front[1:]:
+        share = _NEXT_RUNG if point.success < rungs[-1].success else _NEXT_FREE_RUNG
+        if point.asks < share * rungs[-1].asks:
+            rungs.append(point)
+    return rungs
+
+
+def asks_at(points: Sequence[Point], success: float) -> float | None:
+    """The fewest asks at that success, interpolated along the frontier; None if no rule reaches it."""
+    front = frontier(points)[::-1]
+    for index, point in enumerate(front):
+        if point.success >= success:
+            below = front[max(index - 1, 0)]
+            return float(np.interp(success, [below.success, point.success], [below.asks, point.asks]))
+    return None
+
+
+def learn_then_test(
+    ladders: Mapping[Family, Sequence[Point]],
+    run: Callable[[Point], Outcomes],
+    routes: np.ndarray,
+    success: float,
+    delta: float,
+) -> Verdict:
+    """Go down each ladder until a rule fails, and choose the least-asking of those that passed.
+
+    A family errs only if its first rule that truly falls short passes, so each has delta / families. The ladders
+    must not depend on the episodes that `run` runs, whose routes are numbered from 0 in `routes`.
+    """
+    sizes = np.bincount(routes)
+    count, binary, level = len(sizes), bool(sizes.max() == 1), delta / len(ladders)
+    trials, first_failures = [], []
+    for family, rungs in ladders.items():
+        for rung in rungs:
+            outcomes = run(rung)
+            failures = float(route_failures(outcomes.success, routes).sum())
+            asks, p = np.bincount(routes, outcomes.asks) / sizes, p_value(failures, count, success, binary)
+            interval = mean_interval(asks, np.ones(count), np.arange(count))
+            rate = 1 - failures / count
+            trials.append(Trial(family, rung.rule, rung.label, rate, float(asks.mean()), interval, p, p <= level))
+            if rung is rungs[0]:
+                first_failures.append(failures)
+            if p > level:
+                break
+    if passed := [trial for trial in trials if trial.passed]:
+        # The chosen rule's own confidence bound would be biased by the choice. The target is what was proven.
+        chosen = min(passed, key=lambda trial: (trial.asks, -trial.success))
+        return Verdict(chosen, tuple(trials), count, level, success, None)
+    fewest = min(first_failures)
+    needed = routes_needed(1 - fewest / count, success, level, binary)
+    return Verdict(None, tuple(trials), count, level, lower_bound(fewest, count, level, binary), needed)

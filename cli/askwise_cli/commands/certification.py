@@ -1,0 +1,183 @@
+"""`askwise certify` and `askwise plan`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Exit, Option
+
+from askwise.errors import InputError, warn
+from askwise_cli import options
+from askwise_cli.output import print_json, print_table, protect_inputs
+
+if TYPE_CHECKING:
+    from askwise.certification.selection import Verdict
+
+Families = Annotated[str, Option(help="The families of rules to try. They share delta, so fewer need fewer routes.")]
+_ALL = "set_size,confidence,fitted"
+
+
+def certify(
+    output: Annotated[Path, Option("--output", "-o", help="The calibration file to write.")],
+    success: Annotated[float, Option(help="The success rate to certify, with help.")] = 0.9,
+    delta: Annotated[float, Option(help="The chance that the certificate is wrong.")] = 0.05,
+    alpha: options.Alpha = 0.1,
+    families: Families = _ALL,
+    operator_error: Annotated[float, Option(help="The share of the operator's answers that are wrong.")] = 0.0,
+    report: Annotated[Path | None, Option(help="Write an HTML page with success against asks here.")] = None,
+    policy: options.Bundle = None,
+    houses: options.Houses = 0,
+    split: options.Split = "certification",
+    routes: options.Routes = 5,
+    style: options.Style = "home",
+    episodes: options.Episodes = None,
+    graphs: options.Graphs = None,
+    captions: options.Captions = None,
+    features: options.Features = None,
+    max_steps: Annotated[int, Option(min=1, help="The step limit.")] = 15,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    threads: options.Threads = 1,
+    as_json: options.Json = False,
+) -> None:
+    """Find the least-asking rule whose success can be certified. Exits with 1 if there is none."""
+    import askwise_sim
+    from askwise.files import cannot_write, prepare_target
+    from askwise_policies import DEMO_BUNDLE, load_policy
+
+    protect_inputs([output, report], [episodes, features])
+    for path in filter(None, (output, report)):
+        with cannot_write(path):
+            prepare_target(path)  # fail before the work, not after it
+    chosen_families, oracle = _families(families), askwise_sim.Oracle(operator_error, seed)
+    world = askwise_sim.WorldSpec(houses, split, routes, style, episodes, graphs, captions, features).open()
+    if episodes and not policy:
+        warn("no --policy was given, so this runs the demo policy, which knows only generated houses.")
+    result = askwise_sim.certify(
+        world,
+        load_policy(policy or DEMO_BUNDLE, device, threads),
+        success,
+        delta,
+        alpha=alpha,
+        families=chosen_families,
+        oracle=oracle,
+        max_steps=max_steps,
+        seed=seed,
+        say=lambda text: print(text, file=sys.stderr),
+    )
+    made, verdict, chosen = result.calibration, result.verdict, result.verdict.chosen
+    statement, needed = (made.guarantee.statement, None) if made else _refusal(verdict, success, delta)
+    if made:
+        made.save(output)
+    if report:
+        from askwise.certification.report import certification_report
+
+        certification_report(verdict, result.sweeps, success, statement, result.warnings).save(report)
+    tests = [
+        {"family": t.family, "rule": t.label, "success": t.success, "asks_per_episode": t.asks}
+        | {"p_value": t.p_value, "passed": t.passed}
+        for t in verdict.trials
+    ]
+    if as_json:
+        print_json(
+            {
+                "certified": made is not None,
+                "success_lower_bound": verdict.success_lower_bound,
+                "asks_per_episode": chosen and chosen.asks,
+                "asks_interval": chosen and chosen.asks_interval,
+                "observed_success": chosen and chosen.success,
+                "family": chosen and chosen.family,
+                "rule": chosen and chosen.label,
+                "statement": statement,
+                "routes": result.routes,
+                "routes_needed": needed,
+                "tests": tests,
+                "warnings": result.warnings,
+            }
+        )
+    else:
+        rows = [
+            (t.family, t.label, t.success, t.asks, f"{t.p_value:.2g}", "passed" if t.passed else "failed")
+            for t in verdict.trials
+        ]
+        print_table([("family", "rule", "success", "asks", "p-value", ""), *rows])
+        print(f"\nCertified: {chosen.label}.\n{statement}" if chosen else f"\n{statement}")
+        print(f"Saved to {output}" if made else f"{output} was not written.")
+        if report:
+            print(f"Report: {report}")
+    if not made:
+        raise Exit(1)
+
+
+def _families(text: str) -> list[Any]:
+    names = list(dict.fromkeys(name.strip().replace("-", "_") for name in text.split(",")))
+    if set(names) - set(_ALL.split(",")):
+        raise InputError(f"--families takes one or more of {_ALL}, not {text!r}.")
+    return names
+
+
+def _refusal(verdict: "Verdict", success: float, delta: float) -> tuple[str, int | None]:
+    """Why nothing was certified, and the routes that a world would need."""
+    from askwise.certification.planning import world_routes
+
+    best = max(trial.success for trial in verdict.trials)
+    found = (
+        f"Nothing can be certified at success {success:g} and delta {delta:g}. The most cautious rules reached "
+        f"{best:.3f} on {verdict.routes} certifying routes, which proves only {verdict.success_lower_bound:.3f}."
+    )
+    if verdict.routes_needed is None:
+        return f"{found} At that rate more routes will not help: lower --success, or mend the operator or policy.", None
+    needed = world_routes(verdict.routes_needed)
+    more = (
+        f"If that rate is the true one, {verdict.routes_needed} certifying routes would likely do, so give at least "
+        f"{needed} routes in all. `askwise plan --success {success:g}` has the counts for other rates."
+    )
+    return f"{found} {more}", needed
+
+
+def plan(
+    success: Annotated[float | None, Option(help="Plan for `askwise certify` at this success rate.")] = None,
+    alpha: Annotated[float | None, Option(help="Plan for `askwise calibrate` at this alpha. [default: 0.1]")] = None,
+    delta: Annotated[float | None, Option(help="As in those commands. [default: 0.05 with --success]")] = None,
+    unit: Annotated[
+        Literal["episode", "scene"], Option(help="scene plans for coverage in a new building.")
+    ] = "episode",
+    families: Families = _ALL,
+    episodes_per_route: Annotated[int, Option(min=1, help="With --success: 3 for R2R.")] = 1,
+    as_json: options.Json = False,
+) -> None:
+    """Say how many routes or scenes a guarantee needs."""
+    from askwise.certification.planning import plan_coverage, plan_success
+
+    if success is not None:
+        if alpha is not None or unit == "scene":
+            raise InputError(
+                "plan one wish at a time: --success for a certificate, or --alpha and --unit for coverage."
+            )
+        delta = 0.05 if delta is None else delta
+        wish = plan_success(success, delta, len(_families(families)), episodes_per_route)
+        if as_json:
+            print_json(vars(wish) | {wish.unit: wish.needed})
+            return
+        print(f"Certifying success {success:g} at delta {delta:g} needs at least {wish.needed} routes.")
+        print("More routes certify rules closer to the target, which ask less. To pass four times in five:\n")
+        print_table([("true success", "certifying routes", "routes in all"), *([*vars(r).values()] for r in wish.rows)])
+        return
+    alpha = 0.1 if alpha is None else alpha
+    cover = plan_coverage(alpha, unit, delta)
+    if as_json:
+        print_json(vars(cover) | {cover.unit: cover.needed})
+        return
+    confidence = f" at delta {delta:g}" if delta else ""
+    print(f"Coverage {1 - alpha:.6g}{confidence} needs at least {cover.needed} {cover.unit}.")
+    if unit == "scene":
+        print("With few, the threshold is cautious, and the robot asks more:\n")
+        print_table([("scenes", "share of their episodes covered"), *((r.count, r.mean) for r in cover.rows)])
+    else:
+        print("With more, a calibration's true coverage lies closer to the target:\n")
+        print_table(
+            [("routes", "5th percentile", "mean", "95th percentile"), *([*vars(r).values()] for r in cover.rows)]
+        )
+
+
+COMMANDS = (certify, plan)

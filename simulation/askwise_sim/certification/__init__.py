@@ -1,0 +1,1 @@
+"""Fitting and certifying ask rules in closed loop, in any world."""

@@ -1,0 +1,88 @@
+"""The three families of ask rules, made and measured on the fitting routes."""
+
+import math
+from collections import deque
+from collections.abc import Iterable
+
+import numpy as np
+
+from askwise.certification.gain_regression import GainRegression
+from askwise.certification.selection import Family, Point
+from askwise.conformal.ask_rules import ConfidenceRule, DrivingRule, FittedRule, FrozenSetRule, GainNetwork
+from askwise.conformal.quantile import conformal_threshold
+from askwise.conformal.scores import Scorer, episode_maxima, teacher_scores
+from askwise_sim.certification.trees import EpisodeTrees
+
+Labelled = tuple[DrivingRule, str]
+NEVER = ConfidenceRule(doubt=math.inf)
+_ROUNDS = 8
+_ALPHAS = (0.02, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5)
+_TAUS = range(1, 13)
+_DOUBTS = (0, 0.001, 0.003, 0.01, 0.02, 0.035, *(np.arange(2, 37) / 40).tolist(), math.inf)
+_PRICES = (-1, -0.1, -0.05, -0.02, *(np.arange(25) / 100).tolist(), *(np.arange(13, 25) / 50).tolist(), 0.6, 0.8, 1)
+_FIRST_PRICE, _LEAST_PRICE, _MOST_PRICE = 0.1, 0.01, 0.4
+_KEPT_ROUNDS, _FADE = 4, 0.6  # earlier rounds' steps stay in the regression, or the rule swings
+_ITERATIONS = 25
+
+
+def family_rules(
+    family: Family, trees: EpisodeTrees, episodes: np.ndarray, aim: float, seed: int = 0
+) -> list[Labelled]:
+    """The fitted rule is made to be at its best near the success `aim`."""
+    if family == "set_size":
+        return set_size_rules(trees, episodes)
+    rules: list[DrivingRule] = [ConfidenceRule(doubt=doubt) for doubt in _DOUBTS]
+    if family == "fitted":
+        network = fit_network(trees, episodes, aim, seed)
+        rules = [FittedRule(price=price, network=network) for price in _PRICES]
+    return [(rule, rule.describe()) for rule in rules]
+
+
+def set_size_rules(trees: EpisodeTrees, episodes: np.ndarray, alphas: Iterable[float] = _ALPHAS) -> list[Labelled]:
+    """ENCP as in the paper, calibrated on these episodes without help and then frozen."""
+    alone, method = trees.rollouts(NEVER, episodes), Scorer()
+    scores = episode_maxima(teacher_scores(method.score_rollouts(alone), alone), alone)
+    always = FrozenSetRule(tau=0, method=method, threshold=math.inf)
+    rules: list[Labelled] = [(always, always.describe())]
+    for alpha in alphas:
+        threshold = max(conformal_threshold(scores, alpha), 0.0)  # an episode with no label scores -inf
+        for tau in _TAUS:
+            rules.append((FrozenSetRule(tau=tau, method=method, threshold=threshold), f"alpha {alpha:g}, tau {tau}"))
+    return rules
+
+
+def measure(rules: Iterable[Labelled], trees: EpisodeTrees, episodes: np.ndarray) -> list[Point]:
+    return [Point(rule, label, *(float(x.mean()) for x in trees.run(rule, episodes))) for rule, label in rules]
+
+
+def fit_network(trees: EpisodeTrees, episodes: np.ndarray, aim: float, seed: int) -> GainNetwork:
+    """Approximate policy iteration on success - price * asks.
+
+    At each step that the present rule reaches, the episode is finished both ways, with an ask and without. The
+    network is regressed on the difference, and the next rule asks where that is worth the price. The price moves
+    until success is near `aim`.
+    """
+    rule: DrivingRule = ConfidenceRule(doubt=0.3)
+    price, regression = _FIRST_PRICE, None
+    kept: deque[tuple[np.ndarray, ...]] = deque(maxlen=_KEPT_ROUNDS)
+    for _ in range(_ROUNDS):
+        visits = trees.visits(rule, episodes)
+        asking, acting = (trees.walk(rule, visits.nodes, visits.memory, first)[0] for first in (True, False))
+        kept.appendleft((trees.features(visits), asking.success - acting.success, asking.asks - 1 - acting.asks))
+        features, more_success, more_later_asks = map(np.concatenate, zip(*kept, strict=True))
+        fades = _FADE ** np.arange(len(kept))
+        shares = np.repeat(fades / fades.sum(), [len(one[0]) for one in kept])
+        regression = regression or GainRegression(features, seed)
+        network = regression.fit(features, more_success - price * more_later_asks, shares, _ITERATIONS)
+        price = _next_price(trees, episodes, network, price, aim)
+        rule = FittedRule(price=price, network=network)
+    return network
+
+
+def _next_price(trees: EpisodeTrees, episodes: np.ndarray, network: GainNetwork, price: float, aim: float) -> float:
+    """The highest of some nearby prices that reaches the aim, or else the lowest."""
+    for factor in (1.3, 1.15, 1.0, 0.87, 0.75):
+        near = min(max(price * factor, _LEAST_PRICE), _MOST_PRICE)
+        if trees.run(FittedRule(price=near, network=network), episodes).success.mean() >= aim:
+            break
+    return near
