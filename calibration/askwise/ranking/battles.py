@@ -57,7 +57,7 @@ class Battles:
         count = len(model_a)
         given = {"gap": gap, "verdict": verdict, "human": human, "length_gap": length_gap, "own": own}
         numbers = {name: np.asarray(column, dtype=float) for name, column in given.items() if column is not None}
-        if any(len(column) != count for column in (model_b, *numbers.values(), *([] if item is None else [item]))):
+        if {len(model_b), *map(len, numbers.values()), count if item is None else len(item)} != {count}:
             raise InputError(f"{source}: the columns differ in length.")
         if gap is None and verdict is None:
             raise InputError(f"{source}: there is nothing from a judge. Give its scores, its verdicts or both.")
@@ -68,7 +68,7 @@ class Battles:
         if gaps is not None:
             gaps = -gaps if lower_is_better else gaps
             verdicts = np.where(np.isnan(verdicts) | np.isnan(gaps), vote_by_sign(gaps), verdicts)
-        names = sorted({*model_a, *model_b})
+        names, items = sorted({*model_a, *model_b}), [] if item is None else list(dict.fromkeys(item))
         a, b = (_indices(side, names) for side in (model_a, model_b))
         battles = cls(
             tuple(map(str, names)),
@@ -77,7 +77,7 @@ class Battles:
             gaps,
             verdicts,
             numbers.get("human", np.full(count, np.nan)),
-            None if item is None else _indices(item, list(dict.fromkeys(item))),
+            _indices(item, items) if item is not None and len(items) > 1 else None,
             numbers.get("length_gap"),
             numbers.get("own"),
             positional,
@@ -139,11 +139,11 @@ def _checked(battles: Battles) -> Battles:
 def _check_directions(battles: Battles) -> None:
     """Stop where one column runs against another by more than chance, in a one-sided sign test at 5%."""
     if battles.gap is None:
-        checks = [("human votes", battles.human, "verdicts", battles.verdict - 0.5, "--a-wins or --judge-a-wins")]
+        checks = [("human votes", battles.human, "verdicts", battles.verdict - 0.5, "--a-wins 0 --judge-a-wins 1")]
     else:
         checks = [
             ("human votes", battles.human, "scores", battles.gap, "--a-wins 0"),
-            ("judge's verdicts", battles.verdict, "scores", battles.gap, "--judge-a-wins"),
+            ("judge's verdicts", battles.verdict, "scores", battles.gap, "--judge-a-wins 0, and otherwise 1"),
         ]
     for what, votes, against, gap, option in checks:
         product = (votes - 0.5) * np.sign(gap)
@@ -154,6 +154,8 @@ def _check_directions(battles: Battles) -> None:
         if bdtr(agree, agree + disagree, 0.5) > 0.05:
             warn(f"{found} decided battles. That may be chance; check that they are not flipped.")
             continue
-        mends = [f"To set which number means that A wins, give {option}."] if battles.positional else []
+        mends = [f"If 0 means that A wins, give {option}."]
+        if not battles.positional:
+            mends = ["If they are, give --human-lower-is-better for human scores, or --a-wins 0 for numeric votes."]
         mends += ["If the judge's lower score is the better one, give --lower-is-better."] * (against == "scores")
         raise InputError(f"{found} decided battles, so they look flipped. {' '.join(mends)}")

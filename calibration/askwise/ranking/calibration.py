@@ -3,7 +3,7 @@
 import math
 import zlib
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
@@ -60,6 +60,7 @@ class RankCalibration(SavedFile):
     lower_is_better: bool
     mean_gap: float | None = Field(ge=0)  # of the judge's scores, to notice another scale
     simulated_votes: bool
+    judge_a_wins: Literal[0, 1] = 1  # verdicts without scores cannot be checked for their direction
 
     def quantile(self, alpha: float | None = None) -> float:
         return conformal_threshold(np.array([one.score for one in self.scores.values()]), alpha or self.alpha)

@@ -6,15 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit, stdtrit
+from scipy.stats import hypergeom
 
-from askwise.conformal.quantile import conformal_threshold, least_sample
+from askwise.conformal.quantile import conformal_rank, conformal_threshold, least_sample
 from askwise.ranking.anchors import TARGETS, Newcomer
 from askwise.ranking.battles import Battles
 from askwise.ranking.bradley_terry import ELO_SCALE
 from askwise.ranking.choice import target_of
 from askwise.ranking.held_out import HeldOut
 
-_SPLITS, _SUBSAMPLES = 2000, 20
+_SPLITS, _SUBSAMPLES = 1000, 20
 _FEWEST_FOR_BIAS = 20
 
 
@@ -30,9 +31,12 @@ class Bias:
 
 @dataclass(frozen=True)
 class Splits:
-    """Means over random splits of the held-out models into calibration and test models."""
+    """Means over random splits of the held-out models into calibration and test models.
 
-    count: int
+    The splits reuse the held-out scores, so the coverage shows what the quantile gives exchangeable models. It is
+    no evidence that a new model is one.
+    """
+
     calibration_models: int
     test_models: int
     coverage: float
@@ -45,11 +49,12 @@ def over_splits(scores: np.ndarray, errors: np.ndarray, alpha: float, rng: np.ra
     if count < 2:
         return None
     size = min(max(count // 2, least_sample(alpha)), count - 1)
+    # A test model is covered unless k calibration scores lie below its own, so the mean over all splits is a sum.
+    below = (scores < scores[:, None]).sum(1)
+    coverage = round(float(hypergeom.cdf(conformal_rank(size, alpha) - 1, count - 1, below, size).mean()), 12)
     orders = rng.permuted(np.tile(np.arange(count), (_SPLITS, 1)), axis=1)
     quantiles = np.array([conformal_threshold(scores[order[:size]], alpha) for order in orders])
-    tests = orders[:, size:]
-    coverage = float((scores[tests] <= quantiles[:, None]).mean())
-    return Splits(_SPLITS, size, count - size, coverage, float((2 * quantiles * np.median(errors[tests], 1)).mean()))
+    return Splits(size, count - size, coverage, float((2 * quantiles * np.median(errors[orders[:, size:]], 1)).mean()))
 
 
 def biases(battles: Battles, hard: np.ndarray, human: np.ndarray) -> dict[str, Bias]:
@@ -67,7 +72,8 @@ def biases(battles: Battles, hard: np.ndarray, human: np.ndarray) -> dict[str, B
     suspects = {
         "position": np.ones(len(battles)) if battles.positional else None,
         "length": battles.length_gap,
-        "self_preference": battles.own if voted else None,  # the judge's own ratings already hold it
+        # The judge's own ratings already hold it, and it shows only beside several other models.
+        "self_preference": battles.own if voted and len(np.union1d(a, b)) > 3 else None,
     }
     signs = {name: np.sign(np.nan_to_num(column[rows])) for name, column in suspects.items() if column is not None}
     signs = {name: sign for name, sign in signs.items() if np.count_nonzero(sign) >= _FEWEST_FOR_BIAS}
@@ -80,11 +86,21 @@ def biases(battles: Battles, hard: np.ndarray, human: np.ndarray) -> dict[str, B
     weights = design @ np.linalg.pinv(gram)
     effects = verdict @ weights
     residuals, found = verdict - design @ effects, {}
+
+    def by_side(values: np.ndarray) -> np.ndarray:
+        return np.bincount(a, values, len(hard)) - np.bincount(b, values, len(hard))
+
+    # A judge over- or underrates every model somewhat. A bias that rests on few models must stand out from that.
+    games = np.bincount(np.concatenate([a, b]), minlength=len(hard))
+    freedom = max(np.count_nonzero(games) - 3, 1)
+    quirk = ((by_side(residuals) / np.maximum(games, 1)) ** 2).sum() / freedom
     for column, name in enumerate(signs):
         if np.linalg.matrix_rank(np.delete(gram, column, 1)) == np.linalg.matrix_rank(gram):
             continue  # it cannot be told from the other columns, as when A is always the longer
-        variance = (np.bincount(unit, weights[:, column] * residuals) ** 2).sum() * units / (units - 1)
-        effect, margin = float(effects[column]), float(stdtrit(units - 1, 0.975)) * math.sqrt(variance)
+        by_battle = (np.bincount(unit, weights[:, column] * residuals) ** 2).sum() * units / (units - 1)
+        by_model = quirk * (by_side(weights[:, column]) ** 2).sum()
+        margin = math.sqrt(stdtrit(units - 1, 0.975) ** 2 * by_battle + stdtrit(freedom, 0.975) ** 2 * by_model)
+        effect = float(effects[column])
         found[name] = Bias(effect, effect - margin, effect + margin, "votes" if voted else "the judge's ratings")
     return found
 

@@ -42,7 +42,7 @@ class Folds:
                 strengths[:, model] = np.array(fitted[1])[:, model]
         return choose(Strengths(*strengths), self._allowed)
 
-    def _held_out(self, model: int, members: np.ndarray, choice: Choice) -> list[HeldOut]:
+    def _held_out(self, model: np.integer, members: np.ndarray, choice: Choice) -> list[HeldOut]:
         """Nothing for a model that the others need to stay connected, such as a baseline that all of them meet."""
         fitted = self._fit(members)
         if not fitted or np.isnan(fitted[1].human[model]):
@@ -77,7 +77,7 @@ class Folds:
         )
 
 
-def _without(members: np.ndarray, models: np.ndarray | int) -> np.ndarray:
+def _without(members: np.ndarray, models: np.ndarray | np.integer) -> np.ndarray:
     rest = members.copy()
     rest[models] = False
     return rest

@@ -37,8 +37,10 @@ def item_keys(table: Table, columns: Sequence[str]) -> list[tuple[str, ...]]:
     return list(zip(*(table.texts(column) for column in columns), strict=True))
 
 
-def battles_from_items(table: Table, item: Sequence[str], judge: str | None, lower_is_better: bool) -> Battles:
-    """One row is one model's result on one item. `human` is a score here, and the higher one wins the vote."""
+def battles_from_items(
+    table: Table, item: Sequence[str], judge: str | None, lower_is_better: bool, human_lower_is_better: bool
+) -> Battles:
+    """One row is one model's result on one item. `human` is a score here, and the better one wins the vote."""
     source = str(table.source)
     model, score = first_column(table, MODEL_COLUMNS), first_column(table, _SCORE_COLUMNS)
     item = item or [name for name in ITEM_COLUMNS if table.has(name)][:1]
@@ -62,7 +64,7 @@ def battles_from_items(table: Table, item: Sequence[str], judge: str | None, low
         [models[row] for row in first],
         [models[row] for row in second],
         gap=gaps(score),
-        human=vote_by_sign(gaps(human)) if human else None,
+        human=vote_by_sign(gaps(human) * (-1 if human_lower_is_better else 1)) if human else None,
         item=[items[row] for row in first],
         length_gap=None if lengths is None else lengths[first] - lengths[second],
         own=None if own is None else own[first] - own[second],

@@ -9,17 +9,16 @@ import numpy as np
 from scipy.special import expit
 from scipy.stats import kendalltau, spearmanr
 
-from askwise.conformal.quantile import check_alpha, conformal_threshold, least_sample
-from askwise.errors import InputError, warn
-from askwise.ranking.anchors import TARGETS, Newcomer, Tally, Target, components
-from askwise.ranking.battles import Battles, listed
+from askwise.conformal.quantile import conformal_threshold, least_sample
+from askwise.errors import warn
+from askwise.ranking.anchors import TARGETS, Newcomer, Tally, Target
+from askwise.ranking.battles import Battles
 from askwise.ranking.bradley_terry import ELO_MEAN, ELO_SCALE, fit, fit_with_errors
 from askwise.ranking.calibration import RankCalibration, Rating, Score, mean_gap, model_rng
-from askwise.ranking.choice import METHODS, Method, target_of
+from askwise.ranking.checks import allowed_methods, check_graph, check_settings, voted_models
+from askwise.ranking.choice import Method, target_of
 from askwise.ranking.diagnostics import Bias, Splits, biases, error_by_battles, over_splits
 from askwise.ranking.held_out import Folds, HeldOut
-
-_FEW_VOTES = 10
 
 
 @dataclass(frozen=True)
@@ -67,14 +66,15 @@ def rank(
     seed: int = 0,
 ) -> Leaderboard:
     """Rate every model. Those with human votes are held out to measure the error and calibrate the intervals."""
-    _check_settings(alpha, method, beta, resamples)
+    check_settings(alpha, method, beta, resamples)
     rng, tally = np.random.default_rng(seed), Tally(battles, beta)
-    _check_graph(battles, tally)
-    voted = _voted(battles, tally)
+    check_graph(battles, tally)
+    voted = voted_models(battles, tally)
     fitted_beta = tally.beta(voted) if battles.gap is not None and (beta or voted.any()) else None
-    allowed = _allowed(battles, method, fitted_beta, bool(voted.any()))
+    allowed = allowed_methods(battles, method, fitted_beta, bool(voted.any()))
     folds = Folds(tally, allowed)
-    members, held = voted, []
+    members = voted
+    held: list[HeldOut] = []
     if voted.any():
         members, held = (
             folds.split(voted, least_sample(alpha), rng) if exact else (voted, folds.leave_one_out(voted, rng))
@@ -153,65 +153,6 @@ def rank(
 
 def _elo(theta: float) -> float:
     return ELO_MEAN + ELO_SCALE * float(theta)
-
-
-def _check_settings(alpha: float, method: str, beta: float | None, resamples: int) -> None:
-    check_alpha(alpha)
-    if method not in ("auto", *METHODS):
-        raise InputError(f"the method is auto, {', '.join(METHODS)}, not {method!r}.")
-    if beta is not None and not 0 < beta < math.inf:
-        raise InputError(f"beta must be a positive number, not {beta:g}.")
-    if resamples < 2:
-        raise InputError(f"a standard error needs at least 2 resamples, not {resamples}.")
-
-
-def _names(battles: Battles, mask: np.ndarray) -> str:
-    return listed([battles.models[model] for model in np.flatnonzero(mask)])
-
-
-def _check_graph(battles: Battles, tally: Tally) -> None:
-    groups = components(tally.hard)
-    if groups.any():
-        shown = listed([f"({_names(battles, groups == group)})" for group in range(groups.max() + 1)], 4)
-        raise InputError(
-            f"{battles.source}: the comparison graph is disconnected: no judged battle joins the groups {shown}. "
-            "Add battles between them, or rank each group alone."
-        )
-    if not (np.abs(battles.verdict - 0.5) > 0).any():
-        warn(f"{battles.source}: the judge's verdicts are all ties, so hard ratings cannot tell the models apart.")
-    for wins, voter in ((tally.hard, "judge"), (tally.human, "human votes")):
-        won, lost = wins.sum(1) > 0, wins.sum(0) > 0
-        for mask, record in ((won & ~lost, "undefeated"), (lost & ~won, "always beaten")):
-            if mask.any():
-                warn(f"{record} by the {voter}: {_names(battles, mask)}. Only the penalty keeps such a rating finite.")
-
-
-def _voted(battles: Battles, tally: Tally) -> np.ndarray:
-    """The largest group of models that judged battles with votes join: the human scale is theirs."""
-    both = (tally.human + tally.human.T) * (tally.hard + tally.hard.T)
-    groups, votes = components(both), (tally.human + tally.human.T).sum(1)
-    voted = (groups == np.bincount(groups).argmax()) & both.any(1)
-    if (apart := (votes > 0) & ~voted).any():
-        warn(f"no votes join {_names(battles, apart)} to the other models with votes, so their own votes are not used.")
-    if (few := voted & (votes < _FEW_VOTES)).any():
-        warn(f"fewer than {_FEW_VOTES} votes, and so a very noisy human Elo: {_names(battles, few)}.")
-    return voted
-
-
-def _allowed(battles: Battles, method: Method | Literal["auto"], beta: float | None, votes: bool) -> tuple[Method, ...]:
-    if method.endswith("rescaled") and not votes:
-        raise InputError(f"{battles.source}: {method} needs human votes to rescale to. Use --method hard.")
-    if beta is None and method.startswith("soft"):
-        needs = "the judge's scores" if battles.gap is None else "human votes to fit beta, or --beta"
-        raise InputError(f"{battles.source}: soft ratings need {needs}. Otherwise use --method hard.")
-    if beta == 0:
-        cause = (
-            "the votes are all ties" if not (np.abs(battles.human - 0.5) > 0).any() else "scores do not predict votes"
-        )
-        warn(f"{battles.source}: {cause}, so beta is 0 and soft ratings cannot tell the models apart.")
-    if method != "auto":
-        return (method,)
-    return tuple(one for one in METHODS if beta is not None or target_of(one) == "hard")
 
 
 def _error(battles: Battles, one: HeldOut, newcomer: Newcomer, resamples: int, seed: int) -> float:

@@ -42,8 +42,8 @@ def figure_rows(board: Leaderboard, auto: bool) -> Rows:
     if board.spearman is not None:
         rows.append(("rank correlation", f"Spearman {board.spearman:.3f}, Kendall {board.kendall:.3f}"))
     if (splits := board.splits) and math.isfinite(splits.median_width):
-        how = f"{splits.count} random splits into {splits.calibration_models} + {splits.test_models} models"
-        rows.append(("coverage", f"{splits.coverage:.3f} over {how}, for a target of {1 - board.alpha:g}"))
+        how = f"all splits into {splits.calibration_models} + {splits.test_models} models"
+        rows.append(("coverage", f"{splits.coverage:.3f} over {how}; it meets {1 - board.alpha:g} by construction"))
         rows.append(("median width", f"{splits.median_width:.1f} Elo"))
     for name, bias in board.biases.items():
         size = f"{bias.effect:+.3f} (95%: {bias.low:+.3f} to {bias.high:+.3f})"
@@ -113,7 +113,9 @@ def _draw_errors(axes: Axes, board: Leaderboard, auto: bool) -> None:
         lines.append(("chosen", "auto" if auto else board.method, BLUE))
     for key, label, colour in lines:
         if key in points[0]:
-            axes.plot(sizes, [point[key] for point in points], ".-", color=colour, label=label)
+            axes.plot(
+                sizes, [point[key] for point in points], "x--" if key == "chosen" else "o-", color=colour, label=label
+            )
     axes.set(xscale="log", xlabel="battles of the held-out model", ylabel="mean absolute error, Elo", ylim=(0, None))
     ticks = sizes[:: 1 + len(sizes) // 9]
     axes.set_xticks(ticks, [*map(str, ticks)])

@@ -30,6 +30,7 @@ def read_battles(
     a_wins: int = 1,
     judge_a_wins: int | None = None,
     lower_is_better: bool = False,
+    human_lower_is_better: bool = False,
     item: Sequence[str] = (),
     judge: str | None = None,
 ) -> Battles:
@@ -42,7 +43,9 @@ def read_battles(
         raise InputError("the vote that means A wins is 1 or 0.")
     table = _open(path)
     if not all(map(table.has, SIDES)):
-        return battles_from_items(table, item, judge, lower_is_better)
+        return battles_from_items(table, item, judge, lower_is_better, human_lower_is_better)
+    if human_lower_is_better:
+        raise InputError(f"{path}: holds votes, not human scores. To turn them round, give --a-wins 0.")
     sides = table.texts("model_a"), table.texts("model_b")
     score = next((name for name in ("score", "scores") if table.has(f"{name}_a") or table.has(f"{name}_b")), None)
     verdict = first_column(table, _VERDICT_COLUMNS)
@@ -51,7 +54,7 @@ def read_battles(
             f"{path}: has nothing from a judge: neither score_a and score_b nor judge_hard. "
             f"Its columns are {', '.join(table.columns)}."
         )
-    item = item or [name for name in ITEM_COLUMNS if table.has(name)][:1]
+    item = item or [name for name in ITEM_COLUMNS if table.has(name) and all(table.texts(name, blank=""))][:1]
     lengths = read_lengths(table, "_a"), read_lengths(table, "_b")
     judges = [judge] * len(table) if judge else None
     if not judge and table.has("judge_model"):

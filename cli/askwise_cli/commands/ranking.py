@@ -33,11 +33,14 @@ def rank(
     output: Annotated[Path | None, Option("--output", "-o", help="Save the calibration here.")] = None,
     calibration: Annotated[Path | None, Option(help="Rate the new models with a saved calibration.")] = None,
     report: Annotated[Path | None, Option(help="Write an HTML page with plots here.")] = None,
-    a_wins: Annotated[int, Option(min=0, max=1, help="The numeric vote that means A wins.")] = 1,
+    a_wins: Annotated[int | None, Option(min=0, max=1, help="The numeric vote that means A wins. [default: 1]")] = None,
     judge_a_wins: Annotated[
         int | None, Option(min=0, max=1, help="The same for the judge's verdicts. [default: as --a-wins]")
     ] = None,
     lower_is_better: Annotated[bool, Option("--lower-is-better", help="The judge's lower score wins.")] = False,
+    human_lower_is_better: Annotated[
+        bool, Option("--human-lower-is-better", help="Per-item scores: the lower human score wins.")
+    ] = False,
     item: Annotated[str | None, Option(help="Tables: the columns that identify an item, with commas.")] = None,
     judge: Annotated[str | None, Option(help="Tables: models whose names start with this are the judge's own.")] = None,
     metric: Annotated[str | None, Option(help="Rollouts: the metric that is the judge. [default: ndtw]")] = None,
@@ -64,8 +67,11 @@ def rank(
         fitting = {"method": method, "exact": exact, "output": output, "new": new, "beta": beta, "resamples": resamples}
         _refuse(fitting, "to making a calibration, and not with --calibration")
         lower_is_better |= saved.lower_is_better
+    verdicts_a_wins = next(n for n in (judge_a_wins, a_wins, saved.judge_a_wins if saved else None, 1) if n is not None)
+    a_wins = 1 if a_wins is None else a_wins
     if len(files) > 1 or is_rollouts(files[0]):
-        _refuse({"item": item, "judge": judge, "judge-a-wins": judge_a_wins}, "to a table, and not to rollouts")
+        tabular = {"item": item, "judge": judge, "judge-a-wins": judge_a_wins}
+        _refuse(tabular | {"human-lower-is-better": human_lower_is_better}, "to a table, and not to rollouts")
         battles = battles_from_rollouts(
             files,
             metric or (saved.judge if saved else None) or "ndtw",
@@ -80,7 +86,8 @@ def rank(
         battles = read_battles(
             files[0],
             a_wins=a_wins,
-            judge_a_wins=judge_a_wins,
+            judge_a_wins=verdicts_a_wins,
+            human_lower_is_better=human_lower_is_better,
             lower_is_better=lower_is_better,
             item=columns,
             judge=judge,
@@ -101,7 +108,7 @@ def rank(
     if output:
         if not board.calibration:
             raise InputError(f"{battles.source}: there are no votes, so there is no calibration to save. Leave out -o.")
-        board.calibration.save(output)
+        board.calibration.model_copy(update={"judge_a_wins": verdicts_a_wins}).save(output)
     _show(board, method in (None, "auto"), report, as_json)
     if output and not as_json:
         print(f"Saved to {output}")

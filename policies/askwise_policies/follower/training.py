@@ -128,11 +128,16 @@ def _untrained(world: World, episodes: Sequence[Episode], scenes: set[str]) -> C
 
 
 def train_follower(
-    world: World, epochs: int, seed: int = 0, on_epoch: Callable[[int, float, float], None] | None = None
+    world: World,
+    epochs: int,
+    seed: int = 0,
+    on_epoch: Callable[[int, float, float], None] | None = None,
+    on_checkpoint: Callable[[int, Checkpoint], None] | None = None,
 ) -> Checkpoint:
     """Train on `world` and return the epoch that succeeded most on routes held out of that same world.
 
     `on_epoch` hears the epoch from 1, the loss per episode and the held-out success rate.
+    `on_checkpoint` is given each epoch's number and a copy of the follower as it then stands.
     """
     rng = random.Random(seed)
     torch.manual_seed(seed)
@@ -171,4 +176,6 @@ def train_follower(
             best.model.load_state_dict(average.state_dict())
         if on_epoch:
             on_epoch(epoch, total / len(episodes), success)
+        if on_checkpoint:
+            on_checkpoint(epoch, Checkpoint(best.settings, copy.deepcopy(average)))
     return best
