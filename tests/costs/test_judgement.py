@@ -33,6 +33,7 @@ def test_the_test_data_judges_and_never_selects():
     assert (result.test.fp, result.test.fn) == ((said & ~test.labels).sum(), (~said & test.labels).sum())
     assert result.test.cost_per_case == pytest.approx(expected)
     assert result.test.population_cost == pytest.approx(10_000 * expected)
+    assert result.compared[-1].name == "never" and result.compared[-1].test.interval == pytest.approx((0.1, 0.1))
 
 
 @pytest.mark.parametrize("kind", ["random", "group", "time"])

@@ -6,11 +6,13 @@ import numpy as np
 from pydantic import NonNegativeFloat, NonNegativeInt
 
 from askwise.costs.cases import Cases
+from askwise.costs.curve import Rule
 from askwise.costs.model import Confusion, Costs
 from askwise.errors import InputError
 from askwise.files import Record
 
 RESAMPLES = 4000
+_POSSIBLE = {"threshold": (1, 1, 1, 1), "always": (1, 0, 1, 0), "never": (0, 1, 0, 1)}  # cells of a Confusion
 
 
 class Figures(Record):
@@ -35,13 +37,21 @@ def check_population(population: int | None) -> None:
         raise InputError(f"the population must be a whole number of cases from 1 to 1e18, not {population}.")
 
 
-def judge(cases: Cases, decisions: np.ndarray, costs: Costs, population: int | None = None, seed: int = 0) -> Figures:
+def judge(
+    cases: Cases,
+    decisions: np.ndarray,
+    costs: Costs,
+    population: int | None = None,
+    seed: int = 0,
+    rule: Rule = "threshold",
+) -> Figures:
     cells = np.where(decisions == cases.labels, 3 - cases.labels, cases.labels)  # positions in a Confusion
     if cases.groups is None:
-        return _figures(np.eye(4, dtype=np.int64), np.bincount(cells, minlength=4), costs, population, seed)
+        return _figures(np.eye(4, dtype=np.int64), np.bincount(cells, minlength=4), costs, population, seed, rule)
     by_group = np.bincount(4 * cases.groups + cells, minlength=4 * len(cases.group_names)).reshape(-1, 4)
     patterns, repeats = np.unique(by_group[by_group.any(axis=1)], axis=0, return_counts=True)
-    return _figures(patterns, repeats, costs, population, seed).model_copy(update={"groups": int(repeats.sum())})
+    figures = _figures(patterns, repeats, costs, population, seed, rule)
+    return figures.model_copy(update={"groups": int(repeats.sum())})
 
 
 def compare_counts(
@@ -71,11 +81,13 @@ def compare_counts(
     return results
 
 
-def _figures(patterns: np.ndarray, repeats: np.ndarray, costs: Costs, population: int | None, seed: int) -> Figures:
+def _figures(
+    patterns: np.ndarray, repeats: np.ndarray, costs: Costs, population: int | None, seed: int, rule: Rule = "threshold"
+) -> Figures:
     """Each independent unit has one of the `patterns` as its confusion counts; `repeats` says how many have it."""
     counts = Confusion(*(repeats @ patterns).tolist())
     per_case = float(costs.per_case(np.array(counts)))
-    low, high = _interval(patterns, repeats, costs, seed)
+    low, high = _interval(patterns, repeats, costs, seed, rule)
     return Figures(
         **counts._asdict(),
         cases=sum(counts),
@@ -88,7 +100,7 @@ def _figures(patterns: np.ndarray, repeats: np.ndarray, costs: Costs, population
     )
 
 
-def _interval(patterns: np.ndarray, repeats: np.ndarray, costs: Costs, seed: int) -> tuple[float, float]:
+def _interval(patterns: np.ndarray, repeats: np.ndarray, costs: Costs, seed: int, rule: Rule) -> tuple[float, float]:
     """The Bayesian bootstrap (Rubin 1981): each unit gets an exponential weight, so no resample lacks a class.
 
     The upper end adds one unseen error of each kind and the lower end one right decision of each class, as
@@ -103,7 +115,7 @@ def _interval(patterns: np.ndarray, repeats: np.ndarray, costs: Costs, seed: int
     for start in range(0, len(repeats), 500):
         block = slice(start, start + 500)
         counts += rng.gamma(repeats[block], size=(RESAMPLES, len(repeats[block]))) @ patterns[block]
-    unseen = rng.exponential(size=(RESAMPLES, 4))
+    unseen = rng.exponential(size=(RESAMPLES, 4)) * _POSSIBLE[rule]
     # Resamples of few units spread too little, so the percentiles widen to Student's t (Hesterberg 2015).
     tail = ndtr(np.sqrt((units + 1) / (units - 1)) * stdtrit(units - 1, 0.025))
     low = np.quantile(costs.per_case(counts + unseen * [0, 0, 1, 1]), tail)

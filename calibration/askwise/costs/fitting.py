@@ -7,7 +7,7 @@ import numpy as np
 
 from askwise.costs import saved
 from askwise.costs.cases import Cases, SplitKind
-from askwise.costs.curve import Curve, is_positive, never, sweep
+from askwise.costs.curve import Curve, is_positive, never, rule_of, sweep
 from askwise.costs.figures import Figures, check_population, judge
 from askwise.costs.model import Costs
 from askwise.costs.reliability import Bin, reliability
@@ -45,9 +45,11 @@ def fit_threshold(
     choice = curve.select(costs)
 
     def judged(name: str, threshold: float | None) -> Alternative:
+        rule = "threshold" if threshold is None else rule_of(threshold, direction)
+
         def on(part: Cases) -> Figures:
             decisions = part.rivals[name] if threshold is None else is_positive(part.scores, threshold, direction)
-            return judge(part, decisions, costs, population, seed)
+            return judge(part, decisions, costs, population, seed, rule)
 
         finite = threshold if threshold is not None and math.isfinite(threshold) else None
         return Alternative(name=name, threshold=finite, validation=on(validation), test=on(test) if test else None)

@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from askwise.costs import wording
@@ -31,7 +32,7 @@ def threshold_report(result: CostThreshold, cases: Cases) -> Report:
     report.heading("Cost curve")
     caption = "Cost per case at each threshold. The test data judges the chosen one only, so it cannot guide a retune."
     with report.figure(caption if result.test else "Cost per case at each threshold.") as figure:
-        _cost_curve(figure.subplots(), result, validation_part(cases, result.split))
+        _cost_curve(figure, result, validation_part(cases, result.split))
 
     report.heading("Sensitivity")
     report.paragraph(wording.stability(result))
@@ -63,23 +64,31 @@ def threshold_report(result: CostThreshold, cases: Cases) -> Report:
     return report
 
 
-def _cost_curve(axes: Axes, result: CostThreshold, validation: Cases) -> None:
+def _cost_curve(figure: Figure, result: CostThreshold, validation: Cases) -> None:
+    """Also against the share flagged, which spreads out scores that crowd together."""
     thresholds, fp, fn = sweep(validation)
     choice = result.choice
     costs = result.costs.per_case(np.stack([fp, fn, fn[0] - fn, fp[-1] - fp], axis=1))
-    thresholds[-1] = validation.scores.min() if choice.direction == "higher" else validation.scores.max()
-    shown = np.unique(np.r_[np.linspace(1, len(fp) - 1, _POINTS).astype(int), max(int(costs.argmin()), 1)])
-    axes.plot(thresholds[shown], costs[shown], color=BLUE, drawstyle="steps-post", label="validation (optimistic)")
-    axes.axhline(costs[-1], color=GREY, linestyle="--", linewidth=1, label="always")
-    axes.axhline(costs[0], color=GREY, linestyle=":", linewidth=1, label="never")
-    at = thresholds[{"always": -1, "never": 1}[choice.rule]] if result.threshold is None else result.threshold
-    name = choice.rule if result.threshold is None else f"{at:.4g}"
-    axes.plot(at, choice.cost_per_case, "o", color=GREEN, label=f"chosen: {name}", clip_on=False, zorder=4)
-    if result.test and result.test.interval and result.test.cost_per_case is not None:
-        cost, (low, high) = result.test.cost_per_case, result.test.interval
-        axes.errorbar(at, cost, [[cost - low], [high - cost]], fmt="s", color=ORANGE, capsize=4, label="test, 95%")
-    axes.set(xlabel=f"threshold on {result.meaning.score}", ylabel="cost per case", ylim=(0, None))
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    chosen = int(((fp == choice.fp) & (fn == choice.fn)).argmax())
+    shown = np.unique(np.r_[np.linspace(0, len(fp) - 1, _POINTS).astype(int), chosen])
+    thresholds = thresholds.clip(validation.scores.min(), validation.scores.max())
+    flagged = (fp + fn[0] - fn) / len(validation)
+    left, right = figure.subplots(1, 2, sharey=True)
+    for axes, x, style in ((left, thresholds, "steps-post"), (right, flagged, "default")):
+        axes.plot(x[shown], costs[shown], color=BLUE, drawstyle=style, label="validation (optimistic)")
+        axes.axhline(costs[-1], color=GREY, linestyle="--", linewidth=1, label="always")
+        axes.axhline(costs[0], color=GREY, linestyle=":", linewidth=1, label="never")
+        axes.plot(x[chosen], costs[chosen], "o", color=GREEN, label="chosen", clip_on=False, zorder=4)
+        if result.test and result.test.interval and result.test.cost_per_case is not None:
+            cost, (low, high) = result.test.cost_per_case, result.test.interval
+            spread = [[cost - low], [high - cost]]
+            axes.errorbar(x[chosen], cost, spread, fmt="s", color=ORANGE, capsize=4, label="test, 95%")
+    # With a rare class, one of "always" and "never" costs so much that it would flatten the rest.
+    needed = max(min(costs[0], costs[-1]), result.test.interval[1] if result.test and result.test.interval else 0)
+    left.set(xlabel=f"threshold on {result.meaning.score}", ylabel="cost per case")
+    left.set_ylim(0, min(left.get_ylim()[1], 5 * needed or np.inf))
+    right.set_xlabel("share of cases decided positive")
+    right.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
 
 def _over_ratios(above: Axes, below: Axes, result: CostThreshold) -> None:
