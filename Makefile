@@ -19,7 +19,7 @@ DONE := $(VENV)/done-$(ROS)
 INTERFACES := $(wildcard ros_ws/src/*/msg/* ros_ws/src/*/srv/* ros_ws/src/*/action/*)
 PACKAGING := $(wildcard ros_ws/src/*/package.xml ros_ws/src/*/CMakeLists.txt ros_ws/src/*/setup.*)
 LOCK := uv pip compile --quiet --universal --python-version 3.10 --no-annotate --no-header \
-	pyproject.toml --extra cpu --extra train --extra bags --extra console --extra hdf5 --extra tokenizers requirements/dev.txt
+	pyproject.toml --extra cpu --extra train --extra bags --extra concepts --extra console --extra hdf5 --extra tokenizers requirements/dev.txt
 
 .PHONY: demo test setup lint r2r follower lock
 .NOTPARALLEL:
@@ -72,5 +72,5 @@ $(DONE)/ros: scripts/build_ros.py $(INTERFACES) $(PACKAGING) $(DONE)/ros-tools
 
 $(DONE)/dev: requirements/dev.txt $(DONE)/core
 	@echo "Installing torch and the test tools ..."
-	@$(INSTALL) --requirement $< --editable '.[cpu,train,bags,console,hdf5,tokenizers]'
+	@$(INSTALL) --requirement $< --editable '.[cpu,train,bags,concepts,console,hdf5,tokenizers]'
 	@touch $@
