@@ -21,6 +21,7 @@ class Graph:
         from rclpy.executors import SingleThreadedExecutor
 
         self.namespace, self._logs, self._processes = f"/test_{uuid.uuid4().hex[:8]}", logs, []
+        self._clients = {}
         self._context = rclpy.Context()
         self._context.init()
         self.node = rclpy.create_node("test", namespace=self.namespace, context=self._context)
@@ -32,6 +33,36 @@ class Graph:
 
         self._processes.append(start_node(name, self.namespace, parameters, self._logs / f"{name}.log"))
         return self._processes[-1]
+
+    def adopt(self, process):
+        """Stops a process that the test started itself, along with the nodes."""
+        self._processes.append(process)
+        return process
+
+    def call(self, kind, service, **fields):
+        client = self._clients.get(service) or self._clients.setdefault(service, self.node.create_client(kind, service))
+        self.until(client.service_is_ready)
+        return self.result(client.call_async(kind.Request(**fields)))
+
+    def set(self, node, **values):
+        """Returns the node's reason for refusing; empty if it did not."""
+        from rcl_interfaces.srv import SetParametersAtomically
+        from rclpy.parameter import Parameter
+
+        changes = [Parameter(name, value=value).to_parameter_msg() for name, value in values.items()]
+        result = self.call(SetParametersAtomically, f"{node}/set_parameters_atomically", parameters=changes).result
+        assert result.successful != bool(result.reason)
+        return result.reason
+
+    def health(self):
+        """Each node's latest diagnostics by its full name, kept up to date."""
+        from diagnostic_msgs.msg import DiagnosticArray
+
+        latest = {}
+        self.node.create_subscription(
+            DiagnosticArray, "/diagnostics", lambda array: latest.update({s.name: s for s in array.status}), 100
+        )
+        return latest
 
     def log(self, name):
         return (self._logs / f"{name}.log").read_text()
@@ -70,3 +101,45 @@ def graph(tmp_path):
     made = Graph(tmp_path)
     yield made
     made.close()
+
+
+@pytest.fixture(scope="module")
+def shared_graph(tmp_path_factory):
+    """One graph for a whole file, since starting nodes takes longer than most tests."""
+    made = Graph(tmp_path_factory.mktemp("graph"))
+    yield made
+    made.close()
+
+
+@pytest.fixture(scope="session")
+def robot_policy(tmp_path_factory):
+    """The navigator's parameters for a VLN-CE policy that goes forward, turns left and stops.
+
+    After a right turn, which only an operator chooses, its logits are NaN.
+    """
+    import numpy as np
+    import onnx
+    from onnx import TensorProto, helper, numpy_helper
+
+    from askwise import calibrate
+    from askwise_policies.manifest import Manifest
+    from samples import in_memory, with_teacher_probabilities
+
+    folder = tmp_path_factory.mktemp("policy")
+    bundle = folder / "bundle"
+    bundle.mkdir()
+    # Rows by the previous action: stop, forward, left, right, and last for the first step's -1.
+    table = np.array([[9, 0, 0, 0], [0, 0, 9, 0], [9, 0, 0, 0], [np.nan] * 4, [0, 9, 0, 0]], np.float32)
+    graph = helper.make_graph(
+        [helper.make_node("Gather", ["table", "previous_index"], ["logits"])],
+        "table",
+        [helper.make_tensor_value_info("previous_index", TensorProto.INT64, ["batch"])],
+        [helper.make_tensor_value_info("logits", TensorProto.FLOAT, ["batch", 4])],
+        [numpy_helper.from_array(table, "table")],
+    )
+    onnx.save(helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]), bundle / "step.onnx")
+    Manifest(action_space="vln-ce", step={"file": "step.onnx"}).save(bundle / "manifest.json")
+    calibrate(in_memory(with_teacher_probabilities(np.linspace(0.3, 0.99, 60).tolist()))).save(
+        folder / "calibration.json"
+    )
+    return {"bundle": bundle, "calibration": folder / "calibration.json"}

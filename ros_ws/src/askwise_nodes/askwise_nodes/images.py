@@ -1,9 +1,11 @@
-"""sensor_msgs/Image to and from arrays."""
+"""sensor_msgs/Image to and import io
+from arrays."""
 
+import io
 from array import array
 
 import numpy as np
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import CompressedImage, Image
 
 from askwise.errors import InputError
 
@@ -40,6 +42,17 @@ def rgb_from_message(image: Image) -> np.ndarray:
         raise InputError(f"the image encoding {image.encoding!r} is not one of {', '.join(_COLOUR)}.")
     channels, order = _COLOUR[image.encoding]
     return np.ascontiguousarray(_pixels(image, "u1", channels)[:, :, order])
+
+
+def rgb_from_compressed(image: CompressedImage) -> np.ndarray:
+    """JPEG and PNG hold true colours, whichever channel order `format` says that the camera had."""
+    from PIL import Image as Picture
+
+    try:
+        with Picture.open(io.BytesIO(image.data), formats=("JPEG", "PNG")) as picture:
+            return np.asarray(picture.convert("RGB"))
+    except (OSError, ValueError, SyntaxError, Picture.DecompressionBombError):
+        raise InputError(f"a compressed image in the format {image.format!r} is not a whole JPEG or PNG.") from None
 
 
 def depth_from_message(image: Image) -> np.ndarray:

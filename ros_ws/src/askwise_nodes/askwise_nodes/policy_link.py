@@ -23,7 +23,7 @@ class Scored(NamedTuple):
 
 
 class PolicyLink(Protocol):
-    """No call waits. Its callback comes later, on the node's executor, or never."""
+    """Every call returns promptly. Its callback comes on the node's executor: at once, later or never."""
 
     awaited: str  # for the message of a time-out
 

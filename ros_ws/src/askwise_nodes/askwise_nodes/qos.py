@@ -14,3 +14,5 @@ SENSOR = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 COMMAND = QoSProfile(depth=1)
 # A late heartbeat is worse than a lost one.
 HEARTBEAT = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+# Together these hear every publisher: best effort, reliable without loss, and latched before we joined.
+ANY_PUBLISHER = (QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT), EXCHANGE, RECORD)

@@ -1,0 +1,57 @@
+"""From what a robot senses to the candidates that it is offered."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from askwise_policies.observation import STOP, Candidate, Pose
+from askwise_policies.sensing import Camera
+
+_PICTURE_WIDTH = 320  # pixels, at most; the pictures travel with every request for help
+_GLANCE = 3.0  # metres ahead, at which a picture is aimed
+
+
+class Sight(NamedTuple):
+    rgb: np.ndarray
+    depth: np.ndarray | None
+    camera: Camera
+
+
+# One for each action space. A proposer of waypoints has all that it needs in a Sight.
+Proposer = Callable[[Sight], tuple[Candidate, ...]]
+
+
+@dataclass(frozen=True)
+class FixedSteps:
+    """The four actions of VLN-CE in its order: stop, forward, left, right."""
+
+    forward: float = 0.25
+    turn_degrees: float = 15.0
+
+    def __call__(self, sight: Sight) -> tuple[Candidate, ...]:
+        turn, degrees = math.radians(self.turn_degrees), f"{self.turn_degrees:g} degrees"
+        return (
+            STOP,
+            Candidate("forward", f"forward {self.forward:g} m", (Pose(self.forward),), picture=_shrunk(sight.rgb)),
+            Candidate("left", f"turn left {degrees}", (Pose(yaw=turn),), picture=picture_towards(sight, turn)),
+            Candidate("right", f"turn right {degrees}", (Pose(yaw=-turn),), picture=picture_towards(sight, -turn)),
+        )
+
+
+def picture_towards(sight: Sight, heading: float) -> np.ndarray:
+    """The half of the image that is centred on `heading` from the base, or else nearest to it."""
+    camera, width = sight.camera, sight.rgb.shape[1]
+    spot = np.array([_GLANCE * math.cos(heading), _GLANCE * math.sin(heading), camera.mount[2, 3]])
+    right, _, forward = (spot - camera.mount[:3, 3]) @ camera.mount[:3, :3]
+    centre = camera.cx + camera.fx * right / max(forward, 1e-6)
+    left = round(min(max(centre - 0.25, 0.0), 0.5) * width)
+    return _shrunk(sight.rgb[:, left : left + max(1, width // 2)])
+
+
+def _shrunk(pixels: np.ndarray) -> np.ndarray:
+    from PIL import Image
+
+    return np.asarray(Image.fromarray(pixels).reduce(math.ceil(pixels.shape[1] / _PICTURE_WIDTH)))
