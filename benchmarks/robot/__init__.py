@@ -1,0 +1,1 @@
+"""The navigator's latency, idle load and memory, on real ROS 2 processes."""

@@ -1,0 +1,30 @@
+# From the checkout's root: docker build -f docker/Dockerfile --target cpu .
+# These images have never been built. They only wrap the Makefile's set-up.
+
+FROM ros:jazzy-ros-base AS cpu
+SHELL ["/bin/bash", "-o", "pipefail", "-c"]
+# hadolint ignore=DL3008
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends g++ make python3-dev python3-venv \
+    && rm -rf /var/lib/apt/lists/*
+ENV PIP_NO_CACHE_DIR=1
+WORKDIR /opt/askwise
+COPY . .
+# hadolint ignore=SC1091
+RUN source /opt/ros/jazzy/setup.bash && make .venv/done-sourced/ros
+WORKDIR /files
+# Both scripts exec their command, so ros2 launch gets the signal, and the driver sends zero before it exits.
+STOPSIGNAL SIGINT
+ENTRYPOINT ["/ros_entrypoint.sh", "/opt/askwise/.venv/bin/with-ros"]
+CMD ["ros2", "launch", "askwise_bringup", "robot.launch.yaml", "bundle:=bundle", "calibration:=calibration.json"]
+
+# CUDA and cuDNN come from PyPI, so the host needs only its driver and the NVIDIA Container Toolkit.
+FROM cpu AS cuda
+RUN /opt/askwise/.venv/bin/pip uninstall --yes onnxruntime \
+    && /opt/askwise/.venv/bin/pip install --constraint /opt/askwise/requirements/constraints-sourced.txt \
+        'onnxruntime-gpu[cuda,cudnn]>=1.21'
+CMD ["ros2", "launch", "askwise_bringup", "robot.launch.yaml", "bundle:=bundle", "calibration:=calibration.json", "device:=cuda"]
+
+# Askwise's side only. Habitat, and its bridge to ROS, run elsewhere.
+FROM cpu AS habitat
+CMD ["ros2", "launch", "askwise_bringup", "habitat.launch.yaml", "bundle:=bundle", "calibration:=calibration.json"]

@@ -1,0 +1,30 @@
+# ASKWISE_FILES=/folder/with/both docker compose -f docker/compose.yaml up cpu
+# The folder holds bundle/ and calibration.json. Name one service: two would both drive the robot.
+name: askwise
+
+x-askwise: &askwise
+  network_mode: host  # for ROS discovery
+  ipc: host           # for its shared memory
+  environment:
+    ROS_DOMAIN_ID: ${ROS_DOMAIN_ID:-0}
+  volumes:
+    - ${ASKWISE_FILES:?name the folder with bundle/ and calibration.json}:/files
+
+services:
+  cpu:
+    <<: *askwise
+    profiles: [cpu]
+    build: {context: .., dockerfile: docker/Dockerfile, target: cpu}
+  cuda:
+    <<: *askwise
+    profiles: [cuda]
+    build: {context: .., dockerfile: docker/Dockerfile, target: cuda}
+    deploy:
+      resources:
+        reservations:
+          devices:
+            - {driver: nvidia, count: 1, capabilities: [gpu]}
+  habitat:
+    <<: *askwise
+    profiles: [habitat]
+    build: {context: .., dockerfile: docker/Dockerfile, target: habitat}

@@ -1,0 +1,66 @@
+# The parameters that have no launch argument, at their defaults. Copy this file and pass it as params_file.
+# Units are metres, radians and seconds.
+
+/**/navigator:
+  ros__parameters:
+    threads: 1                  # CPU threads for inference
+    policy_fingerprint: ""      # names an external policy's model
+    allow_other_policy: false   # true runs with another model's calibration, and no guarantee
+    max_steps: 0                # 0 takes the calibration's, or else 15: too few for 0.25 m steps
+    audit_share: 0.0            # of episodes, picked at random to be labelled
+    audit_seed: -1              # -1 seeds that pick afresh
+    help_timeout: 120.0         # 0 waits for ever
+    observation_timeout: 30.0
+    inference_timeout: 30.0
+    motion_timeout: 120.0
+
+/**/perceiver:
+  ros__parameters:
+    compressed: false           # true reads CompressedImage from <image>/compressed
+    use_depth: true             # false for a plain camera; the driver then needs a laser
+    forward_step: 0.25          # as the policy was trained and calibrated
+    turn_degrees: 15.0          # 30 for RxR
+    settle_time: 0.2            # standing still before an image counts
+    still_distance: 0.01        # odometry noise that still counts as standing
+    still_angle: 0.01
+    moved_distance: 0.05        # further from an observation, and the robot observes again;
+    moved_angle: 0.1            # keep both below the driver's origin tolerances
+    sensor_timeout: 5.0
+
+/**/driver:
+  ros__parameters:
+    rate: 20.0                  # commands a second
+    max_speed: 0.3
+    max_turn_rate: 0.8
+    max_acceleration: 0.5       # at most what the base can brake with
+    max_turn_acceleration: 1.5
+    position_tolerance: 0.02
+    angle_tolerance: 0.02
+    origin_distance: 0.1        # a motion is refused this far from where it was observed
+    origin_angle: 0.2
+    max_path_length: 10.0
+    robot_radius: 0.2           # of a circle about the base frame that holds the whole robot
+    stop_margin: 0.15           # radius + margin must lie beyond the depth camera's blind range
+    min_obstacle_height: 0.08   # in the base frame; lower depth points are floor
+    max_obstacle_height: 1.5
+    min_obstacle_points: 2      # fewer are noise
+    min_valid_share: 0.1        # a sensor with fewer usable readings is blind
+    odom_timeout: 0.5
+    sensor_timeout: 0.5
+    heartbeat_timeout: 0.35     # with one command period, this is the watchdog
+    progress_timeout: 5.0
+
+/**/simulator:
+  ros__parameters:
+    split: test                 # seeds the generated houses
+    routes: 5                   # in each of them
+    style: home                 # or office
+    episodes: ""                # an R2R or REVERIE file, with houses:=0
+    graphs: ""                  # the folder of connectivity graphs
+    captions: ""                # a folder of per-view captions
+    features: ""                # a file of per-view feature vectors
+
+/**/oracle:
+  ros__parameters:
+    error_rate: 0.0             # share of answers that are wrong on purpose
+    seed: 0

@@ -1,0 +1,89 @@
+# The navigator and its siblings. The other launch files include this one, and take all of its arguments.
+launch:
+  - arg: {name: calibration, description: "The calibration file, from askwise calibrate"}
+  - arg: {name: bundle, default: "", description: "The policy bundle's folder; empty for the demo policy"}
+  - arg: {name: external_policy, default: "false", description: "Take scores from action_scores in place of a bundle"}
+  - arg: {name: action_space, default: "", description: "What the observations offer; a bundle for another is refused"}
+  - arg: {name: tau, default: "-1", description: "Ask when the set is larger; 0 always asks, -1 takes the file's"}
+  - arg: {name: device, default: auto, description: "auto, cpu, cuda or tensorrt"}
+  - arg: {name: autostart, default: "true", description: "false leaves the navigator to a lifecycle manager"}
+  - arg: {name: namespace, default: /, description: "One for each robot on a network"}
+  - arg: {name: use_sim_time, default: "false", description: "Take the time from /clock"}
+  - arg:
+      name: params_file
+      default: $(find-pkg-share askwise_bringup)/config/params.yaml
+      description: "Every parameter that has no launch argument"
+  - arg: {name: console, default: "true", description: "Serve the operator's web console"}
+  - arg: {name: console_port, default: "8765", description: "The console's port"}
+  - arg: {name: recorder, default: "false", description: "Write every episode to the journal"}
+  - arg: {name: journal, default: journal, description: "The recorder's folder"}
+  - arg: {name: monitor, default: "false", description: "Watch for drift from the calibration"}
+  - arg: {name: cost_threshold, default: "false", description: "Decide on scores by their costs"}
+  - arg: {name: threshold_file, default: "", description: "For cost_threshold, from askwise threshold"}
+  - arg: {name: rviz, default: "false", description: "Open RViz, which must be installed"}
+
+  - node:
+      pkg: askwise_nodes
+      exec: navigator
+      namespace: $(var namespace)
+      output: screen
+      param:
+        - from: $(var params_file)
+        - {name: use_sim_time, value: $(var use_sim_time)}
+        - {name: calibration, value: $(var calibration)}
+        - {name: bundle, value: $(var bundle)}
+        - {name: external_policy, value: $(var external_policy)}
+        - {name: action_space, value: $(var action_space)}
+        - {name: tau, value: $(var tau)}
+        - {name: device, value: $(var device)}
+        - {name: autostart, value: $(var autostart)}
+  - node:
+      if: $(var console)
+      pkg: askwise_nodes
+      exec: console
+      namespace: $(var namespace)
+      output: screen
+      param:
+        - from: $(var params_file)
+        - {name: use_sim_time, value: $(var use_sim_time)}
+        - {name: port, value: $(var console_port)}
+        - {name: journal, value: $(var journal)}
+  - node:
+      if: $(var recorder)
+      pkg: askwise_nodes
+      exec: recorder
+      namespace: $(var namespace)
+      output: screen
+      param:
+        - from: $(var params_file)
+        - {name: use_sim_time, value: $(var use_sim_time)}
+        - {name: journal, value: $(var journal)}
+  - node:
+      if: $(var monitor)
+      pkg: askwise_nodes
+      exec: monitor
+      namespace: $(var namespace)
+      output: screen
+      param:
+        - from: $(var params_file)
+        - {name: use_sim_time, value: $(var use_sim_time)}
+        - {name: calibration, value: $(var calibration)}
+        - {name: journal, value: $(var journal)}
+  - node:
+      if: $(var cost_threshold)
+      pkg: askwise_nodes
+      exec: cost_threshold
+      namespace: $(var namespace)
+      output: screen
+      param:
+        - from: $(var params_file)
+        - {name: use_sim_time, value: $(var use_sim_time)}
+        - {name: threshold_file, value: $(var threshold_file)}
+  - node:
+      if: $(var rviz)
+      pkg: rviz2
+      exec: rviz2
+      namespace: $(var namespace)
+      args: -d $(find-pkg-share askwise_bringup)/rviz/askwise.rviz
+      param:
+        - {name: use_sim_time, value: $(var use_sim_time)}

@@ -1,0 +1,53 @@
+# A base with an RGB-D camera:
+#   ros2 launch askwise_bringup robot.launch.yaml bundle:=my_bundle calibration:=calibration.json
+# Askwise is not safety-certified. The base needs its own cmd_vel time-out and emergency stop.
+launch:
+  - arg: {name: image, default: image, description: "The colour Image topic"}
+  - arg: {name: depth, default: depth, description: "The depth Image topic, registered to the colour"}
+  - arg: {name: camera_info, default: camera_info, description: "The depth image's CameraInfo topic"}
+  - arg: {name: scan, default: scan, description: "The LaserScan topic, if obstacle_sensors names it"}
+  - arg: {name: odom, default: odom, description: "The Odometry topic"}
+  - arg: {name: estop, default: estop, description: "A Bool topic; true stops the robot"}
+  - arg: {name: cmd_vel, default: cmd_vel, description: "The base's topic, or an input of twist_mux"}
+  - arg: {name: stamped, default: "true", description: "TwistStamped; false for Twist, as on Humble"}
+  - arg: {name: obstacle_sensors, default: depth, description: "depth, scan, both or none"}
+  - arg: {name: camera_mount, default: "", description: "x y z roll pitch yaw on the base; empty reads /tf_static"}
+  - arg: {name: scan_mount, default: "", description: "The same for the laser"}
+  - arg: {name: action_space, default: vln-ce, description: "What the perceiver offers"}
+
+  - include: {file: $(find-pkg-share askwise_bringup)/launch/navigator.launch.yaml}
+
+  - node:
+      pkg: askwise_nodes
+      exec: perceiver
+      namespace: $(var namespace)
+      output: screen
+      param:
+        - from: $(var params_file)
+        - {name: use_sim_time, value: $(var use_sim_time)}
+        - {name: action_space, value: $(var action_space)}
+        - {name: camera_mount, value: $(var camera_mount)}
+      remap:
+        - {from: image, to: $(var image)}
+        - {from: depth, to: $(var depth)}
+        - {from: camera_info, to: $(var camera_info)}
+        - {from: odom, to: $(var odom)}
+  - node:
+      pkg: askwise_nodes
+      exec: driver
+      namespace: $(var namespace)
+      output: screen
+      param:
+        - from: $(var params_file)
+        - {name: use_sim_time, value: $(var use_sim_time)}
+        - {name: stamped, value: $(var stamped)}
+        - {name: obstacle_sensors, value: $(var obstacle_sensors)}
+        - {name: camera_mount, value: $(var camera_mount)}
+        - {name: scan_mount, value: $(var scan_mount)}
+      remap:
+        - {from: depth, to: $(var depth)}
+        - {from: camera_info, to: $(var camera_info)}
+        - {from: scan, to: $(var scan)}
+        - {from: odom, to: $(var odom)}
+        - {from: estop, to: $(var estop)}
+        - {from: cmd_vel, to: $(var cmd_vel)}

@@ -1,0 +1,49 @@
+"""Reads the part of ROS 2's YAML launch format that askwise_bringup uses, and fails on anything else."""
+
+import re
+from pathlib import Path
+
+import yaml
+from ament_index_python.packages import get_package_prefix, get_package_share_directory
+
+LAUNCH = Path(get_package_share_directory("askwise_bringup")) / "launch"
+
+
+def commands(file, **arguments):
+    """The command line of each node that the file starts, by its executable."""
+    given, declared, found = {name: str(value) for name, value in arguments.items()}, set(), {}
+
+    def fill(text):
+        text = re.sub(r"\$\(var (\w+)\)", lambda match: given[match[1]], text)
+        text = re.sub(r"\$\(find-pkg-share (\w+)\)", lambda match: get_package_share_directory(match[1]), text)
+        assert "$(" not in text
+        return text
+
+    def read(path):
+        for entry in yaml.safe_load(Path(path).read_text())["launch"]:
+            [(kind, fields)] = entry.items()
+            if kind == "arg":
+                assert fields["description"] and ("default" in fields or fields["name"] in given), fields
+                declared.add(fields["name"])
+                given.setdefault(fields["name"], fill(fields.get("default", "")))
+            elif kind == "include":
+                read(fill(fields["file"]))
+            elif {"true": True, "false": False}[fill(fields.get("if", "true"))]:
+                assert kind == "node" and set(fields) <= {"if", "pkg", "exec", "namespace", "output", "param", "remap"}
+                found[fields["exec"]] = node(fields)
+
+    def node(fields):
+        command = [f"{get_package_prefix(fields['pkg'])}/lib/{fields['pkg']}/{fields['exec']}", "--ros-args"]
+        command += ["-r", f"__ns:={fill(fields['namespace'])}"]
+        for param in fields["param"]:
+            if "from" in param:
+                command += ["--params-file", fill(param["from"])]
+            else:
+                command += ["-p", f"{param['name']}:={fill(param['value']) or repr('')}"]
+        for remap in fields.get("remap", ()):
+            command += ["-r", f"{remap['from']}:={fill(remap['to'])}"]
+        return command
+
+    read(LAUNCH / file)
+    assert set(arguments) <= declared
+    return found
