@@ -15,18 +15,13 @@ from askwise_cli.through_ros import ros_python
 from askwise_policies import DEMO_BUNDLE, Policy, load_policy
 from askwise_sim import Driving, WorldSpec, as_rollouts, run_episodes
 
-_CALIBRATION_HOUSES = 150
+_CALIBRATION_HOUSES = 300
 
 
-def _calibrate_with_help(policy: Policy, path: Path) -> None:
-    """A first calibration gives the rule. A second, on runs with that rule, is a fair reference for the monitor."""
-    driving = Driving()
-    for split in ("rule", "calibration"):
-        world = WorldSpec(_CALIBRATION_HOUSES, split, routes=1).open()
-        runs = list(progress(run_episodes(world, policy, driving), _CALIBRATION_HOUSES, f"episodes for the {split}"))
-        calibration = calibrate(as_rollouts(runs, driving.conditions(world, policy)))
-        driving = Driving("assisted", Gate(calibration))
-    calibration.save(path)
+def _calibrate(policy: Policy, path: Path) -> None:
+    world = WorldSpec(_CALIBRATION_HOUSES, "calibration", routes=1).open()
+    runs = list(progress(run_episodes(world, policy), _CALIBRATION_HOUSES, "calibration episodes"))
+    calibrate(as_rollouts(runs, Driving().conditions(world, policy))).save(path)
 
 
 def run_console_demo(
@@ -42,7 +37,7 @@ def run_console_demo(
     command, folder = [*ros_python(), "-m", "askwise_nodes.console_demo"], folder.resolve()
     policy, world = load_policy(DEMO_BUNDLE), WorldSpec(houses, "test", routes=1, style=style).open()
     if calibration is None:
-        _calibrate_with_help(policy, calibration := folder / "calibration.json")
+        _calibrate(policy, calibration := folder / "calibration.json")
     runs = run_episodes(world, policy, Driving("assisted", Gate.load(calibration)))
     first = next((index for index, run in enumerate(runs) if run.asks), 0)  # so that the page opens on a request
     goals = [
@@ -55,7 +50,6 @@ def run_console_demo(
         "simulator": {"houses": houses, "routes": 1, "style": style},
         "navigator": {"calibration": calibration, "audit_share": audit_share, "help_timeout": 600},
         "recorder": {"journal": journal},
-        "monitor": {"calibration": calibration, "journal": journal},
         "console": {"port": port, "journal": journal, "goals": folder / "goals.jsonl"},
     }
     humble = os.environ.get("ROS_DISTRO") == "humble"

@@ -1,6 +1,7 @@
 from setuptools import find_packages, setup
 
 NODES = [
+    "concept_reasoner",
     "console",
     "cost_threshold",
     "driver",

@@ -19,13 +19,15 @@ class AuditDesk:
     """Use it from one thread. It shows neither probabilities nor sets, which would sway the labeller."""
 
     def __init__(self, journal: PathLike, complain: Callable[[str], object]) -> None:
-        self._folder, self._writer = Path(journal), JournalWriter(journal, "labels")
+        self._folder = Path(journal)
+        self._writer: JournalWriter | None = None  # until the first label, as there may be no recorder
         self._tail, self._audits = JournalTail(journal, complain), Audits()
         self.summary: dict[str, Any] = {}
         self._summarise()
 
     def refresh(self) -> None:
-        self._writer.flush()
+        if self._writer:
+            self._writer.flush()
         entries = 0
         for entry in self._tail.news():
             self._audits.add(entry)
@@ -61,6 +63,7 @@ class AuditDesk:
         entry = Labelled(
             run_id=run_id, at=at, observation_id=observation_id, teacher=sorted({*teacher}), labeller=labeller
         )
+        self._writer = self._writer or JournalWriter(self._folder, "labels")
         self._writer.append(entry)
         if self._writer.fault:
             raise InputError(f"the label is not saved yet, and will be tried again: {self._writer.fault}")
@@ -74,7 +77,8 @@ class AuditDesk:
             return None
 
     def close(self) -> None:
-        self._writer.close()
+        if self._writer:
+            self._writer.close()
 
 
 def _view(step: FieldStep) -> dict[str, Any]:

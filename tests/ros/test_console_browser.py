@@ -1,0 +1,192 @@
+"""The console in real headless Chromium, against real nodes."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import uuid
+from urllib.parse import urlsplit
+
+import numpy as np
+import psutil
+import pytest
+from askwise_msgs import msg
+from askwise_msgs.srv import AnswerHelp
+from playwright.sync_api import expect, sync_playwright
+
+from askwise import read_rollouts
+from askwise.journal.as_rollouts import read_runs
+from askwise_nodes import qos
+from askwise_nodes.images import image_message
+from stations import console_url, listening, robot
+
+MARKUP = "Turn left <img src=x onerror='document.title=1'> and <b>stop</b>."
+TOKEN = "a token of some length"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = os.environ.get("ASKWISE_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on PATH, or $ASKWISE_CHROMIUM")
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a page. It fails the test if the page throws or asks another server for anything."""
+    pages, faults = [], []
+
+    def open_page(url, width=1280, height=800):
+        page = browser.new_page(viewport={"width": width, "height": height})
+        page.set_default_timeout(60_000)
+        page.on("pageerror", faults.append)
+        page.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
+        page.goto(url)
+        pages.append(page)
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert not faults
+
+
+def asked(page, step):
+    card = page.locator(".request", has_text=f"step {step}")
+    expect(card.locator(".candidate").first).to_be_enabled()
+    return card
+
+
+def test_people_answer_and_the_robot_goes_on(graph, visit, demo_calibration, test_houses, tmp_path):
+    episode, journal = test_houses.episodes[0], tmp_path / "journal"
+    send = robot(graph, demo_calibration, tau=0, audit_share=1, help_timeout=900)
+    graph.start("recorder", journal=journal)
+    console = graph.start("console", port=0, journal=journal, token=TOKEN)
+    listening(graph, "recorder", "observation")
+    url, result = console_url(graph), send(episode, MARKUP)
+
+    desk, phone = visit(url), visit(url, 360, 740)
+    desk.get_by_label("needs its token").fill("wrong")
+    desk.keyboard.press("Enter")
+    expect(desk.locator("#notice")).to_contain_text("not the console's token")
+    for page, name in ((desk, "Ann"), (phone, "Bo")):
+        page.get_by_label("Your name").fill(name)
+        page.get_by_label("needs its token").fill(TOKEN)
+        page.keyboard.press("Enter")
+    card = asked(desk, 1)
+    expect(card.locator(".instruction")).to_have_text(MARKUP)
+    expect(card).to_contain_text("asking at every step")
+    expect(card.get_by_role("timer")).to_contain_text("left")
+    assert card.locator(".candidate.marked").count() and not desk.locator("main img, .instruction *").count()
+    asked(phone, 1)
+    assert phone.evaluate("document.documentElement.scrollWidth") <= 360
+
+    # Both answer the first request: Bo's answer is held on its way until Ann's has won.
+    held = []
+    phone.route("**/api/answer", lambda route: held.append(route), times=1)
+    moves = ".candidate:not(:has-text('stop here'))"
+    with phone.expect_request("**/api/answer"):
+        phone.locator(moves).first.click()
+    clicked = int(card.locator(moves).last.get_attribute("data-index"))
+    card.locator(moves).last.click()
+    asked(desk, 2), asked(phone, 2)
+    held[0].continue_()
+    expect(phone.locator("#notice")).to_contain_text("already answered by Ann")
+
+    desk.reload()
+    move = asked(desk, 2).locator(moves).first
+    pressed = int(move.get_attribute("data-index"))
+    desk.keyboard.press(move.locator("kbd").inner_text())
+    asked(phone, 3)
+    expect(phone.locator(".steps li").nth(1)).to_contain_text("by Ann")
+
+    console.kill()
+    console.wait()
+    expect(phone.locator("#connection")).to_have_text("Reconnecting")
+    expect(phone.locator(".abort")).to_be_disabled()
+    graph.start("console", port=urlsplit(url).port, journal=journal, token=TOKEN)
+    asked(phone, 3).locator(".abort").click()
+    ended = graph.result(result).result
+    assert (ended.outcome.code, ended.steps) == (msg.Outcome.ABORTED, 2)
+
+    # The aborted step has no answer, so the audit awaits one label.
+    expect(desk.locator("#audit-count")).to_have_text("1 to label, 0 done")
+    desk.get_by_role("button", name="Label the oldest").click()
+    expect(desk.locator("#audit [aria-current]")).to_have_text("Step 3")
+    expect(desk.locator("#audit .map")).to_be_visible()
+    for key in ("1", "2", "Enter"):
+        desk.keyboard.press(key)
+    expect(desk.locator("#audit-count")).to_have_text("0 to label, 1 done")
+    steps = read_runs(journal)[0].steps
+    assert [step.teacher for step in steps] == [[clicked], [pressed], [0, 1]]
+    assert steps[0].executed.responder.startswith("Ann") and steps[0].executed.answered_at > steps[0].decided.at
+    assert read_rollouts(journal).labelled.all()
+
+    desk.get_by_label("Instruction", exact=True).fill(episode.instruction)
+    desk.get_by_role("button", name="Send").click()
+    expect(asked(phone, 1)).to_contain_text(episode.instruction)
+    phone.get_by_role("button", name="Cancel the episode").click()
+    expect(desk.locator(".outcome")).to_contain_text("cancelled")
+    expect(desk.locator("#nobody")).to_be_visible()
+
+
+class Puppet:
+    """Speaks for a robot with a camera, in a namespace below the console's."""
+
+    def __init__(self, graph, name, waited):
+        node, self.beating = graph.node, True
+        beats = node.create_publisher(msg.Heartbeat, f"{name}/heartbeat", qos.HEARTBEAT)
+        beat = msg.Heartbeat(boot_id=name, run_id="run")
+        beat.header.stamp.sec = 1000
+        node.create_timer(0.1, lambda: self.beating and beats.publish(beat))
+        node.create_service(AnswerHelp, f"{name}/answer_help", lambda _, reply: reply)
+        self.drift = node.create_publisher(msg.DriftStatus, f"{name}/drift_status", qos.STATE)
+        seen = msg.Candidate(label="ahead", picture=[image_message(np.zeros((30, 40, 3), np.uint8))])
+        request = msg.HelpRequest(id=str(uuid.uuid4()), boot_id=name, candidates=[seen, msg.Candidate(label="masked")])
+        request.probabilities, request.valid, request.header.stamp.sec = [1.0, 0.0], [True, False], 1000 - waited
+        node.create_publisher(msg.HelpRequest, f"{name}/help_request", qos.STATE).publish(request)
+
+
+def test_several_robots_with_pictures_an_alarm_and_a_death(graph, visit):
+    graph.start("console", port=0)
+    early, _ = Puppet(graph, "b_early", 90), Puppet(graph, "a_late", 5)
+    early.drift.publish(msg.DriftStatus(alarm=True, ask_always=True, message="Drift: it is worse."))
+    page = visit(console_url(graph))
+
+    def shown(selector, script="e => e.textContent"):
+        return page.eval_on_selector_all(selector, f"all => all.map({script})")
+
+    graph.until(
+        lambda: shown(".request h3", "e => e.textContent.split('/')[2]") == ["b_early, step 1", "a_late, step 1"]
+    )
+    graph.until(lambda: shown(".candidate", "e => e.querySelector('img')?.naturalWidth") == [40, 40])
+    graph.until(lambda: "b_early: Drift: it is worse. It now asks at every step." in shown("#alarms")[0])
+    early.beating = False
+    graph.until(lambda: shown(".robot .badge") == ["waiting", "lost"] and len(shown(".request")) == 1)
+
+
+def test_the_console_command_opens_on_a_waiting_robot_and_stops_its_nodes(visit, tmp_path):
+    with socket.socket() as spare:
+        spare.bind(("127.0.0.1", 0))
+        port = spare.getsockname()[1]
+    command = [sys.executable, "-m", "askwise_cli", "console", "--houses", "8", "--port", str(port), "--json"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as demo:
+        try:
+            page = visit(json.loads(demo.stdout.readline())["url"])
+            nodes = psutil.Process(demo.pid).children(recursive=True)
+            expect(page.locator(".abort")).to_be_enabled()
+            page.keyboard.press("x")
+            expect(page.locator(".outcome")).to_contain_text("aborted")
+            offered = page.get_by_label("Instruction", exact=True).input_value()
+            page.get_by_role("button", name="Send").click()
+            expect(page.locator(".robot")).to_contain_text(offered)
+            expect(page.locator(".steps li").first).to_be_visible()
+        finally:
+            demo.terminate()
+    assert demo.returncode == 0 and len(nodes) >= 5 and not any(node.is_running() for node in nodes)
+    assert read_runs(tmp_path / "build/console/journal")[0].ended.outcome == "aborted"

@@ -1,0 +1,165 @@
+"""The console's guards, on a server of the test's own, and the board and terminal behind it."""
+
+import http.client
+import json
+from concurrent.futures import Future
+
+import pytest
+from askwise_msgs import msg
+
+from askwise import InputError
+from askwise_nodes.operating.access import Access
+from askwise_nodes.operating.audit_desk import AuditDesk
+from askwise_nodes.operating.board import SILENCE, Board
+from askwise_nodes.operating.server import MAX_REQUEST, ConsoleServer
+from askwise_nodes.operating.terminal import Dialogue
+from journals import run_entries, write_journal
+from samples import random_episodes
+
+TOKEN = "a token of some length"
+ANSWER = {"robot": "/", "request_id": "r", "action": 0, "operator": "Ann"}
+
+
+class Orders(list):
+    """Stands in for the link to ROS."""
+
+    def answer(self, *order, **named):
+        self.append((*order, *named.values()))
+        verdict = Future()
+        verdict.set_result("")
+        return verdict
+
+    send = cancel = answer
+
+
+@pytest.fixture
+def served(tmp_path):
+    write_journal(tmp_path / "journal", run_entries(random_episodes(1, awkward=False)[0], audit=True, labelled=False))
+    orders, desk = Orders(), AuditDesk(tmp_path / "journal", pytest.fail)
+    desk.refresh()
+    server = ConsoleServer(Board(), orders, Access("127.0.0.1", TOKEN), desk)
+    port = server.start("127.0.0.1", 0)
+
+    def request(path, body=None, **headers):
+        connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
+        headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json"} | headers
+        connection.request("GET" if body is None else "POST", path, None if body is None else json.dumps(body), headers)
+        response = connection.getresponse()
+        response.text = response.read().decode()
+        connection.close()
+        return response
+
+    request.port, request.orders = port, orders
+    yield request
+    server.stop()
+    desk.close()
+
+
+@pytest.mark.parametrize(
+    "status, body, headers",
+    [
+        (401, ANSWER, {"Authorization": "Bearer wröng"}),
+        (403, ANSWER, {"Host": "elsewhere.example"}),
+        (403, ANSWER, {"Origin": "http://elsewhere.example"}),
+        (403, ANSWER, {"Origin": "null"}),
+        (415, ANSWER, {"Content-Type": "text/plain"}),
+        (413, ANSWER | {"operator": "x" * MAX_REQUEST}, {}),
+        (400, ANSWER | {"action": 2**31}, {}),
+        (400, ANSWER | {"action": True}, {}),
+        (400, ANSWER | {"operator": "a\0b"}, {}),
+        (400, ANSWER | {"operator": "\ud800"}, {}),
+        (400, {key: value for key, value in ANSWER.items() if key != "action"}, {}),
+    ],
+)
+def test_a_refused_request_never_reaches_a_robot(served, status, body, headers):
+    response = served("/api/answer", body, **headers)
+    assert response.status == status and json.loads(response.text)["error"] and not served.orders
+    assert served("/api/answer", ANSWER, Origin=f"http://127.0.0.1:{served.port}").status == 200
+    assert served.orders == [("/", "r", 0, "Ann")]
+
+
+def test_only_the_empty_page_is_public(served):
+    page = served("/", Authorization="")
+    assert page.status == 200 and "default-src 'self'" in page.headers["Content-Security-Policy"]
+    for path in ("/api/state", "/api/events", "/api/goals", "/api/audits/run-0-0", "/pictures/r/0", "/journal/x"):
+        assert served(path, Authorization="").status == 401
+    cookie = served("/api/login", {"token": TOKEN}, Authorization="").headers["Set-Cookie"]
+    assert "HttpOnly" in cookie and "SameSite=Strict" in cookie and TOKEN not in cookie
+    assert served("/api/state", Authorization="", Cookie=cookie.partition(";")[0]).status == 200
+    assert served("/journal/steps.jsonl").status == served("/journal/pictures/../steps.jsonl").status == 404
+
+
+def test_labels_are_checked_and_the_labeller_is_not_shown_the_policys_view(served):
+    label = {"run_id": "run-0-0", "observation_id": "seen-0", "teacher": [1], "operator": "Ann"}
+    for change in ({"teacher": [99]}, {"observation_id": "other"}, {"run_id": "other"}):
+        assert served("/api/label", label | change).status == 400
+    saved = served("/api/label", label).text
+    assert json.loads(saved)["steps"][0]["teacher"] == [1] and "probab" not in saved and "in_set" not in saved
+
+
+def test_a_port_in_use_is_named(served):
+    with pytest.raises(InputError, match=f"cannot listen on 127.0.0.1, port {served.port}"):
+        ConsoleServer(Board(), Orders(), Access("127.0.0.1"), None).start("127.0.0.1", served.port)
+
+
+def test_off_loopback_a_token_is_demanded():
+    for host, names in (("0.0.0.0", []), ("::", []), ("192.0.2.1", []), ("127.0.0.1", ["proxy.example"])):
+        with pytest.raises(InputError, match="needs a token"):
+            Access(host, "", names)
+    with pytest.raises(InputError, match="too easy"):
+        Access("0.0.0.0", "1234")
+    local, open_to_all = Access("::1"), Access("0.0.0.0", TOKEN, ["Cart.example"])
+    assert local.admits() and not open_to_all.admits()
+    hosts = ["localhost:9", "[::1]:9", "192.0.2.1:9", "cart.example", "localhost.example", "[", ""]
+    assert [*map(local.knows_host, hosts)] == [True, True, False, False, False, False, False]
+    assert [*map(open_to_all.knows_host, hosts)] == [True, True, True, True, False, False, False]
+
+
+class Clock:
+    now = 0.0
+
+    def __call__(self):
+        return self.now
+
+
+def ask(board, name, request_id, instruction="Go."):
+    candidates = [msg.Candidate(label="left"), msg.Candidate(label="right")]
+    request = msg.HelpRequest(id=request_id, boot_id="boot", instruction=instruction, candidates=candidates)
+    request.probabilities, request.valid, request.actions = [0.2, 0.8], [True, True], [1]
+    request.header.stamp.sec, request.deadline.sec = 90, 130
+    beat = msg.Heartbeat(boot_id="boot", run_id="run")
+    beat.header.stamp.sec = 100
+    board.request(name, request, {})
+    board.heartbeat(name, beat)
+
+
+def test_a_request_is_timed_on_the_robots_clock_and_needs_its_heartbeat():
+    clock = Clock()
+    board = Board(clock)
+    ask(board, "/a", "one")
+    clock.now = 1.0
+    (request,) = board.snapshot()["requests"]
+    assert (request["waited"], request["left"]) == (11, 29)
+    assert [(c["label"], c["in_set"]) for c in request["candidates"]] == [("right", True), ("left", False)]
+    clock.now = SILENCE
+    assert not board.snapshot()["requests"] and board.running("/a") is None
+    board.heartbeat("/a", msg.Heartbeat(boot_id="restarted"))
+    assert not board.snapshot()["requests"] and board.snapshot()["robots"][0]["state"] == "idle"
+
+
+def test_the_terminal_prints_no_control_codes_and_never_answers_an_unread_request():
+    clock, orders, lines = Clock(), Orders(), []
+    board = Board(clock)
+    dialogue = Dialogue(board, orders, "Ann", lines.append, clock)
+    ask(board, "/a", "one", "Go\x1b[2J\rhome.")
+    dialogue.refresh()
+    assert '  "Go [2J home."' in lines
+    ask(board, "/a", "two")
+    dialogue.refresh()
+    dialogue.hear("1")
+    clock.now = 1.0
+    dialogue.hear("3")
+    assert not orders and lines[-2].startswith("The request changed") and lines[-1] == "Choose from 1 to 2."
+    dialogue.hear("1")
+    dialogue.hear("cancel /a")
+    assert orders == [("/a", "two", 1, "Ann"), ("/a", "run")]
