@@ -27,7 +27,10 @@ _MOST_ROWS = 10**6  # the largest sample for which the table is worked out
 
 @dataclass(frozen=True)
 class CoverageRow:
-    """Where 90% of calibrations of this size have their coverage, or for scenes the share that is kept."""
+    """The true coverage of calibrations of this size: its 5th percentile, mean and 95th percentile.
+
+    For scenes, `mean` is the share of the calibration episodes that the threshold must cover, by weight.
+    """
 
     count: int
     low: float | None

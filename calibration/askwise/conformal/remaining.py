@@ -27,7 +27,7 @@ def remaining_guarantee(
     if then.action_space and live.action_space and then.action_space != live.action_space:
         return no_guarantee(f"calibrated on {then.action_space} actions and run on {live.action_space} actions", live)
     # Recorded runs may have been steered by another rule than the gate's. A statement must hold for both.
-    rules = [rule, read_driving_rule(live.ask_rule)] if live.ask_rule else [rule]
+    rules: list[DrivingRule | None] = [rule, read_driving_rule(live.ask_rule)] if live.ask_rule else [rule]
     if then.driver == "assisted":
         return _calibrated_with_help(calibration, rules, live)
     return _calibrated_without_help(calibration, rules, live)

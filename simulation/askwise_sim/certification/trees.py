@@ -94,7 +94,8 @@ class EpisodeTrees:
     ) -> tuple[Outcomes, Visits]:
         """Follow the rule to the end from each node. `first` settles whether the first step asks."""
         outcomes = Outcomes(np.zeros(len(nodes)), np.zeros(len(nodes)))
-        walks, rows = np.arange(len(nodes)), []
+        walks = np.arange(len(nodes))
+        rows: list[tuple[np.ndarray, ...]] = []
         while len(nodes):
             table = self._table
             step = table["features"][nodes]
