@@ -83,6 +83,7 @@ def test_no_audit_is_dropped_and_an_unfinished_one_scores_infinity(tmp_path, old
 def test_with_too_many_unlabelled_audits_nothing_is_claimed(tmp_path, old):
     made = recalibrate(old, write_journal(tmp_path, all_entries(FIELD, audit=True, labelled=False))).calibration
     assert (made.threshold, made.guarantee.kind) == (math.inf, "none") and "await a label" in made.warnings[0]
+    assert not any("teacher" in warning for warning in made.warnings)
 
 
 def test_audits_can_be_narrowed_by_time_and_scene(askwise, tmp_path, old):

@@ -1,5 +1,6 @@
 """A new calibration from the audited episodes of a journal."""
 
+import re
 import warnings
 from dataclasses import dataclass
 from datetime import datetime
@@ -7,12 +8,15 @@ from datetime import datetime
 from askwise.conformal.calibration import Calibration
 from askwise.conformal.evaluation import evaluate
 from askwise.conformal.fitting import calibrate
+from askwise.conformal.quantile import check_alpha
 from askwise.errors import AskwiseWarning, InputError, warn
 from askwise.files import PathLike
 from askwise.journal.as_rollouts import read_runs, run_record, scores_infinity
 from askwise.journal.runs import FieldRun
 from askwise.rollouts.data import Rollouts
 from askwise.rollouts.records import from_records
+
+_ABOUT_TEACHERS = re.compile("have no teacher|teacher's action is masked")
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,7 @@ def recalibrate(
     If a rule decided when to ask, the new file keeps that rule, frozen: only the sets change. If the robot asked
     at every step, the audits are the teacher's runs, and the new file asks at tau 1.
     """
+    check_alpha(old.alpha if alpha is None else alpha)
     audits = [run for run in read_runs(journal) if _wanted(run, since, scene)]
     if not audits:
         raise InputError(
@@ -74,25 +79,29 @@ def recalibrate(
             f"{sum(unfinished)} of {len(used)} audits are unfinished and score infinity, which makes the sets larger. "
             f"{sum(run.unlabelled for run in used if run.whole)} steps await a label in the console."
         )
-    for caution in cautions:
-        warn(caution)
 
     def rollouts(runs: list[FieldRun]) -> Rollouts:
         records = ((f"run {run.info.run_id}", run_record(run, conditions, scores_infinity(run))) for run in runs)
         return from_records(records, journal)
 
     method = old.method
-    new = calibrate(
-        rollouts(used),
-        old.alpha if alpha is None else alpha,
-        delta=old.delta,
-        score=method.score,
-        weight=method.weight,
-        raps_penalty=method.raps_penalty,
-        raps_free_ranks=method.raps_free_ranks,
-        seed=seed,
-    )
-    new = new.model_copy(update={"warnings": (*cautions, *new.warnings)})
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", AskwiseWarning)  # they are in the result, and raised below
+        new = calibrate(
+            rollouts(used),
+            old.alpha if alpha is None else alpha,
+            delta=old.delta,
+            score=method.score,
+            weight=method.weight,
+            raps_penalty=method.raps_penalty,
+            raps_free_ranks=method.raps_free_ranks,
+            seed=seed,
+        )
+    # Unfinished audits are written as missing and masked teachers, and the warning above has said what they are.
+    cautions += [text for text in new.warnings if not (any(unfinished) and _ABOUT_TEACHERS.search(text))]
+    for caution in cautions:
+        warn(caution)
+    new = new.model_copy(update={"warnings": tuple(cautions)})
     finished = [run for run, open_ended in zip(used, unfinished, strict=True) if not open_ended]
     sample = rollouts(finished) if finished else None
     return Recalibration(

@@ -80,6 +80,8 @@ class JournalWriter:
 
 
 def is_journal_file(path: PathLike) -> bool:
+    if Path(path).is_fifo():  # a look would take its first bytes away
+        return False
     with open_bytes(path) as stream:
         head = stream.read(64)
     return f'"format":"{FORMAT}"'.encode() in head.replace(b" ", b"")

@@ -71,8 +71,9 @@ def recalibrate(
     print("The rates are on the finished audits. The new calibration was made from them, so its coverage is no test.")
     if made.guarantee.conditions.driver == "assisted":
         print("The robot will ask exactly where it did in these audits; only the sets change.")
-    print(f"\n{made.guarantee.statement}\nSaved to {output}. The navigator takes it at its next episode after:")
-    print(f"  ros2 param set /navigator calibration {output.resolve()}")
+    print(f"\n{made.guarantee.statement}\nSaved to {output}")
+    if made.guarantee.kind != "none":
+        print(f"To use it, run between episodes: ros2 param set /navigator calibration {output.resolve()}")
 
 
 def console(
