@@ -3,6 +3,8 @@
 VENV := .venv
 BIN := $(VENV)/bin
 
+EXTRAS := cpu,train,bags,console,hdf5,tokenizers
+
 # ROS_DISTRO is set by a sourced ROS 2 install, whose Python and libraries the venv must then share.
 ifdef ROS_DISTRO
 ROS := sourced
@@ -11,6 +13,8 @@ VENV_FLAGS := --system-site-packages
 else
 ROS := wheels
 PYTHON ?= python3
+# pyoperon needs NumPy 2, so it cannot share a venv with a ROS install.
+EXTRAS := $(EXTRAS),concepts
 endif
 
 PINS := requirements/constraints-$(ROS).txt
@@ -19,13 +23,16 @@ DONE := $(VENV)/done-$(ROS)
 INTERFACES := $(wildcard ros_ws/src/*/msg/* ros_ws/src/*/srv/* ros_ws/src/*/action/*)
 PACKAGING := $(wildcard ros_ws/src/*/package.xml ros_ws/src/*/CMakeLists.txt ros_ws/src/*/setup.*)
 LOCK := uv pip compile --quiet --universal --python-version 3.10 --no-annotate --no-header \
-	pyproject.toml --extra cpu --extra train --extra bags --extra concepts --extra console --extra hdf5 --extra tokenizers requirements/dev.txt
+	pyproject.toml --extra cpu --extra train --extra bags --extra console --extra hdf5 --extra tokenizers requirements/dev.txt
 
-.PHONY: demo test setup lint r2r follower lock
+.PHONY: demo console test setup lint r2r follower lock
 .NOTPARALLEL:
 
 demo: $(DONE)/ros
 	@$(BIN)/askwise demo --ros
+
+console: $(DONE)/ros
+	@$(BIN)/askwise console $(ARGS)
 
 test: setup
 	$(BIN)/with-ros $(BIN)/python -m pytest $(ARGS)
@@ -49,7 +56,7 @@ follower: $(DONE)/dev
 
 # Pins every dependency for all supported Pythons. Needs uv.
 lock:
-	$(LOCK) requirements/ros-wheels.txt -o requirements/constraints-wheels.txt
+	$(LOCK) --extra concepts requirements/ros-wheels.txt -o requirements/constraints-wheels.txt
 	$(LOCK) requirements/ros-sourced.txt -o requirements/constraints-sourced.txt
 
 $(DONE)/core: pyproject.toml $(PINS)
@@ -72,5 +79,5 @@ $(DONE)/ros: scripts/build_ros.py $(INTERFACES) $(PACKAGING) $(DONE)/ros-tools
 
 $(DONE)/dev: requirements/dev.txt $(DONE)/core
 	@echo "Installing torch and the test tools ..."
-	@$(INSTALL) --requirement $< --editable '.[cpu,train,bags,concepts,console,hdf5,tokenizers]'
+	@$(INSTALL) --requirement $< --editable '.[$(EXTRAS)]'
 	@touch $@
