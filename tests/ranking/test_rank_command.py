@@ -150,6 +150,7 @@ def test_without_votes(askwise, rows):
     [
         ([(a, b, 9, 1, 1) for a, b in itertools.combinations("pqrstu", 2)] * 3, "undefeated by the judge: p"),
         ([(a, b, 5, 5, 0.5) for a, b in itertools.combinations("pqrstu", 2)], "all ties"),
+        ([("p", "q", 2, 1, 1), ("P.", "q", 1, 2, 0)], "'P.' and 'p' are rated as two"),
         ([("p", "p", 1, 2, 0), ("p", "q", 2, 1, 1)], "against itself"),
         ([("base", b, 2 + i, 3, i / 2) for b in "pqrs" for i in range(3)], "there are 4"),
         ([("p", "q", 2, 1, 1), ("q", "r", 2, 1, ""), ("r", "s", 1, 2, 0)], "no votes join r, s"),
@@ -191,6 +192,7 @@ def test_bad_options(askwise, rows):
     askwise("rank", path, "--new", "nobody").refused("no model 'nobody'")
     askwise("rank", path, "-o", path).refused("also read")
     askwise("rank", path, "--metric", "spl").refused("rollouts")
+    askwise("rank", save([{"name": "p", "score": 1}], "odd.csv")).refused("no column 'model_a'", "per-item scores need")
     askwise("rank", path, path).refused("list it once")
     askwise("rank", small(("p", "q", 2, 1, 1)), "--exact").refused("too few")
     askwise("rank", save([without(r, "score_a", "score_b") for r in rows])).refused("nothing from a judge")

@@ -1,5 +1,6 @@
 """Battles between models, checked and held as columns."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -130,7 +131,8 @@ def _checked(battles: Battles) -> Battles:
         warn(f"{source}: the judge's score is missing in {missing} of {len(battles)} battles. Only votes count there.")
     spellings: dict[str, str] = {}
     for name in battles.models:
-        if (other := spellings.setdefault(name.casefold(), name)) != name:
+        plain = unicodedata.normalize("NFKC", name).casefold().strip(" .")
+        if (other := spellings.setdefault(plain, name)) != name:
             warn(f"{source}: {other!r} and {name!r} are rated as two models. If they are one, spell them alike.")
     _check_directions(battles)
     return battles

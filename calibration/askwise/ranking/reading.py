@@ -93,4 +93,6 @@ def _open(path: PathLike) -> Table:
             return read_table(path, required)
         except InputError as error:
             faults.append(error)
-    raise faults[0]
+    if len({*map(str, faults)}) == 1:
+        raise faults[0]
+    raise InputError(f"{faults[0]} Battles need model_a and model_b; per-item scores need model, item and score.")
