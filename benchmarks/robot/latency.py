@@ -44,12 +44,11 @@ def measure_latency(rig: Rig, calibration: Path) -> dict[str, Any]:
     node.create_subscription(msg.ObservationRequest, "observation_request", requests.append, qos.EXCHANGE)
     node.create_subscription(msg.PredictionSet, "prediction_set", lambda _: arrivals.append(time.perf_counter()), 10)
     node.create_subscription(msg.Observation, "pong", lambda _: arrivals.append(time.perf_counter()), 10)
-    node.create_subscription(
-        DiagnosticArray,
-        "/diagnostics",
-        lambda array: reports.extend({v.key: v.value for v in s.values} for s in array.status if s.name == name),
-        10,
-    )
+
+    def note(array: Any) -> None:
+        reports.extend({v.key: v.value for v in status.values} for status in array.status if status.name == name)
+
+    node.create_subscription(DiagnosticArray, "/diagnostics", note, 10)
     ours, theirs = (node.create_publisher(msg.Observation, topic, 10) for topic in ("observation", "ping"))
     rig.until(lambda: reports and rig.navigate.server_is_ready() and theirs.get_subscription_count())
     rig.idle(1.0)

@@ -156,7 +156,8 @@ class Drive:
     def _check_place(self, fix: Fix) -> None:
         rules = self._rules
         if fix.frame != self._frame:
-            self.stop(Halt.REFUSED, f"the motion is in the frame {self._frame!r}, and odometry in {fix.frame!r}")
+            halt = Halt.STALE_SENSOR if self._under_way else Halt.REFUSED  # refused means that it never moved
+            self.stop(halt, f"the motion is in the frame {self._frame!r}, and odometry in {fix.frame!r}")
         elif not self._under_way and displaced(fix.pose, self._origin, rules.origin_distance, rules.origin_angle):
             self.stop(Halt.REFUSED, "the robot is no longer where it observed")
 

@@ -86,7 +86,7 @@ def test_what_is_not_in_the_way_does_not_stop_it(path, obstacles):
         (lambda s: s._replace(heartbeat_at=2.0), Halt.NAVIGATOR_LOST, 0.35),
         (lambda s: s._replace(odometry=s.odometry._replace(at=1.0)), Halt.STALE_SENSOR, 0.5),
         (lambda s: s._replace(odometry=s.odometry._replace(pose=Pose(math.nan))), Halt.STALE_SENSOR, 0),
-        (lambda s: s._replace(odometry=s.odometry._replace(frame="map")), Halt.REFUSED, 0),
+        (lambda s: s._replace(odometry=s.odometry._replace(frame="map")), Halt.STALE_SENSOR, 0),
         (lambda s: s._replace(ranges={"laser": "malformed"}), Halt.STALE_SENSOR, 0),
     ],
 )

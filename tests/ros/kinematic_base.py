@@ -19,6 +19,8 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, LaserScan
 from std_msgs.msg import Header
 
+from askwise_nodes import qos
+
 CAMERA_MOUNT, SCAN_MOUNT = "0.1 0 0.4 0 0 0", "0.05 0 0.2 0 0 3.14159265"  # the laser faces backwards
 WIDTH, HEIGHT, FOCAL = 64, 48, 32.0
 
@@ -35,11 +37,12 @@ class Base:
         self.sim_time = 0.0 if sim_time else None  # it stays at zero until a test sets it
         self.paused = False
         self._node, self._moved_at, self._ticks = node, time.monotonic(), 0
-        kinds = {"odom": Odometry, "image": Image, "depth": Image, "camera_info": CameraInfo, "scan": LaserScan}
+        kinds = {"odom": Odometry, "image": Image, "depth": Image, "scan": LaserScan}
         kinds["image/compressed"] = CompressedImage
         self._topics = {
             name: node.create_publisher(kind, prefix + name, qos_profile_sensor_data) for name, kind in kinds.items()
         }
+        self._topics["camera_info"] = node.create_publisher(CameraInfo, prefix + "camera_info", qos.STATE)
         self._clock = node.create_publisher(Clock, "/clock", 10) if sim_time else None
         node.create_subscription(TwistStamped if stamped else Twist, prefix + "cmd_vel", self._obey, 100)
         node.create_timer(0.04, self._tick)

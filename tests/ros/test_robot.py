@@ -17,6 +17,7 @@ from askwise_msgs.msg import HelpRequest, Outcome
 from askwise_msgs.srv import AnswerHelp
 from geometry_msgs.msg import Point, Pose
 from rclpy.action import ActionClient
+from rclpy.qos import DurabilityPolicy
 from std_msgs.msg import Bool, Header
 from visualization_msgs.msg import MarkerArray
 
@@ -94,7 +95,8 @@ class Robot:
 @pytest.fixture(scope="module")
 def running(shared_graph, robot_policy):
     driver = PATIENT | {"obstacle_sensors": "both", "progress_timeout": 2}
-    perceiver = {"forward_step": 2, "sensor_timeout": 2}
+    latched = f"qos_overrides.{shared_graph.namespace}/camera_info.subscription.durability"
+    perceiver = {"forward_step": 2, "sensor_timeout": 2, latched: "transient_local"}
     return Robot(shared_graph, robot_policy, driver=driver, perceiver=perceiver).ready()
 
 
@@ -263,6 +265,32 @@ def test_a_signal_to_the_driver_stops_it(robot, number):
     robot.graph.until(lambda: robot.processes["driver"].poll() == 0)
     robot.graph.idle(0.2)
     robot.start("driver")
+
+
+def test_a_killed_driver_is_noticed_and_its_successor_hears_a_latched_stop(robot):
+    robot.under_way()
+    robot.processes["driver"].kill()
+    assert "the driver has been silent" in robot.result().outcome.message
+    assert robot.base.moving  # which is why a real base needs a time-out of its own
+    robot.base.reset()
+    button = robot.graph.node.create_publisher(Bool, "estop", qos.STATE)
+    button.publish(Bool(data=True))
+    robot.start("driver")
+    robot.go()
+    robot.stops(Outcome.MOTION_FAILED, "the emergency stop is pressed")
+    assert robot.base.x == 0
+    button.publish(Bool(data=False))
+    robot.graph.until(lambda: robot.health("driver").startswith("stopped:"))
+    robot.graph.node.destroy_publisher(button)
+
+
+def test_a_sensors_qos_can_be_overridden(running):
+    def durability(topic):
+        readers = running.graph.node.get_subscriptions_info_by_topic(f"{running.graph.namespace}/{topic}")
+        return next(reader.qos_profile.durability for reader in readers if reader.node_name == "perceiver")
+
+    assert durability("image") == DurabilityPolicy.VOLATILE
+    assert durability("camera_info") == DurabilityPolicy.TRANSIENT_LOCAL
 
 
 def test_a_killed_navigator_stops_it_and_a_restart_resumes_nothing(graph, robot_policy):

@@ -1,7 +1,9 @@
 """A node's time."""
 
 import time
+from typing import cast
 
+from rclpy.clock import ROSClock
 from rclpy.node import Node
 
 from askwise_policies.running_clock import RunningClock
@@ -13,5 +15,5 @@ def ros_seconds(node: Node) -> float:
 
 def running_clock(node: Node) -> RunningClock:
     """Simulated time under `use_sim_time`. Otherwise the steady clock, since the system's can be set."""
-    clock = node.get_clock()
+    clock = cast(ROSClock, node.get_clock())
     return RunningClock(lambda: ros_seconds(node) if clock.ros_time_is_active else time.monotonic())

@@ -1,5 +1,6 @@
 """Sensor topics, of which only the newest message is kept."""
 
+import copy
 import math
 from collections.abc import Callable
 from typing import Any
@@ -32,8 +33,9 @@ class Feed:
         self._arrival = (0.0, 0.0)
         self.sensed_at = -math.inf  # by `clock`, of the message last read
         self.heard_at = -math.inf
+        profile = copy.copy(qos.SENSOR)  # rclpy writes overrides into the profile that it is given
         self.topic = node.create_subscription(
-            kind, topic, self._keep, qos.SENSOR, raw=True, qos_overriding_options=QoSOverridingOptions(_OVERRIDABLE)
+            kind, topic, self._keep, profile, raw=True, qos_overriding_options=QoSOverridingOptions(_OVERRIDABLE)
         ).topic_name
 
     def _keep(self, raw: bytes) -> None:

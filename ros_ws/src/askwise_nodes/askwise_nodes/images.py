@@ -1,5 +1,4 @@
-"""sensor_msgs/Image to and import io
-from arrays."""
+"""sensor_msgs/Image and CompressedImage, to and from arrays."""
 
 import io
 from array import array

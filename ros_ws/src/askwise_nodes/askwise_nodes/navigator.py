@@ -108,7 +108,7 @@ class Navigator(LifecycleNode):
     def _LifecycleNodeMixin__change_state(self, transition_id: int) -> TransitionCallbackReturn:
         """rclpy raises, and so ends the process, when asked for a transition that the present state lacks."""
         try:
-            return super()._LifecycleNodeMixin__change_state(transition_id)
+            return super()._LifecycleNodeMixin__change_state(transition_id)  # type: ignore[misc]
         except RuntimeError as error:
             self.get_logger().warning(f"transition {transition_id} refused: {error}")
             return _REFUSED
