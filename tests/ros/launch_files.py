@@ -19,15 +19,18 @@ def commands(file, **arguments):
         assert "$(" not in text
         return text
 
-    def read(path):
+    def read(path, passed):
         for entry in yaml.safe_load(Path(path).read_text())["launch"]:
             [(kind, fields)] = entry.items()
             if kind == "arg":
-                assert fields["description"] and ("default" in fields or fields["name"] in given), fields
+                assert fields["description"] and ("default" in fields or fields["name"] in passed), fields
                 declared.add(fields["name"])
                 given.setdefault(fields["name"], fill(fields.get("default", "")))
             elif kind == "include":
-                read(fill(fields["file"]))
+                # An included file sees every argument, but one without a default must be passed by name.
+                passing = {arg["name"]: fill(arg["value"]) for arg in fields.get("arg", ())}
+                given.update(passing)
+                read(fill(fields["file"]), passing)
             elif {"true": True, "false": False}[fill(fields.get("if", "true"))]:
                 assert kind == "node" and set(fields) <= {"if", "pkg", "exec", "namespace", "output", "param", "remap"}
                 found[fields["exec"]] = node(fields)
@@ -44,6 +47,6 @@ def commands(file, **arguments):
             command += ["-r", f"{remap['from']}:={fill(remap['to'])}"]
         return command
 
-    read(LAUNCH / file)
+    read(LAUNCH / file, arguments)
     assert set(arguments) <= declared
     return found

@@ -15,10 +15,14 @@ from askwise_msgs.msg import Outcome
 from rcl_interfaces.srv import ListParameters
 from rclpy.action import ActionClient
 
+from askwise_nodes.console import ConsoleParameters
+from askwise_nodes.cost_threshold import CostThresholdParameters
 from askwise_nodes.driver_parameters import DriverParameters
 from askwise_nodes.loadout import NavigatorParameters
+from askwise_nodes.monitor import MonitorParameters
 from askwise_nodes.oracle import OracleParameters
 from askwise_nodes.perceiver import PerceiverParameters
+from askwise_nodes.recorder import RecorderParameters
 from askwise_nodes.simulator import SimulatorParameters
 from ros.kinematic_base import CAMERA_MOUNT, Base
 from ros.launch_files import LAUNCH, commands
@@ -30,7 +34,13 @@ KINDS = {
     "driver": DriverParameters,
     "simulator": SimulatorParameters,
     "oracle": OracleParameters,
+    "console": ConsoleParameters,
+    "recorder": RecorderParameters,
+    "monitor": MonitorParameters,
+    "cost_threshold": CostThresholdParameters,
 }
+SIBLINGS = dict.fromkeys(["console", "recorder", "monitor", "cost_threshold"], "true")
+PAGES = {"console": "console", "recorder": "recalibration", "monitor": "recalibration", "cost_threshold": "costs"}
 
 
 def named(command):
@@ -66,10 +76,9 @@ def test_the_graph_simulator_with_every_sibling(graph, tmp_path, demo_calibratio
     assert askwise("threshold", "scores.csv", "--cost-fp", 1, "--cost-fn", 5, "-o", "threshold.json").code == 0
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    siblings = dict.fromkeys(["console", "recorder", "monitor", "cost_threshold"], "true")
     arguments = {"calibration": demo_calibration, "threshold_file": "threshold.json", "console_port": port}
-    started = launch(graph, tmp_path, "graph.launch.yaml", houses=1, tau=0, **arguments, **siblings)
-    assert started == {"navigator", "simulator", "oracle", *siblings}
+    started = launch(graph, tmp_path, "graph.launch.yaml", houses=1, tau=0, **arguments, **SIBLINGS)
+    assert started == {"navigator", "simulator", "oracle", *SIBLINGS}
     result = navigate(graph, episode="home-test-0-0_0", instruction="Turn left.")
     assert result.outcome.code == Outcome.STOPPED and result.asks == result.steps > 1
 
@@ -93,12 +102,14 @@ def test_a_base_is_driven_through_remapped_topics(graph, tmp_path, robot_policy,
 @pytest.mark.parametrize("node", KINDS)
 def test_every_parameter_is_in_the_launch_files_and_the_manual(node):
     fields = KINDS[node].model_fields
-    listed = commands("robot.launch.yaml", calibration="any") | commands("graph.launch.yaml", calibration="any")
+    listed = commands("robot.launch.yaml", calibration="any", **SIBLINGS)
+    listed |= commands("graph.launch.yaml", calibration="any")
     in_file = yaml.safe_load((LAUNCH.parent / "config/params.yaml").read_text())[f"/**/{node}"]["ros__parameters"]
     arguments = named(listed[node]) - {"use_sim_time"}
-    assert in_file == {name: field.default for name, field in fields.items() if name not in arguments}
+    defaults = {name: field.default for name, field in fields.items() if field.default is not None}  # ROS has no null
+    assert in_file == {name: default for name, default in defaults.items() if name not in arguments}
     assert all(field.description for field in fields.values())
-    manual = (ROOT / "docs/ros.md").read_text()
+    manual = (ROOT / f"docs/{PAGES.get(node, 'ros')}.md").read_text()
     assert node == "simulator" or not [name for name in fields if f"`{name}`" not in manual]
 
 

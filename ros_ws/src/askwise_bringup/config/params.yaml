@@ -50,6 +50,28 @@
     heartbeat_timeout: 0.35     # with one command period, this is the watchdog
     progress_timeout: 5.0
 
+/**/console:
+  ros__parameters:
+    host: 127.0.0.1             # any other address needs a token
+    token: ""                   # leave it empty and set $ASKWISE_CONSOLE_TOKEN: any node can read a parameter
+    allowed_hosts: ""           # further host names, with commas between them
+    goals: ""                   # a JSON Lines file of saved instructions
+
+/**/recorder:
+  ros__parameters:
+    picture_quota_mb: 500.0     # for the pictures of audited episodes
+
+/**/monitor:
+  ros__parameters:
+    false_alarm: 0.01           # the probability of ever raising one
+    ask_always_on_alarm: false  # true makes the navigator ask at every step after an alarm
+    seed: 0                     # breaks ties
+
+/**/cost_threshold:
+  ros__parameters:
+    reliable: false             # true has lost scores sent again, and hears no best-effort publisher
+    # cost_fp, cost_fn, prevalence and use_prediction_set override the threshold file's
+
 /**/simulator:
   ros__parameters:
     split: test                 # seeds the generated houses

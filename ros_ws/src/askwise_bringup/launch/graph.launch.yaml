@@ -2,11 +2,15 @@
 #   ros2 launch askwise_bringup graph.launch.yaml calibration:=build/demo/calibration.json
 # For R2R, give houses:=0 and the simulator's episodes and graphs in params_file.
 launch:
+  - arg: {name: calibration, description: "The calibration file, from askwise calibrate"}
   - arg: {name: houses, default: "5", description: "Number of generated houses; 0 reads episodes instead"}
   - arg: {name: oracle, default: "true", description: "A simulated operator; false leaves the answers to a person"}
   - arg: {name: action_space, default: graph, description: "What the simulator offers"}
 
-  - include: {file: $(find-pkg-share askwise_bringup)/launch/navigator.launch.yaml}
+  - include:
+      file: $(find-pkg-share askwise_bringup)/launch/navigator.launch.yaml
+      arg:
+        - {name: calibration, value: $(var calibration)}
 
   - node:
       pkg: askwise_nodes

@@ -2,6 +2,7 @@
 #   ros2 launch askwise_bringup robot.launch.yaml bundle:=my_bundle calibration:=calibration.json
 # Askwise is not safety-certified. The base needs its own cmd_vel time-out and emergency stop.
 launch:
+  - arg: {name: calibration, description: "The calibration file, from askwise calibrate"}
   - arg: {name: image, default: image, description: "The colour Image topic"}
   - arg: {name: depth, default: depth, description: "The depth Image topic, registered to the colour"}
   - arg: {name: camera_info, default: camera_info, description: "The depth image's CameraInfo topic"}
@@ -15,7 +16,10 @@ launch:
   - arg: {name: scan_mount, default: "", description: "The same for the laser"}
   - arg: {name: action_space, default: vln-ce, description: "What the perceiver offers"}
 
-  - include: {file: $(find-pkg-share askwise_bringup)/launch/navigator.launch.yaml}
+  - include:
+      file: $(find-pkg-share askwise_bringup)/launch/navigator.launch.yaml
+      arg:
+        - {name: calibration, value: $(var calibration)}
 
   - node:
       pkg: askwise_nodes
