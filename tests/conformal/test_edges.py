@@ -119,3 +119,9 @@ def test_reused_episodes_are_noticed_and_equal_names_alone_are_not(recwarn):
 def test_weak_samples_are_warned_of(episodes, message, recwarn):
     assert re.search(message, " ".join(calibrate(in_memory(episodes)).warnings))
     assert recwarn.pop(AskwiseWarning)
+
+
+def test_the_drift_reference_is_a_geometric_mean_of_doubt():
+    steps = [{"probs": [top, 1 - top], "teacher": 0} for top in (0.6, 1.0, 0.1)]
+    made = calibrate(in_memory([{"episode": str(n), "steps": steps} for n in range(9)]))
+    assert made.sample.doubts == pytest.approx([(0.401 * 0.001 * 0.101) ** (1 / 3)] * 9)

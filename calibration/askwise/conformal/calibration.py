@@ -16,7 +16,7 @@ class Sample(Record):
     scenes: tuple[str | None, ...]
     routes: tuple[str | None, ...]
     scores: tuple[Unbounded, ...]
-    doubts: tuple[float, ...]  # mean of 1 - max p
+    doubts: tuple[float, ...]  # from `episode_doubts`
 
     @model_validator(mode="after")
     def _check_lengths(self) -> "Sample":

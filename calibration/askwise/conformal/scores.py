@@ -79,5 +79,11 @@ def episode_maxima(per_step: np.ndarray, rollouts: Rollouts) -> np.ndarray:
 
 
 def episode_doubts(rollouts: Rollouts) -> np.ndarray:
-    """Each episode's mean of 1 - max p: a statistic that needs no labels."""
-    return np.add.reduceat(1 - rollouts.probabilities.max(axis=1), rollouts.starts) / rollouts.lengths
+    """Each episode's geometric mean of 1 - max p + 0.001: a statistic that needs no labels.
+
+    One hard step swamps a plain mean, which hides a loss of confidence on the easy ones. The 0.001 keeps rounding
+    near p = 1 from mattering. Saved calibrations hold these values as the drift monitor's reference, so a change
+    here needs a new version of that file.
+    """
+    logs = np.log(1 - rollouts.probabilities.max(axis=1) + 1e-3)
+    return np.exp(np.add.reduceat(logs, rollouts.starts) / rollouts.lengths)
