@@ -82,6 +82,17 @@ def test_nine_models_give_the_largest_score_and_eight_give_infinity():
     assert all(r.low == -math.inf and r.high == math.inf and math.isfinite(r.elo) for r in board.models)
 
 
+def test_a_saved_score_is_never_below_that_of_the_method_that_rates_new_models():
+    battles = draw(models=10, battles_each=200, exaggeration=1.2)
+    board = rank(battles)
+    saved, fixed = board.calibration.scores, rank(battles, method=board.method).calibration.scores
+    own = {r.model: abs(r.elo - r.human_elo) / r.se for r in board.models}
+    assert any(fixed[name].score > own[name] + 0.01 for name in own)
+    assert {name: one.score for name, one in saved.items()} == pytest.approx(
+        {name: max(own[name], fixed[name].score) for name in own}
+    )
+
+
 def test_auto_needs_clearer_evidence_from_fewer_models():
     human, noise = np.array([-1, 1, -0.5, 0.5, -0.2, 0.2]), np.array([1, 1, -1, -1, 1, -1]) * 0.1
     few = Strengths(human, 2 * human + 5 * noise, 0.85 * human + noise)

@@ -83,7 +83,8 @@ def rank(
     target = target_of(choice.method)
 
     newcomers = [Newcomer(battles, one.model, one.fold.members) for one in held]
-    errors = np.array([_error(battles, *pair, resamples, seed) for pair in zip(held, newcomers, strict=True)])
+    pairs = list(zip(held, newcomers, strict=True))
+    errors = np.array([_error(battles, one, own, one.choice.method, resamples, seed) for one, own in pairs])
     residuals = ELO_SCALE * np.array([one.residual(one.choice.method) for one in held])
     scores = np.abs(residuals) / errors
     ratings = []
@@ -103,12 +104,19 @@ def rank(
         fold = tally.fold(members)[0]
         names = [battles.models[model] for model in np.flatnonzero(members)]
         human_elos = dict(zip(names, map(_elo, fold.strengths.human), strict=True))
+        # Where a model's own choice was another method, its score says little of the one that rates new models.
+        # That method's score alone would flatter it, having helped to choose it, so the larger of the two counts.
+        kept = scores.copy()
+        for row, (one, own) in enumerate(pairs):
+            if one.choice.method != choice.method:
+                error = _error(battles, one, own, choice.method, resamples, seed)
+                kept[row] = max(kept[row], ELO_SCALE * abs(one.residual(choice.method)) / error)
         calibration = RankCalibration(
             method=choice.method,
             beta=fold.beta,
             slope=choice.slopes[choice.method],
             anchors=dict(zip(names, map(_elo, getattr(fold.strengths, target)), strict=True)),
-            scores={r.model: Score(score=score, battles=r.battles) for r, score in zip(ratings, scores, strict=True)},
+            scores={r.model: Score(score=score, battles=r.battles) for r, score in zip(ratings, kept, strict=True)},
             alpha=alpha,
             exact=exact,
             resamples=resamples,
@@ -155,10 +163,10 @@ def _elo(theta: float) -> float:
     return ELO_MEAN + ELO_SCALE * float(theta)
 
 
-def _error(battles: Battles, one: HeldOut, newcomer: Newcomer, resamples: int, seed: int) -> float:
-    target, rng = target_of(one.choice.method), model_rng(seed, battles.models[one.model])
+def _error(battles: Battles, one: HeldOut, newcomer: Newcomer, method: Method, resamples: int, seed: int) -> float:
+    target, rng = target_of(method), model_rng(seed, battles.models[one.model])
     error = newcomer.rate(target, one.fold.beta, getattr(one.fold.strengths, target), resamples, rng)[1]
-    return ELO_SCALE * one.choice.slopes[one.choice.method] * error
+    return ELO_SCALE * one.choice.slopes[method] * error
 
 
 def _without_interval(
