@@ -152,6 +152,17 @@ def test_the_new_rule_inherits_no_guarantee_from_the_old(askwise, conditions, be
     assert Calibration.load("new.json").guarantee.kind == ("none" if after == "none" else "episode_coverage")
 
 
+def test_the_new_rule_drops_a_certificate(askwise):
+    askwise("certify", "--houses", 6, "--success", 0.5, "--families", "confidence", "-o", "old.json")
+    askwise("rollout", "--houses", 4, "-o", "r.jsonl")
+    askwise("threshold", "r.jsonl", *COSTS, "--calibration", "old.json", "--save-calibration", "new.json")
+    old, new = Gate.load("old.json"), Gate.load("new.json")
+    assert old.calibration.certificate and old.guarantee(old.conditions()).kind == "certified_success"
+    assert new.calibration.certificate is None and new.guarantee(new.conditions()).kind == "none"
+    assert "succeeds" not in Path("new.json").read_text()
+    assert new.calibration.threshold == old.calibration.threshold
+
+
 def test_another_models_calibration_is_refused(askwise):
     for name in "ab":
         write_lines(Path(f"{name}.jsonl"), [one | {"conditions": {"policy": name}} for one in random_episodes(30)])
