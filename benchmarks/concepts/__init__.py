@@ -1,0 +1,1 @@
+"""Concept models beside a single linear expert and an MLP."""

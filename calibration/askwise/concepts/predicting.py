@@ -1,0 +1,56 @@
+"""A model's predictions for the rows of a table."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from askwise.concepts.data import column, columns, expanded
+from askwise.concepts.model import ConceptModel
+from askwise.errors import InputError
+from askwise.files import PathLike, write_text
+from askwise.tables import read_table
+
+
+def input_columns(model: ConceptModel) -> tuple[str, ...]:
+    if not model.description.inputs:
+        shape = model.description.input_shape
+        raise InputError(f"the model reads arrays of shape {shape}, and no named columns. Use it from Python.")
+    return model.description.inputs
+
+
+def write_csv(path: PathLike, named: Mapping[str, Sequence[Any]]) -> None:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([list(named), *zip(*named.values(), strict=True)])
+    write_text(path, text.getvalue())
+
+
+class PredictedTable:
+    def __init__(self, model: ConceptModel, path: PathLike, fixed: Mapping[str, float], correct: Sequence[str]) -> None:
+        """`fixed` concepts have one value in every row, and those to `correct` are read from their columns."""
+        names = input_columns(model)
+        self._classes, self.table = model.description.classes, read_table(path, names)
+        chosen = expanded(correct, model.concept_names, "the model's concepts")
+        corrections: dict[str, Any] = {name: column(self.table, name, float("nan")) for name in chosen}
+        self.found = model.predict(columns(self.table, names), corrections | dict(fixed))
+        self.concepts = dict(zip(model.concept_names, self.found.concepts.T.tolist(), strict=True))
+
+    @property
+    def predictions(self) -> list[Any]:
+        """Numbers or classes, and None where invalid. Classes that are all whole numbers come as numbers."""
+        whole = all(name.isdecimal() and name == str(int(name)) for name in self._classes)
+        classes = [int(name) if whole else name for name in self._classes]
+        pairs = zip(self.found.values.tolist(), self.found.valid, strict=True)
+        return [(classes[int(value)] if classes else value) if valid else None for value, valid in pairs]
+
+    def columns(self) -> dict[str, list[Any]]:
+        named = {"prediction": self.predictions} | ({"score": self.found.scores.tolist()} if self._classes else {})
+        named |= {"expert": self.found.experts.tolist(), **{f"concept_{n}": v for n, v in self.concepts.items()}}
+        return named | {"fault": self.found.faults.tolist()}
+
+    def save(self, path: PathLike) -> None:
+        """The table's own columns, then the results."""
+        results = self.columns()
+        if taken := [name for name in results if self.table.has(name)]:
+            raise InputError(f"{self.table.source}: has a column '{taken[0]}', and so do the results. Rename it.")
+        write_csv(path, {name: self.table.texts(name, blank="") for name in self.table.columns} | results)
