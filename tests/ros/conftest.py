@@ -7,6 +7,10 @@ import pytest
 
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+# /clock and /diagnostics have no namespace, and Fast DDS's shared memory reaches across network namespaces. So each
+# pytest-xdist worker (they share a parent) gets a domain of its own, and never 0, where a developer's robot may be.
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+os.environ["ROS_DOMAIN_ID"] = str(1 + (os.getppid() + _WORKER) % 100)
 
 # In CI nothing is left out, so a missing ROS fails at import.
 if not os.environ.get("CI") and not importlib.util.find_spec("askwise_msgs"):
@@ -59,9 +63,11 @@ class Graph:
         from diagnostic_msgs.msg import DiagnosticArray
 
         latest = {}
-        self.node.create_subscription(
-            DiagnosticArray, "/diagnostics", lambda array: latest.update({s.name: s for s in array.status}), 100
-        )
+
+        def note(array):
+            latest.update({s.name: s for s in array.status if s.name.startswith(f"{self.namespace}/")})
+
+        self.node.create_subscription(DiagnosticArray, "/diagnostics", note, 100)
         return latest
 
     def log(self, name):

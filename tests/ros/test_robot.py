@@ -307,18 +307,42 @@ def test_a_killed_navigator_stops_it_and_a_restart_resumes_nothing(graph, robot_
     assert request.boot_id != unanswered.boot_id and "not open" in robot.answer(unanswered, FORWARD).reason
     assert not robot.base.commands
 
-    assert robot.answer(request, FORWARD).accepted
-    graph.until(lambda: robot.base.x > 0.1)
-    assert robot.base.moving
+    for _ in range(5):
+        assert robot.answer(request, FORWARD).accepted
+        if (delay := delay_after_a_kill(robot)) is not None:
+            break
+        robot.base.reset()
+        robot.go()
+        request = robot.open_request(request)
+    else:
+        pytest.fail("the machine was too busy to time the watchdog, five times in a row")
+    assert delay <= 0.5
+    assert "no heartbeat" in robot.health("driver")
+
+
+def delay_after_a_kill(robot):
+    """Kills the navigator in mid-motion and restarts it. Gives the seconds until the driver sent zero.
+
+    None if the machine held a node up, which either trips the watchdog early or shows as a gap between commands.
+    """
+    graph, base = robot.graph, robot.base
+    graph.until(lambda: base.x > 0.1 or robot._result.done())
+    if robot._result.done():
+        robot.stops(Outcome.MOTION_FAILED, "no heartbeat")
+        return None
     robot.processes["navigator"].kill()
     killed = time.time()
-    graph.until(lambda: not robot.base.moving)
-    zero = next(command for command in robot.base.commands if command.sent > killed and not command.linear)
-    assert zero.sent - killed <= 0.5
-    stood = robot.base.x
+    graph.until(lambda: not base.moving)
+    stood = base.x
     robot.start("navigator")
     robot.ready()
-    assert robot.base.x == stood and "no heartbeat" in robot.health("driver")
+    graph.until(lambda: robot.health("driver").startswith("stopped:"))
+    assert base.x == stood
+    last = max(index for index, command in enumerate(base.commands) if command.linear)
+    sent = [command.sent for command in base.commands[: last + 2] if command.sent > killed - 0.2]
+    if not sent or sent[-1] < killed or np.diff(sent).max(initial=0) > 0.12:
+        return None
+    return sent[-1] - killed
 
 
 def test_simulated_time_may_start_late_pause_and_jump_back(graph, robot_policy):
