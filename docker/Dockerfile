@@ -11,7 +11,7 @@ ENV PIP_NO_CACHE_DIR=1
 WORKDIR /opt/askwise
 COPY . .
 # hadolint ignore=SC1091
-RUN source /opt/ros/jazzy/setup.bash && make .venv/done-sourced/ros
+RUN . /opt/ros/jazzy/setup.bash && make .venv/done-sourced/ros
 WORKDIR /files
 # Both scripts exec their command, so ros2 launch gets the signal, and the driver sends zero before it exits.
 STOPSIGNAL SIGINT
