@@ -118,7 +118,7 @@ def _on_average(coverages: np.ndarray) -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.guarantees", description=__doc__)
     parser.add_argument("--draws", type=int, default=200, help="of certification; coverage takes five times as many")
-    parser.add_argument("--houses", type=int, default=600, help="in the population")
+    parser.add_argument("--houses", type=int, default=300, help="in the population")
     parser.add_argument("--operator-error", type=float, default=0.0)
     parser.add_argument("--only", choices=("certification", "coverage"))
     arguments, results = parser.parse_args(), {}
