@@ -4,6 +4,7 @@ import json
 import re
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from torch import Tensor, nn
@@ -25,7 +26,7 @@ def _embed(texts: list[str]) -> np.ndarray:
 
     content = json.loads(Path(hf_hub_download(ENCODER, "tokenizer.json")).read_text())
     loaded = Tokenizer.from_str(json.dumps(content | {"padding": None}))
-    tokenizer = loaded.compile() if hasattr(loaded, "compile") else loaded  # from tokenizers 1.0
+    tokenizer: Any = loaded.compile() if hasattr(loaded, "compile") else loaded  # from tokenizers 1.0
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(hf_hub_download(ENCODER, "onnx/model_quantized.onnx"), options)

@@ -50,6 +50,7 @@ def run_console_demo(
         "simulator": {"houses": houses, "routes": 1, "style": style},
         "navigator": {"calibration": calibration, "audit_share": audit_share, "help_timeout": 600},
         "recorder": {"journal": journal},
+        "concept_reasoner": {},
         "console": {"port": port, "journal": journal, "goals": folder / "goals.jsonl"},
     }
     humble = os.environ.get("ROS_DISTRO") == "humble"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -180,6 +181,16 @@ def test_the_console_command_opens_on_a_waiting_robot_and_stops_its_nodes(visit,
             page = visit(json.loads(demo.stdout.readline())["url"])
             nodes = psutil.Process(demo.pid).children(recursive=True)
             expect(page.locator(".abort")).to_be_enabled()
+            verdict, lost = page.locator(".verdict"), page.get_by_role("group", name="off_route")
+            expect(page.locator(".formula")).to_contain_text("logit(wrong = yes) = ")
+            uncorrected, chances = verdict.inner_text(), []
+            for word in ("Yes", "No"):
+                lost.get_by_role("button", name=word).click()
+                expect(lost.get_by_role("button", name=word)).to_have_attribute("aria-pressed", "true")
+                chances.append(int(re.search(r"is (\d+)%, and was", verdict.inner_text())[1]))
+            assert chances[0] > chances[1]
+            lost.get_by_role("button", name="No").click()
+            expect(verdict).to_have_text(uncorrected)
             page.keyboard.press("x")
             expect(page.locator(".outcome")).to_contain_text("aborted")
             offered = page.get_by_label("Instruction", exact=True).input_value()
@@ -188,5 +199,5 @@ def test_the_console_command_opens_on_a_waiting_robot_and_stops_its_nodes(visit,
             expect(page.locator(".steps li").first).to_be_visible()
         finally:
             demo.terminate()
-    assert demo.returncode == 0 and len(nodes) >= 5 and not any(node.is_running() for node in nodes)
+    assert demo.returncode == 0 and len(nodes) >= 6 and not any(node.is_running() for node in nodes)
     assert read_runs(tmp_path / "build/console/journal")[0].ended.outcome == "aborted"

@@ -29,7 +29,7 @@ class Orders(list):
         verdict.set_result("")
         return verdict
 
-    send = cancel = answer
+    send = cancel = correct = answer
 
 
 @pytest.fixture
@@ -163,3 +163,21 @@ def test_the_terminal_prints_no_control_codes_and_never_answers_an_unread_reques
     dialogue.hear("1")
     dialogue.hear("cancel /a")
     assert orders == [("/a", "two", 1, "Ann"), ("/a", "run")]
+
+
+def test_an_explanation_joins_its_own_request_and_is_corrected_from_the_terminal():
+    clock, orders, lines = Clock(), Orders(), []
+    board = Board(clock)
+    dialogue = Dialogue(board, orders, "Ann", lines.append, clock)
+    concepts = [msg.Concept(name="near goal", value=0.25), msg.Concept(name="lost", value=1.0, corrected=True)]
+    board.explanation("/a", msg.Explanation(request_id="one", concepts=concepts, result=0.5, result_of="risk"))
+    board.explanation("/a", msg.Explanation(request_id="two", result=float("nan"), message="overflow"))
+    ask(board, "/a", "one")
+    dialogue.refresh()
+    assert "Concept model: risk is 0.5, from near goal 0.25, lost 1 (corrected)" in lines
+    for line in ("set near goal no", "set lost", "set lost perhaps", "set other 1"):
+        dialogue.hear(line)
+    assert orders == [("/a", "one", {"lost": 1, "near goal": 0}), ("/a", "one", {})]
+    ask(board, "/a", "two")
+    dialogue.refresh()
+    assert lines[-1].endswith("no result: overflow") and json.dumps(board.snapshot(), allow_nan=False)

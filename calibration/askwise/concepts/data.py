@@ -53,12 +53,12 @@ class ConceptData:
 
     @property
     def binary(self) -> np.ndarray:
-        return np.isin(self.concepts, (0, 1)).all(axis=0)
+        return np.asarray(np.isin(self.concepts, (0, 1)).all(axis=0))
 
     def take(self, rows: np.ndarray) -> "ConceptData":
         groups = None if self.groups is None else self.groups[rows]
         parts = {"inputs": self.inputs[rows], "concepts": self.concepts[rows], "target": self.target[rows]}
-        return replace(self, groups=groups, **parts)  # type: ignore[arg-type]
+        return replace(self, groups=groups, **parts)
 
     def split(self, share: float, seed: int = 0) -> tuple["ConceptData", "ConceptData"]:
         """The rest, and about `share` of the groups."""

@@ -72,7 +72,7 @@ class _Writer:
         weight, factors = term.as_coeff_mul(rational=False)
         below = [self.write(1 / factor) for factor in factors if factor.is_Pow and factor.exp.is_negative]
         above = [self.write(factor) for factor in factors if not (factor.is_Pow and factor.exp.is_negative)]
-        weight = self.write(weight).value
+        [weight] = self.write(weight).constants
         if not above:
             result = constant(weight)
         elif "mul" in self._operators:

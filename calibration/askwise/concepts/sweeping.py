@@ -65,7 +65,9 @@ class Sweep:
                 if own := [trial for trial in self.trials if trial.form == form and math.isfinite(trial.error)]:
                     points = [(trial.model.complexity, trial.error) for trial in own]
                     bars = [trial.standard_error for trial in own]
-                    axes.errorbar(*zip(*points, strict=True), bars, fmt=marker, color=colour, label=form)
+                    axes.errorbar(
+                        [x for x, _ in points], [y for _, y in points], bars, fmt=marker, color=colour, label=form
+                    )
                     for trial, point in zip(own, points, strict=True):
                         axes.annotate(str(trial.experts), point, (8, 6), textcoords="offset points", color=GREY)
             axes.plot(best.model.complexity, best.error, "o", ms=15, mfc="none", color=GREEN, label="suggested")

@@ -22,6 +22,7 @@ from askwise.errors import InputError
 from askwise_nodes.processes import start_node, stop_nodes
 
 _PATIENCE = 120.0
+_LISTENERS = (("console", "heartbeat"), ("recorder", "observation"), ("concept_reasoner", "observation"))
 
 
 def main() -> None:
@@ -47,14 +48,14 @@ def main() -> None:
         for name, parameters in job["nodes"].items():
             children[logs / f"{name}.log"] = start_node(name, namespace, parameters, logs / f"{name}.log")
         navigate, motion = ActionClient(node, Navigate, "navigate"), ActionClient(node, Motion, "motion")
-        # The console subscribes to the heartbeat once it is serving, and the recorder to observations.
+        # The console subscribes to the heartbeat once it is serving, and the others to observations.
         until(
             lambda: (
                 navigate.server_is_ready()
                 and motion.server_is_ready()
                 and all(
                     name in (end.node_name for end in node.get_subscriptions_info_by_topic(f"{namespace}/{topic}"))
-                    for name, topic in (("console", "heartbeat"), ("recorder", "observation"))
+                    for name, topic in _LISTENERS
                 )
             )
         )

@@ -14,6 +14,7 @@ from askwise.journal.runs import FieldRun, in_order
 SILENCE = 3.0  # seconds without a heartbeat after which a robot is lost
 _FORGOTTEN = 600.0  # and after which it is no longer shown
 _RUNS_HELD = 128  # latched messages bring up to 100 old ones, in no order across topics
+_EXPLANATIONS_HELD = 8
 _OPEN = 0  # HelpRequest.OPEN
 
 
@@ -29,6 +30,7 @@ class _Robot:
     heartbeat: Any = None
     request: Any = None
     pictures: dict[int, bytes] = field(default_factory=dict)
+    explanations: dict[str, Any] = field(default_factory=dict)  # by request; one may come before its request does
     drift: Any = None
     runs: dict[str, FieldRun] = field(default_factory=dict)
     order: deque[str] = field(default_factory=deque)
@@ -58,6 +60,15 @@ class Board:
         with self._lock:
             robot = self._robot(name)
             robot.request, robot.pictures = request, pictures
+
+    def explanation(self, name: str, explanation: Any) -> None:
+        if not explanation.request_id:
+            return
+        with self._lock:
+            held = self._robot(name).explanations
+            held[explanation.request_id] = explanation
+            if len(held) > _EXPLANATIONS_HELD:
+                del held[next(iter(held))]
 
     def drift(self, name: str, status: Any) -> None:
         with self._lock:
@@ -131,6 +142,7 @@ class Board:
             "waited": now - seconds(request.header.stamp),
             "left": max(deadline - now, 0.0) if deadline else None,
             "candidates": sorted(candidates, key=lambda candidate: -candidate["probability"]),
+            "explanation": _explanation(robot.explanations[request.id]) if request.id in robot.explanations else None,
         }
 
     def _summary(self, name: str, robot: _Robot) -> dict[str, Any]:
@@ -147,6 +159,17 @@ class Board:
             "message": run.ended and run.ended.message,
         }
         return summary
+
+
+def _plain(message: Any, *names: str) -> dict[str, Any]:
+    values = {name: getattr(message, name) for name in names}
+    return {name: None if isinstance(v, float) and not math.isfinite(v) else v for name, v in values.items()}
+
+
+def _explanation(given: Any) -> dict[str, Any]:
+    concepts = [_plain(one, "name", "binary", "predicted", "value", "corrected", "used") for one in given.concepts]
+    reasoning = _plain(given, "revision", "expert", "formula", "formula_of", "message")
+    return {"concepts": concepts} | reasoning | _plain(given, "result", "result_of", "uncorrected", "label")
 
 
 def _steps(run: FieldRun) -> list[dict[str, Any]]:

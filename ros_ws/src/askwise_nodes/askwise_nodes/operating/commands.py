@@ -22,6 +22,12 @@ class Answer(Record):
     operator: Annotated[Name, Field(min_length=1)]
 
 
+class Correct(Record):
+    robot: Name
+    request_id: Annotated[Name, Field(min_length=1)]
+    corrections: dict[Name, float]  # all of them: they replace the earlier ones
+
+
 class Goal(Record):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 

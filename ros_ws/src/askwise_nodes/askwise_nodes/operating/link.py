@@ -1,7 +1,7 @@
 """The ROS side of an operator's station: it finds robots, fills the board, and carries commands to them."""
 
 import queue
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 from functools import partial
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from action_msgs.srv import CancelGoal
 from askwise_msgs import msg
 from askwise_msgs.action import Navigate
-from askwise_msgs.srv import AnswerHelp
+from askwise_msgs.srv import AnswerHelp, CorrectConcepts
 from rclpy.action import ActionClient
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
@@ -31,11 +31,13 @@ class _Line:
         self._log, self._board, self._name = node.get_logger(), board, name
         prefix = name.rstrip("/")
         self.answers = node.create_client(AnswerHelp, f"{prefix}/answer_help")
+        self.corrections = node.create_client(CorrectConcepts, f"{prefix}/correct_concepts")
         self.goals = ActionClient(node, Navigate, f"{prefix}/navigate")
         self.cancels = node.create_client(CancelGoal, f"{prefix}/navigate/_action/cancel_goal")
         for kind, topic, handle, profile in (
             (msg.Heartbeat, "heartbeat", self._on_heartbeat, qos.HEARTBEAT),
             (msg.HelpRequest, "help_request", self._on_request, qos.STATE),
+            (msg.Explanation, "explanation", partial(board.explanation, name), qos.RECORD),
             (msg.DriftStatus, "drift_status", partial(board.drift, name), qos.STATE),
             (msg.EpisodeEvent, "episode_events", partial(self._record, from_episode_event), qos.RECORD),
             (
@@ -88,6 +90,16 @@ class Link:
             lambda line: line.answers.call_async(AnswerHelp.Request(response=response)),
             lambda reply: "" if reply.accepted else reply.reason,
         )
+
+    def correct(self, robot: str, request_id: str, corrections: Mapping[str, float]) -> Verdict:
+        wish = CorrectConcepts.Request(id=request_id, names=list(corrections), values=list(corrections.values()))
+
+        def call(line: _Line) -> Any:
+            if not line.corrections.service_is_ready():
+                raise InputError("the concept reasoner is not in contact.")
+            return line.corrections.call_async(wish)
+
+        return self._order(robot, call, lambda reply: reply.message)
 
     def send(self, robot: str, instruction: str, episode: str = "", scene: str = "", route: str = "") -> Verdict:
         goal = Navigate.Goal(instruction=instruction, episode=episode, scene=scene, route=route)

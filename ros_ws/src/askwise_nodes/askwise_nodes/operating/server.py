@@ -62,6 +62,7 @@ class ConsoleServer:
                 web.get("/api/events", self._events, allow_head=False),
                 web.get("/api/goals", self._list_goals),
                 web.post("/api/answer", self._answer),
+                web.post("/api/correct", self._correct),
                 web.post("/api/send", self._send),
                 web.post("/api/cancel", self._cancel),
                 web.get("/api/audits/{run}", self._audit),
@@ -182,6 +183,9 @@ class ConsoleServer:
     async def _answer(self, request: web.Request) -> web.Response:
         answer = await self._read(request, commands.Answer)
         return await self._verdict(self._link.answer(answer.robot, answer.request_id, answer.action, answer.operator))
+
+    async def _correct(self, request: web.Request) -> web.Response:
+        return await self._verdict(self._link.correct(**(await self._read(request, commands.Correct)).model_dump()))
 
     async def _send(self, request: web.Request) -> web.Response:
         return await self._verdict(self._link.send(**(await self._read(request, commands.Send)).model_dump()))

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 
+from askwise.tables import as_flag
 from askwise_nodes.operating.board import Board
 
 if TYPE_CHECKING:
     from askwise_nodes.operating.link import Link
 
-HELP = "A number answers, x aborts. Also: go [ROBOT] INSTRUCTION, cancel [ROBOT], robots, help."
+HELP = "A number answers, x aborts. Also: set CONCEPT [VALUE], go [ROBOT] INSTRUCTION, cancel [ROBOT], robots, help."
 _SETTLE = 0.5  # seconds: a line that comes sooner after a request was typed for the one before
 
 
@@ -26,6 +27,7 @@ class Dialogue:
     ) -> None:
         self._board, self._link, self._name, self._write, self._clock = board, link, name, write, clock
         self._shown: dict[str, Any] | None = None
+        self._explained: dict[str, Any] | None = None
         self._answered = False
         self._settled = 0.0
         self._said: dict[str, set[str]] = {}
@@ -51,6 +53,12 @@ class Dialogue:
             self._settled = self._clock() + _SETTLE if self._settled else 0.0
             self._shown, self._answered = requests[0], False
             self._show(requests[0], len(requests) - 1)
+            self._explained = None
+        latest = next((r["explanation"] for r in requests if self._shown and r["id"] == self._shown["id"]), None)
+        if latest and latest != self._explained:
+            self._explained = latest
+            for line in _reasoning(latest):
+                self._say(line)
 
     def _show(self, request: dict[str, Any], others: int) -> None:
         left = "" if request["left"] is None else f", {request['left']:.0f} s left"
@@ -80,6 +88,8 @@ class Dialogue:
                 self._report(self._link.send(name, after.strip()))
             else:
                 self._say("Give the instruction after go.")
+        elif word == "set":
+            self._correct(rest)
         elif word == "robots":
             self._say(
                 ", ".join(f"{name} ({robot['state']})" for name, robot in robots.items()) or "None is in contact."
@@ -100,8 +110,36 @@ class Dialogue:
             self._answered, self._settled = True, 0.0
             self._report(self._link.answer(request["robot"], request["id"], action, self._name))
 
+    def _correct(self, text: str) -> None:
+        """A name alone undoes its correction."""
+        if self._shown is None or self._explained is None:
+            self._say("There is no explanation to correct.")
+            return
+        concepts = {one["name"]: one for one in self._explained["concepts"]}
+        name, _, word = (text.strip(), "", "") if text.strip() in concepts else text.strip().rpartition(" ")
+        corrections = {key: one["value"] for key, one in concepts.items() if one["corrected"] and key != name}
+        try:
+            if word:
+                corrections[name] = float(word if as_flag(word) is None else bool(as_flag(word)))
+        except ValueError:
+            name = ""
+        if name in concepts:
+            self._report(self._link.correct(self._shown["robot"], self._shown["id"], corrections))
+        else:
+            self._say(f"After set, give one of {', '.join(concepts)}, and then yes, no or a number.")
+
     def _report(self, verdict: "Future[str]") -> None:
         verdict.add_done_callback(lambda done: self._say(f"Refused: {done.result()}") if done.result() else None)
+
+
+def _reasoning(explanation: dict[str, Any]) -> list[str]:
+    if explanation["result"] is None:
+        return [f"The concept model has no result: {explanation['message']}"]
+    values = (f"{c['name']} {c['value']:.2g}{' (corrected)' * c['corrected']}" for c in explanation["concepts"])
+    return [
+        f"Concept model: {explanation['result_of']} is {explanation['result']:.2g}, from {', '.join(values)}",
+        f"  expert {explanation['expert']}: {explanation['formula_of']} = {explanation['formula']}",
+    ]
 
 
 def _news(robot: dict[str, Any]) -> dict[str, str]:

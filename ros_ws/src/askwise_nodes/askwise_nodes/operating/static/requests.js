@@ -2,13 +2,14 @@
 
 import { call, operator } from "./api.js";
 import { $, choice, h, reconcile, setText, soFar } from "./elements.js";
+import { reasons, showReasons } from "./reasons.js";
 
 const SETTLE = 500; // a click or key that comes sooner after a card appears or moves was meant for another
 let online = false;
 
 function enable(card) {
   card.ready = online && !card.busy && performance.now() >= card.settled;
-  for (const button of card.querySelectorAll("button")) button.disabled = !card.ready;
+  for (const control of card.querySelectorAll("button, input")) control.disabled = !card.ready;
 }
 
 async function answer(card, { robot, id }, action) {
@@ -36,6 +37,7 @@ function build(request) {
       ],
     }),
     h("button", { class: "danger abort", click: () => answer(card, request, null) }, h("kbd", {}, "x"), " Abort the episode"),
+    reasons(),
   );
   return card;
 }
@@ -50,8 +52,9 @@ export function showRequests(requests) {
       Object.assign(card, { position, settled: performance.now() + SETTLE });
       setTimeout(() => enable(card), SETTLE + 20);
     }
-    enable(card);
     reconcile(card.querySelector(".so-far"), [so_far], JSON.stringify, soFar);
+    showReasons(card.querySelector(".reasons"), requests[position]);
+    enable(card);
     const timer = card.querySelector("[role=timer]");
     timer.className = left !== null && left < 20 ? "badge urgent" : "badge";
     setText(timer, left === null ? `waiting ${clock(Math.max(waited, 0))}` : `${clock(left)} left`);
