@@ -42,6 +42,13 @@ def real_judges(folder: Path, splits: int, rng: np.random.Generator) -> None:
             print(f"  refitted without {hidden} models, {splits} times: coverage {_with_error(covered)}", flush=True)
 
 
+def exact_intervals(folder: Path, splits: int) -> None:
+    """Of WMT23's 20 models, 6 are anchors, 9 calibrate and 5 are new."""
+    battles, rng = read_battles(folder / "wmt23_25k_battles.csv"), np.random.default_rng(0)
+    covered = [refitted_coverage(battles, 5, 0.1, True, rng) for _ in range(splits)]
+    print(f"wmt23_25k_battles, exact, refitted without 5 models, {splits} times: coverage {_with_error(covered)}")
+
+
 def generated_judges(arenas: int, rng: np.random.Generator) -> None:
     for models, alpha in ((6, 0.2), (9, 0.2), (14, 0.2), (19, 0.1)):
         ratios = []
@@ -59,13 +66,14 @@ def generated_judges(arenas: int, rng: np.random.Generator) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--judges", type=Path, help="the folder of the LMArena and WMT23 files; else generated arenas")
-    parser.add_argument("--repeats", type=int, default=100)
+    parser.add_argument("--repeats", type=int, help="by default 150 splits of each file, or 50 arenas of each size")
     given, rng = parser.parse_args(), np.random.default_rng(2)
     warnings.simplefilter("ignore", AskwiseWarning)
     if given.judges:
-        real_judges(given.judges, given.repeats, rng)
+        real_judges(given.judges, given.repeats or 150, rng)
+        exact_intervals(given.judges, given.repeats or 150)
     else:
-        generated_judges(given.repeats, rng)
+        generated_judges(given.repeats or 50, rng)
 
 
 if __name__ == "__main__":

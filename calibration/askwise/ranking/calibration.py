@@ -75,7 +75,10 @@ class RankCalibration(SavedFile):
         claim = f"The {100 * (1 - alpha):g}% intervals, from {count} calibration models, are"
         if self.exact:
             return f"{claim} exact: beta, the anchors, the rescaling and the choice of method used none of them."
-        return f"{claim} approximate: each was held out in turn, and helped to rate the others."
+        return (
+            f"{claim} approximate: each was held out in turn, and helped to rate the others. With few models they "
+            "can cover a few points less; --exact avoids that."
+        )
 
     def rate(self, battles: Battles, alpha: float | None = None, seed: int = 0) -> list[Rating]:
         """Rate each model that is new to the calibration, from its judged battles against the anchors."""
