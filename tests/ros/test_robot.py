@@ -276,12 +276,28 @@ def test_a_killed_driver_is_noticed_and_its_successor_hears_a_latched_stop(robot
     button = robot.graph.node.create_publisher(Bool, "estop", qos.STATE)
     button.publish(Bool(data=True))
     robot.start("driver")
-    robot.go()
+    for _ in range(5):  # until the navigator has discovered the new driver, goals go to the dead one
+        robot.go()
+        if "did not take the motion" not in robot.result().outcome.message:
+            break
     robot.stops(Outcome.MOTION_FAILED, "the emergency stop is pressed")
     assert robot.base.x == 0
     button.publish(Bool(data=False))
     robot.graph.until(lambda: robot.health("driver").startswith("stopped:"))
     robot.graph.node.destroy_publisher(button)
+
+
+def test_a_motion_that_a_frozen_driver_never_took_fails_and_is_not_driven_later(robot):
+    driver = robot.ready().processes["driver"]
+    driver.send_signal(signal.SIGSTOP)
+    try:
+        robot.go()
+        robot.stops(Outcome.MOTION_FAILED, "did not take the motion within 5 s")
+    finally:
+        driver.send_signal(signal.SIGCONT)
+    robot.graph.idle(1.0)
+    robot.graph.until(lambda: not robot.base.moving)
+    assert robot.base.x < 0.1
 
 
 def test_a_sensors_qos_can_be_overridden(running):

@@ -8,7 +8,7 @@ from askwise_msgs.action import Motion
 from rclpy.action import ActionClient
 from rclpy.node import Node
 
-_SILENCE = 5.0  # seconds without feedback, from a driver that gave some, after which it is taken for dead
+_SILENCE = 5.0  # seconds without taking a goal, or without feedback after giving some, until a driver counts as dead
 
 
 class MotionLink:
@@ -36,12 +36,14 @@ class MotionLink:
         if goal is None:
             return
         if not self._sent and self._client.server_is_ready():
-            self._sent = True
+            # A killed driver stays in the ROS graph for a while, and a goal sent to it is lost.
+            self._sent, self._heard_at = True, time.monotonic()
             sending = self._client.send_goal_async(goal, lambda _: self._on_feedback(goal))
             sending.add_done_callback(lambda sent: self._on_sent(goal, sent.result()))
         elif self._heard_at is not None and time.monotonic() > self._heard_at + _SILENCE:
+            fault = "did not take the motion within" if self._handle is None else "has been silent for"
             self.cancel()
-            self._done(Motion.Result(message=f"the driver has been silent for {_SILENCE:g} s"))
+            self._done(Motion.Result(message=f"the driver {fault} {_SILENCE:g} s"))
 
     def cancel(self) -> None:
         if self._handle is not None:
@@ -59,7 +61,7 @@ class MotionLink:
         # Asked for even when it is no longer wanted, since rclpy keeps the feedback callback until then.
         handle.get_result_async().add_done_callback(lambda done: self._on_result(goal, done.result().result))
         if goal is self._goal:
-            self._handle = handle
+            self._handle, self._heard_at = handle, None  # a simulator gives no feedback
         else:
             handle.cancel_goal_async()
 
