@@ -7,6 +7,7 @@ from askwise_msgs.msg import ConceptInput, CostDecision, Explanation, Prediction
 from askwise_msgs.srv import CorrectConcepts
 
 from askwise_nodes import qos
+from askwise_nodes.console_demo import observation_probe
 from concept_models import by_hand
 from stations import listening, robot
 
@@ -68,10 +69,8 @@ def test_steps_get_their_offline_scores_and_feed_the_cost_threshold(graph, askwi
         graph.node.create_publisher(Score, "score", 100),
     )
     graph.node.create_subscription(Score, "concept_score", relay.publish, 100)
-    listening(graph, "concept_reasoner", "observation")
     listening(graph, "cost_threshold", "score")
-    graph.until(lambda: graph.node.count_publishers("observation"))
-    graph.idle(0.5)
+    graph.until(observation_probe(graph.node))
     graph.result(send(next(episode for episode in test_houses.episodes if episode.route == route)))
 
     offline = [float(row["score"]) for row in rows if row["route"] == route]
@@ -84,9 +83,7 @@ def test_steps_get_their_offline_scores_and_feed_the_cost_threshold(graph, askwi
 def test_another_policys_steps_get_no_score(graph, demo_calibration, test_houses):
     graph.start("concept_reasoner", policy_fingerprint="another")
     send, heard = robot(graph, demo_calibration, houses=1, tau=0), graph.listen(Explanation, "explanation", qos.RECORD)
-    listening(graph, "concept_reasoner", "observation")
-    graph.until(lambda: graph.node.count_publishers("observation"))
-    graph.idle(0.5)
+    graph.until(observation_probe(graph.node))
     send(test_houses.episodes[0])
     [refused] = graph.until(lambda: heard)
     assert not refused.valid and math.isnan(refused.result) and "another policy" in refused.message

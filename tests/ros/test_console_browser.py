@@ -191,6 +191,9 @@ def test_the_console_command_opens_on_a_waiting_robot_and_stops_its_nodes(visit,
             assert chances[0] > chances[1]
             lost.get_by_role("button", name="No").click()
             expect(verdict).to_have_text(uncorrected)
+            page.get_by_label("Correct doubt").press_sequentially("1\n")  # a digit, which must not answer
+            expect(verdict).to_contain_text("uncorrected")
+            page.keyboard.press("Escape")
             page.keyboard.press("x")
             expect(page.locator(".outcome")).to_contain_text("aborted")
             offered = page.get_by_label("Instruction", exact=True).input_value()

@@ -115,15 +115,15 @@ class ConceptModel:
         The selector reads the inputs, so only a concept that is itself an input can change the choice of expert.
         """
         predicted, experts = self.encode(inputs)
-        wanted, concepts = self._corrections(corrections or {}, len(experts)), predicted
+        wanted = self._corrections(corrections or {}, len(experts))
         corrected, names, classes = ~np.isnan(wanted), self.description.inputs, self.description.classes
         if given := [name for name in corrections or () if name in names]:
             changed = np.array(inputs, dtype=float)
             for name in given:
                 index = self.concept_names.index(name)
                 np.copyto(changed[:, names.index(name)], wanted[:, index], where=corrected[:, index])
-            concepts, experts = self.encode(changed)
-        concepts = np.where(corrected, wanted, concepts)
+            experts = np.where(experts < 0, experts, self.encode(changed)[1])
+        concepts = np.where(corrected, wanted, predicted)
         faults = np.full(len(concepts), "", dtype=object)
         faults[experts < 0] = "the input is not finite, or too large for the network"
         outputs = np.full((len(concepts), len(self.description.experts[0].expressions)), np.nan)

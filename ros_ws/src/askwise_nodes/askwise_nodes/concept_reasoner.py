@@ -86,6 +86,7 @@ class ConceptReasoner(Node):
         self._explain_steps()
 
     def _on_observation(self, seen: msg.Observation) -> None:
+        self._counts["observations"] += 1
         if seen.request.id not in self._observations:  # as the navigator does, take the first answer to a request
             seen.rgb = seen.depth = []
             _hold(self._observations, seen.request.id, seen)
@@ -138,7 +139,7 @@ class ConceptReasoner(Node):
         return explanation
 
     def _health(self) -> Health:
-        values = {name: self._counts[name] for name in ("valid", "invalid", "corrections")}
+        values = {name: self._counts[name] for name in ("valid", "invalid", "corrections", "observations")}
         return Health("WARN", self._fault, values) if self._fault else Health("OK", "reasoning", values)
 
 

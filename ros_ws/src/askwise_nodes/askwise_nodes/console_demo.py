@@ -15,14 +15,36 @@ from pathlib import Path
 
 import rclpy
 from askwise_msgs.action import Motion, Navigate
+from askwise_msgs.msg import ObservationRequest
+from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.action import ActionClient
+from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from askwise.errors import InputError
+from askwise_nodes import qos
 from askwise_nodes.processes import start_node, stop_nodes
 
 _PATIENCE = 120.0
-_LISTENERS = (("console", "heartbeat"), ("recorder", "observation"), ("concept_reasoner", "observation"))
+_LISTENERS = (("console", "heartbeat"), ("recorder", "observation"))
+
+
+def observation_probe(node: Node) -> Callable[[], bool]:
+    """Gives a test of whether the simulator's observations reach the concept reasoner, to be called until it holds.
+
+    They are not latched, and that we have discovered both nodes does not mean that they have found each other.
+    """
+    requests, heard = node.create_publisher(ObservationRequest, "observation_request", qos.EXCHANGE), []
+
+    def on_diagnostics(array: DiagnosticArray) -> None:
+        for status in array.status:
+            if status.name == f"{node.get_namespace()}/concept_reasoner":
+                heard.extend(pair for pair in status.values if pair.key == "observations" and pair.value != "0")
+                if not heard:  # it names no episode, so the answer is an error that no navigator awaits
+                    requests.publish(ObservationRequest(id="probe"))
+
+    node.create_subscription(DiagnosticArray, "/diagnostics", on_diagnostics, 100)
+    return lambda: bool(heard)
 
 
 def main() -> None:
@@ -48,7 +70,7 @@ def main() -> None:
         for name, parameters in job["nodes"].items():
             children[logs / f"{name}.log"] = start_node(name, namespace, parameters, logs / f"{name}.log")
         navigate, motion = ActionClient(node, Navigate, "navigate"), ActionClient(node, Motion, "motion")
-        # The console subscribes to the heartbeat once it is serving, and the others to observations.
+        # The console subscribes to the heartbeat once it is serving, and the recorder to observations.
         until(
             lambda: (
                 navigate.server_is_ready()
@@ -59,6 +81,7 @@ def main() -> None:
                 )
             )
         )
+        until(observation_probe(node))
         until(navigate.send_goal_async(Navigate.Goal(**job["goal"])).done)
         print(json.dumps({"ready": True}), flush=True)
         until(lambda: False, float("inf"))

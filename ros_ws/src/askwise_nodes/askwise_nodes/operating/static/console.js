@@ -39,11 +39,19 @@ $("login").addEventListener("submit", async (event) => {
   connect();
 });
 
+// A card may close while someone types a correction into it. The rest of the number must not answer the next one.
+let correcting = false;
+document.addEventListener("focusin", ({ target }) => (correcting = target.matches(".concept input")));
+document.addEventListener("pointerdown", ({ target }) => (correcting = target.matches(".concept input")));
+
 document.addEventListener("keydown", (event) => {
   const { target, key } = event;
   if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
-  if (key === "Escape") target.blur();
-  if (target.matches("input, textarea, select") || !/^[1-9x]$/i.test(key)) return;
+  if (key === "Escape") {
+    correcting = false;
+    target.blur();
+  }
+  if (correcting || target.matches("input, textarea, select") || !/^[1-9x]$/i.test(key)) return;
   // While someone labels, a key must never move a robot.
   if (target.closest("#audits")) pressOnAudit(key);
   else pressOnRequest(key.toLowerCase(), target);

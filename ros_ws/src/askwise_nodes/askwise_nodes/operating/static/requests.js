@@ -9,7 +9,7 @@ let online = false;
 
 function enable(card) {
   card.ready = online && !card.busy && performance.now() >= card.settled;
-  for (const control of card.querySelectorAll("button, input")) control.disabled = !card.ready;
+  for (const button of card.querySelectorAll("button")) button.disabled = !card.ready;
 }
 
 async function answer(card, { robot, id }, action) {
