@@ -3,7 +3,7 @@
 VENV := .venv
 BIN := $(VENV)/bin
 
-EXTRAS := cpu,train,bags,console,hdf5,tokenizers
+EXTRAS := cpu,train,bags,console,habitat,hdf5,tokenizers
 
 # ROS_DISTRO is set by a sourced ROS 2 install, whose Python and libraries the venv must then share.
 ifdef ROS_DISTRO
@@ -23,9 +23,10 @@ DONE := $(VENV)/done-$(ROS)
 INTERFACES := $(wildcard ros_ws/src/*/msg/* ros_ws/src/*/srv/* ros_ws/src/*/action/*)
 PACKAGING := $(wildcard ros_ws/src/*/package.xml ros_ws/src/*/CMakeLists.txt ros_ws/src/*/setup.*)
 LOCK := uv pip compile --quiet --universal --python-version 3.10 --no-annotate --no-header \
-	pyproject.toml --extra cpu --extra train --extra bags --extra console --extra hdf5 --extra tokenizers requirements/dev.txt
+	pyproject.toml --extra cpu --extra train --extra bags --extra console --extra habitat --extra hdf5 --extra tokenizers requirements/dev.txt
+NEED_HABITAT = test -n "$(HABITAT_PYTHON)" || { echo "usage: make $@ HABITAT_PYTHON=python (see docs/habitat.md)"; exit 2; }
 
-.PHONY: demo console test setup lint r2r follower lock
+.PHONY: demo console habitat test setup lint r2r follower habitat-policy lock
 .NOTPARALLEL:
 
 demo: $(DONE)/ros
@@ -34,6 +35,11 @@ demo: $(DONE)/ros
 console: $(DONE)/ros
 	@$(BIN)/askwise console $(ARGS)
 
+habitat: $(DONE)/core
+	@$(NEED_HABITAT)
+	@$(BIN)/askwise habitat demo --habitat-python "$(HABITAT_PYTHON)" $(ARGS)
+
+# The Habitat tests run when HABITAT_PYTHON is set.
 test: setup
 	$(BIN)/with-ros $(BIN)/python -m pytest $(ARGS)
 
@@ -49,10 +55,14 @@ r2r: setup
 	@test -n "$(DATA)" || { echo "usage: make r2r DATA=folder (docs/benchmarks.md says what it holds)"; exit 2; }
 	$(BIN)/python -m benchmarks.r2r "$(DATA)" $(ARGS)
 
-# Rebuilds the demo policy.
+# These two rebuild the shipped policies.
 follower: $(DONE)/dev
 	$(BIN)/askwise policy train --houses 2000 --routes 12 --epochs 8 -o build/houses.npz
 	$(BIN)/askwise policy export build/houses.npz -o policies/askwise_policies/pretrained/houses
+
+habitat-policy: $(DONE)/dev
+	@$(NEED_HABITAT)
+	$(BIN)/askwise habitat train --habitat-python "$(HABITAT_PYTHON)" -o policies/askwise_policies/pretrained/habitat
 
 # Pins every dependency for all supported Pythons. Needs uv.
 lock:
@@ -64,7 +74,7 @@ $(DONE)/core: pyproject.toml $(PINS)
 		{ echo "$(VENV) was made for another ROS. Source the same one as then, or remove $(VENV)."; exit 2; }
 	@echo "Installing Askwise into $(VENV) ..."
 	@test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV_FLAGS) $(VENV)
-	@$(INSTALL) --editable '.[cpu,console]'
+	@$(INSTALL) --editable '.[cpu,console,habitat]'
 	@mkdir -p $(DONE) && touch $@
 
 $(DONE)/ros-tools: requirements/ros-$(ROS).txt $(DONE)/core

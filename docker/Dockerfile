@@ -25,6 +25,13 @@ RUN /opt/askwise/.venv/bin/pip uninstall --yes onnxruntime \
         'onnxruntime-gpu[cuda,cudnn]>=1.21'
 CMD ["ros2", "launch", "askwise_bringup", "robot.launch.yaml", "bundle:=bundle", "calibration:=calibration.json", "device:=cuda"]
 
-# Askwise's side only. Habitat, and its bridge to ROS, run elsewhere.
+# The makers' habitat-sim in an environment of its own, rendering on the CPU with Mesa.
 FROM cpu AS habitat
-CMD ["ros2", "launch", "askwise_bringup", "habitat.launch.yaml", "bundle:=bundle", "calibration:=calibration.json"]
+COPY --from=mambaorg/micromamba:2 /bin/micromamba /usr/local/bin/
+# hadolint ignore=DL3008
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends libegl1 libegl-mesa0 libgl1-mesa-dri libopengl0 \
+    && rm -rf /var/lib/apt/lists/* \
+    && micromamba create --yes --prefix /opt/habitat -c conda-forge -c aihabitat python=3.9 habitat-sim=0.3.3 headless \
+    && micromamba clean --all --yes
+CMD ["ros2", "launch", "askwise_bringup", "habitat.launch.yaml", "habitat_python:=/opt/habitat/bin/python", "bundle:=bundle", "calibration:=calibration.json"]

@@ -74,3 +74,10 @@ def demo_calibration(demo_policy, tmp_path_factory):
         warnings.simplefilter("error")
         calibrate(rollouts).save(path)
     return path
+
+
+@pytest.fixture(scope="session")
+def habitat_python():
+    if not (python := os.environ.get("HABITAT_PYTHON")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("set HABITAT_PYTHON to a Python with habitat-sim")
+    return Path(python)

@@ -16,12 +16,8 @@ AllowOtherPolicy = Annotated[
 Bundle = Annotated[Path | None, Option("--policy", help="A policy bundle. [default: the demo policy]")]
 Device = Annotated[Literal["auto", "cpu", "cuda", "tensorrt"], Option(help="What runs the model.")]
 Threads = Annotated[int, Option(min=1, help="CPU threads.")]
+MaxSteps = Annotated[int | None, Option(min=1, help="The step limit. [default: 15, or 500 with VLN-CE's actions]")]
 
-Houses = Annotated[int, Option(min=0, help="World: this many generated houses.")]
 Split = Annotated[str, Option(help="Names and seeds the houses. Different splits share none.")]
 Routes = Annotated[int, Option(min=1, help="Routes in each generated house.")]
 Style = Annotated[str, Option(help="The kind of generated house: home or office.")]
-Episodes = Annotated[Path | None, Option(help="World: an R2R or REVERIE episode file.")]
-Graphs = Annotated[Path | None, Option(help="The folder of <scan>_connectivity.json files.")]
-Captions = Annotated[Path | None, Option(help="A folder of <scan>.json files with per-view captions.")]
-Features = Annotated[Path | None, Option(help="Per-view feature vectors: .tsv, .hdf5 or .npz.")]

@@ -11,6 +11,7 @@ from askwise_policies.policy import Policy
 from askwise_policies.sessions import Device
 
 DEMO_BUNDLE = Path(__file__).parent / "pretrained" / "houses"
+HABITAT_BUNDLE = DEMO_BUNDLE.with_name("habitat")
 ENTRY_POINT_GROUP = "askwise.policies"
 
 

@@ -26,7 +26,7 @@ class InputEncoder:
         """The manifest key that `source` needs and that is not set, if any."""
         if source in INSTRUCTION_SOURCES or source.endswith("_tokens"):
             return None if self.tokenizer else "tokenizer"
-        if source in ("rgb", "depth", "candidate_images"):
+        if source in ("rgb", "depth") or source.endswith("_images"):
             return None if self.images else "images"
         return "feature_size" if source.endswith("_features") and not self.feature_size else None
 
@@ -121,9 +121,11 @@ STEP_SOURCES: dict[str, tuple[str, type, Callable[[InputEncoder, Any], Any]]] = 
     "view_angles": ("view", np.float32, lambda _, view: (view.heading, view.elevation)),
     "view_tokens": ("view", np.int64, InputEncoder._tokens),
     "view_features": ("view", np.float32, InputEncoder._features),
+    "view_images": ("view", np.float32, lambda encoder, view: encoder._picture(view.picture, "the views' pictures")),
     "previous_pose": ("previous", np.float32, _end_pose),
     "previous_tokens": ("previous", np.int64, InputEncoder._tokens),
     "previous_features": ("previous", np.float32, InputEncoder._features),
+    "previous_images": ("previous", np.float32, InputEncoder._candidate_picture),
     "previous_index": ("observation", np.int64, lambda _, seen: seen.previous_index),
     "odometry": ("observation", np.float32, lambda _, seen: seen.odometry),
     "step": ("observation", np.int64, lambda _, seen: seen.step),

@@ -52,6 +52,7 @@ class View(NamedTuple):
     elevation: float = 0.0
     caption: str = ""
     features: np.ndarray | None = None
+    picture: np.ndarray | None = None  # uint8 RGB, (height, width, 3)
 
 
 @dataclass(frozen=True, slots=True)

@@ -49,7 +49,9 @@ def _observation(
     ]
     return Observation(
         candidates=(*candidates, STOP),
-        views=tuple(View(index * math.pi / 4 - math.pi, 0.0, _CAPTIONS[index % 4], features()) for index in range(8)),
+        views=tuple(
+            View(index * math.pi / 4 - math.pi, 0.0, _CAPTIONS[index % 4], features(), picture()) for index in range(8)
+        ),
         odometry=pose() if before else Pose(),
         step=step,
         previous=before.candidates[0] if before else None,

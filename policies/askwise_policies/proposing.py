@@ -1,27 +1,20 @@
 """From what a robot senses to the candidates that it is offered."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from askwise_policies.observation import STOP, Candidate, Pose
-from askwise_policies.sensing import Camera
+from askwise_policies.observation import STOP, Candidate, Pose, View
+from askwise_policies.sensing import Sight
 
 _PICTURE_WIDTH = 320  # pixels, at most; the pictures travel with every request for help
 _GLANCE = 3.0  # metres ahead, at which a picture is aimed
 
 
-class Sight(NamedTuple):
-    rgb: np.ndarray
-    depth: np.ndarray | None
-    camera: Camera
-
-
-# One for each action space. A proposer of waypoints has all that it needs in a Sight.
-Proposer = Callable[[Sight], tuple[Candidate, ...]]
+# One for each action space: from what the cameras see, the forward one first, to candidates and a panorama.
+Proposer = Callable[[Sequence[Sight]], tuple[tuple[Candidate, ...], tuple[View, ...]]]
 
 
 @dataclass(frozen=True)
@@ -31,14 +24,14 @@ class FixedSteps:
     forward: float = 0.25
     turn_degrees: float = 15.0
 
-    def __call__(self, sight: Sight) -> tuple[Candidate, ...]:
-        turn, degrees = math.radians(self.turn_degrees), f"{self.turn_degrees:g} degrees"
+    def __call__(self, sights: Sequence[Sight]) -> tuple[tuple[Candidate, ...], tuple[View, ...]]:
+        sight, turn, degrees = sights[0], math.radians(self.turn_degrees), f"{self.turn_degrees:g} degrees"
         return (
             STOP,
             Candidate("forward", f"forward {self.forward:g} m", (Pose(self.forward),), picture=_shrunk(sight.rgb)),
             Candidate("left", f"turn left {degrees}", (Pose(yaw=turn),), picture=picture_towards(sight, turn)),
             Candidate("right", f"turn right {degrees}", (Pose(yaw=-turn),), picture=picture_towards(sight, -turn)),
-        )
+        ), ()
 
 
 def picture_towards(sight: Sight, heading: float) -> np.ndarray:

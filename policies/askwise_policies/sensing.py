@@ -15,13 +15,22 @@ OPTICAL = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
 
 
 class Camera(NamedTuple):
-    """A pinhole. Focal lengths and centre are shares of the image's size, so they fit it at any resolution."""
+    """A pinhole. Focal lengths and centre are shares of the image's size, so they fit it at any resolution.
+
+    The centre is measured from the image's corner, where ROS measures from the middle of the first pixel.
+    """
 
     fx: float
     fy: float
     cx: float
     cy: float
     mount: np.ndarray  # 4x4, from the optical frame to the base's
+
+
+class Sight(NamedTuple):
+    rgb: np.ndarray
+    depth: np.ndarray | None
+    camera: Camera
 
 
 class Sweep(NamedTuple):
@@ -58,8 +67,8 @@ def depth_sweep(depth: np.ndarray, camera: Camera, lowest: float, highest: float
     known = thinned > 0
     rows, columns = np.nonzero(known & np.isfinite(thinned))
     z = thinned[rows, columns]
-    x = (columns * stride / width - camera.cx) / camera.fx * z
-    y = (rows * stride / height - camera.cy) / camera.fy * z
+    x = ((columns * stride + 0.5) / width - camera.cx) / camera.fx * z
+    y = ((rows * stride + 0.5) / height - camera.cy) / camera.fy * z
     points = _place(camera.mount, x, y, z)
     return Sweep(points[(points[:, 2] >= lowest) & (points[:, 2] <= highest)], float(known.mean()))
 

@@ -1,11 +1,14 @@
 """The interface of a simulated world. It lives beside `Policy` because training needs both."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from askwise_policies.observation import Candidate, Observation
+from askwise_policies.observation import Candidate, Observation, Pose
+
+if TYPE_CHECKING:
+    from askwise_policies.sensing import Sight
 
 
 @dataclass(frozen=True)
@@ -42,9 +45,30 @@ class Trip(ABC):
         """The places passed, as JSON values in the submission format of the world's benchmark."""
 
 
+class Body(ABC):
+    """A trip that can also be driven freely, in place of a robot's base."""
+
+    pose: Pose
+
+    @abstractmethod
+    def sight(self) -> "Sight": ...
+
+    @abstractmethod
+    def move(self, path: Sequence[Pose]) -> None:
+        """Pass poses that are relative to the body, as far as nothing is in the way."""
+
+
 class World(ABC):
     action_space: str
     episodes: Sequence[Episode]
+    max_steps: int = 15  # the step limit of its benchmark
 
     @abstractmethod
     def start(self, episode: Episode) -> Trip: ...
+
+    def batches(self, episodes: Sequence[Episode], size: int) -> Iterator[Sequence[Episode]]:
+        """Cut episodes, in their order, into groups that may be under way at once."""
+        return (episodes[start : start + size] for start in range(0, len(episodes), size))
+
+    def close(self) -> None:  # noqa: B027
+        """End any process that the world started."""

@@ -8,9 +8,11 @@ import numpy as np
 _AVERAGED_AS = {"success": "success_rate", "oracle_success": "oracle_success_rate"}
 
 
-def path_metrics(distances: np.ndarray, length: float, shortest: float, radius: float) -> dict[str, float]:
+def path_metrics(
+    distances: np.ndarray, length: float, shortest: float, radius: float, to_goal: np.ndarray | None = None
+) -> dict[str, float]:
     """Score one path. `distances[i, j]` is from its i-th place to the j-th of the reference, the goal last."""
-    to_goal = distances[:, -1]
+    to_goal = distances[:, -1] if to_goal is None else to_goal
     success = float(to_goal[-1] < radius)
     longer = max(length, shortest)
     return {

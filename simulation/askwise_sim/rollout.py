@@ -128,8 +128,7 @@ def run_episodes(
     if driving.gate:
         driving.gate.guarantee(driving.conditions(world, policy), driving.allow_other_policy)
     episodes = world.episodes if episodes is None else episodes
-    for start in range(0, len(episodes), batch_size):
-        batch = episodes[start : start + batch_size]
+    for batch in world.batches(episodes, batch_size):
         states = policy.reset_batch([episode.instruction for episode in batch])
         walks = [_Walk(world, episode, state, driving) for episode, state in zip(batch, states, strict=True)]
         while going := [walk for walk in walks if walk.navigation.phase is not Phase.ENDED]:

@@ -11,9 +11,9 @@ from askwise import InputError
 from askwise_policies import Pose
 from askwise_policies.driving import Drive, Fix, Halt, Senses, Sighting, StopRules
 from askwise_policies.motion import Limits
-from askwise_policies.proposing import FixedSteps, Sight
+from askwise_policies.proposing import FixedSteps
 from askwise_policies.running_clock import RunningClock
-from askwise_policies.sensing import OPTICAL, Camera, Sweep, depth_sweep, parse_mount, scan_sweep
+from askwise_policies.sensing import OPTICAL, Camera, Sight, Sweep, depth_sweep, parse_mount, scan_sweep
 from askwise_policies.settling import Settling
 
 PERIOD = 0.05
@@ -129,7 +129,7 @@ def test_a_bad_mount_is_refused(text):
 def test_each_turn_is_pictured_from_its_own_side():
     rgb = np.zeros((480, 640, 3), np.uint8)
     rgb[:, :320] = 255
-    _, forward, left, right = FixedSteps()(Sight(rgb, None, Camera(0.5, 0.67, 0.5, 0.5, OPTICAL)))
+    (_, forward, left, right), _ = FixedSteps()([Sight(rgb, None, Camera(0.5, 0.67, 0.5, 0.5, OPTICAL))])
     assert left.picture.mean() > forward.picture.mean() > right.picture.mean() and forward.picture.shape[1] == 320
     assert left.path[0].yaw == -right.path[0].yaw == math.radians(15)
 

@@ -1,10 +1,15 @@
 """Reads the part of ROS 2's YAML launch format that askwise_bringup uses, and fails on anything else."""
 
 import re
+import subprocess
+from itertools import pairwise
 from pathlib import Path
 
 import yaml
 from ament_index_python.packages import get_package_prefix, get_package_share_directory
+from askwise_msgs.action import Navigate
+from rcl_interfaces.srv import ListParameters
+from rclpy.action import ActionClient
 
 LAUNCH = Path(get_package_share_directory("askwise_bringup")) / "launch"
 
@@ -50,3 +55,33 @@ def commands(file, **arguments):
     read(LAUNCH / file, arguments)
     assert set(arguments) <= declared
     return found
+
+
+def named(command):
+    return {word.split(":=")[0] for flag, word in pairwise(command) if flag == "-p"}
+
+
+def launch(graph, folder, file, **arguments):
+    """Starts what the file lists, and waits until each node reports. Returns their names."""
+    listed, health = commands(file, namespace=graph.namespace, **arguments), graph.health()
+    processes = []
+    for name, command in listed.items():
+        with (folder / f"{name}.log").open("w") as log:
+            processes.append(graph.adopt(subprocess.Popen(command, stdout=log, stderr=log, cwd=folder)))
+
+    def reporting():
+        assert all(process.poll() is None for process in processes), {name: graph.log(name) for name in listed}
+        return all(f"{graph.namespace}/{name}" in health for name in listed)
+
+    graph.until(reporting, 120)
+    for name, command in listed.items():  # ROS ignores a parameter that the node does not declare
+        assert named(command) <= set(graph.call(ListParameters, f"{name}/list_parameters").result.names), name
+    return set(listed)
+
+
+def navigate(graph, seconds=60, **goal):
+    client = ActionClient(graph.node, Navigate, "navigate")
+    graph.until(client.server_is_ready)
+    ending = graph.result(client.send_goal_async(Navigate.Goal(**goal))).get_result_async()
+    graph.until(ending.done, seconds)
+    return ending.result().result

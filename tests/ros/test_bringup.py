@@ -5,17 +5,15 @@ import os
 import re
 import socket
 import subprocess
-from itertools import pairwise
 from pathlib import Path
 
 import pytest
 import yaml
-from askwise_msgs.action import Navigate
-from askwise_msgs.msg import Outcome
-from rcl_interfaces.srv import ListParameters
-from rclpy.action import ActionClient
+from askwise_msgs.msg import CostDecision, Outcome
 
+from askwise_nodes.concept_reasoner import ConceptReasonerParameters
 from askwise_nodes.console import ConsoleParameters
+from askwise_nodes.console_demo import observation_probe
 from askwise_nodes.cost_threshold import CostThresholdParameters
 from askwise_nodes.driver_parameters import DriverParameters
 from askwise_nodes.loadout import NavigatorParameters
@@ -25,7 +23,7 @@ from askwise_nodes.perceiver import PerceiverParameters
 from askwise_nodes.recorder import RecorderParameters
 from askwise_nodes.simulator import SimulatorParameters
 from ros.kinematic_base import CAMERA_MOUNT, Base
-from ros.launch_files import LAUNCH, commands
+from ros.launch_files import LAUNCH, commands, launch, named, navigate
 
 ROOT = Path(__file__).parents[2]
 KINDS = {
@@ -38,37 +36,11 @@ KINDS = {
     "recorder": RecorderParameters,
     "monitor": MonitorParameters,
     "cost_threshold": CostThresholdParameters,
+    "concept_reasoner": ConceptReasonerParameters,
 }
-SIBLINGS = dict.fromkeys(["console", "recorder", "monitor", "cost_threshold"], "true")
+SIBLINGS = dict.fromkeys(["console", "recorder", "monitor", "cost_threshold", "concept_reasoner"], "true")
 PAGES = {"console": "console", "recorder": "recalibration", "monitor": "recalibration", "cost_threshold": "costs"}
-
-
-def named(command):
-    return {word.split(":=")[0] for flag, word in pairwise(command) if flag == "-p"}
-
-
-def launch(graph, folder, file, **arguments):
-    """Starts what the file lists, and waits until each node reports. Returns their names."""
-    listed, health = commands(file, namespace=graph.namespace, **arguments), graph.health()
-    processes = []
-    for name, command in listed.items():
-        with (folder / f"{name}.log").open("w") as log:
-            processes.append(graph.adopt(subprocess.Popen(command, stdout=log, stderr=log, cwd=folder)))
-
-    def reporting():
-        assert all(process.poll() is None for process in processes), {name: graph.log(name) for name in listed}
-        return all(f"{graph.namespace}/{name}" in health for name in listed)
-
-    graph.until(reporting, 120)
-    for name, command in listed.items():  # ROS ignores a parameter that the node does not declare
-        assert named(command) <= set(graph.call(ListParameters, f"{name}/list_parameters").result.names), name
-    return set(listed)
-
-
-def navigate(graph, **goal):
-    client = ActionClient(graph.node, Navigate, "navigate")
-    graph.until(client.server_is_ready)
-    return graph.result(graph.result(client.send_goal_async(Navigate.Goal(**goal))).get_result_async()).result
+PAGES["concept_reasoner"] = "concepts"
 
 
 def test_the_graph_simulator_with_every_sibling(graph, tmp_path, demo_calibration, askwise):
@@ -77,17 +49,17 @@ def test_the_graph_simulator_with_every_sibling(graph, tmp_path, demo_calibratio
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     arguments = {"calibration": demo_calibration, "threshold_file": "threshold.json", "console_port": port}
+    arguments["score"], decisions = "concept_score", graph.listen(CostDecision, "cost_decision", 100)
     started = launch(graph, tmp_path, "graph.launch.yaml", houses=1, tau=0, **arguments, **SIBLINGS)
     assert started == {"navigator", "simulator", "oracle", *SIBLINGS}
+    graph.until(observation_probe(graph.node))
     result = navigate(graph, episode="home-test-0-0_0", instruction="Turn left.")
     assert result.outcome.code == Outcome.STOPPED and result.asks == result.steps > 1
+    graph.until(lambda: decisions and decisions[-1].decision != CostDecision.INVALID)
 
 
-@pytest.mark.parametrize("file", ["robot.launch.yaml", "habitat.launch.yaml"])
-def test_a_base_is_driven_through_remapped_topics(graph, tmp_path, robot_policy, file):
-    base = Base(graph.node, "base/", sim_time="habitat" in file)
-    if "habitat" in file:
-        base.sim_time = 1.0
+def test_a_base_is_driven_through_remapped_topics(graph, tmp_path, robot_policy):
+    base, file = Base(graph.node, "base/"), "robot.launch.yaml"
     topics = {name: f"base/{name}" for name in ("image", "depth", "camera_info", "odom", "cmd_vel")}
     settings = yaml.safe_load((LAUNCH.parent / "config/params.yaml").read_text())
     settings["/**/driver"]["ros__parameters"] |= {"odom_timeout": 3, "sensor_timeout": 3, "heartbeat_timeout": 3}
@@ -103,7 +75,7 @@ def test_a_base_is_driven_through_remapped_topics(graph, tmp_path, robot_policy,
 def test_every_parameter_is_in_the_launch_files_and_the_manual(node):
     fields = KINDS[node].model_fields
     listed = commands("robot.launch.yaml", calibration="any", **SIBLINGS)
-    listed |= commands("graph.launch.yaml", calibration="any")
+    listed |= commands("habitat.launch.yaml", calibration="any", habitat_python="any")
     in_file = yaml.safe_load((LAUNCH.parent / "config/params.yaml").read_text())[f"/**/{node}"]["ros__parameters"]
     arguments = named(listed[node]) - {"use_sim_time"}
     defaults = {name: field.default for name, field in fields.items() if field.default is not None}  # ROS has no null

@@ -6,18 +6,22 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Exit, Option
 
-from askwise.errors import InputError, warn
+from askwise.errors import InputError
 from askwise_cli import options
 from askwise_cli.output import print_json, print_table, protect_inputs
+from askwise_cli.world_options import policy_for, takes_world
 
 if TYPE_CHECKING:
     from askwise.certification.selection import Verdict
+    from askwise_sim import WorldSpec
 
 Families = Annotated[str, Option(help="The families of rules to try. They share delta, so fewer need fewer routes.")]
 _ALL = "set_size,confidence,fitted"
 
 
+@takes_world(split="certification")
 def certify(
+    spec: "WorldSpec",
     output: Annotated[Path, Option("--output", "-o", help="The calibration file to write.")],
     success: Annotated[float, Option(help="The success rate to certify, with help.")] = 0.9,
     delta: Annotated[float, Option(help="The chance that the certificate is wrong.")] = 0.05,
@@ -26,15 +30,7 @@ def certify(
     operator_error: Annotated[float, Option(help="The share of the operator's answers that are wrong.")] = 0.0,
     report: Annotated[Path | None, Option(help="Write an HTML page with success against asks here.")] = None,
     policy: options.Bundle = None,
-    houses: options.Houses = 0,
-    split: options.Split = "certification",
-    routes: options.Routes = 5,
-    style: options.Style = "home",
-    episodes: options.Episodes = None,
-    graphs: options.Graphs = None,
-    captions: options.Captions = None,
-    features: options.Features = None,
-    max_steps: Annotated[int, Option(min=1, help="The step limit.")] = 15,
+    max_steps: options.MaxSteps = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
     threads: options.Threads = 1,
@@ -43,25 +39,23 @@ def certify(
     """Find the least-asking rule whose success can be certified. Exits with 1 if there is none."""
     import askwise_sim
     from askwise.files import cannot_write, prepare_target
-    from askwise_policies import DEMO_BUNDLE, load_policy
 
-    protect_inputs([output, report], [episodes, features])
+    protect_inputs([output, report], [spec.episodes, spec.features])
     for path in filter(None, (output, report)):
         with cannot_write(path):
             prepare_target(path)  # fail before the work, not after it
     chosen_families, oracle = _families(families), askwise_sim.Oracle(operator_error, seed)
-    world = askwise_sim.WorldSpec(houses, split, routes, style, episodes, graphs, captions, features).open()
-    if episodes and not policy:
-        warn("no --policy was given, so this runs the demo policy, which knows only generated houses.")
+    spec, follower = policy_for(spec, policy, device, threads)
+    world = spec.open()
     result = askwise_sim.certify(
         world,
-        load_policy(policy or DEMO_BUNDLE, device, threads),
+        follower,
         success,
         delta,
         alpha=alpha,
         families=chosen_families,
         oracle=oracle,
-        max_steps=max_steps,
+        max_steps=max_steps or world.max_steps,
         seed=seed,
         say=lambda text: print(text, file=sys.stderr),
     )

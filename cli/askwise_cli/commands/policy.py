@@ -2,13 +2,17 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from askwise.errors import import_extra
+from askwise.errors import InputError, import_extra
 from askwise_cli import options
 from askwise_cli.output import print_result, protect_inputs
+from askwise_cli.world_options import takes_world
+
+if TYPE_CHECKING:
+    from askwise_sim import WorldSpec
 
 app = Typer(
     help="Check a policy bundle; train and export the reference follower.", no_args_is_help=True, rich_markup_mode=None
@@ -29,16 +33,10 @@ def check(
 
 
 @app.command()
+@takes_world(split="train")
 def train(
+    spec: "WorldSpec",
     output: Annotated[Path, Option("--output", "-o", help="The checkpoint to write, as .npz.")],
-    houses: options.Houses = 0,
-    split: options.Split = "train",
-    routes: options.Routes = 5,
-    style: options.Style = "home",
-    episodes: options.Episodes = None,
-    graphs: options.Graphs = None,
-    captions: options.Captions = None,
-    features: options.Features = None,
     epochs: Annotated[int, Option(min=1, help="Passes over the episodes.")] = 20,
     seed: options.Seed = 0,
     threads: options.Threads = 1,
@@ -48,9 +46,10 @@ def train(
     import_extra("torch", "train").set_num_threads(threads)
     from askwise.files import cannot_write, prepare_target
     from askwise_policies.follower.training import train_follower
-    from askwise_sim import WorldSpec
 
-    protect_inputs([output], [episodes, features])
+    if spec.habitat_python:
+        raise InputError("this follower reads captions or features. For Habitat, run `askwise habitat train`.")
+    protect_inputs([output], [spec.episodes, spec.features])
     with cannot_write(output):
         prepare_target(output)  # now, and not after the training
     successes = []
@@ -62,7 +61,7 @@ def train(
             file=sys.stderr,
         )
 
-    world = WorldSpec(houses, split, routes, style, episodes, graphs, captions, features).open()
+    world = spec.open()
     train_follower(world, epochs, seed, report).save(output)
     print_result({"episodes": len(world.episodes), "held_out_success": max(successes), "checkpoint": output}, as_json)
 

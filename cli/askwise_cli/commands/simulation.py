@@ -2,27 +2,25 @@
 
 import random
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
 from askwise.errors import warn
 from askwise_cli import options
 from askwise_cli.output import print_result, progress, protect_inputs
+from askwise_cli.world_options import policy_for, takes_world
+
+if TYPE_CHECKING:
+    from askwise_sim import WorldSpec
 
 
+@takes_world(split="test")
 def rollout(
+    spec: "WorldSpec",
     output: Annotated[Path | None, Option("--output", "-o", help="The rollouts to write: .jsonl or .jsonl.gz.")] = None,
     trajectories: Annotated[Path | None, Option(help="Write the paths here, as an R2R submission.")] = None,
     policy: options.Bundle = None,
-    houses: options.Houses = 0,
-    split: options.Split = "test",
-    routes: options.Routes = 5,
-    style: options.Style = "home",
-    episodes: options.Episodes = None,
-    graphs: options.Graphs = None,
-    captions: options.Captions = None,
-    features: options.Features = None,
     driver: Annotated[
         Literal["policy", "teacher", "assisted"] | None,
         Option(help="Who picks the actions. [default: assisted with --calibration, else policy]"),
@@ -31,7 +29,7 @@ def rollout(
     tau: options.Tau = None,
     operator_error: Annotated[float, Option(help="The share of the oracle's answers that are wrong.")] = 0.0,
     allow_other_policy: options.AllowOtherPolicy = False,
-    max_steps: Annotated[int, Option(min=1, help="The step limit.")] = 15,
+    max_steps: options.MaxSteps = None,
     limit: Annotated[int | None, Option(min=1, help="Run only this many routes, picked at random.")] = None,
     seed: options.Seed = 0,
     batch_size: Annotated[int, Option(min=1, help="Episodes run side by side.")] = 64,
@@ -41,20 +39,16 @@ def rollout(
 ) -> None:
     """Run a policy in a simulated world and record its steps."""
     from askwise import Gate, InputError
-    from askwise_policies import DEMO_BUNDLE, load_policy
-    from askwise_sim import Driving, Oracle, WorldSpec, record_runs, run_episodes
+    from askwise_sim import Driving, Oracle, record_runs, run_episodes
 
-    protect_inputs([output, trajectories], [episodes, features, calibration])
+    protect_inputs([output, trajectories], [spec.episodes, spec.features, calibration])
     if tau is not None and not calibration:
         raise InputError("--tau needs --calibration.")
     gate = Gate.load(calibration, tau) if calibration else None
-    driving = Driving(
-        driver or ("assisted" if gate else "policy"), gate, Oracle(operator_error, seed), max_steps, allow_other_policy
-    )
-    world = WorldSpec(houses, split, routes, style, episodes, graphs, captions, features).open()
-    follower = load_policy(policy or DEMO_BUNDLE, device, threads)
-    if episodes and not policy:
-        warn("no --policy was given, so this runs the demo policy, which knows only generated houses.")
+    spec, follower = policy_for(spec, policy, device, threads)
+    world, oracle = spec.open(), Oracle(operator_error, seed)
+    driver = driver or ("assisted" if gate else "policy")
+    driving = Driving(driver, gate, oracle, max_steps or world.max_steps, allow_other_policy)
     chosen = world.episodes
     if limit:
         every_route = sorted({episode.route for episode in chosen})

@@ -66,8 +66,7 @@ class EpisodeTrees:
             "overrules": np.zeros(0, bool),
             "children": np.zeros((0, 2), int),
         }
-        for start in range(0, len(episodes), _BATCH):
-            batch = episodes[start : start + _BATCH]
+        for batch in world.batches(episodes, _BATCH):
             states = policy.reset_batch([episode.instruction for episode in batch])
             roots = [_Branch(episode, (), (), state) for episode, state in zip(batch, states, strict=True)]
             self._add(roots, [world.start(episode) for episode in batch])
@@ -115,9 +114,10 @@ class EpisodeTrees:
 
     def _children(self, nodes: np.ndarray, sides: np.ndarray) -> np.ndarray:
         unknown = self._table["children"][nodes, sides] == _UNKNOWN
-        edges = np.unique(2 * nodes[unknown] + sides[unknown]).tolist()
-        for start in range(0, len(edges), _BATCH):
-            self._expand([divmod(edge, 2) for edge in edges[start : start + _BATCH]])
+        edges = [divmod(edge, 2) for edge in np.unique(2 * nodes[unknown] + sides[unknown]).tolist()]
+        waiting = iter(edges)
+        for batch in self._world.batches([self._branches[node][0].episode for node, _ in edges], _BATCH):
+            self._expand([next(waiting) for _ in batch])
         return np.asarray(self._table["children"][nodes, sides])
 
     def _expand(self, edges: list[tuple[int, int]]) -> None:

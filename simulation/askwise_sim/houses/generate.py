@@ -29,7 +29,9 @@ class GeneratedHouse(NamedTuple):
     episodes: list[GraphEpisode]
 
 
-def generate_house(split: str, index: int, routes: int = 5, style: str = "home") -> GeneratedHouse:
+def generate_house(
+    split: str, index: int, routes: int = 5, style: str = "home", *, or_fewer: bool = False
+) -> GeneratedHouse:
     """The house `<style>-<split>-<index>`, which seeds it: splits with different names share no house."""
     if style not in STYLES:
         raise InputError(f"there is no house style {style!r}. Choose from {', '.join(STYLES)}.")
@@ -42,7 +44,7 @@ def generate_house(split: str, index: int, routes: int = 5, style: str = "home")
         house = draw_house(name, STYLES[style], rng)
         building = lay_graph(house, rng)
         choices = _possible_routes(house, building)
-    if routes > len(choices):
+    if routes > len(choices) and not or_fewer:
         raise InputError(f"house {name} has only {len(choices)} routes. Ask for fewer a house, or more houses.")
     rng.shuffle(choices)
     episodes = []

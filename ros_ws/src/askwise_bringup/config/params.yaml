@@ -20,6 +20,10 @@
     use_depth: true             # false for a plain camera; the driver then needs a laser
     forward_step: 0.25          # as the policy was trained and calibrated
     turn_degrees: 15.0          # 30 for RxR
+    clearance: 0.28             # of a waypoint's path; more than the driver's robot_radius
+    reach: 2.5                  # to a waypoint across open floor
+    other_cameras: ""           # namespaces, such as "left, back, right", each with image, depth and camera_info
+    other_mounts: ""            # with semicolons between them; empty reads /tf_static
     settle_time: 0.2            # standing still before an image counts
     still_distance: 0.01        # odometry noise that still counts as standing
     still_angle: 0.01
@@ -72,15 +76,25 @@
     reliable: false             # true has lost scores sent again, and hears no best-effort publisher
     # cost_fp, cost_fn, prevalence and use_prediction_set override the threshold file's
 
+/**/concept_reasoner:
+  ros__parameters:
+    policy_fingerprint: ""      # explains only this policy's steps
+    cases: 100                  # recent ones that can still be corrected
+    reliable: false             # true has lost inputs sent again, and hears no best-effort publisher
+    # explain_steps overrides whether the navigator's steps are explained
+
 /**/simulator:
   ros__parameters:
     split: test                 # seeds the generated houses
     routes: 5                   # in each of them
     style: home                 # or office
-    episodes: ""                # an R2R or REVERIE file, with houses:=0
+    episodes: ""                # an R2R, REVERIE or VLN-CE file, with houses:=0
     graphs: ""                  # the folder of connectivity graphs
     captions: ""                # a folder of per-view captions
     features: ""                # a file of per-view feature vectors
+    scenes: ""                  # Habitat: the folder in which each scene_id is found
+    turn_degrees: 15.0          # Habitat: the VLN-CE turn, when it is not a robot
+    habitat_gpu: -1             # the CUDA device that renders; -1 for none
 
 /**/oracle:
   ros__parameters:

@@ -20,6 +20,9 @@ launch:
   - arg: {name: monitor, default: "false", description: "Watch for drift from the calibration"}
   - arg: {name: cost_threshold, default: "false", description: "Decide on scores by their costs"}
   - arg: {name: threshold_file, default: "", description: "For cost_threshold, from askwise threshold"}
+  - arg: {name: score, default: score, description: "The Score topic of cost_threshold, such as concept_score"}
+  - arg: {name: concept_reasoner, default: "false", description: "Explain each step through named concepts"}
+  - arg: {name: concept_model, default: "", description: "From askwise concepts fit; empty for the demo policy's"}
   - arg: {name: rviz, default: "false", description: "Open RViz, which must be installed"}
 
   - node:
@@ -79,6 +82,18 @@ launch:
         - from: $(var params_file)
         - {name: use_sim_time, value: $(var use_sim_time)}
         - {name: threshold_file, value: $(var threshold_file)}
+      remap:
+        - {from: score, to: $(var score)}
+  - node:
+      if: $(var concept_reasoner)
+      pkg: askwise_nodes
+      exec: concept_reasoner
+      namespace: $(var namespace)
+      output: screen
+      param:
+        - from: $(var params_file)
+        - {name: use_sim_time, value: $(var use_sim_time)}
+        - {name: model, value: $(var concept_model)}
   - node:
       if: $(var rviz)
       pkg: rviz2

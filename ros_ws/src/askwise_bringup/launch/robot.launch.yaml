@@ -14,7 +14,7 @@ launch:
   - arg: {name: obstacle_sensors, default: depth, description: "depth, scan, both or none"}
   - arg: {name: camera_mount, default: "", description: "x y z roll pitch yaw on the base; empty reads /tf_static"}
   - arg: {name: scan_mount, default: "", description: "The same for the laser"}
-  - arg: {name: action_space, default: vln-ce, description: "What the perceiver offers"}
+  - arg: {name: action_space, default: vln-ce, description: "What the perceiver offers: vln-ce or waypoints"}
 
   - include:
       file: $(find-pkg-share askwise_bringup)/launch/navigator.launch.yaml

@@ -40,6 +40,10 @@ def _optional_image(pixels: np.ndarray | None) -> list[Image]:
     return [] if pixels is None else [image_message(pixels)]
 
 
+def _picture(images: Sequence[Image]) -> np.ndarray | None:
+    return rgb_from_message(images[0]) if images else None
+
+
 def candidate_message(candidate: Candidate) -> msg.Candidate:
     return msg.Candidate(
         id=candidate.id,
@@ -58,7 +62,7 @@ def candidate_from_message(message: msg.Candidate) -> Candidate:
         tuple(map(pose_from_message, message.path)),
         message.caption,
         _features(message.features),
-        rgb_from_message(message.picture[0]) if message.picture else None,
+        _picture(message.picture),
     )
 
 
@@ -74,8 +78,9 @@ def observation_message(observation: Observation, request: msg.ObservationReques
                 elevation=float(elevation),
                 caption=caption,
                 features=_features_message(features),
+                picture=_optional_image(picture),
             )
-            for heading, elevation, caption, features in observation.views
+            for heading, elevation, caption, features, picture in observation.views
         ],
         rgb=_optional_image(observation.rgb),
         depth=_optional_image(observation.depth),
@@ -88,12 +93,13 @@ def observation_from_message(message: msg.Observation, origin: Pose) -> Observat
     return Observation(
         candidates=tuple(map(candidate_from_message, message.candidates)),
         views=tuple(
-            View(view.heading, view.elevation, view.caption, _features(view.features)) for view in message.views
+            View(view.heading, view.elevation, view.caption, _features(view.features), _picture(view.picture))
+            for view in message.views
         ),
         odometry=pose_from_message(message.pose).relative_to(origin),
         step=request.step,
         previous=candidate_from_message(request.previous[0]) if request.previous else None,
         previous_index=request.previous_index,
-        rgb=rgb_from_message(message.rgb[0]) if message.rgb else None,
+        rgb=_picture(message.rgb),
         depth=depth_from_message(message.depth[0]) if message.depth else None,
     )

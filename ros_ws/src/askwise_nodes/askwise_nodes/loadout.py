@@ -10,7 +10,7 @@ from askwise.conformal.calibration import Calibration
 from askwise.distribution import as_row, from_logits
 from askwise.errors import warn
 from askwise_nodes.parameters import Parameters
-from askwise_policies import DEMO_BUNDLE, Policy, load_policy
+from askwise_policies import DEMO_BUNDLE, HABITAT_BUNDLE, Policy, load_policy
 from askwise_policies.bundle import read_manifest
 from askwise_policies.navigation import MAX_STEPS
 from askwise_policies.probes import INSTRUCTIONS, probe_episodes
@@ -103,7 +103,7 @@ def _gate(settings: NavigatorParameters, calibration: Calibration) -> Gate:
 
 
 def _warm_policy(settings: NavigatorParameters) -> Policy:
-    bundle = settings.bundle or DEMO_BUNDLE
+    bundle = settings.bundle or (HABITAT_BUNDLE if settings.action_space == "waypoints" else DEMO_BUNDLE)
     manifest = read_manifest(bundle)
     if settings.action_space not in ("", manifest.action_space):
         raise InputError(

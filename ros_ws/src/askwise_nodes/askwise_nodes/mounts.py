@@ -67,4 +67,4 @@ class Mount:
         if not (info.width and info.height and fx > 0 and fy > 0 and math.isfinite(fx + fy + cx + cy)):
             raise InputError("its CameraInfo has no size or focal length. Calibrate the camera")
         mount = self.locate(base, info.header.frame_id) if self._given is None else self._given @ OPTICAL
-        return Camera(fx / info.width, fy / info.height, cx / info.width, cy / info.height, mount)
+        return Camera(fx / info.width, fy / info.height, (cx + 0.5) / info.width, (cy + 0.5) / info.height, mount)

@@ -1,4 +1,4 @@
-"""A simulated world in place of both the robot's sensors and its base."""
+"""A simulated world: in place of the perceiver and the driver, or with `as_robot` of the hardware under them."""
 
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,9 @@ from askwise_nodes import qos
 from askwise_nodes.conversions import candidate_from_message, observation_message
 from askwise_nodes.diagnostics import Health, publish_diagnostics
 from askwise_nodes.parameters import Parameters, declare
+from askwise_nodes.simulated_base import SimulatedBase
 from askwise_nodes.spinning import run_node
+from askwise_policies.world import Body
 from askwise_sim import Episode, Trip, WorldSpec
 
 
@@ -24,27 +26,41 @@ class SimulatorParameters(Parameters):
     split: str = Field("test", description="The generated houses' split, which seeds them.")
     routes: int = Field(5, ge=1, description="Routes in each generated house.")
     style: str = Field("home", description="home or office.")
-    episodes: str = Field("", description="An R2R or REVERIE episode file.")
+    episodes: str = Field("", description="An R2R, REVERIE or VLN-CE episode file.")
     graphs: str = Field("", description="The folder of connectivity graphs.")
     captions: str = Field("", description="A folder of per-view captions.")
     features: str = Field("", description="A file of per-view feature vectors.")
+    habitat_python: str = Field("", description="Run in Habitat, under this Python.")
+    scenes: str = Field("", description="Habitat: the folder in which each scene_id is found.")
+    action_space: str = Field("", description="Habitat: waypoints, the default, or vln-ce.")
+    turn_degrees: float = Field(15.0, ge=3, le=90, description="Habitat: the VLN-CE turn.")
+    habitat_gpu: int = Field(-1, ge=-1, description="Habitat: the CUDA device that renders; -1 for none.")
+    as_robot: bool = Field(False, description="Habitat: publish sensors and /clock, and obey cmd_vel.")
+    stamped: bool = Field(True, description="As a robot, take TwistStamped; false for Twist.")
+    speed: float = Field(1.0, gt=0, le=20, description="As a robot, simulated seconds a second, at most.")
 
 
 class Simulator(Node):
     def __init__(self) -> None:
         super().__init__("simulator")
-        settings = declare(self, SimulatorParameters).model_dump()
-        for name in ("episodes", "graphs", "captions", "features"):
-            settings[name] = Path(settings[name]) if settings[name] else None
-        self._world = WorldSpec(**settings).open()
+        settings = declare(self, SimulatorParameters)
+        if settings.as_robot and not settings.habitat_python:
+            raise InputError("only Habitat can stand in for a robot. Set habitat_python.")
+        world = settings.model_dump(exclude={"as_robot", "stamped", "speed"})
+        for name in ("episodes", "graphs", "captions", "features", "habitat_python", "scenes"):
+            world[name] = Path(world[name]) if world[name] else None
+        world["action_space"] = settings.action_space or None
+        self._world = WorldSpec(**world).open()
         self._episodes = {episode.id: episode for episode in self._world.episodes}
         self._trip: Trip | None = None
         self._run_id = ""
         self._step = 0
         self._unspent_observation = ""  # the one from which a motion may still start
         self._observations = self.create_publisher(msg.Observation, "observation", qos.EXCHANGE)
-        # Every status message lists all goals whose results are kept, and simulated motions come quickly.
-        self._server = ActionServer(self, Motion, "motion", self._move, result_timeout=2)
+        self._base = SimulatedBase(self, settings.stamped, settings.speed) if settings.as_robot else None
+        if not self._base:
+            # Every status message lists all goals whose results are kept, and simulated motions come quickly.
+            self._server = ActionServer(self, Motion, "motion", self._move, result_timeout=2)
         self.create_service(AskTeacher, "teacher", self._teach)
         self.create_service(ScoreRun, "score_run", self._score)
         self.create_subscription(msg.ObservationRequest, "observation_request", self._observe, qos.EXCHANGE)
@@ -69,6 +85,12 @@ class Simulator(Node):
         try:
             if request.run_id != self._run_id and request.step == 0:
                 self._trip, self._run_id, self._step = (self._world.start(self._find(request)), request.run_id, 0)
+                if self._base and isinstance(self._trip, Body):
+                    self._base.embody(self._trip)
+            if self._base:  # the perceiver answers
+                self._current(request.run_id)
+                self._step = request.step
+                return
             message = observation_message(self._current(request.run_id, request.step).observe(), request)
             self._unspent_observation = request.id
         except InputError as error:

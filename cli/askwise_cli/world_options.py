@@ -1,0 +1,76 @@
+"""The options that choose a world, declared once for every command that takes one."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import replace
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+from askwise.errors import InputError, warn
+from askwise_cli import options
+
+if TYPE_CHECKING:
+    from askwise_policies import Policy
+    from askwise_policies.sessions import Device
+    from askwise_sim import WorldSpec
+
+_Command = Callable[..., None]
+
+
+def _world(
+    houses: Annotated[int, Option(min=0, help="World: this many generated houses.")] = 0,
+    split: options.Split = "test",
+    routes: options.Routes = 5,
+    style: options.Style = "home",
+    episodes: Annotated[Path | None, Option(help="World: an R2R, REVERIE or VLN-CE episode file.")] = None,
+    graphs: Annotated[Path | None, Option(help="The folder of <scan>_connectivity.json files.")] = None,
+    captions: Annotated[Path | None, Option(help="A folder of <scan>.json files with per-view captions.")] = None,
+    features: Annotated[Path | None, Option(help="Per-view feature vectors: .tsv, .hdf5 or .npz.")] = None,
+    habitat_python: Annotated[Path | None, Option(help="Run in Habitat, under this Python.")] = None,
+    scenes: Annotated[Path | None, Option(help="Habitat: the folder in which each scene_id is found.")] = None,
+    action_space: Annotated[
+        Literal["waypoints", "vln-ce"] | None, Option(help="Habitat: the candidates. [default: the policy's]")
+    ] = None,
+    turn_degrees: Annotated[float, Option(help="Habitat: the VLN-CE turn; 30 for RxR.")] = 15.0,
+    habitat_gpu: Annotated[int, Option(min=-1, help="Habitat: the CUDA device that renders; -1 for none.")] = -1,
+) -> None:
+    """Only its signature is used. The names are `WorldSpec`'s."""
+
+
+def takes_world(split: str) -> Callable[[_Command], _Command]:
+    """Replace a command's first parameter, a `WorldSpec`, with the options that make one."""
+
+    def decorate(command: _Command) -> _Command:
+        added = dict(inspect.signature(_world).parameters)
+        added["split"] = added["split"].replace(default=split)
+
+        @wraps(command)
+        def run(**arguments: Any) -> None:
+            from askwise_sim import WorldSpec
+
+            command(WorldSpec(**{name: arguments.pop(name) for name in added}), **arguments)
+
+        _, *own = inspect.signature(command).parameters.values()
+        parameters = [p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in (*added.values(), *own)]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
+
+
+def policy_for(spec: "WorldSpec", bundle: Path | None, device: "Device", threads: int) -> "tuple[WorldSpec, Policy]":
+    """The named policy or else the shipped one, and the world with that policy's action space."""
+    from askwise_policies import DEMO_BUNDLE, HABITAT_BUNDLE, load_policy
+
+    if bundle is None and spec.habitat_python and spec.action_space == "vln-ce":
+        raise InputError("no policy for the four VLN-CE actions is shipped. Name yours with --policy.")
+    if bundle is None and spec.episodes:
+        warn("no --policy was given, so this runs the demo policy, which knows only generated houses.")
+    policy = load_policy(bundle or (HABITAT_BUNDLE if spec.habitat_python else DEMO_BUNDLE), device, threads)
+    if spec.habitat_python and not spec.action_space and policy.action_space == "vln-ce":
+        spec = replace(spec, action_space="vln-ce")
+    return spec, policy

@@ -1,0 +1,1 @@
+"""Episodes in habitat-sim, which runs in a process of its own."""

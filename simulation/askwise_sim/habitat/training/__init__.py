@@ -1,0 +1,1 @@
+"""How the shipped vision-and-language policy is made."""

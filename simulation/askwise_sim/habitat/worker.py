@@ -1,0 +1,130 @@
+"""The script that Habitat's interpreter runs. Points are in Habitat's axes: y up, and -z ahead at angle 0.
+
+It keeps to Python 3.9, and to calls that habitat-sim 0.2.2, 0.3.3 and 0.3.4 share.
+"""
+
+from __future__ import annotations
+
+import importlib
+import math
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+_SCENES_A_SIMULATOR = 20  # a simulator keeps every scene that it has loaded in memory
+_LARGE_SCENE = 5e6  # bytes, above which a scene is not kept beside the next
+
+
+class Habitat:
+    def __init__(self) -> None:
+        self._habitat: Any = importlib.import_module("habitat_sim")
+        self._magnum: Any = importlib.import_module("magnum")
+        self._vector = self._magnum.Vector3
+        self._sim: Any = None
+        self._room_left = 0
+
+    def version(self) -> dict[str, Any]:
+        return {"version": self._habitat.__version__}
+
+    def _sensor(self, name: str, kind: Any, size: int, height: float, degrees: float) -> Any:
+        spec = self._habitat.CameraSensorSpec()
+        spec.uuid, spec.sensor_type, spec.hfov = name, kind, degrees
+        spec.resolution, spec.position = self._magnum.Vector2i(size, size), self._vector(0.0, height, 0.0)
+        return spec
+
+    def load(self, scene: str, rgb: int, depth: int, height: float, degrees: float, gpu: int) -> dict[str, Any]:
+        habitat = self._habitat
+        backend, agent = habitat.SimulatorConfiguration(), habitat.agent.AgentConfiguration()
+        backend.scene_id, backend.gpu_device_id, backend.enable_physics = scene, gpu, False
+        agent.sensor_specifications = [
+            self._sensor("rgb", habitat.SensorType.COLOR, rgb, height, degrees),
+            self._sensor("depth", habitat.SensorType.DEPTH, depth, height, degrees),
+        ]
+        configuration = habitat.Configuration(backend, [agent])
+        if self._room_left:
+            self._sim.reconfigure(configuration)
+        else:
+            self.close()
+            self._sim, self._room_left = habitat.Simulator(configuration), _SCENES_A_SIMULATOR
+        self._room_left = 0 if Path(scene).stat().st_size > _LARGE_SCENE else self._room_left - 1
+        navmesh = Path(scene).with_suffix(".navmesh")
+        if navmesh.exists():  # 0.2.2 replaces one that was baked with other settings than its own
+            self._sim.pathfinder.load_nav_mesh(str(navmesh))
+        else:
+            settings = habitat.NavMeshSettings()
+            settings.set_defaults()
+            settings.cell_height = 0.04  # with the default 0.2, the agent hovers and can climb onto a bed
+            self._sim.recompute_navmesh(self._sim.pathfinder, settings)
+        return {"navigable": bool(self._sim.pathfinder.is_loaded)}
+
+    def render(self, position: np.ndarray, angles: list[float]) -> dict[str, Any]:
+        frames = []
+        for angle in angles:
+            state = self._habitat.AgentState()
+            state.position = position.astype(np.float32)
+            state.rotation = np.array([0.0, math.sin(angle / 2), 0.0, math.cos(angle / 2)])
+            self._sim.get_agent(0).set_state(state, reset_sensors=False)
+            seen = self._sim.get_sensor_observations()
+            frames.append((np.array(seen["rgb"][..., :3]), np.array(seen["depth"])))
+        return {"rgb": np.stack([rgb for rgb, _ in frames]), "depth": np.stack([depth for _, depth in frames])}
+
+    def snap(self, points: np.ndarray) -> dict[str, Any]:
+        return {"points": _array([self._sim.pathfinder.snap_point(self._vector(*point)) for point in points.tolist()])}
+
+    def walk(self, start: np.ndarray, strides: np.ndarray) -> dict[str, Any]:
+        """For each row of strides, the place after each. The agent slides along what it hits, as in VLN-CE."""
+        places = []
+        for row in strides.tolist():
+            here = self._vector(*start.tolist())
+            for stride in row:
+                if any(stride):
+                    here = self._sim.pathfinder.try_step(here, here + self._vector(*stride))
+                places.append(here)
+        return {"places": _array(places).reshape(strides.shape)}
+
+    def _find(self, start: np.ndarray, end: np.ndarray) -> Any:
+        path = self._habitat.ShortestPath()
+        path.requested_start, path.requested_end = start, end
+        self._sim.pathfinder.find_path(path)
+        return path
+
+    def distances(self, starts: np.ndarray, ends: np.ndarray) -> dict[str, Any]:
+        starts, ends = starts.astype(np.float32), ends.astype(np.float32)
+        return {"metres": np.array([[self._find(start, end).geodesic_distance for end in ends] for start in starts])}
+
+    def path(self, start: np.ndarray, end: np.ndarray) -> dict[str, Any]:
+        return {"points": _array(self._find(start.astype(np.float32), end.astype(np.float32)).points)}
+
+    def close(self) -> None:
+        sim, self._sim = self._sim, None
+        if sim is not None:
+            sim.close()
+
+
+def _array(points: list[Any]) -> np.ndarray:
+    """Points are NumPy arrays in 0.2.2 and Magnum vectors in 0.3.x."""
+    return np.array([[point[0], point[1], point[2]] for point in points], dtype=float).reshape(-1, 3)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # it ends when its input does
+    replies = os.fdopen(int(sys.argv[1]), "wb")  # Habitat prints to standard output
+    sys.path.append(str(Path(__file__).parent))
+    wire = importlib.import_module("wire")
+    sys.path.pop()
+    habitat = Habitat()
+    while True:
+        try:
+            call = wire.receive(sys.stdin.buffer)
+        except EOFError:
+            habitat.close()
+            return
+        wire.send(replies, getattr(habitat, call.pop("call"))(**call))
+
+
+if __name__ == "__main__":
+    main()
