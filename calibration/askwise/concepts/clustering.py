@@ -63,7 +63,7 @@ def first_shares(
     ranks = rankdata(np.column_stack([concepts, target])[rows], axis=0)
     for restart in range(_RESTARTS):
         # Laws may hold in regions of the concepts, or overlap there and differ in the target.
-        places = ranks * [*rng.exponential(size=concepts.shape[1]), (0, 1, 10)[restart % 3]]
+        places = ranks * np.append(rng.exponential(size=concepts.shape[1]), (0, 1, 10)[restart % 3])
         centres = places[rng.choice(len(rows), experts, replace=False)]
         nearest = np.linalg.norm(places - centres[:, None], axis=2).argmin(axis=0)
         fits.append(_fitted(terms[rows], target[rows], np.eye(experts)[:, nearest]))

@@ -34,7 +34,8 @@ def observation_probe(node: Node) -> Callable[[], bool]:
 
     They are not latched, and that we have discovered both nodes does not mean that they have found each other.
     """
-    requests, heard = node.create_publisher(ObservationRequest, "observation_request", qos.EXCHANGE), []
+    requests = node.create_publisher(ObservationRequest, "observation_request", qos.EXCHANGE)
+    heard: list[object] = []
 
     def on_diagnostics(array: DiagnosticArray) -> None:
         for status in array.status:
