@@ -1,6 +1,8 @@
 """The errors and the warning that Askwise raises on purpose."""
 
 import importlib
+import shlex
+import sys
 import warnings
 from types import ModuleType
 
@@ -22,6 +24,9 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise InputError(
-            f"this needs {error.name}, which is not installed. In the Askwise checkout, run: pip install '.[{extra}]'"
-        ) from None
+        # pip finds the extra in the installed Askwise's own metadata, so this needs no checkout.
+        command = f"{shlex.quote(sys.executable)} -m pip install 'askwise[{extra}]'"
+        other = "\nFor an NVIDIA GPU, write gpu in place of cpu." if extra == "cpu" else ""
+        raise InputError(f"this needs {error.name}, which is not installed. Run: {command}{other}") from None
+    except ImportError as error:
+        raise InputError(f"{module} is installed and cannot be loaded ({error}). Install it again.") from None

@@ -3,21 +3,26 @@
 import codecs
 import gzip
 import io
-import json
 import math
 import os
+import reprlib
 import uuid
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain, count
 from pathlib import Path
-from typing import IO, Annotated, Any, TypeVar, cast
+from typing import IO, Annotated, Any, AnyStr, TypeVar, cast
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, ValidationError
 
+from askwise import limits
 from askwise.errors import InputError
+from askwise.json_syntax import parse_json
+from askwise.text import as_name
 
 PathLike = str | os.PathLike[str]
+_BLOCK = 1 << 16
 
 # Strict JSON has no infinity, so files and `--json` spell it null.
 Unbounded = Annotated[
@@ -26,18 +31,91 @@ Unbounded = Annotated[
     BeforeValidator(lambda value: math.inf if value is None else value),
     PlainSerializer(lambda value: None if math.isinf(value) else value, when_used="json"),
 ]
+# An id in a benchmark's file, which may be written as a number.
+Name = Annotated[str, BeforeValidator(lambda value: as_name(value) if type(value) in (int, float, str) else value)]
+
+
+def check_unpacked(unpacked: int, packed: int, path: PathLike) -> None:
+    if unpacked > max(limits.FREE_UNPACKED, limits.MAX_UNPACKED_RATIO * packed):
+        raise InputError(
+            f"{path}: unpacks to more than {limits.size(limits.FREE_UNPACKED)} and {limits.MAX_UNPACKED_RATIO} times "
+            "its own size, which is the limit. If you trust it, save it without compression."
+        )
+
+
+class _Counted:
+    """A stream's position, which a pipe cannot tell."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream, self.count = stream, 0
+
+    def read(self, size: int) -> bytes:
+        data = self._stream.read(size)
+        self.count += len(data)
+        return data
+
+
+class _Gunzipped(io.RawIOBase):
+    def __init__(self, stream: IO[bytes], path: PathLike) -> None:
+        self._packed, self._path, self._count = _Counted(stream), path, 0
+        self._unpacked = gzip.GzipFile(fileobj=cast(IO[bytes], self._packed), mode="rb")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._unpacked.read1(min(len(buffer), _BLOCK))
+        self._count += len(data)
+        check_unpacked(self._count, self._packed.count, self._path)
+        buffer[: len(data)] = data
+        return len(data)
 
 
 @contextmanager
 def open_bytes(path: PathLike) -> Iterator[IO[bytes]]:
     """Open a plain or gzipped file, whatever its name, and turn read failures into `InputError`."""
+    if "\0" in str(path):
+        raise InputError(f"{str(path)!r} cannot be the name of a file.")
     try:
+        if Path(path).is_char_device():
+            raise InputError(f"{path}: is a device, and not a file. Check the path.")
         with Path(path).open("rb") as raw:
-            yield cast(IO[bytes], gzip.GzipFile(fileobj=raw)) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
+            yield io.BufferedReader(_Gunzipped(raw, path), _BLOCK) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path}: the gzip data is cut short or damaged ({error}). Copy it again.") from None
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror or error}. Check the path.") from None
+
+
+def read_whole(stream: IO[AnyStr], path: PathLike) -> AnyStr:
+    """The rest of an open file. A large plain one is refused unread."""
+    parts, size = [stream.read(0)], 0
+    stored = Path(path).stat().st_size
+    while max(size, stored) <= limits.MAX_WHOLE:
+        if not (part := stream.read(16 * _BLOCK)):
+            return parts[0].join(parts)
+        parts.append(part)
+        size += len(part)
+    raise InputError(
+        f"{path}: is larger than {limits.size(limits.MAX_WHOLE)}, the limit for a file that is read whole. Split it."
+    )
+
+
+def read_lines(stream: IO[AnyStr], path: PathLike, first: int = 1) -> Iterator[tuple[int, AnyStr]]:
+    """Numbered lines, of which none is read past the limit."""
+    for number in count(first):
+        if not (line := stream.readline(limits.MAX_LINE + 1)):
+            return
+        _check_line(line, number, path)
+        yield number, line
+
+
+def _check_line(line: str | bytes, number: int, path: PathLike) -> None:
+    if len(line) > limits.MAX_LINE:
+        raise InputError(
+            f"{path}, line {number}: is longer than {limits.size(limits.MAX_LINE)}, which is the limit. "
+            "Write one record a line."
+        )
 
 
 def text_encoding(head: bytes) -> str:
@@ -59,29 +137,17 @@ def open_text(path: PathLike) -> Iterator[IO[str]]:
             raise InputError(f"{path}: is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
 
 
-def parse_json(text: str, source: PathLike, line: int | None = None) -> Any:
-    """Parse a whole file's text, or the one `line` of a JSON Lines file."""
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        raise InputError(
-            f"{source}, line {line or error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "
-            "Check that it was written whole."
-        ) from None
-    except (RecursionError, ValueError):
-        place = f"{source}, line {line}" if line else source
-        raise InputError(f"{place}: the JSON is nested too deeply or holds an endless number.") from None
-
-
-def read_json(path: PathLike) -> Any:
+def read_json(path: PathLike, unique_keys: bool = False) -> Any:
     with open_text(path) as stream:
-        return parse_json(stream.read(), path)
+        return parse_json(read_whole(stream, path), path, unique_keys=unique_keys)
 
 
 def is_json(path: PathLike) -> bool:
     """Whether a file is JSON or JSON Lines rather than a table, by its name or else its first character."""
     if {".json", ".jsonl", ".ndjson"} & {suffix.lower() for suffix in Path(path).suffixes[-2:]}:
         return True
+    if Path(path).is_fifo():  # a look would take its first bytes away
+        raise InputError(f"{path}: is a pipe, so its format cannot be told. Give a file; it may be gzipped.")
     with open_bytes(path) as stream:
         head = stream.read(4096)
     return head.decode(text_encoding(head), errors="ignore").lstrip().startswith(("{", "[{"))
@@ -90,17 +156,18 @@ def is_json(path: PathLike) -> bool:
 def read_json_records(path: PathLike) -> Iterator[tuple[str, Any]]:
     """The lines of a JSON Lines file, or the entries of one JSON list, each with its place."""
     with open_text(path) as stream:
-        first = True
-        for number, line in enumerate(stream, 1):
-            if not line.strip():
-                continue
-            if first and (line.lstrip().startswith("[") or line.strip() == "{"):
-                content = parse_json("\n" * (number - 1) + line + stream.read(), path)
-                entries = content if isinstance(content, list) else [content]
-                yield from ((f"entry {index}", entry) for index, entry in enumerate(entries, 1))
-                return
-            first = False
-            yield f"line {number}", parse_json(line, path, number)
+        start = 1
+        while (top := stream.readline(limits.MAX_LINE + 1)).isspace():
+            start += 1
+        if top.lstrip().startswith("[") or top.strip() == "{":
+            content = parse_json("\n" * (start - 1) + top + read_whole(stream, path), path)
+            entries = content if isinstance(content, list) else [content]
+            yield from ((f"entry {index}", entry) for index, entry in enumerate(entries, 1))
+            return
+        _check_line(top, start, path)
+        for number, line in chain([(start, top)], read_lines(stream, path, start + 1)):
+            if line and not line.isspace():
+                yield f"line {number}", parse_json(line, path, number)
 
 
 @contextmanager
@@ -152,7 +219,7 @@ def check_format(content: Any, name: str, newest: int, source: PathLike) -> None
         has = f"its format is {found!r}" if found else "it names no format"
         raise InputError(f"{source}: is not an {name} file ({has}). Check the path.")
     version = content.get("version")
-    if type(version) is not int or version < 1:
+    if type(version) not in (int, float) or not version >= 1 or version % 1:
         raise InputError(f"{source}: 'version' must be a whole number from 1, not {version!r}.")
     if version > newest:
         raise InputError(
@@ -177,8 +244,19 @@ def validate(kind: type[R], content: Any, source: PathLike) -> R:
     except ValidationError as error:
         first = error.errors()[0]
         field = ".".join(str(part) for part in first["loc"])
-        cause = first["msg"].removeprefix("Value error, ")
-        raise InputError(f"{source}: {field + ': ' if field else ''}{cause}") from None
+        raise InputError(f"{source}: {field + ': ' if field else ''}{_cause(first)}") from None
+
+
+def _cause(fault: Any) -> str:
+    if fault["type"] == "extra_forbidden":
+        return "is not a known key. Check its spelling, or remove it."
+    if fault["type"] == "missing":
+        return "is missing, and is required."
+    if fault["type"] in ("model_type", "model_attributes_type"):
+        return "must be an object with named keys."
+    if fault["msg"].startswith("Input should") and isinstance(fault["input"], str | int | float | None):
+        return f"{fault['msg']} (it is {reprlib.repr(fault['input'])})."
+    return str(fault["msg"]).removeprefix("Value error, ")
 
 
 class SavedFile(Record):
@@ -194,7 +272,7 @@ class SavedFile(Record):
 
     @classmethod
     def load(cls: type[S], path: PathLike) -> S:
-        return cls.parse(read_json(path), path)
+        return cls.parse(read_json(path, unique_keys=True), path)
 
     def save(self, path: PathLike) -> None:
         write_text(path, self.model_dump_json(indent=1) + "\n")

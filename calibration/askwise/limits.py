@@ -21,6 +21,7 @@ MAX_INPUT_SIDE = 2048  # pixels, of an image as a policy reads it
 MAX_FEATURES = 1 << 20  # numbers for one view
 MAX_TENSOR = 1 << 28  # numbers in a policy's state, a concept model's input, or a viewpoint's features
 MAX_TOKENS = 8192  # in an instruction or a caption
+MAX_METRES = 1e9  # from a scene's origin
 
 
 def size(count: int) -> str:

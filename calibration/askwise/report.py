@@ -1,24 +1,28 @@
 """Self-contained HTML reports: no scripts, nothing fetched, and all text escaped."""
 
 import base64
+import html
 import io
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from html import escape
 from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
 
 from askwise.files import PathLike, write_text
+from askwise.text import visible
 
 BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#777777"  # distinct for colour-blind readers
 _PLOT_STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
+    "svg.fonttype": "none",  # the browser draws the text, in any script
     "svg.hashsalt": "askwise",
     "text.parse_math": False,  # a user's "$" is a dollar sign
+    "text.usetex": False,
 }
 _PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
@@ -36,24 +40,28 @@ th:first-child, td:first-child {{ text-align: left }}
 """
 
 
+def _escape(text: str) -> str:
+    return html.escape(visible(text))
+
+
 class Report:
     def __init__(self, title: str) -> None:
         self._title = title
         self._parts: list[str] = []
 
     def heading(self, text: str) -> None:
-        self._parts.append(f"<h2>{escape(text)}</h2>")
+        self._parts.append(f"<h2>{_escape(text)}</h2>")
 
     def paragraph(self, text: str) -> None:
-        self._parts.append(f"<p>{escape(text)}</p>")
+        self._parts.append(f"<p>{_escape(text)}</p>")
 
     def warning(self, text: str) -> None:
-        self._parts.append(f'<p class="warning">{escape(text)}</p>')
+        self._parts.append(f'<p class="warning">{_escape(text)}</p>')
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         def line(tag: str, cells: Sequence[object]) -> str:
             texts = (f"{cell:.3f}" if isinstance(cell, float) else "" if cell is None else str(cell) for cell in cells)
-            return "<tr>" + "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts) + "</tr>"
+            return "<tr>" + "".join(f"<{tag}>{_escape(text)}</{tag}>" for text in texts) + "</tr>"
 
         lines = "\n".join([line("th", header), *(line("td", row) for row in rows)])
         self._parts.append(f'<div class="table"><table>{lines}</table></div>')
@@ -61,14 +69,15 @@ class Report:
     @contextmanager
     def figure(self, caption: str, size: tuple[float, float] = (9, 3.6)) -> Iterator[Figure]:
         """Draw on the figure inside the block; it joins the page when the block ends."""
-        with matplotlib.rc_context(_PLOT_STYLE):
+        with matplotlib.rc_context(_PLOT_STYLE), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
             figure = Figure(figsize=size, layout="constrained")
             yield figure
-            image = io.BytesIO()
+            image = io.StringIO()
             figure.savefig(image, format="svg", metadata={"Date": None})
-        source = "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
-        text = escape(caption)
+        source = "data:image/svg+xml;base64," + base64.b64encode(visible(image.getvalue()).encode()).decode()
+        text = _escape(caption)
         self._parts.append(f'<figure><img alt="{text}" src="{source}"><figcaption>{text}</figcaption></figure>')
 
     def save(self, path: PathLike) -> None:
-        write_text(path, _PAGE.format(title=escape(self._title), body="\n".join(self._parts)))
+        write_text(path, _PAGE.format(title=_escape(self._title), body="\n".join(self._parts)))

@@ -14,12 +14,16 @@ from typing import Any
 
 import numpy as np
 
+from askwise import limits
+from askwise.archives import check_archive
 from askwise.dates import DateError, seconds
 from askwise.errors import InputError, warn
-from askwise.files import PathLike, is_json, open_bytes, read_json_records, text_encoding
+from askwise.files import PathLike, is_json, open_bytes, read_json_records, read_whole, text_encoding
+from askwise.text import as_name
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 50  # rows of titles and notes that may stand above the header
+_SHEET_ROWS = 1 << 20
 _FLAGS = dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y"), True)
 _FLAGS |= dict.fromkeys(("0", "0.0", "0,0", "false", "f", "no", "n"), False)
 _BLANKS = frozenset(("", "na", "n/a", "#n/a", "null", "none"))
@@ -38,7 +42,7 @@ _Rows = Iterable[tuple[int, list[str]]]
 
 def _key(name: str) -> str:
     """Headers match whatever their case, spaces, hyphens and underscores."""
-    return re.sub(r"[\s_\-\ufeff]+", "", name).casefold()
+    return re.sub(r"[\s_\-\ufeff]+", "", as_name(name)).casefold()
 
 
 def as_flag(cell: str) -> bool | None:
@@ -57,6 +61,14 @@ def _plain_number(cell: str) -> str:
     return re.sub(r"[ '\u2019]", "", text) if _SPACED.fullmatch(text) else text.replace("_", "?")
 
 
+def _check_gaps(gaps: int, source: PathLike) -> None:
+    if gaps > limits.MAX_GAPS:
+        raise InputError(
+            f"{source}: its rows leave out more than {limits.MAX_GAPS:,} cells, which is the limit. "
+            "Remove the columns that most rows lack."
+        )
+
+
 class Table:
     """Cells as text. Each accessor converts one column, or names the line and the value that it cannot."""
 
@@ -70,6 +82,7 @@ class Table:
         self._numbers = array("q")
         self._flat: list[str] = []
         width, add_number, add_cells = len(header), self._numbers.append, self._flat.extend
+        gaps = 0
         for number, cells in rows:
             if cells == header or not "".join(cells).strip():  # files that were joined repeat their header
                 continue
@@ -79,6 +92,7 @@ class Table:
                         f"{source}, {unit} {number}: has {len(cells)} cells, and the header {width}. "
                         "Quote any cell that holds the separator, such as a decimal comma."
                     )
+                _check_gaps(gaps := gaps + max(width - len(cells), 0), source)
                 cells = (cells + [""] * width)[:width]
             add_number(number)
             add_cells(cells)
@@ -109,8 +123,12 @@ class Table:
             raise InputError(f"{self.source}: has {len(found)} columns named '{column}'. Rename all but one.")
         return found[0]
 
-    def _cells(self, column: str) -> list[str]:
+    def as_typed(self, column: str) -> list[str]:
         return list(map(str.strip, self._flat[self._index(column) :: len(self._header)]))
+
+    def _cells(self, column: str) -> list[str]:
+        cells = self.as_typed(column)
+        return cells if all(map(str.isascii, cells)) else list(map(as_name, cells))
 
     def texts(self, column: str, blank: str | None = None) -> list[str]:
         """An empty cell becomes `blank`, or is an error if that is None. The same holds below."""
@@ -185,7 +203,7 @@ def read_table(path: PathLike, required: Sequence[str]) -> Table:
         table = _json_table(path)
     else:
         with open_bytes(path) as stream:
-            content = stream.read()
+            content = read_whole(stream, path)
         if content.startswith(b"\xd0\xcf\x11\xe0"):
             raise InputError(f"{path}: is an old .xls workbook or an encrypted one. Save it as .xlsx or CSV.")
         table = (_workbook_table if content.startswith(b"PK\x03\x04") else _text_table)(path, content, required)
@@ -218,8 +236,13 @@ def _text_table(path: PathLike, content: bytes, required: Sequence[str]) -> Tabl
         text = content.decode(text_encoding(content))
     except UnicodeError:
         text = content.decode("cp1252", errors="replace")
+    if text.startswith("version https://git-lfs"):
+        raise InputError(f"{path}: is a Git LFS pointer. Fetch the file itself with git lfs pull.")
+    if content.startswith((b"PAR1", b"ARROW1")):
+        raise InputError(f"{path}: is a Parquet or Arrow file. Save it as CSV or JSON Lines.")
     if "\0" in text:
-        raise InputError(f"{path}: is not a text table. Save it as CSV or .xlsx.")
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(f"{path}: is not a text table, as line {line} holds a NUL. Save it as CSV or .xlsx.")
 
     if text.lstrip().startswith("```"):  # pasted from Markdown
         text = re.sub(r"(?m)^```\w*[ \t]*(?=\r?$)", "", text)
@@ -238,25 +261,43 @@ def _text_table(path: PathLike, content: bytes, required: Sequence[str]) -> Tabl
         except csv.Error as error:
             raise InputError(f"{path}, line {reader.line_num}: {error}. Check for an unclosed quote.") from None
 
-    fits = {mark: _header_fit(list(islice(rows(mark, trial=True), _HEADER_WITHIN)), required) for mark in _DELIMITERS}
-    delimiter = max(fits, key=fits.__getitem__)
-    return _under_header(path, rows(delimiter), required, "line", delimiter)
+    # The module's own limit is 128 KiB, which a judged conversation can pass. It has no setting for one reader.
+    usual = csv.field_size_limit(limits.MAX_LINE)
+    try:
+        fits = {mark: _header_fit([*islice(rows(mark, trial=True), _HEADER_WITHIN)], required) for mark in _DELIMITERS}
+        delimiter = max(fits, key=fits.__getitem__)
+        return _under_header(path, rows(delimiter), required, "line", delimiter)
+    finally:
+        csv.field_size_limit(usual)
 
 
 def _cell_text(value: Any) -> str:
-    return "" if value is None else str(value)
+    return "" if value is None else as_name(value) if isinstance(value, float) else str(value)
+
+
+def _sheet_rows(sheet: Any, path: PathLike) -> Iterator[tuple[int, list[str]]]:
+    sheet.reset_dimensions()  # some programs declare too small a range, which would drop rows silently
+    gaps = 0
+    for number, cells in enumerate(sheet.iter_rows(values_only=True), 1):
+        if number > _SHEET_ROWS:
+            raise ValueError("it has more rows than a sheet can")
+        if cells:
+            _check_gaps(gaps := gaps + cells.count(None), path)
+            if any(texts := [*map(_cell_text, cells)]):
+                yield number, texts
 
 
 def _workbook_table(path: PathLike, content: bytes, required: Sequence[str]) -> Table:
     import openpyxl
 
     try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            check_archive(archive, path)
         book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-        sheets = [
-            [(number, [*map(_cell_text, cells)]) for number, cells in enumerate(sheet.iter_rows(values_only=True), 1)]
-            for sheet in book.worksheets
-        ]
-    except (zipfile.BadZipFile, KeyError, OSError, SyntaxError, TypeError, ValueError) as error:
+        sheets = [list(_sheet_rows(sheet, path)) for sheet in book.worksheets]
+    except InputError:
+        raise
+    except Exception as error:  # a damaged one fails in zipfile, zlib, the XML parser or openpyxl
         raise InputError(f"{path}: is not a readable .xlsx workbook ({error}).") from None
     fits = [_header_fit(rows, required)[0] for rows in sheets]
     if required and fits.count(len(required)) > 1:
@@ -272,5 +313,6 @@ def _json_table(path: PathLike) -> Table:
         if not isinstance(record, dict):
             raise InputError(f"{path}, {place}: each row must be a JSON object.")
     header = list(dict.fromkeys(key for _, record in records for key in record))
+    _check_gaps(sum(len(header) - len(record) for _, record in records), path)
     rows = ((int(place.split()[1]), [_cell_text(record.get(key)) for key in header]) for place, record in records)
     return Table(path, header, rows, records[0][0].split()[0])

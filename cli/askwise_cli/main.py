@@ -4,11 +4,14 @@ import importlib
 import pkgutil
 import sys
 import warnings
+from contextlib import redirect_stdout
+from typing import TextIO, cast
 
 import typer
 
 from askwise.errors import AskwiseWarning, InputError
 from askwise_cli import commands
+from askwise_cli.output import PlainOutput, print_message
 
 app = typer.Typer(
     help="Calibrate a navigation policy to act when it is sure and to ask when it is not.",
@@ -26,11 +29,14 @@ for found in pkgutil.iter_modules(commands.__path__):
 
 
 def main(arguments: list[str] | None = None) -> None:
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), redirect_stdout(cast(TextIO, PlainOutput(sys.stdout))):
         warnings.simplefilter("default", AskwiseWarning)
-        warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
+        warnings.showwarning = lambda message, *_, **__: print_message("warning", message)
         try:
             app(arguments, prog_name="askwise")
         except InputError as error:
-            print(f"error: {error}", file=sys.stderr)
+            print_message("error", error)
+            sys.exit(2)
+        except MemoryError as error:
+            print_message("error", f"out of memory. {error}".rstrip(". ") + ". Use less data, or a larger machine.")
             sys.exit(2)

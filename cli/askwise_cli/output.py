@@ -5,11 +5,36 @@ import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TextIO, TypeVar
 
 from askwise.errors import InputError
+from askwise.text import visible
 
 T = TypeVar("T")
+_LONGEST_MESSAGE = 4000
+
+
+class PlainOutput:
+    """Standard output on which no text from a file can steer the terminal, or fail to encode."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        encoding = self._stream.encoding or "utf-8"
+        self._stream.write(visible(text).encode(encoding, "backslashreplace").decode(encoding))
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+def print_message(kind: str, message: object) -> None:
+    """On standard error. The middle of a long one goes, as it is a value quoted from a file."""
+    text, half = str(message), _LONGEST_MESSAGE // 2
+    if len(text) > _LONGEST_MESSAGE:
+        text = f"{text[:half]} ... {text[-half:]}"
+    print(f"{kind}: {visible(text)}", file=sys.stderr)
 
 
 def strict(value: Any) -> Any:
@@ -35,13 +60,20 @@ def print_json(result: Any) -> None:
 
 def print_table(rows: Iterable[Sequence[object]]) -> None:
     """Aligned columns; a header, if any, is the first row."""
-    texts = [
-        [f"{cell:.3f}" if isinstance(cell, float) else "-" if cell is None else str(cell) for cell in row]
-        for row in rows
-    ]
-    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+    from rich.cells import cell_len
+
+    texts = [[*map(_cell_text, row)] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*texts, strict=True)]
     for row in texts:
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+        print(
+            "  ".join(text + " " * (width - cell_len(text)) for text, width in zip(row, widths, strict=True)).rstrip()
+        )
+
+
+def _cell_text(cell: object) -> str:
+    if isinstance(cell, float):
+        return f"{cell:.3f}"
+    return "-" if cell is None else visible(str(cell)).replace("\n", "\\n").replace("\t", "\\t")
 
 
 def print_result(result: Mapping[str, Any], as_json: bool) -> None:

@@ -1,11 +1,13 @@
 """`manifest.json`: how observations become a bundle's model inputs. docs/policies.md is the reference."""
 
 import hashlib
+import math
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
 
+from askwise import limits
 from askwise.errors import InputError
 from askwise.files import Record, SavedFile
 
@@ -14,7 +16,7 @@ MANIFEST = "manifest.json"
 
 def _inside_bundle(name: str) -> str:
     path = PurePosixPath(name)
-    if not name or path.is_absolute() or ".." in path.parts:
+    if not name or "\0" in name or len(name.encode()) > 255 or path.is_absolute() or ".." in path.parts:
         raise ValueError(f"{name!r} must be a path inside the bundle")
     return name
 
@@ -25,15 +27,15 @@ BundleFile = Annotated[str, AfterValidator(_inside_bundle)]
 class TokenizerSpec(Record):
     kind: Literal["words", "huggingface"] = "words"
     file: BundleFile = "vocabulary.txt"
-    instruction_length: int = Field(80, ge=1, le=8192)
-    caption_length: int = Field(24, ge=1, le=8192)
+    instruction_length: int = Field(80, ge=1, le=limits.MAX_TOKENS)
+    caption_length: int = Field(24, ge=1, le=limits.MAX_TOKENS)
 
 
 class ImageSpec(Record):
     """Pictures are resized, scaled to 0..1 and standardised. Depth is divided by `max_depth`."""
 
-    height: int = Field(ge=1, le=8192)
-    width: int = Field(ge=1, le=8192)
+    height: int = Field(ge=1, le=limits.MAX_INPUT_SIDE)
+    width: int = Field(ge=1, le=limits.MAX_INPUT_SIDE)
     mean: tuple[float, float, float] = (0.0, 0.0, 0.0)
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (1.0, 1.0, 1.0)
     max_depth: PositiveFloat = 10.0
@@ -51,7 +53,7 @@ class StateSpec(Record):
 
     input: str
     output: str
-    shape: tuple[PositiveInt, ...]
+    shape: tuple[PositiveInt, ...] = Field(max_length=16)
 
 
 class Manifest(SavedFile):
@@ -65,14 +67,16 @@ class Manifest(SavedFile):
     state: tuple[StateSpec, ...] = ()
     tokenizer: TokenizerSpec | None = None
     images: ImageSpec | None = None
-    feature_size: PositiveInt | None = None
-    pad_candidates: int | None = Field(None, ge=1, le=4096)
+    feature_size: int | None = Field(None, ge=1, le=limits.MAX_FEATURES)
+    pad_candidates: int | None = Field(None, ge=1, le=limits.MAX_ACTIONS)
     training_scenes: tuple[str, ...] = ()
 
     @model_validator(mode="after")
     def _one_way_to_run(self) -> "Manifest":
         if (self.step is None) == (self.entry_point is None):
             raise ValueError("give either 'step' (an ONNX model) or 'entry_point' (a Policy class)")
+        if sum(math.prod(state.shape) for state in self.state) > limits.MAX_TENSOR:
+            raise ValueError(f"the state holds more than {limits.MAX_TENSOR:,} numbers, which is the limit")
         return self
 
 

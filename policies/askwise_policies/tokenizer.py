@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from askwise.errors import InputError, import_extra
-from askwise.files import open_text, read_json
+from askwise.files import open_text, read_json, read_lines
+from askwise.text import as_name
 from askwise_policies.manifest import TokenizerSpec
 
 RESERVED = ("<pad>", "<unk>")
@@ -18,7 +19,7 @@ _WORD = re.compile(r"[^\W_]+|[.,]")
 
 
 def split_words(text: str) -> list[str]:
-    return _WORD.findall(text.lower())
+    return _WORD.findall(as_name(text).lower())
 
 
 def build_vocabulary(texts: Iterable[str], min_count: int = 1) -> list[str]:
@@ -87,7 +88,7 @@ def load_tokenizer(bundle: Path, spec: TokenizerSpec) -> Tokenizer:
     if spec.kind == "huggingface":
         return _HuggingFaceTokenizer(path, spec)
     with open_text(path) as stream:
-        vocabulary = stream.read().splitlines()
+        vocabulary = [as_name(line) for _, line in read_lines(stream, path)]
     if tuple(vocabulary[:2]) != RESERVED:
         raise InputError(f"{path}: the first two lines must be <pad> and <unk>, then one word a line.")
     return Tokenizer(vocabulary, spec)

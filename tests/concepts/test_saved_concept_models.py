@@ -13,8 +13,8 @@ import sympy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from askwise import InputError
-from askwise.concepts import ConceptModel, description
+from askwise import InputError, limits
+from askwise.concepts import ConceptModel
 from askwise.concepts.casebook import Case, Casebook
 from askwise.concepts.expressions import ARITHMETIC, FUNCTIONS, OPERATORS, apply, concept, constant
 from askwise.concepts.simplifying import simplify
@@ -139,8 +139,8 @@ def nested(depth):
     ],
 )
 def test_a_damaged_expression_is_refused(askwise, saved, monkeypatch, tree, phrase):
-    monkeypatch.setattr(description, "MAX_NODES", 100)
-    monkeypatch.setattr(description, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(limits, "MAX_EXPRESSION_NODES", 100)
+    monkeypatch.setattr(limits, "MAX_EXPRESSION_BYTES", 2**20)
     content = json.loads((saved / "model.json").read_text())
     for given_tree in (nested(50), tree):
         assert ConceptModel.load(saved).predict([[1, 1, -1]]).valid.all()

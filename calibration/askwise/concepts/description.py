@@ -1,17 +1,16 @@
 """The readable half of a saved model: its concepts, and every expert's expression trees."""
 
+import math
 from typing import Any, Literal
 
 from pydantic import Field, PositiveInt, model_validator
 
+from askwise import limits
 from askwise.concepts.expressions import Expression
 from askwise.errors import InputError
 from askwise.files import PathLike, Record, SavedFile, open_bytes
 
 Form = Literal["linear", "symbolic"]
-MAX_DEPTH = 50  # of one expression
-MAX_NODES = 500_000  # of all expressions together
-MAX_BYTES = 64 * 2**20
 
 
 class Concept(Record):
@@ -49,11 +48,10 @@ class Description(SavedFile):
 
     @classmethod
     def load(cls, path: PathLike) -> "Description":
+        most = limits.MAX_EXPRESSION_BYTES
         with open_bytes(path) as stream:
-            if len(stream.read(MAX_BYTES + 1)) > MAX_BYTES:
-                raise InputError(
-                    f"{path}: is larger than {MAX_BYTES >> 20} MiB, the most that a model's formulas take."
-                )
+            if len(stream.read(most + 1)) > most:
+                raise InputError(f"{path}: is larger than {limits.size(most)}, the most that a model's formulas take.")
         return super().load(path)
 
     @model_validator(mode="before")
@@ -61,12 +59,14 @@ class Description(SavedFile):
     def _within_limits(cls, content: Any) -> Any:
         """Level by level, before anything recurses into the trees."""
         level, count = _children(_children([content], "experts"), "expressions"), 0
-        for _ in range(MAX_DEPTH):
-            if (count := count + len(level)) > MAX_NODES:
-                raise ValueError(f"the expressions have more than {MAX_NODES} nodes, which is the limit.")
+        for _ in range(limits.MAX_EXPRESSION_DEPTH):
+            if (count := count + len(level)) > limits.MAX_EXPRESSION_NODES:
+                raise ValueError(f"the expressions have more than {limits.MAX_EXPRESSION_NODES} nodes, the limit.")
             level = _children(level, "args")
         if level:
-            raise ValueError(f"an expression is nested more than {MAX_DEPTH} deep, which is the limit.")
+            raise ValueError(
+                f"an expression is nested more than {limits.MAX_EXPRESSION_DEPTH} deep, which is the limit."
+            )
         return content
 
     @model_validator(mode="after")
@@ -76,6 +76,8 @@ class Description(SavedFile):
             raise ValueError("each concept needs a name of its own, and a classification two or more classes.")
         if self.inputs and self.input_shape != (len(self.inputs),):
             raise ValueError("input_shape does not fit the number of inputs.")
+        if math.prod(self.input_shape) > limits.MAX_TENSOR:
+            raise ValueError(f"input_shape holds more than {limits.MAX_TENSOR:,} numbers, which is the limit.")
         for number, expert in enumerate(self.experts):
             if (found := len(expert.expressions)) != len(self.outputs):
                 raise ValueError(f"expert {number} needs {len(self.outputs)} expressions, not {found}.")

@@ -50,6 +50,7 @@ def fit_concepts(
         )
     for needed in ("onnx", "pyoperon.sklearn") if form == "symbolic" else ("onnx",):
         import_extra(needed, "concepts")  # now, and not after the training
+    import_extra("onnxruntime", "cpu")
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         terms = allowed if form == "symbolic" else ()

@@ -13,7 +13,7 @@ from askwise.concepts.data import ConceptData
 from askwise.concepts.description import Description
 from askwise.concepts.expressions import Expression
 from askwise.errors import InputError, import_extra
-from askwise.files import PathLike, atomic_write, open_bytes
+from askwise.files import PathLike, atomic_write, open_bytes, read_whole
 
 DESCRIPTION, NETWORK = "model.json", "network.onnx"
 _BATCH = 1024
@@ -59,7 +59,7 @@ class ConceptModel:
     def load(cls, folder: PathLike) -> "ConceptModel":
         description, path = Description.load(Path(folder) / DESCRIPTION), Path(folder) / NETWORK
         with open_bytes(path) as stream:
-            network = stream.read()
+            network = read_whole(stream, path)
         if hashlib.sha256(network).hexdigest() != description.network_sha256:
             raise InputError(f"{path}: is not the network that {DESCRIPTION} was saved with. Copy the folder again.")
         return cls(description, network, path)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from askwise.concepts.model import ConceptModel
 from askwise.errors import InputError
 from askwise.files import PathLike, write_text
 from askwise.tables import read_table
+from askwise.text import spreadsheet_text
 
 
 def input_columns(model: ConceptModel) -> tuple[str, ...]:
@@ -20,8 +22,12 @@ def input_columns(model: ConceptModel) -> tuple[str, ...]:
 
 
 def write_csv(path: PathLike, named: Mapping[str, Sequence[Any]]) -> None:
+    """No cell is a formula, also to a spreadsheet that splits at semicolons or tabs."""
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([list(named), *zip(*named.values(), strict=True)])
+    plain, quoted = (csv.writer(text, lineterminator="\n", quoting=way) for way in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL))
+    for row in [list(named), *zip(*named.values(), strict=True)]:
+        splits = any(isinstance(cell, str) and re.search("[;\t\r]", cell) for cell in row)
+        (quoted if splits else plain).writerow(spreadsheet_text(c) if isinstance(c, str) else c for c in row)
     write_text(path, text.getvalue())
 
 
@@ -53,4 +59,4 @@ class PredictedTable:
         results = self.columns()
         if taken := [name for name in results if self.table.has(name)]:
             raise InputError(f"{self.table.source}: has a column '{taken[0]}', and so do the results. Rename it.")
-        write_csv(path, {name: self.table.texts(name, blank="") for name in self.table.columns} | results)
+        write_csv(path, {name: self.table.as_typed(name) for name in self.table.columns} | results)

@@ -15,6 +15,7 @@ from askwise.files import PathLike, is_json, read_json_records, validate
 from askwise.journal.as_rollouts import is_field_log
 from askwise.rollouts.reading import read_rollouts
 from askwise.tables import Table, as_flag, is_blank, read_table
+from askwise.text import as_name
 
 
 def read_cases(
@@ -86,7 +87,7 @@ def _labels(table: Table, column: str, positive: Sequence[str], negative: Sequen
     """Which rows are positive, and that in words. A stray label is an error, never a quiet negative."""
     cells = table.texts(column, blank="")
     keys = {text: _class_key(text) for text, _ in Counter(cells).most_common()}
-    yes, no = ({_class_key(str(name).strip()) for name in names} for names in (positive, negative))
+    yes, no = ({_class_key(as_name(name)) for name in names} for names in (positive, negative))
     found = ", ".join(map(repr, list(keys)[:8])) + (", ..." if len(keys) > 8 else "")
     for text, key in keys.items():
         if key not in yes | no and (is_blank(text) or key != key):

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, RootModel
 
 from askwise.errors import InputError
 from askwise.files import Unbounded, check_format, validate
+from askwise.limits import MAX_ACTIONS
 
 FORMAT, VERSION = "askwise.journal", 1
 
@@ -63,7 +64,7 @@ class Decided(_Entry):
     kind: Literal["decided"] = "decided"
     observation_id: str
     step: NonNegativeInt
-    logits: list[float | None] = Field(min_length=1)
+    logits: list[float | None] = Field(min_length=1, max_length=MAX_ACTIONS)
     candidate_ids: list[str] = []
     labels: list[str] = []
     actions: list[int]  # the prediction set

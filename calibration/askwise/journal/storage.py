@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import time
 import uuid
 from collections import deque
@@ -10,8 +11,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from askwise.errors import InputError, warn
-from askwise.files import PathLike, cannot_write, open_bytes, parse_json
+from askwise.files import PathLike, cannot_write, open_bytes, read_lines
 from askwise.journal.entries import FORMAT, Entry, parse_entry
+from askwise.json_syntax import parse_json
 
 _BACKLOG = 64 << 20  # bytes held in memory while the disk refuses them
 
@@ -83,8 +85,8 @@ def is_journal_file(path: PathLike) -> bool:
     if Path(path).is_fifo():  # a look would take its first bytes away
         return False
     with open_bytes(path) as stream:
-        head = stream.read(64)
-    return f'"format":"{FORMAT}"'.encode() in head.replace(b" ", b"")
+        head = stream.read(1 << 16)  # a tool that sorts keys moves the format from the front
+    return re.search(rf'"format"\s*:\s*"{FORMAT}"'.encode(), head) is not None
 
 
 def read_entries(path: PathLike) -> Iterator[Entry]:
@@ -92,7 +94,9 @@ def read_entries(path: PathLike) -> Iterator[Entry]:
     root = Path(path)
     for file in sorted([*root.glob("*.jsonl"), *root.glob("*.jsonl.gz")]) if root.is_dir() else [root]:
         with open_bytes(file) as stream:
-            for number, line in enumerate(stream, 1):
+            for number, line in read_lines(stream, file):
+                if not line.endswith(b"\n") and b"}\r{" in line:
+                    raise InputError(f"{file}: its lines end in carriage returns alone. Save it with line feeds.")
                 if not line.endswith(b"\n") and _torn(line):
                     warn(f"{file}, line {number}: the last line is torn, as by a crash or a full disk, and is skipped.")
                 elif line.strip():

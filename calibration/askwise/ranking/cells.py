@@ -82,7 +82,7 @@ def read_scores(table: Table, column: str) -> Scores:
     for row, cell in enumerate(cells):
         try:
             rubrics.append({} if cell.lower() in _BLANKS else _rubric(cell))
-        except (ValueError, SyntaxError, TypeError, OverflowError, RecursionError):
+        except (ValueError, SyntaxError, TypeError, OverflowError, RecursionError, MemoryError):
             cause = f'{cell[:60]!r} is not a rubric of numbers. Write it like {{"clarity": 8, "accuracy": 6.5}}.'
             raise table.fault(row, column, cause) from None
     return rubrics

@@ -18,6 +18,7 @@ from askwise.ranking.items import pairs_within
 from askwise.ranking.reading import SIDES, human_votes
 from askwise.rollouts.records import FORMAT, VERSION
 from askwise.tables import read_table
+from askwise.text import as_name
 
 _LOWER_IS_BETTER = ("nav_error", "length")
 _FAIR_CONDITIONS = ("driver", "max_steps")
@@ -106,15 +107,15 @@ def _read(path: PathLike, policy: str, metrics: Sequence[str]) -> list[_Result]:
             raise InputError(f"{where}: needs 'episode' and 'metrics', as `askwise rollout` writes them.")
         if record.get("format") == FORMAT:
             check_format(record, FORMAT, VERSION, where)
-        episode = str(record["episode"])
+        episode = as_name(record["episode"])
         if episode in results:
             raise InputError(f"{where}: episode {episode} appears twice. Keep one run of it.")
         conditions = record["conditions"] if isinstance(record.get("conditions"), dict) else {}
         results[episode] = _Result(
             policy,
             episode,
-            episode if record.get("route") is None else str(record["route"]),
-            str(record["instruction"]) if record.get("instruction") else None,
+            episode if record.get("route") is None else as_name(record["route"]),
+            as_name(record["instruction"]) if record.get("instruction") else None,
             json.dumps([conditions.get(name) for name in _FAIR_CONDITIONS]),
             tuple(_metric(record["metrics"], name, where) for name in metrics),
         )

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from askwise.errors import InputError, warn
+from askwise.limits import MAX_BATTLES
 from askwise.ranking.battles import Battles, vote_by_sign
 from askwise.ranking.cells import first_column, of_family, read_lengths, read_scores, score_gaps
 from askwise.tables import Table
@@ -13,7 +14,6 @@ MODEL_COLUMNS = ("model", "system", "policy")
 ITEM_COLUMNS = ("item", "item_id", "question_id", "prompt_id", "episode")
 _SCORE_COLUMNS = ("score", "scores", "judge_score", "judge")
 _HUMAN_COLUMNS = ("human", "human_score")
-_MOST_BATTLES = 20_000_000
 
 
 def pairs_within(items: Sequence[Hashable], source: str) -> tuple[np.ndarray, np.ndarray]:
@@ -24,10 +24,8 @@ def pairs_within(items: Sequence[Hashable], source: str) -> tuple[np.ndarray, np
     count = sum(len(group) * (len(group) - 1) // 2 for group in rows.values())
     if not count:
         raise InputError(f"{source}: no two models share an item or episode, so there are no battles.")
-    if count > _MOST_BATTLES:
-        raise InputError(
-            f"{source}: would form {count:,} battles, and the limit is {_MOST_BATTLES:,}. Use fewer items."
-        )
+    if count > MAX_BATTLES:
+        raise InputError(f"{source}: would form {count:,} battles, and the limit is {MAX_BATTLES:,}. Use fewer items.")
     corners = {size: np.array(np.triu_indices(size, 1)) for size in {*map(len, rows.values())}}
     first, second = np.concatenate([np.array(group)[corners[len(group)]] for group in rows.values()], axis=1)
     return first, second

@@ -1,13 +1,16 @@
 """A trained follower on disk: NumPy arrays and JSON in one .npz, so that loading runs no code."""
 
-import zipfile
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from pydantic import Field
 
+from askwise import limits
+from askwise.archives import open_arrays
 from askwise.errors import InputError
-from askwise.files import PathLike, SavedFile, atomic_write, parse_json
+from askwise.files import PathLike, SavedFile, atomic_write
+from askwise.json_syntax import parse_json
 from askwise_policies.export import export_bundle
 from askwise_policies.follower.model import Follower
 from askwise_policies.manifest import TokenizerSpec
@@ -18,7 +21,7 @@ class Settings(SavedFile):
     version: int = 1
     vocabulary: tuple[str, ...]
     tokenizer: TokenizerSpec
-    feature_size: int | None
+    feature_size: int | None = Field(ge=1, le=limits.MAX_FEATURES)
     action_space: str
     training_scenes: tuple[str, ...]
 
@@ -35,7 +38,7 @@ class Checkpoint:
     @classmethod
     def load(cls, path: PathLike) -> "Checkpoint":
         try:
-            with np.load(path) as arrays:
+            with open_arrays(path) as arrays:
                 checkpoint = cls.untrained(
                     Settings.parse(parse_json(arrays["settings"].tobytes().decode(), path), path)
                 )
@@ -43,7 +46,7 @@ class Checkpoint:
             checkpoint.model.load_state_dict(weights)
         except InputError:
             raise
-        except (OSError, EOFError, KeyError, TypeError, ValueError, RuntimeError, zipfile.BadZipFile) as error:
+        except (KeyError, TypeError, ValueError, RuntimeError) as error:
             raise InputError(f"{path}: is not a checkpoint from `askwise policy train` ({error}).") from None
         return checkpoint
 

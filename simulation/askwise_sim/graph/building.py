@@ -7,10 +7,12 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+from pydantic import BaseModel, Field
 from scipy.sparse.csgraph import dijkstra
 
 from askwise.errors import InputError
-from askwise.files import PathLike, read_json
+from askwise.files import Name, PathLike, read_json, validate
+from askwise.limits import MAX_METRES
 from askwise_sim.metrics import path_metrics
 
 
@@ -60,20 +62,28 @@ class Building:
         return path_metrics(self.distances[np.ix_(path, reference)], length, shortest, radius)
 
 
+class _Viewpoint(BaseModel):
+    image_id: Name
+    included: bool
+    pose: list[float] = Field(min_length=16, max_length=16)
+    unobstructed: list[bool]
+
+
 def read_building(graphs: PathLike, scene: str) -> Building:
     path = Path(graphs) / f"{scene}_connectivity.json"
-    viewpoints = read_json(path)
-    try:
-        included = np.array([viewpoint["included"] for viewpoint in viewpoints], dtype=bool)
-        names = [viewpoint["image_id"] for viewpoint in viewpoints if viewpoint["included"]]
-        positions = np.array([viewpoint["pose"] for viewpoint in viewpoints], dtype=float)[included][:, [3, 7, 11]]
-        edges = np.array([viewpoint["unobstructed"] for viewpoint in viewpoints], dtype=bool)[included][:, included]
-    except (KeyError, IndexError, TypeError, ValueError) as error:
-        raise InputError(
-            f"{path}: is not a Matterport connectivity file ({error!r}). Each viewpoint needs image_id, "
-            "included, a pose of 16 numbers, and one unobstructed flag for every viewpoint."
-        ) from None
-    if not np.isfinite(positions).all():
-        raise InputError(f"{path}: a viewpoint's pose is not finite.")
+    if not isinstance(content := read_json(path), list):
+        raise InputError(f"{path}: is not a Matterport connectivity file, which is a JSON list of viewpoints.")
+    viewpoints = [validate(_Viewpoint, one, f"{path}, viewpoint {number}") for number, one in enumerate(content, 1)]
+    for viewpoint in viewpoints:
+        if len(viewpoint.unobstructed) != len(viewpoints):
+            raise InputError(f"{path}: {viewpoint.image_id} needs an unobstructed flag for each of the viewpoints.")
+    included = [node for node, viewpoint in enumerate(viewpoints) if viewpoint.included]
+    names = [viewpoints[node].image_id for node in included]
+    if not names or len({*names}) < len(names):
+        raise InputError(f"{path}: needs at least one included viewpoint, and each an image_id of its own.")
+    positions = np.array([viewpoints[node].pose for node in included])[:, [3, 7, 11]]
+    if not (np.abs(positions) < MAX_METRES).all():
+        raise InputError(f"{path}: a viewpoint's pose is not finite, or not in metres.")
+    edges = np.array([viewpoints[node].unobstructed for node in included])[:, included]
     np.fill_diagonal(edges, False)
     return Building(scene, names, positions, edges | edges.T)

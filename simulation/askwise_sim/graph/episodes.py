@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel, ConfigDict, Field
 
 from askwise.errors import InputError
-from askwise.files import PathLike, read_json, validate
+from askwise.files import Name, PathLike, read_json, validate
 from askwise_policies.world import Episode
 
 R2R_RADIUS = 3.0
@@ -21,10 +21,10 @@ class GraphEpisode(Episode):
 class _Entry(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
 
-    scan: str
-    path_id: str
-    id: str | None = None  # REVERIE's, as one path serves several objects
-    path: tuple[str, ...] = Field(min_length=1)
+    scan: Name
+    path_id: Name
+    id: Name | None = None  # REVERIE's, as one path serves several objects
+    path: tuple[Name, ...] = Field(min_length=1)
     heading: float
     instructions: tuple[str, ...]
     success_radius: float = Field(R2R_RADIUS, gt=0)
@@ -33,6 +33,10 @@ class _Entry(BaseModel):
 def read_episodes(path: PathLike) -> list[GraphEpisode]:
     """One episode per instruction, named as the benchmarks' submissions name them."""
     entries = read_json(path)
+    if isinstance(entries, dict) and "episodes" in entries:
+        raise InputError(
+            f"{path}: is a VLN-CE episode file, which runs in Habitat. Give --habitat-python and --scenes."
+        )
     if not isinstance(entries, list):
         raise InputError(f"{path}: an R2R or REVERIE episode file is a JSON list of paths.")
     episodes: dict[str, GraphEpisode] = {}

@@ -1,14 +1,17 @@
 """What is seen from each viewpoint: captions or feature vectors, one per view."""
 
 import base64
-import zipfile
+import math
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import numpy as np
 
+from askwise import limits
+from askwise.archives import open_arrays
 from askwise.errors import InputError, import_extra
-from askwise.files import PathLike, open_text, read_json
+from askwise.files import PathLike, open_text, read_json, read_lines
+from askwise.text import as_name
 
 # Keyed by scene and viewpoint.
 Captions = dict[tuple[str, str], list[str]]
@@ -28,7 +31,7 @@ def read_captions(folder: PathLike, scenes: Collection[str]) -> Captions:
         for viewpoint, texts in content.items():
             if not (isinstance(texts, list) and texts and all(isinstance(text, str) for text in texts)):
                 raise InputError(f"{path}: viewpoint {viewpoint} needs a list of captions, one per direction.")
-            captions[scene, viewpoint] = texts
+            captions[scene, as_name(viewpoint)] = texts
     return captions
 
 
@@ -45,7 +48,7 @@ def read_features(path: PathLike, scenes: Collection[str]) -> Features:
 
 def _tsv_features(path: Path, scenes: Collection[str]) -> Iterator[tuple[str, str, np.ndarray]]:
     with open_text(path) as stream:
-        for number, line in enumerate(stream, 1):
+        for number, line in read_lines(stream, path):
             fields = line.rstrip().split("\t")
             if fields[0] not in scenes:
                 continue
@@ -60,12 +63,18 @@ def _tsv_features(path: Path, scenes: Collection[str]) -> Iterator[tuple[str, st
 
 
 def _keyed_features(path: Path, scenes: Collection[str]) -> Iterator[tuple[str, str, np.ndarray]]:
-    opener = np.load if path.suffix == ".npz" else import_extra("h5py", "hdf5").File
+    opener = open_arrays if path.suffix.lower() == ".npz" else import_extra("h5py", "hdf5").File
     try:
         with opener(path) as arrays:
             for key in arrays:
-                scene, _, viewpoint = key.partition("_")
-                if scene in scenes:
-                    yield scene, viewpoint, np.asarray(arrays[key], dtype=np.float32)
-    except (OSError, EOFError, TypeError, ValueError, zipfile.BadZipFile) as error:
+                cuts = (at for at in reversed(range(len(key))) if key[at] == "_")  # either name may hold one
+                if (cut := next((at for at in cuts if key[:at] in scenes), None)) is None:
+                    continue
+                stored = arrays[key]
+                if math.prod(stored.shape) > limits.MAX_TENSOR:  # HDF5 can declare any size, and store nothing
+                    raise InputError(f"{path}: {key} holds more than {limits.MAX_TENSOR:,} numbers, the limit.")
+                yield key[:cut], key[cut + 1 :], np.asarray(stored, dtype=np.float32)
+    except InputError:
+        raise
+    except (AttributeError, KeyError, OSError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"{path}: is not a readable .tsv, .hdf5 or .npz feature file ({error}).") from None

@@ -5,6 +5,7 @@ from typing import Any
 
 from askwise.errors import InputError, warn
 from askwise.files import PathLike, read_json_records
+from askwise.text import as_name
 from askwise_sim.graph.building import Building
 from askwise_sim.graph.world import GraphWorld
 from askwise_sim.metrics import mean_metrics
@@ -18,7 +19,7 @@ def score_submission(path: PathLike, world: GraphWorld, allow_missing: bool = Fa
     for place, entry in read_json_records(path):
         if not (isinstance(entry, dict) and "instr_id" in entry and "trajectory" in entry):
             raise InputError(f"{path}, {place}: each entry needs 'instr_id' and 'trajectory'.")
-        name = str(entry["instr_id"])
+        name = as_name(entry["instr_id"])
         if name in scores:
             raise InputError(f"{path}, {place}: episode {name} appears twice. Keep one trajectory for each.")
         if name not in episodes:
@@ -31,6 +32,8 @@ def score_submission(path: PathLike, world: GraphWorld, allow_missing: bool = Fa
         except InputError as error:
             raise InputError(f"{path}, {place}, episode {name}: {error}") from None
         scores[name] = building.score(nodes, [building.node(stop) for stop in episode.path], episode.radius)
+    if not scores and not foreign:
+        raise InputError(f"{path}: holds no trajectories.")
     if not scores:
         raise InputError(f"{path}: none of its episodes is in the episode file. Check that both are of one split.")
     if foreign:
@@ -46,7 +49,13 @@ def score_submission(path: PathLike, world: GraphWorld, allow_missing: bool = Fa
 def _walk(building: Building, trajectory: Any, start: str) -> list[int]:
     """A step is [viewpoint, heading, elevation], a viewpoint, or DUET's list of viewpoints. Turns drop out."""
     steps = trajectory if isinstance(trajectory, list) else []
-    names = [part for step in steps for part in (step if isinstance(step, list) else [step]) if isinstance(part, str)]
+    names = []
+    for number, step in enumerate(steps):
+        parts = step if isinstance(step, list) else [step]
+        if parts and not isinstance(parts[0], str):  # passing over it would shorten the path
+            raise InputError(f"step {number} must be a viewpoint's name, or a list that starts with one.")
+        named = all(isinstance(part, str) for part in parts)
+        names += map(as_name, parts if named else parts[:1])
     if names[:1] != [start]:
         raise InputError(f"the trajectory must begin at the episode's start, {start}.")
     nodes = [building.node(start)] + [building.node(b) for a, b in pairwise(names) if a != b]

@@ -4,17 +4,20 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from askwise.errors import InputError
-from askwise.files import PathLike, read_json, validate
+from askwise.files import Name, PathLike, read_json, validate
+from askwise.limits import MAX_METRES
 from askwise_policies.world import Episode
 from askwise_sim.graph.episodes import R2R_RADIUS
 from askwise_sim.habitat.process import from_habitat
 from askwise_sim.houses.generate import GeneratedHouse
 
-Point = tuple[float, float, float]
+_Metres = Annotated[float, Field(gt=-MAX_METRES, lt=MAX_METRES)]
+Point = tuple[_Metres, _Metres, _Metres]
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,8 @@ class _Instruction(_Part):
 
 
 class _Entry(_Part):
-    episode_id: str
-    trajectory_id: str | None = None
+    episode_id: Name
+    trajectory_id: Name | None = None
     scene_id: str
     start_position: Point
     start_rotation: tuple[float, float, float, float]

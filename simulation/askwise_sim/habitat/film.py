@@ -71,7 +71,8 @@ def _frame(
     step: RunStep,
 ) -> np.ndarray:
     figure, marked = Figure((8, 5), dpi=96), ORANGE if step.asked else BLUE
-    figure.text(0.5, 0.975, textwrap.fill(f'"{episode.instruction}"', 105), ha="center", va="top", fontsize=9.5)
+    title = textwrap.fill(f'"{episode.instruction}"', 105)
+    figure.text(0.5, 0.975, title, ha="center", va="top", fontsize=9.5, parse_math=False)
     view, plan = figure.add_axes((0.01, 0.3, 0.37, 0.57)), figure.add_axes((0.39, 0.28, 0.61, 0.61))
     view.imshow(camera, interpolation="bilinear")
     view.set_axis_off()

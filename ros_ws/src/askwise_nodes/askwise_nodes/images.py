@@ -6,6 +6,7 @@ from array import array
 import numpy as np
 from sensor_msgs.msg import CompressedImage, Image
 
+from askwise import limits
 from askwise.errors import InputError
 
 # Encoding: channels in the message, and those of them that are red, green and blue.
@@ -19,7 +20,13 @@ _COLOUR: dict[str, tuple[int, slice | list[int]]] = {
 _DEPTH = {"32FC1": ("f4", 1.0), "16UC1": ("u2", 0.001), "mono16": ("u2", 0.001)}
 
 
+def _check_size(width: int, height: int) -> None:
+    if width * height > limits.MAX_PIXELS:
+        raise InputError(f"a {width}x{height} image has more than {limits.MAX_PIXELS:,} pixels, which is the limit.")
+
+
 def _pixels(image: Image, kind: str, channels: int) -> np.ndarray:
+    _check_size(image.width, image.height)
     dtype = np.dtype((">" if image.is_bigendian else "<") + kind)
     pixel = dtype.itemsize * channels
     if (
@@ -49,8 +56,17 @@ def rgb_from_compressed(image: CompressedImage) -> np.ndarray:
 
     try:
         with Picture.open(io.BytesIO(image.data), formats=("JPEG", "PNG")) as picture:
+            _check_size(*picture.size)  # from the header, before anything is decoded
+            if picture.mode.startswith("I"):  # converting would clip it to white
+                raise InputError("a compressed image has 16 bits a pixel, as depth has. Give the colour camera's.")
             return np.asarray(picture.convert("RGB"))
-    except (OSError, ValueError, SyntaxError, Picture.DecompressionBombError):
+    except InputError:
+        raise
+    except Picture.DecompressionBombError:
+        raise InputError(
+            f"a compressed image has more than {limits.MAX_PIXELS:,} pixels, which is the limit."
+        ) from None
+    except (OSError, ValueError, SyntaxError):
         raise InputError(f"a compressed image in the format {image.format!r} is not a whole JPEG or PNG.") from None
 
 

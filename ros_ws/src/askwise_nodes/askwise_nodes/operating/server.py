@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from aiohttp import web
 
 from askwise.errors import InputError
-from askwise.files import Record, parse_json, validate
+from askwise.files import Record, validate
+from askwise.json_syntax import parse_json
 from askwise_nodes.operating import commands
 from askwise_nodes.operating.access import Access
 from askwise_nodes.operating.audit_desk import AuditDesk

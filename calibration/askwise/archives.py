@@ -1,0 +1,69 @@
+"""Zip archives (.npz and .xlsx), whose declared sizes are checked before anything is unpacked."""
+
+import math
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import numpy as np
+
+from askwise.errors import InputError
+from askwise.files import PathLike, check_unpacked, open_bytes
+
+# What zipfile and NumPy raise on damaged data.
+_DAMAGE = (EOFError, OSError, OverflowError, RuntimeError, SyntaxError, TypeError, ValueError)
+DAMAGE = (*_DAMAGE, tokenize.TokenError, zipfile.BadZipFile, zlib.error)
+
+
+def check_archive(archive: zipfile.ZipFile, path: PathLike) -> None:
+    """zipfile reads no more of a member than it declares, so the declared sizes can be trusted."""
+    members = archive.infolist()
+    if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
+        raise InputError(f"{path}: is packed by a method that NumPy and spreadsheets do not use. Save it again.")
+    check_unpacked(sum(member.file_size for member in members), archive.start_dir, path)
+
+
+class Arrays(Mapping[str, np.ndarray]):
+    """The arrays of an .npz, each read when it is asked for. Pickled ones are refused."""
+
+    def __init__(self, archive: zipfile.ZipFile, path: PathLike) -> None:
+        check_archive(archive, path)
+        self._archive, self._path = archive, path
+        self._members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._members)
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._members
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        member, npy = self._members[name], np.lib.format
+        try:
+            with self._archive.open(member) as stream:
+                header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+                shape, _, dtype = header(stream)
+                if dtype.hasobject:
+                    raise ValueError("it holds Python objects. Save numbers or strings")
+                if math.prod(max(side, 1) for side in (*shape, dtype.itemsize)) > max(member.file_size, 1 << 20):
+                    raise ValueError(f"it declares the shape {shape}, and holds {member.file_size} bytes")
+                stream.seek(0)
+                return npy.read_array(stream, allow_pickle=False)
+        except DAMAGE as error:
+            raise InputError(f"{self._path}: '{name}' is not a plain NumPy array ({error}).") from None
+
+
+@contextmanager
+def open_arrays(path: PathLike) -> Iterator[Arrays]:
+    with open_bytes(path) as stream:
+        try:
+            archive = zipfile.ZipFile(stream)
+        except DAMAGE as error:
+            raise InputError(f"{path}: is not a NumPy archive ({error}). Write it with numpy.savez.") from None
+        with archive:
+            yield Arrays(archive, path)
