@@ -2,6 +2,9 @@
 
 export const $ = (id) => document.getElementById(id);
 
+// A robot with no namespace is named "/".
+export const robotTitle = (name) => (name === "/" ? "The robot" : name);
+
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") element.addEventListener(name, value);

@@ -1,7 +1,7 @@
 // The waiting robots.
 
 import { call, operator } from "./api.js";
-import { $, choice, h, reconcile, setText, soFar } from "./elements.js";
+import { $, choice, h, reconcile, robotTitle, setText, soFar } from "./elements.js";
 import { reasons, showReasons } from "./reasons.js";
 
 const SETTLE = 500; // a click or key that comes sooner after a card appears or moves was meant for another
@@ -24,7 +24,7 @@ function build(request) {
   const card = h(
     "article",
     { class: "card request" },
-    h("div", { class: "row" }, h("h3", {}, `${request.robot}, step ${request.step + 1}`), h("span", { role: "timer" })),
+    h("div", { class: "row" }, h("h3", {}, `${robotTitle(request.robot)}, step ${request.step + 1}`), h("span", { role: "timer" })),
     h("p", { class: "instruction", dir: "auto" }, request.instruction),
     h("div", { class: "so-far" }),
     h("p", { class: "quiet" }, `Why it asks: ${request.reason}.`),

@@ -1,7 +1,7 @@
 // Every robot's episode, its alarms, and the form that sends an instruction.
 
 import { call } from "./api.js";
-import { $, h, reconcile } from "./elements.js";
+import { $, h, reconcile, robotTitle } from "./elements.js";
 
 let goals = [];
 
@@ -27,7 +27,7 @@ function build({ name }) {
   const card = h(
     "article",
     { class: "card robot" },
-    h("div", { class: "row" }, h("h3", {}, name), h("span", { class: "badge" })),
+    h("div", { class: "row" }, h("h3", {}, robotTitle(name)), h("span", { class: "badge" })),
     h("div", { class: "episode" }),
     h("div", { class: "caution" }),
     h("button", { class: "danger", click: cancel }, "Cancel the episode"),
@@ -46,10 +46,10 @@ export function showRobots(robots) {
     reconcile(card.querySelector(".caution"), cautions, String, (text) => h("p", {}, h("small", {}, `Drift monitor. ${text}`)));
   });
   $("no-robots").hidden = robots.length > 0;
-  reconcile($("robot"), robots.map((robot) => robot.name), String, (name) => h("option", {}, name));
+  reconcile($("robot"), robots.map((robot) => robot.name), String, (name) => h("option", { value: name }, robotTitle(name)));
   const alarms = robots
     .filter(({ drift }) => drift?.alarm)
-    .map(({ name, drift }) => `${name}: ${drift.message}${drift.ask_always ? " It now asks at every step." : ""}`);
+    .map(({ name, drift }) => `${robotTitle(name)}: ${drift.message}${drift.ask_always ? " It now asks at every step." : ""}`);
   reconcile($("alarms"), alarms, String, (text) => h("p", {}, text));
 }
 
