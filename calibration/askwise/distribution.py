@@ -1,12 +1,13 @@
 """A policy's output as probabilities, bit for bit the same for one step and for a padded batch."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from askwise.errors import InputError
+from askwise.limits import MAX_ACTIONS
 
-MAX_ACTIONS = 4096
 _EXACT = 1e-9
 _ROUNDING = 0.005  # per action: what printing two decimals can lose
 
@@ -21,7 +22,17 @@ class StepError(InputError):
 
 def ordered_sum(values: np.ndarray) -> np.ndarray:
     """Row sums, left to right. NumPy's own sum regroups with the width, so padding would change the last bit."""
-    return values.cumsum(axis=1)[:, -1:]
+    if len(values) < 256 or not values.flags.f_contiguous:
+        return np.add.accumulate(values, 1)[:, -1:]
+    total = values[:, :1].copy()  # the same additions, a column at a time
+    for column in range(1, values.shape[1]):
+        total[:, 0] += values[:, column]
+    return total
+
+
+def row_maxima(values: np.ndarray) -> np.ndarray:
+    """As a column. The ufunc saves the method's overhead, which counts in a single step."""
+    return np.maximum.reduce(values, 1, None, None, True)
 
 
 def as_row(values: Any, name: str = "logits") -> np.ndarray:
@@ -40,8 +51,8 @@ def as_row(values: Any, name: str = "logits") -> np.ndarray:
 
 
 def _checked_maximum(values: np.ndarray, name: str) -> np.ndarray:
-    top = values.max(axis=1, keepdims=True)  # NaN propagates, so this one test finds every fault
-    if np.isfinite(top).all():
+    top = row_maxima(values)  # NaN propagates, so this one test finds every fault
+    if math.isfinite(top.item()) if len(top) == 1 else np.isfinite(top).all():
         return top
     if (masked := top == -np.inf).any():
         raise StepError(masked, "every action is masked. Leave at least one, such as STOP.")

@@ -9,7 +9,8 @@ from samples import in_memory, random_episodes
 
 def test_training_matches_torch_adam(monkeypatch):
     rollouts = in_memory(random_episodes(40, awkward=False))
-    arrays = (rollouts.probabilities, rollouts.valid, rollouts.right, rollouts.step_numbers, 7, 0.1, 0)
+    steps = (rollouts.probabilities, rollouts.valid, rollouts.right, rollouts.step_numbers / 7)
+    arrays = (*weight_network.regression_examples(*steps, 0.1), 7, 0.1, 0)
     monkeypatch.setattr(weight_network, "_EPOCHS", 0)
     start = weight_network.fit_weight_network(*arrays)
     monkeypatch.setattr(weight_network, "_EPOCHS", 50)

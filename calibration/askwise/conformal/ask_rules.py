@@ -38,13 +38,15 @@ class _CountsActions(Record):
         raise NotImplementedError
 
     def asks(self, situation: Situation) -> np.ndarray:
-        sizes = self.sizes(situation)
+        return self.asks_at(self.sizes(situation))
+
+    def asks_at(self, sizes: Any) -> Any:
+        """For one size, or an array of them."""
         return (sizes > self.tau) | ((sizes == 0) & (self.on_empty == "ask" or self.tau == 0))
 
-    def _reason(self, situation: Situation, subject: str) -> str:
+    def reason_at(self, size: int, subject: str = "the set") -> str:
         if self.tau == 0:
             return _ALWAYS
-        size = int(self.sizes(situation)[0])
         return f"{subject} holds {size} actions, more than tau = {self.tau}" if size else f"{subject} is empty"
 
 
@@ -62,7 +64,7 @@ class SetSizeRule(_CountsActions):
         return situation.set_sizes
 
     def reason(self, situation: Situation) -> str:
-        return self._reason(situation, "the set")
+        return self.reason_at(int(self.sizes(situation)[0]))
 
     def describe(self) -> str:
         return f"tau {self.tau}"
@@ -80,7 +82,7 @@ class FrozenSetRule(_CountsActions):
         return np.asarray(in_set(scores, self.threshold).sum(axis=1))
 
     def reason(self, situation: Situation) -> str:
-        return self._reason(situation, "the rule's own set")
+        return self.reason_at(int(self.sizes(situation)[0]), "the rule's own set")
 
     def describe(self) -> str:
         return f"tau {self.tau} at the frozen threshold {self.threshold:.4g}" if self.tau else _ALWAYS

@@ -7,11 +7,11 @@ import numpy as np
 
 from askwise.conformal.ask_rules import FittedRule, OnEmpty, Situation, read_driving_rule
 from askwise.conformal.calibration import Calibration
-from askwise.conformal.fitting import labelled_episodes
 from askwise.conformal.gate import Gate
 from askwise.conformal.guarantee import Guarantee, no_guarantee
-from askwise.conformal.scores import episode_doubts, in_set, teacher_scores
-from askwise.errors import warn
+from askwise.conformal.scores import episode_doubts, episode_maxima, in_set, teacher_scores
+from askwise.conformal.survey import NO_TEACHER
+from askwise.errors import InputError, warn
 from askwise.intervals import Interval, mean_interval, rate_interval
 from askwise.rollouts.data import Rollouts
 
@@ -137,7 +137,9 @@ def evaluate(
 
 def _cautions(calibration: Calibration, rollouts: Rollouts) -> list[str]:
     cautions = [rollouts.label_bias] if rollouts.label_bias else []
-    if unlabelled := len(rollouts) - len(labelled_episodes(rollouts)):
+    if not rollouts.right.any():
+        raise InputError(NO_TEACHER)
+    if unlabelled := int((~episode_maxima(rollouts.labelled, rollouts)).sum()):
         cautions.append(f"{unlabelled} episodes have no teacher at any step, and do not count towards coverage.")
     sample = calibration.sample
     routes = {(scene, route) for scene, route in zip(sample.scenes, sample.routes, strict=True) if route}

@@ -2,25 +2,30 @@
 
 import math
 from collections import Counter
+from functools import partial
 
 import numpy as np
 
 from askwise.conformal.ask_rules import AskRule, OnEmpty, SetSizeRule, read_driving_rule
 from askwise.conformal.calibration import Calibration, Sample, SweepPoint
 from askwise.conformal.guarantee import Level, Unit, state_guarantee
-from askwise.conformal.quantile import check_alpha, conformal_threshold
-from askwise.conformal.scores import Score, Scorer, Weight, episode_doubts, episode_maxima, teacher_scores
-from askwise.conformal.units import Ranking, check_unit, rank_scores, split_scenes
-from askwise.conformal.weight_network import WeightNetwork, fit_weight_network
+from askwise.conformal.quantile import check_alpha
+from askwise.conformal.scores import Score, Scorer, Weight
+from askwise.conformal.survey import Pieces, Survey, fit_network, survey
+from askwise.conformal.units import Ranking, check_delta_fits, check_scenes_named, rank_scores, some_scenes
+from askwise.conformal.weight_network import WeightNetwork
 from askwise.errors import InputError, warn
-from askwise.files import validate
+from askwise.files import PathLike, validate
+from askwise.rollouts.conditions import Conditions
 from askwise.rollouts.data import Rollouts
+from askwise.rollouts.names import Names
+from askwise.rollouts.reading import read_pieces
 
 _SWEEP = (0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
 
 
 def calibrate(
-    rollouts: Rollouts,
+    rollouts: Rollouts | PathLike,
     alpha: float = 0.1,
     *,
     score: Score = "thr",
@@ -40,40 +45,44 @@ def calibrate(
 
     The learned weight spends half of the routes, picked by `seed`, on its network. Whatever weakens the
     result is raised as an `AskwiseWarning` and kept in the calibration.
+
+    A path is read piece by piece, so its steps need not fit in memory. The result is the same.
     """
     check_alpha(alpha)
-    if rollouts.label_bias:
-        raise InputError(rollouts.label_bias)
-    rule = _ask_rule(rollouts, tau, on_empty)
-    usable = labelled_episodes(rollouts)
-    check_unit(usable, unit, delta)
-    cautions = _data_cautions(rollouts, usable)
-    network, fitting_routes = None, set()
+    check_delta_fits(unit, delta)
+    pieces = rollouts.pieces if isinstance(rollouts, Rollouts) else partial(read_pieces, rollouts)
+    settings = {"score": score, "raps_penalty": raps_penalty, "raps_free_ranks": raps_free_ranks}
+    scorer = validate(Scorer, {**settings, "weight": "none" if weight == "learned" else weight}, "calibrate")
+    found = survey(pieces, scorer, weighted_steps=unit == "step")
+    rule = _ask_rule(found.conditions, tau, on_empty)
+    if unit == "scene":
+        check_scenes_named(found.names)
+    cautions = _data_cautions(found)
+    fitting_routes: tuple[str, ...] = ()
     if weight == "learned":
-        fitting, usable = split_scenes(usable, seed) if unit == "scene" else usable.split(0.5, seed)
-        network = _fit_network(fitting, alpha, seed)
-        fitting_routes = {name.route for name in fitting.names if name.route}
-    settings = {"score": score, "weight": weight, "raps_penalty": raps_penalty, "raps_free_ranks": raps_free_ranks}
-    scorer = validate(Scorer, {**settings, "network": network}, "calibrate")
+        network, fitting, fitting_routes = _learn_weight(pieces, found, unit, alpha, seed)
+        scorer = validate(Scorer, {**settings, "weight": weight, "network": network}, "calibrate")
+        del found
+        found = survey(pieces, scorer, weighted_steps=unit == "step", keep=~fitting)
 
-    labelled = usable.labelled
-    per_step = teacher_scores(scorer.score_rollouts(usable), usable)
-    per_episode = episode_maxima(per_step, usable)
-    pooled = per_step if weight == "none" else teacher_scores(scorer.unweighted().score_rollouts(usable), usable)
-    pooled = np.sort(pooled[labelled])
-    by_episode = rank_scores(per_episode, usable, unit, delta, seed)
-    ranked = Ranking(per_step[labelled], "step") if unit == "step" else by_episode
+    names, scores, doubts, conditions = found.names, found.scores, found.doubts, found.conditions
+    by_episode, pooled = rank_scores(scores, names, unit, delta, seed), Ranking(found.unweighted_steps, "step")
+    ranked = Ranking(found.weighted_steps, "step") if unit == "step" else by_episode
     threshold, rank = ranked.threshold(alpha), ranked.rank(alpha)
-
-    guarantee = state_guarantee(Level(alpha, unit, delta), math.isfinite(threshold), rollouts.conditions)
+    sweep = tuple(
+        SweepPoint(alpha=a, episode=by_episode.threshold(a), pooled=pooled.threshold(a))
+        for a in sorted({*_SWEEP, alpha})
+    )
     cautions += _threshold_cautions(ranked, rank, alpha, weight)
+    del found, pooled, ranked, by_episode  # makes room for the sample
+
+    guarantee = state_guarantee(Level(alpha, unit, delta), math.isfinite(threshold), conditions)
     if guarantee.kind != "none" and unit == "episode" and delta is None:
-        cautions += _route_cautions(usable, rank, alpha)
-    elif guarantee.kind == "none" and rollouts.conditions.driver == "assisted":
+        cautions += _route_cautions(names, rank, alpha)
+    elif guarantee.kind == "none" and conditions.driver == "assisted":
         cautions.append(guarantee.statement)
     for caution in cautions:
         warn(caution)
-    episodes, scenes, routes = zip(*usable.names, strict=True)
     return Calibration(
         alpha=alpha,
         threshold=threshold,
@@ -84,25 +93,31 @@ def calibrate(
         guarantee=guarantee,
         warnings=tuple(cautions),
         method=scorer,
-        sweep=tuple(
-            SweepPoint(alpha=a, episode=by_episode.threshold(a), pooled=conformal_threshold(pooled, a))
-            for a in sorted({*_SWEEP, alpha})
+        sweep=sweep,
+        sample=Sample.model_construct(  # validating would copy every list
+            episodes=names.episodes,
+            scenes=names.scenes,
+            routes=names.routes,
+            scores=tuple(scores.tolist()),
+            doubts=tuple(doubts.tolist()),
         ),
-        sample=Sample(
-            episodes=episodes,
-            scenes=scenes,
-            routes=routes,
-            scores=per_episode.tolist(),
-            doubts=episode_doubts(usable).tolist(),
-        ),
-        fitting_routes=tuple(sorted(fitting_routes)),
+        fitting_routes=fitting_routes,
     )
 
 
-def _ask_rule(rollouts: Rollouts, tau: int | None, on_empty: OnEmpty | None) -> AskRule:
+def _learn_weight(
+    pieces: Pieces, found: Survey, unit: Unit, alpha: float, seed: int
+) -> tuple[WeightNetwork, np.ndarray, tuple[str, ...]]:
+    """The network, a mask of the labelled episodes that it took, and their routes."""
+    fitting = some_scenes(found.names, seed) if unit == "scene" else found.names.some_routes(0.5, seed)
+    routes = tuple(sorted(filter(None, set(found.names.select(fitting).routes))))
+    return fit_network(pieces, found, fitting, alpha, seed), fitting, routes
+
+
+def _ask_rule(conditions: Conditions, tau: int | None, on_empty: OnEmpty | None) -> AskRule:
     given = {key: value for key, value in (("tau", tau), ("on_empty", on_empty)) if value is not None}
     papers = validate(SetSizeRule, given, "calibrate")
-    drove = read_driving_rule(rollouts.conditions.ask_rule) if rollouts.conditions.driver == "assisted" else None
+    drove = read_driving_rule(conditions.ask_rule) if conditions.driver == "assisted" else None
     if drove is None:
         return papers
     if any(getattr(drove, key, None) != value for key, value in given.items()):
@@ -113,44 +128,24 @@ def _ask_rule(rollouts: Rollouts, tau: int | None, on_empty: OnEmpty | None) -> 
     return drove
 
 
-def labelled_episodes(rollouts: Rollouts) -> Rollouts:
-    """Counting an episode with no label as covered would make the threshold too small."""
-    keep = episode_maxima(rollouts.labelled, rollouts)
-    if not keep.any():
-        raise InputError("no step has a teacher. Give each step the index of its right action as 'teacher'.")
-    return rollouts.select(keep)
-
-
-def _fit_network(fitting: Rollouts, alpha: float, seed: int) -> WeightNetwork:
-    rows, max_steps = fitting.labelled, fitting.conditions.max_steps or int(fitting.lengths.max())
-    return fit_weight_network(
-        fitting.probabilities[rows],
-        fitting.valid[rows],
-        fitting.right[rows],
-        fitting.step_numbers[rows],
-        max_steps,
-        alpha,
-        seed,
-    )
-
-
-def _data_cautions(given: Rollouts, usable: Rollouts) -> list[str]:
+def _data_cautions(found: Survey) -> list[str]:
     cautions = []
-    if unlabelled := int((~given.labelled).sum()):
+    if unlabelled := found.all_steps - len(found.unweighted_steps):
         cautions.append(
-            f"{unlabelled} of {len(given.valid)} steps have no teacher ({given.ignored_labels} were -100 or -1), and "
-            f"{len(given) - len(usable)} episodes with none at all are left out. Only labelled steps are covered."
+            f"{unlabelled} of {found.all_steps} steps have no teacher ({found.ignored_labels} were -100 or -1), and "
+            f"{found.all_episodes - len(found.names)} episodes with none at all are left out. "
+            "Only labelled steps are covered."
         )
-    if given.training_scenes:
+    if found.training_scenes:
         cautions.append(
-            f"the policy was trained on {len(given.training_scenes)} of these scenes, such as "
-            f"{min(given.training_scenes)}. Expect lower coverage in new buildings; calibrate on unseen ones."
+            f"the policy was trained on {len(found.training_scenes)} of these scenes, such as "
+            f"{min(found.training_scenes)}. Expect lower coverage in new buildings; calibrate on unseen ones."
         )
-    if repeats := len(usable) - len(set(usable.names)):
-        name = Counter(usable.names).most_common(1)[0][0].episode
+    if repeats := found.names.repeats():
+        name = Counter(repeats).most_common(1)[0][0]
         cautions.append(
-            f"{repeats} episodes repeat an earlier one's name, such as {name}. Copies count as fresh evidence and "
-            "overstate the guarantee; remove them, or give repeated runs one 'route'."
+            f"{len(repeats)} episodes repeat an earlier one's name, such as {name}. Copies count as fresh evidence "
+            "and overstate the guarantee; remove them, or give repeated runs one 'route'."
         )
     return cautions
 
@@ -173,7 +168,7 @@ def _threshold_cautions(ranked: Ranking, rank: int, alpha: float, weight: Weight
     return cautions
 
 
-def _route_cautions(sample: Rollouts, rank: int, alpha: float) -> list[str]:
+def _route_cautions(sample: Names, rank: int, alpha: float) -> list[str]:
     """With K routes of m episodes, exchanging whole routes proves k / (n + m) where k / (n + 1) is nominal."""
     routes = int(sample.route_numbers().max()) + 1
     proven = rank / (len(sample) + len(sample) / routes)

@@ -129,19 +129,25 @@ class GateEpisode:
             self.executed(self._pending.best, helped=False)
         calibration, rule = self._gate.calibration, self._gate.rule
         steps = np.array([len(self.history)])
-        scores = calibration.method.scores(probabilities, valid, steps)[0]
-        order = ranking(probabilities[0])
-        actions = order[in_set(scores, calibration.threshold)[order]].tolist()
-        situation = Situation(probabilities, valid, steps, np.array([len(actions)]))
+        order = ranking(probabilities)
+        members = in_set(calibration.method.scores(probabilities, valid, steps, order), calibration.threshold)
+        inside, ranked = members.tolist()[0], order.tolist()[0]
+        actions = [action for action in ranked if inside[action]]
+        if type(rule) is SetSizeRule:
+            ask = rule.asks_at(len(actions))
+            reason = rule.reason_at(len(actions)) if ask else ""
+        else:
+            ask, reason = self._consult(Situation(probabilities, valid, steps), stop, visited)
+        self._pending = Decision(actions, ranked[0], ask, reason, probabilities[0], valid[0])
+        return self._pending
+
+    def _consult(self, situation: Situation, stop: Indices | None, visited: Indices | None) -> tuple[bool, str]:
+        rule = self._gate.rule
         if isinstance(rule, FittedRule):
             situation = self._with_features(situation, stop, visited)
         if self._uninformed:
-            ask, reason = True, _UNINFORMED
-        else:
-            ask = bool(rule.asks(situation)[0])
-            reason = rule.reason(situation) if ask else ""
-        self._pending = Decision(actions, int(order[0]), ask, reason, probabilities[0], valid[0])
-        return self._pending
+            return True, _UNINFORMED
+        return (True, rule.reason(situation)) if rule.asks(situation)[0] else (False, "")
 
     def _with_features(self, situation: Situation, stop: Indices | None, visited: Indices | None) -> Situation:
         if stop is None or visited is None:

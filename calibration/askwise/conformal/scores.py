@@ -1,6 +1,7 @@
 """Nonconformity scores (Feliren, Asyhari and Saputra, arXiv 2609.17499).
 
-Calibration, evaluation and the robot all call `Scorer.scores`.
+Evaluation and the robot call `Scorer.scores`. Fitting a threshold needs only the teacher's, which
+`Scorer.of_teacher` makes from the same parts, bit for bit.
 """
 
 from typing import Literal
@@ -9,6 +10,7 @@ import numpy as np
 from pydantic import NonNegativeFloat, NonNegativeInt, model_validator
 
 from askwise.conformal.weight_network import WeightNetwork
+from askwise.distribution import row_maxima
 from askwise.files import Record
 from askwise.rollouts.data import Rollouts
 
@@ -18,7 +20,7 @@ Weight = Literal["confidence", "none", "learned"]
 
 def ranking(probabilities: np.ndarray) -> np.ndarray:
     """Each step's actions from most to least likely; of equals, the lower index first."""
-    return (-probabilities).argsort(axis=-1, kind="stable")
+    return (-probabilities).argsort(-1, "stable")
 
 
 class Scorer(Record):
@@ -37,26 +39,63 @@ class Scorer(Record):
     def unweighted(self) -> "Scorer":
         return self.model_copy(update={"weight": "none", "network": None})
 
-    def scores(self, probabilities: np.ndarray, valid: np.ndarray, steps: np.ndarray) -> np.ndarray:
-        """base / (1 + w) for (steps, actions) arrays. A masked action scores infinity."""
-        scores = 1 - probabilities if self.score == "thr" else self._mass_above(probabilities, valid)
-        if self.network:
-            scores /= 1 + self.network.weights(probabilities, valid, steps)
-        elif self.weight == "confidence":
-            scores /= 1 + (1 - probabilities.max(axis=1, keepdims=True))
+    def scores(
+        self, probabilities: np.ndarray, valid: np.ndarray, steps: np.ndarray, order: np.ndarray | None = None
+    ) -> np.ndarray:
+        """base / (1 + w) for (steps, actions) arrays. A masked action scores infinity.
+
+        A caller that has the probabilities' `ranking` can pass it as `order`.
+        """
+        if self.score == "thr":
+            scores = 1.0 - probabilities
+        else:
+            if self.score == "raps":  # a masked action must rank below an unmasked one whose probability is zero
+                order = ranking(np.where(valid, probabilities, -1.0))
+            elif order is None:
+                order = ranking(probabilities)
+            ranked = order if len(order) == 1 else order + np.arange(0, order.size, order.shape[1])[:, None]
+            scores = np.empty(order.shape)
+            scores.put(ranked, self._by_rank(probabilities.take(ranked)))
+        if self.weight != "none":
+            scores /= self._divisors(probabilities, valid, steps)
         scores[~valid] = np.inf
         return scores
 
-    def _mass_above(self, probabilities: np.ndarray, valid: np.ndarray) -> np.ndarray:
-        # A masked action must rank below an unmasked one whose probability is zero.
-        ranked = np.arange(len(valid))[:, None], ranking(np.where(valid, probabilities, -1.0))
-        above = np.zeros_like(probabilities)
-        probabilities[ranked][:, :-1].cumsum(axis=1, out=above[:, 1:])
+    def of_teacher(self, rollouts: Rollouts) -> tuple[np.ndarray, np.ndarray]:
+        """`teacher_scores` with the weight and without, but with no other action scored."""
+        probabilities, valid = rollouts.probabilities, rollouts.valid
+        right = rollouts.right & valid
+        likeliest = row_maxima(probabilities * right)  # the right action that scores least
+        if self.score == "thr":
+            base = 1.0 - likeliest[:, 0]
+        else:
+            ranks = (probabilities > likeliest).sum(axis=1, dtype=np.int16)
+            equals = (probabilities == likeliest) & valid
+            if len(tied := np.flatnonzero((equals & ~right).any(axis=1))):  # of equals, the lower index is first
+                before = (equals[tied] & right[tied]).cumsum(axis=1) == 0
+                ranks[tied] += (equals[tied] & before).sum(axis=1, dtype=np.int16)
+            rising = np.array(probabilities, order="C")
+            rising.sort(axis=1)
+            depth = min(int(ranks.max()) + 1, valid.shape[1])
+            base = self._by_rank(rising[:, ::-1][:, :depth])[np.arange(len(ranks)), np.minimum(ranks, depth - 1)]
+        base[~right.any(axis=1)] = np.inf
+        base[~rollouts.labelled] = -np.inf
+        if self.weight == "none":
+            return base, base
+        return base / self._divisors(probabilities, valid, rollouts.step_numbers)[:, 0], base
+
+    def _by_rank(self, falling: np.ndarray) -> np.ndarray:
+        """The APS or RAPS score at each rank, from the probabilities in that order."""
+        above = np.zeros(falling.shape)
+        np.add.accumulate(falling[:, :-1], 1, None, above[:, 1:])
         if self.score == "raps":
-            above += self.raps_penalty * np.maximum(np.arange(1, valid.shape[1] + 1) - self.raps_free_ranks, 0)
-        scores = np.empty_like(above)
-        scores[ranked] = above
-        return scores
+            above += self.raps_penalty * np.maximum(np.arange(1, above.shape[1] + 1) - self.raps_free_ranks, 0)
+        return above
+
+    def _divisors(self, probabilities: np.ndarray, valid: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        if self.network:
+            return 1.0 + self.network.weights(probabilities, valid, steps)
+        return 1.0 + (1.0 - row_maxima(probabilities))
 
     def score_rollouts(self, rollouts: Rollouts) -> np.ndarray:
         return self.scores(rollouts.probabilities, rollouts.valid, rollouts.step_numbers)

@@ -16,15 +16,15 @@ from askwise.conformal.quantile import (
     least_sample,
 )
 from askwise.errors import InputError
-from askwise.rollouts.data import Rollouts
+from askwise.rollouts.names import Names
 
 
 @dataclass(frozen=True)
 class Ranking:
-    scores: np.ndarray
+    scores: np.ndarray  # in rising order
     unit: str  # what is counted: step, episode, route (with a delta) or scene
     delta: float | None = None
-    scenes: np.ndarray | None = None  # of each score, numbered from 0; the scores are then in rising order
+    scenes: np.ndarray | None = None  # of each score, numbered from 0
 
     @property
     def count(self) -> int:
@@ -37,7 +37,7 @@ class Ranking:
 
     def threshold(self, alpha: float) -> float:
         rank = self.rank(alpha)
-        return math.inf if rank > len(self.scores) else float(np.partition(self.scores, rank - 1)[rank - 1])
+        return math.inf if rank > len(self.scores) else float(self.scores[rank - 1])
 
     def need(self, alpha: float) -> str:
         if self.delta:
@@ -55,37 +55,31 @@ def check_delta_fits(unit: Unit, delta: float | None) -> None:
             raise InputError(f"delta counts independent routes, and does not combine with unit {unit}. Leave one out.")
 
 
-def check_unit(rollouts: Rollouts, unit: Unit, delta: float | None) -> None:
-    check_delta_fits(unit, delta)
-    if unit == "scene" and (unnamed := [name.episode for name in rollouts.names if name.scene is None]):
+def check_scenes_named(names: Names) -> None:
+    if unnamed := names.scenes.count(None):
         raise InputError(
-            f"unit scene needs every episode's building, and {len(unnamed)} name none, such as {unnamed[0]}. "
-            "Give each a 'scene'."
+            f"unit scene needs every episode's building, and {unnamed} name none, such as "
+            f"{names.episodes[names.scenes.index(None)]}. Give each a 'scene'."
         )
 
 
-def rank_scores(scores: np.ndarray, rollouts: Rollouts, unit: Unit, delta: float | None, seed: int) -> Ranking:
+def rank_scores(scores: np.ndarray, names: Names, unit: Unit, delta: float | None, seed: int) -> Ranking:
     """From one score for each episode."""
     if unit == "scene":
         order = scores.argsort(kind="stable")
-        return Ranking(scores[order], "scene", scenes=_scene_numbers(rollouts)[order])
+        return Ranking(scores[order], "scene", scenes=names.scene_numbers()[order])
     if delta is None:
-        return Ranking(scores, "episode")
+        return Ranking(np.sort(scores), "episode")
     # A route's episodes fail together, so the Beta law holds only for one of each.
     shuffled = np.random.default_rng(seed).permutation(len(scores))
-    firsts = np.unique(rollouts.route_numbers()[shuffled], return_index=True)[1]
-    return Ranking(scores[shuffled[firsts]], "route", delta)
+    firsts = np.unique(names.route_numbers()[shuffled], return_index=True)[1]
+    return Ranking(np.sort(scores[shuffled[firsts]]), "route", delta)
 
 
-def split_scenes(rollouts: Rollouts, seed: int) -> tuple[Rollouts, Rollouts]:
-    """A random half of the scenes, and the rest, which must be as new to a learned weight as the next building."""
-    scenes = _scene_numbers(rollouts)
+def some_scenes(names: Names, seed: int) -> np.ndarray:
+    """A mask of a random half of the scenes. The rest must be as new to a learned weight as the next building."""
+    scenes = names.scene_numbers()
     count = int(scenes.max()) + 1
     if count < 2:
         raise InputError("all episodes share one scene, so they cannot be split. Record more scenes.")
-    first = np.random.default_rng(seed).permutation(count)[scenes] < count // 2
-    return rollouts.select(first), rollouts.select(~first)
-
-
-def _scene_numbers(rollouts: Rollouts) -> np.ndarray:
-    return np.unique([str(name.scene) for name in rollouts.names], return_inverse=True)[1]
+    return np.random.default_rng(seed).permutation(count)[scenes] < count // 2

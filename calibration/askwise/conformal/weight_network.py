@@ -60,19 +60,19 @@ class WeightNetwork(Record):
         return np.logaddexp(0, values)
 
 
-def fit_weight_network(
-    probabilities: np.ndarray,
-    valid: np.ndarray,
-    right: np.ndarray,
-    steps: np.ndarray,
-    max_steps: int,
-    alpha: float,
-    seed: int,
-) -> WeightNetwork:
-    """Regress on clip((1 - p(teacher)) / (1 - max p), 0, 10) with Adam, over labelled steps."""
-    features = _features(probabilities, valid, steps / max_steps, alpha)
+def regression_examples(
+    probabilities: np.ndarray, valid: np.ndarray, right: np.ndarray, progress: np.ndarray, alpha: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """For labelled steps: the features, and the target clip((1 - p(teacher)) / (1 - max p), 0, 10)."""
     missed, doubt = 1 - (probabilities * right).max(axis=1), 1 - probabilities.max(axis=1)
     targets = np.where(missed == doubt, 1.0, np.clip(missed / np.maximum(doubt, 1e-300), 0, 10))[:, None]
+    return _features(probabilities, valid, progress, alpha), targets
+
+
+def fit_weight_network(
+    features: np.ndarray, targets: np.ndarray, max_steps: int, alpha: float, seed: int
+) -> WeightNetwork:
+    """Least squares with Adam."""
     rng = np.random.default_rng(seed)
     parameters = [
         rng.uniform(-1, 1, shape) / np.sqrt(inputs)

@@ -1,8 +1,8 @@
 """Rollouts in memory: every step of every episode as one row of padded arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,14 +10,11 @@ from numpy.typing import ArrayLike
 from askwise.distribution import MAX_ACTIONS, StepError, from_logits
 from askwise.errors import InputError
 from askwise.rollouts.conditions import Conditions
+from askwise.rollouts.names import EpisodeName as EpisodeName
+from askwise.rollouts.names import Names
 
 IGNORED_LABELS = (-100, -1)  # PyTorch's ways of saying "no label"
-
-
-class EpisodeName(NamedTuple):
-    episode: str
-    scene: str | None = None
-    route: str | None = None
+PIECE = 1 << 17  # actions worked on at once: they stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,32 +44,9 @@ class Rollouts:
     ) -> "Rollouts":
         """`logits` is (steps, actions), padded with -inf; `teacher` is (steps,) indices or a boolean mask."""
         values, labels, counts = np.asarray(logits), np.asarray(teacher), np.asarray(lengths)
-        if values.ndim != 2 or not values.size or values.dtype.kind not in "fiu" or values.shape[1] > MAX_ACTIONS:
-            raise InputError(f"logits must be a (steps, actions) array of numbers, with 1 to {MAX_ACTIONS} actions.")
-        if counts.ndim != 1 or counts.dtype.kind not in "iu" or counts.sum() != len(values) or counts.min() < 1:
-            raise InputError(f"lengths must be each episode's count of steps, from 1, adding up to {len(values)}.")
-        try:
-            probabilities, valid = from_logits(values.astype(np.float64, copy=False))
-            right, ignored = _right_actions(labels, values.shape)
-        except StepError as error:
-            raise InputError(f"row {error.row} (from 0): {error}") from None
-        columns = []
-        for name, column in (("episode", episode), ("scene", scene), ("route", route)):
-            if column is not None and np.shape(np.asarray(column)) != counts.shape:
-                raise InputError(f"{name} must have one entry for each of the {len(counts)} episodes.")
-            unnamed = range(len(counts)) if name == "episode" else [None] * len(counts)
-            columns.append([None if item is None else str(item) for item in (unnamed if column is None else column)])
-        names = list(map(EpisodeName._make, zip(*columns, strict=True)))
-        return cls(
-            probabilities,
-            valid,
-            right,
-            counts.astype(np.int64),
-            names,
-            conditions or Conditions(),
-            frozenset(),
-            ignored,
-        )
+        check_columns(values, labels, counts)
+        names = column_names(len(counts), episode, scene, route)
+        return from_columns(values, labels, counts, names, conditions=conditions)
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -93,9 +67,7 @@ class Rollouts:
 
     def route_numbers(self) -> np.ndarray:
         """Each episode's route, numbered from 0. An episode that names none is a route of its own."""
-        numbers: dict[object, int] = {}
-        keys = (index if name.route is None else name.route for index, name in enumerate(self.names))
-        return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.int64)
+        return Names.of(self.names).route_numbers()
 
     def select(self, episodes: np.ndarray) -> "Rollouts":
         """The episodes at which a boolean mask is true."""
@@ -108,26 +80,98 @@ class Rollouts:
             valid=self.valid[rows],
             right=self.right[rows],
             lengths=self.lengths[episodes],
-            names=[self.names[index] for index in np.flatnonzero(episodes).tolist()],
+            names=Names.of(self.names).select(episodes),
             audited=None if self.audited is None else self.audited[episodes],
         )
 
     def split(self, share: float = 0.5, seed: int = 0) -> tuple["Rollouts", "Rollouts"]:
         """A random `share` of the routes, and the rest. No route is separated."""
-        routes = self.route_numbers()
-        count = int(routes.max()) + 1
-        if count < 2:
-            raise InputError("all episodes share one route, so they cannot be split. Record more routes.")
-        first = np.random.default_rng(seed).permutation(count)[routes] < min(max(int(share * count), 1), count - 1)
+        first = Names.of(self.names).some_routes(share, seed)
         return self.select(first), self.select(~first)
 
+    def pieces(self) -> Iterator["Rollouts"]:
+        """Runs of whole episodes, as views. Each repeats what is known of the whole."""
+        names = Names.of(self.names)
+        for episodes, rows in cut(self.lengths, self.valid.shape[1]):
+            yield replace(
+                self,
+                probabilities=self.probabilities[rows],
+                valid=self.valid[rows],
+                right=self.right[rows],
+                lengths=self.lengths[episodes],
+                names=names[episodes],
+                audited=None if self.audited is None else self.audited[episodes],
+            )
 
-def _right_actions(teacher: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, int]:
-    if teacher.dtype.kind == "b" and teacher.shape == shape:
-        return teacher, 0
-    if teacher.dtype.kind not in "iu" or teacher.shape != shape[:1]:
+
+def cut(lengths: np.ndarray, width: int) -> Iterator[tuple[slice, slice]]:
+    """The episodes and the rows of each piece."""
+    ends, first, row = lengths.cumsum(), 0, 0
+    while first < len(ends):
+        last = max(int(np.searchsorted(ends, row + PIECE // width, side="right")), first + 1)
+        yield slice(first, last), slice(row, int(ends[last - 1]))
+        first, row = last, int(ends[last - 1])
+
+
+class Shaped(Protocol):
+    """An array, in memory or on disk."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype: ...
+
+
+def check_columns(logits: Shaped, teacher: Shaped, lengths: np.ndarray) -> None:
+    shape = logits.shape
+    if len(shape) != 2 or not shape[0] or logits.dtype.kind not in "fiu" or not 0 < shape[1] <= MAX_ACTIONS:
+        raise InputError(f"logits must be a (steps, actions) array of numbers, with 1 to {MAX_ACTIONS} actions.")
+    whole = lengths.ndim == 1 and lengths.size and lengths.dtype.kind in "iu"
+    if not whole or lengths.min() < 1 or lengths.max() > shape[0] or lengths.sum() != shape[0]:
+        raise InputError(f"lengths must be each episode's count of steps, from 1, adding up to {shape[0]}.")
+    if (teacher.dtype.kind, teacher.shape) not in (("b", shape), ("i", shape[:1]), ("u", shape[:1])):
         raise InputError("teacher must be one whole number per step, or a boolean array shaped like logits.")
-    ignored = np.isin(teacher, IGNORED_LABELS)
-    if (outside := ~ignored & ((teacher < 0) | (teacher >= shape[1]))).any():
-        raise StepError(outside, f"teacher {teacher[outside][0]} is not one of the {shape[1]} actions.")
-    return teacher[:, None] == np.arange(shape[1]), int(ignored.sum())
+
+
+def column_names(count: int, *given: Any, first: int = 0) -> Names:
+    """From the episodes, scenes and routes, or None for each. Episodes without a name are numbered from `first`."""
+    columns: list[Any] = [map(str, range(first, first + count)), (None,) * count, (None,) * count]
+    for place, (name, column) in enumerate(zip(EpisodeName._fields, given, strict=True)):
+        if column is not None:
+            if np.shape(np.asarray(column)) != (count,):
+                raise InputError(f"{name} must have one entry for each of the {count} episodes.")
+            columns[place] = [None if item is None else str(item) for item in column]
+    return Names(*columns)
+
+
+def from_columns(
+    logits: np.ndarray,
+    teacher: np.ndarray,
+    lengths: np.ndarray,
+    names: Names,
+    first_row: int = 0,
+    conditions: Conditions | None = None,
+) -> Rollouts:
+    """For what `check_columns` passed. The arrays are laid out by column, where NumPy reduces short rows quickest."""
+    probabilities, valid, right = (np.empty(logits.shape, kind, order="F") for kind in (np.float64, bool, bool))
+    ignored, size = 0, max(PIECE // logits.shape[1], 1)
+    for start in range(0, len(logits), size):
+        rows = slice(start, start + size)
+        try:
+            probabilities[rows], valid[rows] = from_logits(logits[rows].astype(np.float64, order="F"))
+            right[rows], unlabelled = _right_actions(teacher[rows], logits.shape[1])
+        except StepError as error:
+            raise InputError(f"row {first_row + start + error.row} (from 0): {error}") from None
+        ignored += unlabelled
+    lengths = lengths.astype(np.int64)
+    return Rollouts(probabilities, valid, right, lengths, names, conditions or Conditions(), ignored_labels=ignored)
+
+
+def _right_actions(teacher: np.ndarray, width: int) -> tuple[np.ndarray, int]:
+    if teacher.dtype.kind == "b":
+        return teacher, 0
+    others = (teacher < 0) | (teacher >= width)
+    if others.any() and (outside := others & ~np.isin(teacher, IGNORED_LABELS)).any():
+        raise StepError(outside, f"teacher {teacher[outside][0]} is not one of the {width} actions.")
+    return (teacher.astype(np.int16) == np.arange(width, dtype=np.int16)[:, None]).T, np.count_nonzero(others)

@@ -1,7 +1,5 @@
 """The forms of rollouts: JSON Lines, a table with a row per action, NumPy columns, and a journal or bag."""
 
-import zipfile
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,40 +7,39 @@ from typing import Any
 import numpy as np
 
 from askwise.errors import InputError
-from askwise.files import PathLike, check_format, is_json, open_bytes, read_json_records
+from askwise.files import PathLike, is_json, read_json_records
 from askwise.journal.as_rollouts import as_rollouts, is_field_log, read_runs
+from askwise.rollouts.columns import read_columns
 from askwise.rollouts.data import Rollouts
-from askwise.rollouts.records import FORMAT, VERSION, from_records
+from askwise.rollouts.records import from_records, pieces_from_records
 from askwise.tables import read_table
 
 
 def read_rollouts(path: PathLike) -> Rollouts:
     """Read any of the forms in docs/formats.md."""
-    if Path(path).suffix.lower() == ".npz":
-        return _read_columns(path)
+    if _is_columns(path):
+        (rollouts,) = read_columns(path, whole=True)
+        return rollouts
     if is_field_log(path):
         return as_rollouts(read_runs(path), path)
-    return from_records(read_json_records(path) if is_json(path) else _table_records(path), path)
+    return from_records(_records(path), path)
 
 
-def _read_columns(path: PathLike) -> Rollouts:
-    with open_bytes(path) as stream:
-        try:
-            with np.load(stream) as archive:
-                arrays = dict(archive)
-        except (EOFError, TypeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
-            raise InputError(f"{path}: is not a NumPy archive of plain arrays ({error}).") from None
-    if "format" in arrays:
-        check_format(
-            {key: arrays[key].tolist() for key in ("format", "version") if key in arrays}, FORMAT, VERSION, path
-        )
-    if lacking := [key for key in ("logits", "teacher", "lengths") if key not in arrays]:
-        raise InputError(f"{path}: has no array named {' or '.join(lacking)}.")
-    names = {key: arrays[key].tolist() for key in ("episode", "scene", "route") if key in arrays}
-    try:
-        return Rollouts.from_arrays(arrays["logits"], arrays["teacher"], arrays["lengths"], **names)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+def read_pieces(path: PathLike) -> Iterator[Rollouts]:
+    """The same in runs of episodes. The counts and warnings of each piece cover those before it too."""
+    if _is_columns(path):
+        return read_columns(path, whole=False)
+    if is_field_log(path):
+        return read_rollouts(path).pieces()
+    return pieces_from_records(_records(path), path)
+
+
+def _is_columns(path: PathLike) -> bool:
+    return Path(path).suffix.lower() == ".npz"
+
+
+def _records(path: PathLike) -> Iterator[tuple[str, Any]]:
+    return read_json_records(path) if is_json(path) else _table_records(path)
 
 
 def _table_records(path: PathLike) -> Iterator[tuple[str, Any]]:

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from askwise.distribution import MAX_ACTIONS, StepError, from_logits, from_probs
 from askwise.errors import InputError
 from askwise.files import PathLike, check_format, validate
 from askwise.rollouts.conditions import Conditions
-from askwise.rollouts.data import IGNORED_LABELS, EpisodeName, Rollouts
+from askwise.rollouts.data import IGNORED_LABELS, PIECE, EpisodeName, Rollouts
 
 FORMAT, VERSION = "askwise.rollouts", 1
 _NUMBERS = {float, int, type(None)}
@@ -24,24 +24,44 @@ ASKED_ONLY = (
 
 def from_records(records: Iterable[tuple[str, Any]], source: PathLike) -> Rollouts:
     """Each record comes with its place in `source`, such as 'line 3', for messages."""
+    (rollouts,) = pieces_from_records(records, source, whole=True)
+    return rollouts
+
+
+def pieces_from_records(
+    records: Iterable[tuple[str, Any]], source: PathLike, whole: bool = False
+) -> Iterator[Rollouts]:
+    """Each of about `PIECE` actions, padding included."""
     gathered = _Gatherer()
     for place, record in records:
+        if not whole and gathered.size >= PIECE:
+            yield gathered.finish()
         gathered.add(record, place, f"{source}, {place}")
     if not gathered.names:
         raise InputError(f"{source}: holds no episodes.")
-    return gathered.finish()
+    yield gathered.finish()
 
 
 class _Gatherer:
     def __init__(self) -> None:
-        self.names: list[EpisodeName] = []
-        self._places: list[str] = []
-        self._values, self._widths, self._are_probs = array("d"), array("q"), array("b")
-        self._right_rows, self._right_columns, self._lengths = array("q"), array("q"), array("q")
+        self._clear()
+        self._first = ""  # the first episode's place
         self._conditions: Any = None
         self._training_scenes: set[str] = set()
         self._ignored = 0
         self._steps: Counter[tuple[bool, bool]] = Counter()  # by (asked, labelled)
+
+    def _clear(self) -> None:
+        self.names: list[EpisodeName] = []
+        self._places: list[str] = []
+        self._texts: dict[str | None, str | None] = {}  # so that equal names share one string
+        self._values, self._widths, self._are_probs = array("d"), array("q"), array("b")
+        self._right_rows, self._right_columns, self._lengths = array("q"), array("q"), array("q")
+        self._widest = 0
+
+    @property
+    def size(self) -> int:
+        return len(self._widths) * self._widest
 
     def add(self, record: Any, short_place: str, place: str) -> None:
         if isinstance(record, dict) and str(record.get("format")).startswith("askwise."):
@@ -49,23 +69,25 @@ class _Gatherer:
         steps = record.get("steps") if isinstance(record, dict) else None
         if not isinstance(steps, list) or not steps:
             raise InputError(f"{place}: an episode must be an object whose 'steps' lists at least one step.")
-        if self.names and record.get("conditions") != self._conditions:
+        if self._first and record.get("conditions") != self._conditions:
             raise InputError(
                 f"{place}: its conditions {record.get('conditions')} differ from the first episode's "
                 f"{self._conditions}. Keep runs of different policies, drivers or limits in separate files."
             )
-        self._conditions = record.get("conditions")
+        self._conditions, self._first = record.get("conditions"), self._first or place
         for number, step in enumerate(steps):
             try:
                 self._add_step(step)
             except InputError as error:
                 raise InputError(f"{place}, step {number}: {error}") from None
         episode, scene, route = (_name(record, key, place) for key in ("episode", "scene", "route"))
+        scene, route = self._texts.setdefault(scene, scene), self._texts.setdefault(route, route)
         self.names.append(EpisodeName(episode or short_place, scene, route))
         if record.get("training_scene") is True:
             self._training_scenes.add(scene or "unnamed")
         self._places.append(place)
         self._lengths.append(len(steps))
+        self._widest = max(self._widest, *self._widths[-len(steps) :])
 
     def _add_step(self, step: Any) -> None:
         fields = [key for key in ("logits", "probs") if step.get(key) is not None] if isinstance(step, dict) else []
@@ -94,11 +116,14 @@ class _Gatherer:
         self._are_probs.append(fields[0] == "probs")
 
     def finish(self) -> Rollouts:
+        """The episodes added since the last call."""
         widths, lengths, are_probs = (np.array(self._widths), np.array(self._lengths), np.array(self._are_probs, bool))
         valid = np.arange(widths.max()) < widths[:, None]
         values = np.full(valid.shape, -np.inf)
         values[valid] = self._values
         for rows, convert in ((np.flatnonzero(~are_probs), from_logits), (np.flatnonzero(are_probs), from_probs)):
+            if not len(rows):
+                continue
             try:
                 values[rows], valid[rows] = convert(values[rows])
             except StepError as error:
@@ -107,9 +132,11 @@ class _Gatherer:
                 raise InputError(f"{self._places[episode]}, step {row - lengths[:episode].sum()}: {error}") from None
         right = np.zeros_like(valid)
         right[np.array(self._right_rows), np.array(self._right_columns)] = True
-        conditions = _known_conditions(self._conditions, self._places[0])
+        conditions = _known_conditions(self._conditions, self._first)
         trained, bias = frozenset(self._training_scenes), ASKED_ONLY if self._asked_only() else ""
-        return Rollouts(values, valid, right, lengths, self.names, conditions, trained, self._ignored, bias)
+        names = self.names
+        self._clear()
+        return Rollouts(values, valid, right, lengths, names, conditions, trained, self._ignored, bias)
 
     def _asked_only(self) -> bool:
         """Whether the steps that asked have labels, while most of the others have none."""

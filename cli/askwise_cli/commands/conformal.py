@@ -40,7 +40,7 @@ def calibrate(
     """Find the conformal threshold from rollouts."""
     protect_inputs([output], [rollouts])
     made = askwise.calibrate(
-        askwise.read_rollouts(rollouts),
+        rollouts,
         alpha,
         score=score,
         weight=weight,
