@@ -1,9 +1,9 @@
-# Each target sets up what it needs, once. After `make setup`, all but `lock` run offline.
+# Each target sets up what it needs, once. After `make setup`, all but `lock` and the first `bench` run offline.
 
 VENV := .venv
 BIN := $(VENV)/bin
 
-EXTRAS := cpu,train,bags,console,habitat,hdf5,tokenizers
+EXTRAS := cpu,train,bags,console,habitat,hdf5,ray,tokenizers
 
 # ROS_DISTRO is set by a sourced ROS 2 install, whose Python and libraries the venv must then share.
 ifdef ROS_DISTRO
@@ -23,10 +23,10 @@ DONE := $(VENV)/done-$(ROS)
 INTERFACES := $(wildcard ros_ws/src/*/msg/* ros_ws/src/*/srv/* ros_ws/src/*/action/*)
 PACKAGING := $(wildcard ros_ws/src/*/package.xml ros_ws/src/*/CMakeLists.txt ros_ws/src/*/setup.*)
 LOCK := uv pip compile --quiet --universal --python-version 3.10 --no-annotate --no-header \
-	pyproject.toml --extra cpu --extra train --extra bags --extra console --extra habitat --extra hdf5 --extra tokenizers requirements/dev.txt
+	pyproject.toml --extra cpu --extra train --extra bags --extra console --extra habitat --extra hdf5 --extra ray --extra tokenizers requirements/dev.txt
 NEED_HABITAT = test -n "$(HABITAT_PYTHON)" || { echo "usage: make $@ HABITAT_PYTHON=python (see docs/habitat.md)"; exit 2; }
 
-.PHONY: demo console habitat test setup lint r2r follower habitat-policy lock
+.PHONY: demo console habitat test setup lint bench r2r follower habitat-policy lock
 .NOTPARALLEL:
 
 demo: $(DONE)/ros
@@ -51,6 +51,10 @@ lint: $(DONE)/dev
 	$(BIN)/mypy
 	PYTHONPATH=calibration:policies:simulation:cli:ros_ws/src/askwise_nodes $(BIN)/lint-imports --no-cache
 
+# DATA adds the R2R row, with the bundle that `make r2r` trained.
+bench: $(DONE)/dev build/peers/done
+	PYTHONPATH=build/peers OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.speed $(if $(DATA),--data "$(DATA)") $(ARGS)
+
 r2r: setup
 	@test -n "$(DATA)" || { echo "usage: make r2r DATA=folder (docs/benchmarks.md says what it holds)"; exit 2; }
 	$(BIN)/python -m benchmarks.r2r "$(DATA)" $(ARGS)
@@ -68,6 +72,12 @@ habitat-policy: $(DONE)/dev
 lock:
 	$(LOCK) --extra concepts requirements/ros-wheels.txt -o requirements/constraints-wheels.txt
 	$(LOCK) requirements/ros-sourced.txt -o requirements/constraints-sourced.txt
+
+build/peers/done: requirements/bench.txt | $(DONE)/core
+	@echo "Installing the peers into build/peers ..."
+	@rm -rf build/peers
+	@$(INSTALL) --no-deps --target build/peers --requirement $<
+	@touch $@
 
 $(DONE)/core: pyproject.toml $(PINS)
 	@test -d $(DONE) || ! ls -d $(VENV)/done-* >/dev/null 2>&1 || \

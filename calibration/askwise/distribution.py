@@ -32,7 +32,7 @@ def ordered_sum(values: np.ndarray) -> np.ndarray:
 
 def row_maxima(values: np.ndarray) -> np.ndarray:
     """As a column. The ufunc saves the method's overhead, which counts in a single step."""
-    return np.maximum.reduce(values, 1, None, None, True)
+    return np.maximum.reduce(values, 1, keepdims=True)
 
 
 def as_row(values: Any, name: str = "logits") -> np.ndarray:

@@ -5,15 +5,29 @@ import pkgutil
 import sys
 import warnings
 from contextlib import redirect_stdout
-from typing import TextIO, cast
+from typing import Any, TextIO, cast
 
 import typer
+from typer.core import TyperGroup
 
 from askwise.errors import AskwiseWarning, InputError
 from askwise_cli import commands
 from askwise_cli.output import PlainOutput, print_message
 
+# The main workflow first. A command that is not named here comes last.
+_ORDER = (
+    "demo", "rollout", "calibrate", "evaluate", "certify", "plan", "console", "monitor", "recalibrate",
+    "policy", "habitat", "houses", "merge", "metrics", "threshold", "concepts", "rank",
+)  # fmt: skip
+
+
+class _InOrder(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return sorted(self.commands, key=lambda name: (*_ORDER, name).index(name))
+
+
 app = typer.Typer(
+    cls=_InOrder,
     help="Calibrate a navigation policy to act when it is sure and to ask when it is not.",
     no_args_is_help=True,
     add_completion=False,

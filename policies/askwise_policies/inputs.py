@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -46,12 +47,15 @@ class InputEncoder:
         for source in sources:
             over, dtype, read = STEP_SOURCES[source]
             if over in whole:
-                arrays[source] = np.array([read(self, item) for item in whole[over]], dtype=dtype)
+                arrays[source] = _gathered([read(self, item) for item in whole[over]], dtype)
                 continue
             items, mask = groups[over]
             if not items:
                 raise InputError(f"the policy reads {source}, but the observation has no {over}s.")
-            values: np.ndarray = np.array([read(self, item) for item in items], dtype=dtype)
+            if source.endswith("_mask"):
+                arrays[source] = mask
+                continue
+            values = _gathered(list(map(read, repeat(self), items)), dtype)
             padding = self.tokenizer.pad if self.tokenizer and source.endswith("_tokens") else 0
             arrays[source] = np.full(mask.shape + values.shape[1:], padding, dtype=dtype)
             arrays[source][mask] = values
@@ -96,6 +100,12 @@ class InputEncoder:
         size = (self.images.width, self.images.height)
         # Nearest, since blending depths across an edge invents surfaces.
         return np.asarray(Image.fromarray(scaled).resize(size, Image.Resampling.NEAREST))[None]
+
+
+def _gathered(values: list[Any], dtype: type) -> np.ndarray:
+    if values and isinstance(values[0], tuple):  # np.array is several times slower on named tuples
+        return np.fromiter(chain.from_iterable(values), dtype).reshape(len(values), -1)
+    return np.array(values, dtype=dtype)
 
 
 def _flatten(rows: Sequence[Sequence[Any]], width: int | None) -> tuple[list[Any], np.ndarray]:

@@ -1,15 +1,17 @@
 """Finished runs as rollout files, R2R trajectories, or `Rollouts` in memory."""
 
 import json
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from typing import IO, Any
 
 from askwise.errors import InputError
 from askwise.files import PathLike, atomic_write
 from askwise.rollouts.conditions import Conditions
 from askwise.rollouts.data import Rollouts
-from askwise.rollouts.records import from_records
-from askwise.rollouts.writing import RolloutWriter
+from askwise.rollouts.records import FORMAT, VERSION, from_records
+from askwise.rollouts.writing import RolloutFile
 from askwise_sim.metrics import mean_metrics
 from askwise_sim.rollout import Run
 
@@ -21,55 +23,64 @@ def record_runs(
     scores: list[dict[str, float]] = []
     with ExitStack() as files:
         paths = files.enter_context(atomic_write(trajectories)) if trajectories else None
-        writer = files.enter_context(RolloutWriter(rollouts, **conditions.model_dump())) if rollouts else None
-        for run in runs:
-            if writer:
-                _write(writer, run)
-            if paths:
-                entry = json.dumps({"instr_id": run.episode.id, "trajectory": run.trajectory})
-                paths.write(f"{',' if scores else '['}\n{entry}".encode())
-            scores.append(run.metrics | {"asks_per_episode": run.asks, "steps_per_episode": len(run.steps)})
+        file = files.enter_context(RolloutFile(rollouts)) if rollouts else None
+
+        def recorded() -> Iterator[tuple[str, list[Any]]]:
+            for run in runs:
+                if file:
+                    file.add(episode_record(run, conditions))
+                scores.append(episode_scores(run.metrics, run.asks, len(run.steps)))
+                yield run.episode.id, run.trajectory
+
+        if paths:
+            write_trajectories(paths, recorded())
+        else:
+            for _ in recorded():
+                pass
         if not scores:
             raise InputError("there are no episodes to run.")
-        if paths:
-            paths.write(b"\n]\n")
     return {"episodes": len(scores), **mean_metrics(scores)}
 
 
-def _write(writer: RolloutWriter, run: Run) -> None:
-    episode = run.episode
-    for step in run.steps:
-        teacher = step.teacher[0] if len(step.teacher) == 1 else step.teacher or None
-        writer.step(
-            episode.id,
-            step.logits,
-            teacher,
-            scene=episode.scene,
-            route=episode.route,
-            action=step.action,
-            asked=step.asked,
-        )
-    writer.end(
-        episode.id,
-        instruction=episode.instruction,
-        outcome=run.outcome.name.lower(),
-        metrics=run.metrics,
-        training_scene=run.training_scene,
-    )
+def episode_scores(metrics: dict[str, float], asks: int, steps: int) -> dict[str, float]:
+    return metrics | {"asks_per_episode": asks, "steps_per_episode": steps}
+
+
+def write_trajectories(stream: IO[bytes], paths: Iterable[tuple[str, list[Any]]]) -> None:
+    """An R2R submission."""
+    stream.write(b"[")
+    for number, (name, trajectory) in enumerate(paths):
+        entry = json.dumps({"instr_id": name, "trajectory": trajectory})
+        stream.write(f"{',' if number else ''}\n{entry}".encode())
+    stream.write(b"\n]\n")
+
+
+def episode_record(run: Run, conditions: Conditions) -> dict[str, Any]:
+    """A line of a rollouts file. The logits were checked when the step was decided."""
+    episode, steps = run.episode, []
+    for number, step in enumerate(run.steps):
+        logits, right = step.logits.tolist(), step.teacher
+        if right and not 0 <= min(right) <= max(right) < len(logits):
+            raise InputError(f"episode {episode.id}, step {number}: teacher {right} is not among the candidates.")
+        if -math.inf in logits:
+            logits = [None if value == -math.inf else value for value in logits]
+        teacher = right[0] if len(right) == 1 else right or None
+        steps.append({"logits": logits, "teacher": teacher, "action": step.action, "asked": step.asked})
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "conditions": conditions.model_dump(exclude_none=True),
+        "instruction": episode.instruction,
+        "outcome": run.outcome.name.lower(),
+        "metrics": run.metrics,
+        "training_scene": run.training_scene,
+        "episode": episode.id,
+        "scene": episode.scene,
+        "route": episode.route,
+        "steps": steps,
+    }
 
 
 def as_rollouts(runs: Sequence[Run], conditions: Conditions) -> Rollouts:
     """What `read_rollouts` would give for these runs, without the file."""
-    shared = conditions.model_dump()
-    records = (
-        {
-            "episode": run.episode.id,
-            "scene": run.episode.scene,
-            "route": run.episode.route,
-            "conditions": shared,
-            "training_scene": run.training_scene,
-            "steps": [{"logits": step.logits.tolist(), "teacher": step.teacher} for step in run.steps],
-        }
-        for run in runs
-    )
-    return from_records(((f"episode {record['episode']}", record) for record in records), "rollouts")
+    return from_records(((f"episode {run.episode.id}", episode_record(run, conditions)) for run in runs), "rollouts")

@@ -89,7 +89,7 @@ class Scorer(Record):
         above = np.zeros(falling.shape)
         np.add.accumulate(falling[:, :-1], 1, None, above[:, 1:])
         if self.score == "raps":
-            above += self.raps_penalty * np.maximum(np.arange(1, above.shape[1] + 1) - self.raps_free_ranks, 0)
+            above += self.raps_penalty * np.maximum(np.arange(1, falling.shape[1] + 1) - self.raps_free_ranks, 0)
         return above
 
     def _divisors(self, probabilities: np.ndarray, valid: np.ndarray, steps: np.ndarray) -> np.ndarray:

@@ -174,4 +174,4 @@ def _right_actions(teacher: np.ndarray, width: int) -> tuple[np.ndarray, int]:
     others = (teacher < 0) | (teacher >= width)
     if others.any() and (outside := others & ~np.isin(teacher, IGNORED_LABELS)).any():
         raise StepError(outside, f"teacher {teacher[outside][0]} is not one of the {width} actions.")
-    return (teacher.astype(np.int16) == np.arange(width, dtype=np.int16)[:, None]).T, np.count_nonzero(others)
+    return (teacher.astype(np.int16) == np.arange(width, dtype=np.int16)[:, None]).T, int(others.sum())

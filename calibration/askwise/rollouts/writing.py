@@ -44,14 +44,8 @@ class RolloutWriter:
         given |= {"ask_rule": ask_rule, "operator_error": operator_error}
         conditions = validate(Conditions, given, "RolloutWriter").model_dump(exclude_none=True)
         self._header = {"format": FORMAT, "version": VERSION, "conditions": conditions}
-        self._path, self._partial = Path(path), Path(f"{path}.partial")
         self._open: dict[str, dict[str, Any]] = {}
-        self._ended: set[str] = set()
-        with cannot_write(path):
-            prepare_target(path)
-            self._file = self._partial.open("wb")
-        packed = self._path.suffix == ".gz"
-        self._stream = gzip.GzipFile("", "wb", compresslevel=5, fileobj=self._file, mtime=0) if packed else self._file
+        self._file = RolloutFile(path)
 
     def step(
         self,
@@ -65,8 +59,7 @@ class RolloutWriter:
     ) -> None:
         """Add an episode's next step. Lists, arrays and tensors all do; `notes` are saved with the step."""
         name = str(_plain(episode))
-        if name in self._ended:
-            raise InputError(f"episode {name} has already ended. Give every episode its own name.")
+        self._file.check_new(name)
         values = [None if value == -math.inf else value for value in as_row(logits).tolist()]
         record = self._open.setdefault(
             name, {"episode": name, "scene": _plain(scene), "route": _plain(route), "steps": []}
@@ -79,10 +72,8 @@ class RolloutWriter:
         if name not in self._open:
             raise InputError(f"episode {name} has no steps, or has already ended.")
         record = {**self._header, **notes, **self._open.pop(name)}
-        from_records([(f"episode {name}", record)], self._path)
-        with cannot_write(self._partial):
-            self._stream.write(json.dumps(record, separators=(",", ":"), default=_plain).encode() + b"\n")
-        self._ended.add(name)
+        from_records([(f"episode {name}", record)], self._file.path)
+        self._file.add(record)
 
     def __enter__(self) -> "RolloutWriter":
         return self
@@ -97,20 +88,53 @@ class RolloutWriter:
                     self.end(name)
                 whole = True
         finally:
-            self._close(whole)
+            self._file.close(whole)
 
-    def _close(self, whole: bool) -> None:
-        with cannot_write(self._path), self._file:
+
+class RolloutFile:
+    """Whole episodes, through `<path>.partial`."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path, self._partial = Path(path), Path(f"{path}.partial")
+        self._ended: set[str] = set()
+        with cannot_write(path):
+            prepare_target(path)
+            self._file = self._partial.open("wb")
+        packed = self.path.suffix == ".gz"
+        self._stream = gzip.GzipFile("", "wb", compresslevel=5, fileobj=self._file, mtime=0) if packed else self._file
+
+    def check_new(self, name: str) -> None:
+        if name in self._ended:
+            raise InputError(f"episode {name} has already ended. Give every episode its own name.")
+
+    def add(self, record: dict[str, Any]) -> None:
+        self.check_new(record["episode"])
+        with cannot_write(self._partial):
+            self._stream.write(as_line(record))
+        self._ended.add(record["episode"])
+
+    def __enter__(self) -> "RolloutFile":
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self.close(whole=kind is None)
+
+    def close(self, whole: bool) -> None:
+        with cannot_write(self.path), self._file:
             if self._stream is not self._file:
                 self._stream.close()
             self._file.flush()
             os.fsync(self._file.fileno())
             if whole:
-                self._partial.replace(self._path)
+                self._partial.replace(self.path)
             elif self._ended:
                 warn(f"the run did not finish. Its {len(self._ended)} ended episodes are kept in {self._partial}.")
             else:
                 self._partial.unlink()
+
+
+def as_line(record: dict[str, Any]) -> bytes:
+    return json.dumps(record, separators=(",", ":"), default=_plain).encode() + b"\n"
 
 
 def _plain(value: Any) -> Any:

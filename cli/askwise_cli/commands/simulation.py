@@ -1,6 +1,8 @@
-"""`askwise rollout`, `askwise metrics` and `askwise houses`."""
+"""`askwise rollout`, `askwise merge`, `askwise metrics` and `askwise houses`."""
 
-import random
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -14,12 +16,14 @@ from askwise_cli.world_options import policy_for, takes_world
 if TYPE_CHECKING:
     from askwise_sim import WorldSpec
 
+_Trajectories = Annotated[Path | None, Option(help="Write the paths here, as an R2R submission.")]
+
 
 @takes_world(split="test")
 def rollout(
     spec: "WorldSpec",
     output: Annotated[Path | None, Option("--output", "-o", help="The rollouts to write: .jsonl or .jsonl.gz.")] = None,
-    trajectories: Annotated[Path | None, Option(help="Write the paths here, as an R2R submission.")] = None,
+    trajectories: _Trajectories = None,
     policy: options.Bundle = None,
     driver: Annotated[
         Literal["policy", "teacher", "assisted"] | None,
@@ -35,38 +39,72 @@ def rollout(
     batch_size: Annotated[int, Option(min=1, help="Episodes run side by side.")] = 64,
     device: options.Device = "auto",
     threads: options.Threads = 1,
+    workers: Annotated[
+        int | None, Option(min=1, help="Processes that share the batches. [default: 1, or on Ray all that fit]")
+    ] = None,
+    shard: Annotated[
+        str | None, Option(metavar="I/N", help="Run one of N parts, from 0/N. `askwise merge` joins their files.")
+    ] = None,
+    ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT or auto.")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Run a policy in a simulated world and record its steps."""
+    """Run a policy in a simulated world and record its steps.
+
+    The same command resumes a run that was interrupted.
+    """
     from askwise import Gate, InputError
-    from askwise_sim import Driving, Oracle, record_runs, run_episodes
+    from askwise_sim import Driving, Oracle
+    from askwise_sim.splitting.crews import Alone, Crew, Processes
+    from askwise_sim.splitting.job import Job
+    from askwise_sim.splitting.on_ray import RayTasks
+    from askwise_sim.splitting.running import Shard, run_plan
 
     protect_inputs([output, trajectories], [spec.episodes, spec.features, calibration])
     if tau is not None and not calibration:
         raise InputError("--tau needs --calibration.")
+    part = None if shard is None else Shard.parse(shard)
+    if part and not output:
+        raise InputError("--shard needs --output, with another name for each shard.")
     gate = Gate.load(calibration, tau) if calibration else None
-    spec, follower = policy_for(spec, policy, device, threads)
-    world, oracle = spec.open(), Oracle(operator_error, seed)
     driver = driver or ("assisted" if gate else "policy")
-    driving = Driving(driver, gate, oracle, max_steps or world.max_steps, allow_other_policy)
-    chosen = world.episodes
-    if limit:
-        every_route = sorted({episode.route for episode in chosen})
-        kept = set(random.Random(seed).sample(every_route, min(limit, len(every_route))))
-        chosen = [episode for episode in chosen if episode.route in kept]
-    if gate:
-        spent = {*gate.calibration.sample.routes, *gate.calibration.fitting_routes}
-        if reused := sum(episode.route in spent for episode in chosen):
-            warn(
-                f"{reused} of these {len(chosen)} episodes are on routes that made the calibration. They are no fair "
-                "test of it, and calibrating on them again does not give coverage under help. Run other routes."
-            )
-    conditions = driving.conditions(world, follower)
-    runs = progress(run_episodes(world, follower, driving, chosen, batch_size), len(chosen), "episodes")
-    result = record_runs(runs, conditions, output, trajectories) | {"provider": follower.provider}
-    if gate:
-        result["guarantee"] = gate.guarantee(conditions, allow_other_policy).statement
-    print_result(result, as_json)
+    driving = Driving(driver, gate, Oracle(operator_error, seed), allow_other_policy=allow_other_policy)
+    if ray is not None:  # its workers start in other folders
+        paths = {name: path for name, path in vars(spec).items() if isinstance(path, Path) and path.exists()}
+        spec = replace(spec, **{name: path.absolute() for name, path in paths.items()})  # type: ignore[arg-type]
+        policy = policy and policy.absolute()
+    job = Job(partial(policy_for, spec, policy, device, threads), driving, max_steps, limit, batch_size, device)
+    crew: Crew
+    if ray is not None:
+        crew = RayTasks(job, ray, workers, threads, gpus=int(device in ("cuda", "tensorrt") or spec.habitat_gpu >= 0))
+    else:
+        crew = Processes(job, workers) if workers and workers > 1 else Alone(job)
+    with closing(crew):
+        plan = crew.plan()
+        notes = {"provider": plan.provider}
+        if gate:
+            notes["guarantee"] = gate.guarantee(plan.conditions, allow_other_policy).statement
+            spent = {*gate.calibration.sample.routes, *gate.calibration.fitting_routes}
+            if reused := sum(route in spent for route in plan.routes):
+                warn(
+                    f"{reused} of these {len(plan.routes)} episodes are on routes that made the calibration. They are "
+                    "no fair test of it, and calibrating on them again does not give coverage under help. "
+                    "Run other routes."
+                )
+        result = run_plan(crew, plan, part, output, trajectories, progress)
+    print_result(result | {key: result.get(key) for key in ("success_rate", "spl")} | notes, as_json)
+
+
+def merge(
+    shards: Annotated[list[Path], Argument(help="The files of `askwise rollout --shard`, in any order.")],
+    output: Annotated[Path, Option("--output", "-o", help="The rollouts to write: .jsonl or .jsonl.gz.")],
+    trajectories: _Trajectories = None,
+    as_json: options.Json = False,
+) -> None:
+    """Join a run's shards into the files of the whole run."""
+    from askwise_sim.splitting.running import merge_shards
+
+    protect_inputs([output, trajectories], shards)
+    print_result(merge_shards(shards, output, trajectories), as_json)
 
 
 def metrics(
@@ -99,4 +137,4 @@ def houses(
     print_result({"houses": len(made), "episodes": sum(len(one.episodes) for one in made), "folder": output}, as_json)
 
 
-COMMANDS = (rollout, metrics, houses)
+COMMANDS = (rollout, merge, metrics, houses)

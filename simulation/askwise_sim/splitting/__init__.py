@@ -1,0 +1,1 @@
+"""One run of many episodes, shared between processes, machines and attempts, with the same result."""
