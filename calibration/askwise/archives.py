@@ -6,15 +6,19 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import IO
 
 import numpy as np
+from numpy.lib import format as npy
 
 from askwise.errors import InputError
 from askwise.files import PathLike, check_unpacked, open_bytes
 
 # What zipfile and NumPy raise on damaged data.
-_DAMAGE = (EOFError, OSError, OverflowError, RuntimeError, SyntaxError, TypeError, ValueError)
-DAMAGE = (*_DAMAGE, tokenize.TokenError, zipfile.BadZipFile, zlib.error)
+DAMAGE = (
+    EOFError, OSError, OverflowError, RuntimeError, SyntaxError, TypeError, ValueError,
+    tokenize.TokenError, zipfile.BadZipFile, zlib.error,
+)  # fmt: skip
 
 
 def check_archive(archive: zipfile.ZipFile, path: PathLike) -> None:
@@ -23,6 +27,17 @@ def check_archive(archive: zipfile.ZipFile, path: PathLike) -> None:
     if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
         raise InputError(f"{path}: is packed by a method that NumPy and spreadsheets do not use. Save it again.")
     check_unpacked(sum(member.file_size for member in members), archive.start_dir, path)
+
+
+def read_header(stream: IO[bytes], size: int) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """The shape, Fortran order and type of an array that is stored in `size` bytes."""
+    read = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+    shape, by_column, dtype = read(stream)
+    if dtype.hasobject:
+        raise ValueError("it holds Python objects. Convert names with astype(str)")
+    if min(shape, default=0) < 0 or math.prod(max(side, 1) for side in (*shape, dtype.itemsize)) > max(size, 1 << 20):
+        raise ValueError(f"it declares the shape {shape}, and holds {size} bytes")
+    return shape, by_column, dtype
 
 
 class Arrays(Mapping[str, np.ndarray]):
@@ -43,15 +58,10 @@ class Arrays(Mapping[str, np.ndarray]):
         return name in self._members
 
     def __getitem__(self, name: str) -> np.ndarray:
-        member, npy = self._members[name], np.lib.format
+        member = self._members[name]
         try:
             with self._archive.open(member) as stream:
-                header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
-                shape, _, dtype = header(stream)
-                if dtype.hasobject:
-                    raise ValueError("it holds Python objects. Save numbers or strings")
-                if math.prod(max(side, 1) for side in (*shape, dtype.itemsize)) > max(member.file_size, 1 << 20):
-                    raise ValueError(f"it declares the shape {shape}, and holds {member.file_size} bytes")
+                read_header(stream, member.file_size)
                 stream.seek(0)
                 return npy.read_array(stream, allow_pickle=False)
         except DAMAGE as error:

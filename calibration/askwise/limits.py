@@ -11,6 +11,7 @@ MAX_UNPACKED_RATIO = 250
 
 MAX_ACTIONS = 4096  # at one step
 MAX_BATTLES = 20_000_000  # formed from per-item scores or rollouts
+MAX_RESAMPLES = 100_000  # of a ranking's bootstrap
 
 MAX_EXPRESSION_DEPTH = 50
 MAX_EXPRESSION_NODES = 500_000  # in all of a model's expressions

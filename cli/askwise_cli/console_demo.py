@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from askwise import Gate, InputError, calibrate
+from askwise.errors import import_extra
 from askwise.files import write_text
 from askwise_cli.output import progress
 from askwise_cli.through_ros import ros_python
@@ -35,6 +36,7 @@ def run_console_demo(
 ) -> None:
     """Returns after Ctrl-C. `ready` is called with the page's address."""
     command, folder = [*ros_python(), "-m", "askwise_nodes.console_demo"], folder.resolve()
+    import_extra("aiohttp", "console")  # now, and not after the calibration
     policy, world = load_policy(DEMO_BUNDLE), WorldSpec(houses, "test", routes=1, style=style).open()
     if calibration is None:
         _calibrate(policy, calibration := folder / "calibration.json")

@@ -75,6 +75,9 @@ class Manifest(SavedFile):
     def _one_way_to_run(self) -> "Manifest":
         if (self.step is None) == (self.entry_point is None):
             raise ValueError("give either 'step' (an ONNX model) or 'entry_point' (a Policy class)")
+        inputs, outputs = {state.input for state in self.state}, {self.logits, *(state.output for state in self.state)}
+        if len(inputs) < len(self.state) or len(outputs) <= len(self.state):
+            raise ValueError("each state needs an input and an output of its own, and no output may be the logits")
         if sum(math.prod(state.shape) for state in self.state) > limits.MAX_TENSOR:
             raise ValueError(f"the state holds more than {limits.MAX_TENSOR:,} numbers, which is the limit")
         return self

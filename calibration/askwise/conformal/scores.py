@@ -7,11 +7,12 @@ Evaluation and the robot call `Scorer.scores`. Fitting a threshold needs only th
 from typing import Literal
 
 import numpy as np
-from pydantic import NonNegativeFloat, NonNegativeInt, model_validator
+from pydantic import Field, NonNegativeFloat, model_validator
 
 from askwise.conformal.weight_network import WeightNetwork
 from askwise.distribution import row_maxima
 from askwise.files import Record
+from askwise.limits import MAX_ACTIONS
 from askwise.rollouts.data import Rollouts
 
 Score = Literal["thr", "aps", "raps"]
@@ -27,7 +28,7 @@ class Scorer(Record):
     score: Score = "thr"
     weight: Weight = "confidence"
     raps_penalty: NonNegativeFloat = 0.1
-    raps_free_ranks: NonNegativeInt = 2
+    raps_free_ranks: int = Field(default=2, ge=0, le=MAX_ACTIONS)
     network: WeightNetwork | None = None
 
     @model_validator(mode="after")

@@ -4,7 +4,7 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, model_validator
 
 from askwise.distribution import ordered_sum
 from askwise.files import Record
@@ -31,7 +31,7 @@ class Layer(Record):
 
 class WeightNetwork(Record):
     alpha: float = Field(gt=0, lt=1)
-    max_steps: PositiveInt
+    max_steps: int = Field(ge=1, lt=2**63)
     layers: tuple[Layer, ...]
 
     @model_validator(mode="after")

@@ -15,7 +15,7 @@ from askwise.files import PathLike, is_json, read_json_records, validate
 from askwise.journal.as_rollouts import is_field_log
 from askwise.rollouts.reading import read_rollouts
 from askwise.tables import Table, as_flag, is_blank, read_table
-from askwise.text import as_name
+from askwise.text import as_name, visible
 
 
 def read_cases(
@@ -42,7 +42,7 @@ def read_cases(
                 "time is the order of the file. Leave out --score, --label, --direction, --positive, --negative "
                 "and --time."
             )
-        return rollout_cases(read_rollouts(path), group or "route", calibration, str(path))
+        return rollout_cases(read_rollouts(path), group or "route", calibration, visible(str(path)))
     if calibration:
         raise InputError(f"{path}: is a table of scores, and a calibration's ask rule needs rollouts.")
     scores = table.numbers(score)
@@ -53,7 +53,7 @@ def read_cases(
     positive, negative = ([names] if isinstance(names, str) else names for names in (positive, negative))
     labels, meant = _labels(table, label, positive, negative)
     meaning = validate(Meaning, {"score": score, "direction": direction, "positive": meant, "time": time}, "read_cases")
-    cases = Cases(scores, labels, meaning, str(path), times=table.times(time) if time else None)
+    cases = Cases(scores, labels, meaning, visible(str(path)), times=table.times(time) if time else None)
     return cases.grouped(table.texts(group), group) if group else cases
 
 

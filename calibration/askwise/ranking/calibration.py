@@ -11,6 +11,7 @@ from pydantic import Field
 from askwise.conformal.quantile import check_alpha, conformal_threshold, least_sample
 from askwise.errors import InputError, warn
 from askwise.files import Record, SavedFile
+from askwise.limits import MAX_RESAMPLES
 from askwise.ranking.anchors import Newcomer
 from askwise.ranking.battles import Battles, listed
 from askwise.ranking.bradley_terry import ELO_MEAN, ELO_SCALE
@@ -55,7 +56,7 @@ class RankCalibration(SavedFile):
     scores: dict[str, Score]
     alpha: float = Field(gt=0, lt=1)
     exact: bool
-    resamples: int = Field(ge=2)
+    resamples: int = Field(ge=2, le=MAX_RESAMPLES)
     judge: str | None
     lower_is_better: bool
     mean_gap: float | None = Field(ge=0)  # of the judge's scores, to notice another scale

@@ -7,6 +7,7 @@ import numpy as np
 
 from askwise.conformal.quantile import check_alpha
 from askwise.errors import InputError, warn
+from askwise.limits import MAX_RESAMPLES
 from askwise.ranking.anchors import Tally, components
 from askwise.ranking.battles import Battles, listed
 from askwise.ranking.choice import METHODS, Method, target_of
@@ -22,6 +23,8 @@ def check_settings(alpha: float, method: str, beta: float | None, resamples: int
         raise InputError(f"beta must be a positive number, not {beta:g}.")
     if resamples < 2:
         raise InputError(f"a standard error needs at least 2 resamples, not {resamples}.")
+    if resamples > MAX_RESAMPLES:
+        raise InputError(f"the limit is {MAX_RESAMPLES:,} resamples, and a few hundred are enough.")
 
 
 def _names(battles: Battles, mask: np.ndarray) -> str:

@@ -5,15 +5,16 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
-from numpy.lib import format as npy
 
+from askwise.archives import DAMAGE, check_archive, read_header
 from askwise.errors import InputError
 from askwise.files import PathLike, check_format, open_bytes
 from askwise.rollouts.data import Rollouts, check_columns, column_names, cut, from_columns
 from askwise.rollouts.records import FORMAT, VERSION
+from askwise.text import as_name
 
 _NAMES = ("episode", "scene", "route")
 
@@ -21,12 +22,9 @@ _NAMES = ("episode", "scene", "route")
 class _Column:
     """One array, whose rows are taken in order."""
 
-    def __init__(self, stream: IO[bytes]) -> None:
-        read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
-        self.shape, by_column, self.dtype = read_header(stream)
-        if self.dtype.hasobject:
-            raise ValueError("it holds Python objects. Convert names with astype(str)")
-        self._stream = stream
+    def __init__(self, archive: zipfile.ZipFile, name: str) -> None:
+        self._stream = archive.open(name)
+        self.shape, by_column, self.dtype = read_header(self._stream, archive.getinfo(name).file_size)
         # A row of an array in Fortran order is scattered over the file.
         self._held = self._read(self.shape[::-1]).T if by_column else None
 
@@ -46,11 +44,12 @@ def _open_columns(path: PathLike) -> Iterator[dict[str, _Column]]:
     with open_bytes(path) as stream:
         try:
             with zipfile.ZipFile(stream) as archive:
+                check_archive(archive, path)
                 present = set(archive.namelist())
-                yield {key: _Column(archive.open(f"{key}.npy")) for key in wanted if f"{key}.npy" in present}
+                yield {key: _Column(archive, f"{key}.npy") for key in wanted if f"{key}.npy" in present}
         except InputError:
             raise
-        except Exception as error:  # a damaged archive or header fails in many ways
+        except DAMAGE as error:
             raise InputError(f"{path}: is not a NumPy archive of plain arrays ({error}).") from None
 
 
@@ -85,5 +84,5 @@ def _pieces(columns: dict[str, _Column], whole: bool) -> Iterator[Rollouts]:
 def _texts(values: np.ndarray) -> list[str]:
     """Equal names share one string."""
     items: list[Any] = values.tolist()
-    texts = {item: item.decode(errors="replace") if isinstance(item, bytes) else str(item) for item in items}
+    texts = {item: item.decode(errors="replace") if isinstance(item, bytes) else as_name(item) for item in items}
     return [texts[item] for item in items]

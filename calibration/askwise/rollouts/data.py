@@ -12,6 +12,7 @@ from askwise.errors import InputError
 from askwise.rollouts.conditions import Conditions
 from askwise.rollouts.names import EpisodeName as EpisodeName
 from askwise.rollouts.names import Names
+from askwise.text import as_name
 
 IGNORED_LABELS = (-100, -1)  # PyTorch's ways of saying "no label"
 PIECE = 1 << 17  # actions worked on at once: they stay in the processor's cache
@@ -141,7 +142,8 @@ def column_names(count: int, *given: Any, first: int = 0) -> Names:
         if column is not None:
             if np.shape(np.asarray(column)) != (count,):
                 raise InputError(f"{name} must have one entry for each of the {count} episodes.")
-            columns[place] = [None if item is None else str(item) for item in column]
+            items = column.tolist() if hasattr(column, "tolist") else column
+            columns[place] = [None if item is None else as_name(item) for item in items]
     return Names(*columns)
 
 

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from askwise import limits
 from askwise.distribution import MAX_ACTIONS, StepError, from_logits, from_probs
 from askwise.errors import InputError
 from askwise.files import PathLike, check_format, validate
 from askwise.rollouts.conditions import Conditions
 from askwise.rollouts.data import IGNORED_LABELS, PIECE, EpisodeName, Rollouts
+from askwise.text import as_name
 
 FORMAT, VERSION = "askwise.rollouts", 1
 _NUMBERS = {float, int, type(None)}
@@ -118,6 +120,12 @@ class _Gatherer:
     def finish(self) -> Rollouts:
         """The episodes added since the last call."""
         widths, lengths, are_probs = (np.array(self._widths), np.array(self._lengths), np.array(self._are_probs, bool))
+        if self.size > max(limits.MAX_GAPS, limits.MAX_UNPACKED_RATIO * len(self._values)):
+            raise InputError(
+                f"{self._places[np.searchsorted(lengths.cumsum(), widths.argmax(), side='right')]}: a step has "
+                f"{self._widest} actions, over {limits.MAX_UNPACKED_RATIO} times the average, which is the limit. "
+                "Every step is held as wide as the widest, so leave out its masked or least likely actions."
+            )
         valid = np.arange(widths.max()) < widths[:, None]
         values = np.full(valid.shape, -np.inf)
         values[valid] = self._values
@@ -147,7 +155,7 @@ def _name(record: dict[str, Any], key: str, place: str) -> str | None:
     value = record.get(key)
     if isinstance(value, list | dict):
         raise InputError(f"{place}: '{key}' must be a string or a number.")
-    return None if value in (None, "") else str(value)
+    return None if value in (None, "") else as_name(value)
 
 
 def _known_conditions(content: Any, place: str) -> Conditions:

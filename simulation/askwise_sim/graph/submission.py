@@ -49,7 +49,7 @@ def score_submission(path: PathLike, world: GraphWorld, allow_missing: bool = Fa
 def _walk(building: Building, trajectory: Any, start: str) -> list[int]:
     """A step is [viewpoint, heading, elevation], a viewpoint, or DUET's list of viewpoints. Turns drop out."""
     steps = trajectory if isinstance(trajectory, list) else []
-    names = []
+    names: list[str] = []
     for number, step in enumerate(steps):
         parts = step if isinstance(step, list) else [step]
         if parts and not isinstance(parts[0], str):  # passing over it would shorten the path
