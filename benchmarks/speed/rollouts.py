@@ -10,6 +10,7 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
+import onnxruntime
 
 from askwise_policies import Policy, load_policy
 from askwise_policies.sessions import Session
@@ -26,15 +27,18 @@ def _load(dataset: Dataset) -> tuple[WorldSpec, Policy]:
 
 
 def _roll_out(dataset: Dataset) -> tuple[float, float, float]:
-    """The episodes, our time and the bare time. Each call is made again at once, bare, which our time leaves out."""
+    """The episodes, our time and the bare time. Each call is also made in a plain session, outside our time."""
     run, bare, added = Session.run, [], []
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    plain = {path.name: onnxruntime.InferenceSession(str(path), options) for path in dataset.bundle.glob("*.onnx")}
 
     def twice(session: Session, inputs: Mapping[str, Any], outputs: Sequence[str], *rest: Any) -> Any:
         result, begun = run(session, inputs, outputs, *rest), time.process_time()
         arrays = {name: value if isinstance(value, np.ndarray) else value.numpy() for name, value in inputs.items()}
         feed = {name: np.ascontiguousarray(arrays[name], kind) for name, kind in session._types.items()}
         ready = time.process_time()
-        session._session.run(outputs, feed)
+        plain[session.path.name].run(outputs, feed)
         bare.append(time.process_time() - ready)
         added.append(time.process_time() - begun)
         return result

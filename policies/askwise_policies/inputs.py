@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain, repeat
+from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from askwise_policies.tokenizer import Tokenizer
 
 INSTRUCTION_SOURCES = ("instruction_tokens", "instruction_mask")
 _STILL = Pose()
+_CAPTION, _ANGLES, _ODOMETRY = attrgetter("caption"), attrgetter("heading", "elevation"), attrgetter("odometry")
+_Reader = Callable[["InputEncoder", Sequence[Any]], Any]
 
 
 @dataclass(frozen=True)
@@ -47,23 +50,23 @@ class InputEncoder:
         for source in sources:
             over, dtype, read = STEP_SOURCES[source]
             if over in whole:
-                arrays[source] = _gathered([read(self, item) for item in whole[over]], dtype)
+                arrays[source] = np.asarray(read(self, whole[over]), dtype)
                 continue
             items, mask = groups[over]
             if not items:
                 raise InputError(f"the policy reads {source}, but the observation has no {over}s.")
-            if source.endswith("_mask"):
-                arrays[source] = mask
+            values: np.ndarray = np.asarray(read(self, items), dtype)
+            if len(items) == mask.size:
+                arrays[source] = values.reshape(mask.shape + values.shape[1:])
                 continue
-            values = _gathered(list(map(read, repeat(self), items)), dtype)
             padding = self.tokenizer.pad if self.tokenizer and source.endswith("_tokens") else 0
             arrays[source] = np.full(mask.shape + values.shape[1:], padding, dtype=dtype)
             arrays[source][mask] = values
         return arrays
 
-    def _tokens(self, item: Candidate | View) -> np.ndarray:
+    def _tokens(self, items: Sequence[Candidate | View]) -> np.ndarray:
         assert self.tokenizer
-        return self.tokenizer.caption(item.caption)
+        return np.concatenate([*map(self.tokenizer.caption, map(_CAPTION, items))]).reshape(len(items), -1)
 
     def _features(self, item: Candidate | View) -> np.ndarray:
         assert self.feature_size
@@ -102,43 +105,50 @@ class InputEncoder:
         return np.asarray(Image.fromarray(scaled).resize(size, Image.Resampling.NEAREST))[None]
 
 
-def _gathered(values: list[Any], dtype: type) -> np.ndarray:
-    if values and isinstance(values[0], tuple):  # np.array is several times slower on named tuples
-        return np.fromiter(chain.from_iterable(values), dtype).reshape(len(values), -1)
-    return np.array(values, dtype=dtype)
-
-
 def _flatten(rows: Sequence[Sequence[Any]], width: int | None) -> tuple[list[Any], np.ndarray]:
     counts = np.array([len(row) for row in rows])
     if width and counts.max() > width:
         raise InputError(f"a step has {counts.max()} candidates, but the bundle's pad_candidates is {width}.")
-    return [item for row in rows for item in row], np.arange(width or counts.max()) < counts[:, None]
+    return [*chain.from_iterable(rows)], np.arange(width or counts.max()) < counts[:, None]
 
 
-def _end_pose(_: InputEncoder, candidate: Candidate) -> Pose:
-    return candidate.path[-1] if candidate.path else _STILL
+def _table(rows: Iterable[Sequence[float]], width: int) -> np.ndarray:
+    """np.array is several times slower on tuples."""
+    return np.fromiter(chain.from_iterable(rows), np.float64).reshape(-1, width)
 
 
-# Source: what it has one entry for, its type, and how an entry is read.
-STEP_SOURCES: dict[str, tuple[str, type, Callable[[InputEncoder, Any], Any]]] = {
-    "candidate_mask": ("candidate", np.bool_, lambda _, candidate: True),
-    "candidate_stop": ("candidate", np.bool_, lambda _, candidate: candidate.stop),
-    "candidate_poses": ("candidate", np.float32, _end_pose),
+def _end_poses(_: InputEncoder, candidates: Sequence[Candidate]) -> np.ndarray:
+    return _table([candidate.path[-1] if candidate.path else _STILL for candidate in candidates], len(_STILL))
+
+
+def _present(_: InputEncoder, items: Sequence[Any]) -> np.ndarray:
+    return np.ones(len(items), bool)
+
+
+def _each(read: Callable[[InputEncoder, Any], Any]) -> _Reader:
+    return lambda encoder, items: [read(encoder, item) for item in items]
+
+
+# Source: what it has one entry for, its type, and how the entries are read.
+STEP_SOURCES: dict[str, tuple[str, type, _Reader]] = {
+    "candidate_mask": ("candidate", np.bool_, _present),
+    "candidate_stop": ("candidate", np.bool_, lambda _, candidates: [candidate.stop for candidate in candidates]),
+    "candidate_poses": ("candidate", np.float32, _end_poses),
     "candidate_tokens": ("candidate", np.int64, InputEncoder._tokens),
-    "candidate_features": ("candidate", np.float32, InputEncoder._features),
-    "candidate_images": ("candidate", np.float32, InputEncoder._candidate_picture),
-    "view_mask": ("view", np.bool_, lambda _, view: True),
-    "view_angles": ("view", np.float32, lambda _, view: (view.heading, view.elevation)),
+    "candidate_features": ("candidate", np.float32, _each(InputEncoder._features)),
+    "candidate_images": ("candidate", np.float32, _each(InputEncoder._candidate_picture)),
+    "view_mask": ("view", np.bool_, _present),
+    "view_angles": ("view", np.float32, lambda _, views: _table(map(_ANGLES, views), 2)),
     "view_tokens": ("view", np.int64, InputEncoder._tokens),
-    "view_features": ("view", np.float32, InputEncoder._features),
-    "view_images": ("view", np.float32, lambda encoder, view: encoder._picture(view.picture, "the views' pictures")),
-    "previous_pose": ("previous", np.float32, _end_pose),
+    "view_features": ("view", np.float32, _each(InputEncoder._features)),
+    "view_images": ("view", np.float32, _each(lambda by, view: by._picture(view.picture, "the views' pictures"))),
+    "previous_pose": ("previous", np.float32, _end_poses),
     "previous_tokens": ("previous", np.int64, InputEncoder._tokens),
-    "previous_features": ("previous", np.float32, InputEncoder._features),
-    "previous_images": ("previous", np.float32, InputEncoder._candidate_picture),
-    "previous_index": ("observation", np.int64, lambda _, seen: seen.previous_index),
-    "odometry": ("observation", np.float32, lambda _, seen: seen.odometry),
-    "step": ("observation", np.int64, lambda _, seen: seen.step),
-    "rgb": ("observation", np.float32, lambda encoder, seen: encoder._picture(seen.rgb, "an RGB image")),
-    "depth": ("observation", np.float32, InputEncoder._depth),
+    "previous_features": ("previous", np.float32, _each(InputEncoder._features)),
+    "previous_images": ("previous", np.float32, _each(InputEncoder._candidate_picture)),
+    "previous_index": ("observation", np.int64, _each(lambda _, seen: seen.previous_index)),
+    "odometry": ("observation", np.float32, lambda _, batch: _table(map(_ODOMETRY, batch), len(_STILL))),
+    "step": ("observation", np.int64, _each(lambda _, seen: seen.step)),
+    "rgb": ("observation", np.float32, _each(lambda by, seen: by._picture(seen.rgb, "an RGB image"))),
+    "depth": ("observation", np.float32, _each(InputEncoder._depth)),
 }

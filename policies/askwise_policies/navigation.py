@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
+import numpy as np
+
 from askwise.conformal.ask_rules import FittedRule
 from askwise.conformal.gate import Decision, Gate
 from askwise.distribution import as_row, from_logits
@@ -86,15 +88,19 @@ class Navigation:
         self._max_steps, self.always_ask = max_steps, always_ask
         self._help_timeout, self._clock = help_timeout, clock
 
-    def decide(self, observation: Observation, inference: Inference) -> Step:
-        """Raises `InputError` if the policy's output is unusable; the caller then ends the episode."""
+    def decide(self, observation: Observation, inference: Inference, own: Decision | None = None) -> Step:
+        """Raises `InputError` if the policy's output is unusable; the caller then ends the episode.
+
+        `own` is this step's entry of `own_choices`, from a caller that made them for a whole batch.
+        """
         assert self.phase is Phase.OBSERVING
         candidates = scored_candidates(inference, observation)
         self._places[len(self.steps) :] = [observation.odometry]
         stop, visited = place_cues(candidates, self._places) if self._needs_cues else (None, None)
-        decision = (
-            self._gate.decide(inference.logits, stop=stop, visited=visited) if self._gate else _ungated(inference)
-        )
+        if self._gate:
+            decision = self._gate.decide(inference.logits, stop=stop, visited=visited)
+        else:
+            decision = own or own_choices([as_row(inference.logits)])[0]
         if self.always_ask and not decision.ask:
             decision = decision._replace(ask=True, reason="asking at every step")
         step = self.current = Step(candidates, inference, decision)
@@ -166,7 +172,13 @@ def place_cues(candidates: Sequence[Candidate], places: Sequence[Pose]) -> tuple
     return stop, visited
 
 
-def _ungated(inference: Inference) -> Decision:
-    probabilities, valid = from_logits(as_row(inference.logits)[None])
-    best = int(probabilities.argmax())
-    return Decision([best], best, False, "", probabilities[0], valid[0])
+def own_choices(rows: Sequence[np.ndarray]) -> list[Decision]:
+    """With no gate, each step's decision is its best action. `rows` are from `as_row`."""
+    counts = [*map(len, rows)]
+    logits = np.full((len(rows), max(counts)), -np.inf)
+    logits[np.arange(logits.shape[1]) < np.array(counts)[:, None]] = np.concatenate(rows)
+    probabilities, valid = from_logits(logits)
+    return [
+        Decision([best], best, False, "", probabilities[row, :count], valid[row, :count])
+        for row, (best, count) in enumerate(zip(probabilities.argmax(axis=1).tolist(), counts, strict=True))
+    ]

@@ -43,7 +43,7 @@ class Tokenizer:
         return [self._ids.get(word, 1) for word in split_words(text)] or [1]
 
     def _caption_ids(self, text: str) -> list[int]:
-        return list(dict.fromkeys(self._ids[word] for word in split_words(text) if word in self._ids))
+        return list(dict.fromkeys(filter(None, map(self._ids.get, split_words(text)))))  # no word has id 0
 
     def _padded(self, ids: list[int], length: int) -> np.ndarray:
         return np.array(ids[:length] + [self.pad] * (length - len(ids)), dtype=np.int64)

@@ -1,6 +1,7 @@
 """The one episode loop, for every world and every way of driving."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from askwise.conformal.gate import Decision, Gate
 from askwise.distribution import as_row
 from askwise.errors import InputError
 from askwise.rollouts.conditions import Conditions, Driver
-from askwise_policies.navigation import MAX_STEPS, Navigation, Outcome, Phase
+from askwise_policies.navigation import MAX_STEPS, Navigation, Outcome, Phase, own_choices
 from askwise_policies.observation import Observation
 from askwise_policies.policy import Inference, Policy
 from askwise_policies.world import Episode, World
@@ -80,10 +81,12 @@ class _Walk:
         )
         self._steps: list[RunStep] = []
 
-    def advance(self, observation: Observation, inference: Inference) -> None:
+    def advance(
+        self, observation: Observation, inference: Inference, logits: np.ndarray | None, own: Decision | None
+    ) -> None:
         navigation, number = self.navigation, len(self._steps)
         try:
-            step = navigation.decide(observation, inference)
+            step = navigation.decide(observation, inference, own)
             teacher, decision = self.trip.teacher(step.candidates), step.decision
         except InputError as error:
             raise InputError(f"episode {self.episode.id}, step {number}: {error}") from None
@@ -94,7 +97,8 @@ class _Walk:
             navigation.answer(step.request_id, answer)
         labels = [candidate.label for candidate in step.candidates]
         asked = decision.ask and self._driving.driver == "assisted"
-        self._steps.append(RunStep(as_row(inference.logits), teacher, labels, decision, step.action, asked))
+        assert logits is not None  # or deciding would have failed
+        self._steps.append(RunStep(logits, teacher, labels, decision, step.action, asked))
         if step.action is not None:
             if not step.chosen.stop:
                 self.trip.execute(step.chosen, step.action)
@@ -106,6 +110,17 @@ class _Walk:
         if self.navigation.outcome is Outcome.ABORTED:
             metrics |= {"success": 0.0, "spl": 0.0}
         return Run(self.episode, self._steps, self.navigation.outcome, metrics, self.trip.trajectory(), trained)
+
+
+def _at_once(inferences: Sequence[Inference], driving: Driving) -> tuple[list[Any], list[Any]]:
+    """Each step's logits, and with no gate its decision. A fault leaves None, for its own episode to name."""
+    rows: list[Any] = [None] * len(inferences)
+    with suppress(InputError):
+        for index, inference in enumerate(inferences):
+            rows[index] = as_row(inference.logits)
+        if not driving.gate:
+            return rows, own_choices(rows)
+    return rows, [None] * len(rows)
 
 
 def check_action_space(world: World, policy: Policy) -> None:
@@ -134,6 +149,7 @@ def run_episodes(
         while going := [walk for walk in walks if walk.navigation.phase is not Phase.ENDED]:
             observations = [walk.trip.observe() for walk in going]
             inferences = policy.infer_batch([walk.navigation.policy_state for walk in going], observations)
-            for walk, observation, inference in zip(going, observations, inferences, strict=True):
-                walk.advance(observation, inference)
+            rows, choices = _at_once(inferences, driving)
+            for walk, seen, inference, row, own in zip(going, observations, inferences, rows, choices, strict=True):
+                walk.advance(seen, inference, row, own)
         yield from (walk.result(policy) for walk in walks)

@@ -33,6 +33,7 @@ class GraphWorld(World):
         self.captions = captions
         self.features = features
         self.surroundings = lru_cache(maxsize=1 << 16)(self._surroundings)
+        self.right_neighbours = lru_cache(maxsize=1 << 16)(self._right_neighbours)
         for kind, panoramas in (("captions", captions), ("features", features)):
             for scene, building in buildings.items() if panoramas is not None else ():
                 lacking = [name for name in building.names if (scene, name) not in (panoramas or ())]
@@ -65,6 +66,12 @@ class GraphWorld(World):
     def start(self, episode: Episode) -> Trip:
         assert isinstance(episode, GraphEpisode)
         return _GraphTrip(self, episode)
+
+    def _right_neighbours(self, scene: str, node: int, goal: int) -> Sequence[int]:
+        """The teacher among the world's own candidates, of which STOP is the last."""
+        building = self.buildings[scene]
+        moves = dict(enumerate(building.neighbours[node]))
+        return [len(moves)] if node == goal else _nearest(building, node, goal, moves)
 
     def _surroundings(self, scene: str, node: int, heading: float) -> tuple[tuple[Candidate, ...], tuple[View, ...]]:
         """The candidates and the panorama, from this viewpoint's own views alone."""
@@ -105,6 +112,14 @@ def _pose(building: Building, node: int, heading: float) -> Pose:
     return Pose(x, y, z, math.pi / 2 - heading)
 
 
+def _nearest(building: Building, node: int, goal: int, moves: Mapping[int, int]) -> list[int]:
+    """Of the viewpoints that candidates lead to, by index, those through which the goal is nearest."""
+    apart = building.distances.item
+    lengths = {index: apart(node, via) + apart(goal, via) for index, via in moves.items() if via != node}
+    limit = min(lengths.values(), default=0.0) + _TIE
+    return [index for index, length in lengths.items() if length <= limit]
+
+
 class _GraphTrip(Trip):
     def __init__(self, world: GraphWorld, episode: GraphEpisode) -> None:
         self._world, self._episode = world, episode
@@ -114,25 +129,24 @@ class _GraphTrip(Trip):
         self._origin = _pose(self._building, *self._visits[0])
         self._step = 0
         self._previous: tuple[Candidate | None, int] = (None, -1)
+        self._offered: Sequence[Candidate] | None = None  # at this viewpoint
 
     def observe(self) -> Observation:
         node, heading = self._visits[-1]
         candidates, views = self._world.surroundings(self._episode.scene, node, heading)
+        self._offered = candidates
         odometry = _pose(self._building, node, heading).relative_to(self._origin)
         return Observation(candidates, views, odometry, self._step, *self._previous)
 
     def teacher(self, candidates: Sequence[Candidate]) -> list[int]:
         """STOP at the goal; elsewhere the candidates through which the goal is nearest."""
         node, goal = self._visits[-1][0], self._reference[-1]
+        if candidates is self._offered:
+            return list(self._world.right_neighbours(self._episode.scene, node, goal))
         if node == goal:
             return [index for index, candidate in enumerate(candidates) if candidate.stop]
-        from_here, to_goal = self._building.distances[node], self._building.distances[goal]
-        lengths = {}
-        for index, candidate in enumerate(candidates):
-            if candidate.path and (via := self._building.node(candidate.id)) != node:
-                lengths[index] = from_here[via] + to_goal[via]
-        limit = min(lengths.values(), default=0.0) + _TIE
-        return [index for index, length in lengths.items() if length <= limit]
+        moves = {index: self._building.node(one.id) for index, one in enumerate(candidates) if one.path}
+        return _nearest(self._building, node, goal, moves)
 
     def execute(self, candidate: Candidate, index: int) -> None:
         """A candidate's id names its viewpoint. A distant one is reached by the shortest path."""
@@ -141,7 +155,7 @@ class _GraphTrip(Trip):
         for hop in [target] if adjacent else self._building.shortest_path(node, target)[1:]:
             self._visits.append((hop, self._building.heading(self._visits[-1][0], hop)))
         self._step += 1
-        self._previous = (candidate, index)
+        self._previous, self._offered = (candidate, index), None
 
     def metrics(self) -> dict[str, float]:
         return self._building.score([node for node, _ in self._visits], self._reference, self._episode.radius)

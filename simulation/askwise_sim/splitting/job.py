@@ -4,6 +4,7 @@ Padding changes the last bits of a batch's logits. So the world cuts all the epi
 only ever shared out, or repeated, as whole batches.
 """
 
+import gc
 import hashlib
 import json
 import random
@@ -71,6 +72,7 @@ class OpenJob:
             "device": job.device,
         }
         self.plan = Plan(identity, batches, conditions, self._policy.provider, [e.route for e in episodes])
+        gc.freeze()  # or the collector walks the libraries and the world again and again
 
     def run(self, identity: Identity, positions: range) -> list[Entry]:
         if differing := [key for key, value in identity.items() if self.plan.identity[key] != value]:
@@ -83,6 +85,7 @@ class OpenJob:
         ]
 
     def close(self) -> None:
+        gc.unfreeze()
         self._world.close()
 
 
