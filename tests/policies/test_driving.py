@@ -104,7 +104,7 @@ def test_it_never_starts_without_odometry():
 
 def test_depth_points_lie_on_the_wall_that_was_rendered():
     pitch, height, wall = 0.3, 0.6, 2.0
-    down = (np.arange(240)[:, None] - 120) / 200 + np.zeros(320)
+    down = (np.arange(240)[:, None] + 0.5 - 120) / 200 + np.zeros(320)
     ahead, drop = math.cos(pitch) - down * math.sin(pitch), math.sin(pitch) + down * math.cos(pitch)
     depth = np.minimum((wall - 0.1) / ahead, np.where(drop > 0, height / np.maximum(drop, 1e-9), np.inf))
     camera = Camera(200 / 320, 200 / 240, 0.5, 0.5, parse_mount(f"0.1 0 {height} 0 {pitch} 0") @ OPTICAL)

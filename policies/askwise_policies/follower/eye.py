@@ -95,9 +95,9 @@ class SeeingFollower(nn.Module):
     ) -> None:
         super().__init__()
         self.eye, self.follower = eye, follower
-        ids = {word: index for index, word in enumerate(vocabulary)} | {"": 0}
+        ids = {word: index for index, word in enumerate(vocabulary)}  # as in a caption, any other word is left out
         for name, words in (("direction_tokens", direction_words), ("stop_tokens", stop_words)):
-            self.register_buffer(name, torch.tensor([ids.get(word, 1) for word in words]))
+            self.register_buffer(name, torch.tensor([ids.get(word, 0) for word in words]))
 
     def encode(self, instruction_tokens: Tensor) -> dict[str, Tensor]:
         return self.follower.encode(instruction_tokens)
