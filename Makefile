@@ -39,9 +39,10 @@ habitat: $(DONE)/core
 	@$(NEED_HABITAT)
 	@$(BIN)/askwise habitat demo --habitat-python "$(HABITAT_PYTHON)" $(ARGS)
 
-# The Habitat tests run when HABITAT_PYTHON is set.
+# The Habitat tests run when HABITAT_PYTHON is set. A file's tests share nodes, so they stay in one process.
 test: setup
-	$(BIN)/with-ros $(BIN)/python -m pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/with-ros $(BIN)/python -m pytest \
+		-n logical --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 setup: $(DONE)/ros $(DONE)/dev
 
