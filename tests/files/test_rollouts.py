@@ -78,6 +78,18 @@ def test_a_teacher_index_in_a_table_is_not_taken_for_flags(tmp_path):
         read_rollouts(tmp_path / "r.csv")
 
 
+@pytest.mark.parametrize("misspelt", [[0], [1], [2, 3]])
+def test_a_misspelt_scene_does_not_cut_an_episode_in_two(tmp_path, misspelt):
+    def read(scenes):
+        rows = [f"a,{scene},{row // 2 % 2},1,{row % 2}\n" for row, scene in enumerate(scenes)]
+        (tmp_path / "r.csv").write_text("episode,scene,step,logit,teacher\n" + "".join(rows))
+        return read_rollouts(tmp_path / "r.csv")
+
+    assert read(["lab"] * 4 + ["hall"] * 4).lengths.tolist() == [2, 2]
+    with pytest.raises(InputError, match="episode a has rows in the scenes"):
+        read(["Lab" if row in misspelt else "lab" for row in range(4)])
+
+
 def test_no_split_separates_a_route():
     first, second = in_memory(random_episodes(60, per_route=3)).split(0.25, seed=1)
     assert (len(first), len(second)) == (15, 45)

@@ -12,7 +12,9 @@ from askwise.journal.as_rollouts import as_rollouts, is_field_log, read_runs
 from askwise.rollouts.columns import read_columns
 from askwise.rollouts.data import Rollouts
 from askwise.rollouts.records import from_records, pieces_from_records
-from askwise.tables import read_table
+from askwise.tables import Table, read_table
+
+_Rows = dict[tuple[str, str], dict[float, list[int]]]  # by scene and episode, then by step
 
 
 def read_rollouts(path: PathLike) -> Rollouts:
@@ -52,7 +54,7 @@ def _table_records(path: PathLike) -> Iterator[tuple[str, Any]]:
     actions = table.texts("action") if table.has("action") else None
     extras = {key: table.texts(key, blank="") for key in ("scene", "route") if table.has(key)}
     asked = table.flags("asked", blank=False).tolist() if table.has("asked") else [False] * len(values)
-    episodes: dict[tuple[str, str], dict[float, list[int]]] = {}
+    episodes: _Rows = {}
     for row, name in enumerate(table.texts("episode")):
         scene = extras["scene"][row] if "scene" in extras else ""
         episodes.setdefault((scene, name), {}).setdefault(numbers[row], []).append(row)
@@ -62,6 +64,7 @@ def _table_records(path: PathLike) -> Iterator[tuple[str, Any]]:
             f"{path}: 'teacher' is the same on all rows of each step, like an index. "
             "Give 1 on the right action's row and 0 on the others."
         )
+    _check_namesakes(episodes, right, table, path)
     for (_, name), episode in episodes.items():
         ordered = [episode[number] for number in sorted(episode)]
         for rows in ordered if actions else ():
@@ -84,3 +87,16 @@ def _table_records(path: PathLike) -> Iterator[tuple[str, Any]]:
             **{extra: texts[ordered[0][0]] for extra, texts in extras.items()},
         }
         yield f"episode {name} from {table.place(ordered[0][0])}", record
+
+
+def _check_namesakes(episodes: _Rows, right: np.ndarray, table: Table, path: PathLike) -> None:
+    """Scenes may reuse an episode's name. But a scene that is misspelt on some rows would cut one episode in two."""
+    first: dict[str, tuple[str, tuple[float, bool]]] = {}
+    for (scene, name), episode in episodes.items():
+        start = min(episode), bool(right[episode[min(episode)]].any())
+        other, their_start = first.setdefault(name, (scene, start))
+        if start != their_start:
+            raise InputError(
+                f"{path}, {table.place(episode[min(episode)][0])}: episode {name} has rows in the scenes {other!r} and "
+                f"{scene!r}. Give all its rows one scene, or if these are two episodes give each its own name."
+            )
