@@ -31,8 +31,12 @@ def main() -> None:
     for space in ("waypoints", "vln-ce"):
         spec = WorldSpec(given.houses, routes=1, habitat_python=given.habitat_python, action_space=space)
         with closing(spec.open()) as world:
-            success, decisions, several = map(fmean, zip(*(follow_teacher(world, e) for e in world.episodes), strict=True))
-        print(f"{space}: success {success:.2f}, {decisions:.1f} decisions, {several / decisions:.0%} with several right")
+            success, decisions, several = map(
+                fmean, zip(*(follow_teacher(world, e) for e in world.episodes), strict=True)
+            )
+        print(
+            f"{space}: success {success:.2f}, {decisions:.1f} decisions, {several / decisions:.0%} with several right"
+        )
 
 
 if __name__ == "__main__":
