@@ -1,9 +1,7 @@
 import math
 import re
 
-import numpy as np
 import pytest
-import torch
 
 from askwise import AskwiseWarning, Gate, InputError, calibrate, evaluate
 from samples import in_memory, random_episodes, with_teacher_probabilities
@@ -65,8 +63,10 @@ def test_zero_probability_is_not_a_mask():
     assert gate_at(1.0).episode().decide(probs=[0, 1, None]).actions == [1, 0]
 
 
-@pytest.mark.parametrize("logits", [np.array([20, 0, 0], np.float32), torch.tensor([20, 0, 0], dtype=torch.bfloat16)])
-def test_narrow_floats_are_widened_first(logits):
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+def test_narrow_floats_are_widened_first(library):
+    arrays = pytest.importorskip(library)
+    logits = arrays.asarray([20, 0, 0], dtype=getattr(arrays, "bfloat16", arrays.float32))
     assert 1 - gate_at(0.5).episode().decide(logits).probabilities[0] == pytest.approx(2 * math.exp(-20), rel=1e-6)
 
 

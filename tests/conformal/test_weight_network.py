@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import torch
 
 from askwise import calibrate
 from askwise.conformal import weight_network
@@ -8,6 +7,7 @@ from samples import in_memory, random_episodes
 
 
 def test_training_matches_torch_adam(monkeypatch):
+    torch = pytest.importorskip("torch")
     rollouts = in_memory(random_episodes(40, awkward=False))
     steps = (rollouts.probabilities, rollouts.valid, rollouts.right, rollouts.step_numbers / 7)
     arrays = (*weight_network.regression_examples(*steps, 0.1), 7, 0.1, 0)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import confusion_matrix_at_thresholds
+from sklearn.metrics import roc_curve
 
 from askwise import InputError
 from askwise.costs import compare_counts, select_threshold
@@ -76,9 +76,10 @@ def test_it_matches_scikit_learn_on_many_scores(share, digits):
     rng = np.random.default_rng(0)
     labels = rng.random(100_000) < share
     scores = rng.normal(1.5 * labels).round(digits)
-    _, fp, fn, _, _ = confusion_matrix_at_thresholds(labels, scores)
+    fpr, tpr, _ = roc_curve(labels, scores, drop_intermediate=False)
+    fp, fn = (fpr * (~labels).sum()).round(), ((1 - tpr) * labels.sum()).round()
     for cost_fn in (0.25, 1, 5, 300):
-        assert select_threshold(scores, labels, 1, cost_fn).cost == min(*(fp + cost_fn * fn), cost_fn * labels.sum())
+        assert select_threshold(scores, labels, 1, cost_fn).cost == min(fp + cost_fn * fn)
 
 
 def test_the_worked_example():

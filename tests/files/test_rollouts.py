@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 import pytest
-import torch
 
 from askwise import AskwiseWarning, InputError, RolloutWriter, read_rollouts
 from samples import in_memory, random_episodes, write_lines
@@ -97,6 +96,7 @@ def test_no_split_separates_a_route():
 
 
 def test_the_writer_takes_interleaved_tensors(tmp_path):
+    torch = pytest.importorskip("torch")
     with RolloutWriter(tmp_path / "r.jsonl.gz", driver="policy") as writer:
         for step in range(2):
             for name in "ab":

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from benchmarks.ranking.arenas import Arena
-from benchmarks.ranking.checkpoints import record_checkpoints
 
 from askwise.ranking import battles_from_rollouts, read_battles
 
@@ -235,6 +234,9 @@ def test_battles_from_rollouts_with_peoples_votes(askwise):
 
 
 def test_checkpoints_of_the_follower(askwise, tmp_path):
+    pytest.importorskip("torch")
+    from benchmarks.ranking.checkpoints import record_checkpoints
+
     paths = record_checkpoints(tmp_path, houses=6, epochs=3, test_houses=3)
     assert len({path.read_bytes() for path in paths}) == 3
     result = askwise("rank", *paths, "--simulate-votes", "spl", "--json").json()
