@@ -20,11 +20,11 @@ from askwise.conformal.ask_rules import FittedRule
 from askwise.conformal.gate import Decision, Gate
 from askwise.distribution import as_row, from_logits
 from askwise.errors import InputError
+from askwise_policies.motion import compose
 from askwise_policies.observation import Candidate, Observation, Pose
 from askwise_policies.policy import Inference, scored_candidates
 
 MAX_STEPS = 15  # the ENCP paper's limit on R2R
-_SAME_PLACE = 0.5  # metres
 
 
 class Phase(Enum):
@@ -84,7 +84,6 @@ class Navigation:
         self.asks = 0
         self._gate = gate.episode() if gate else None
         self._needs_cues = gate is not None and isinstance(gate.rule, FittedRule)
-        self._places: list[Pose] = []  # where each step was decided, the one in hand included
         self._max_steps, self.always_ask = max_steps, always_ask
         self._help_timeout, self._clock = help_timeout, clock
 
@@ -95,10 +94,11 @@ class Navigation:
         """
         assert self.phase is Phase.OBSERVING
         candidates = scored_candidates(inference, observation)
-        self._places[len(self.steps) :] = [observation.odometry]
-        stop, visited = place_cues(candidates, self._places) if self._needs_cues else (None, None)
-        if self._gate:
-            decision = self._gate.decide(inference.logits, stop=stop, visited=visited)
+        if self._gate and self._needs_cues:
+            stop, position, ends = whereabouts(candidates, observation.odometry)
+            decision = self._gate.decide(inference.logits, stop=stop, position=position, ends=ends)
+        elif self._gate:
+            decision = self._gate.decide(inference.logits)
         else:
             decision = own or own_choices([as_row(inference.logits)])[0]
         if self.always_ask and not decision.ask:
@@ -157,19 +157,11 @@ class Navigation:
             self.phase, self.outcome, self.message = Phase.ENDED, outcome, message
 
 
-def place_cues(candidates: Sequence[Candidate], places: Sequence[Pose]) -> tuple[list[int], list[int]]:
-    """The candidates that stop, and those that end where the robot has been. `places` ends with where it is."""
-    earlier = [place.relative_to(places[-1])[:3] for place in places[:-1]]
-    stop, visited = [], []
-    for index, candidate in enumerate(candidates):
-        if candidate.stop:
-            stop.append(index)
-            continue
-        end = candidate.path[-1][:3]
-        near = min(_SAME_PLACE, math.hypot(*end) / 2)  # a short step or a turn is not a return
-        if any(math.dist(end, place) < near for place in earlier):
-            visited.append(index)
-    return stop, visited
+def whereabouts(candidates: Sequence[Candidate], odometry: Pose) -> tuple[list[int], np.ndarray, np.ndarray]:
+    """The candidates that stop, the robot's position, and where each candidate ends, in the episode's frame."""
+    ends = [compose(odometry, candidate.path[-1]) if candidate.path else odometry for candidate in candidates]
+    stop = [index for index, candidate in enumerate(candidates) if candidate.stop]
+    return stop, np.array(odometry[:3], float), np.array([end[:3] for end in ends], float)
 
 
 def own_choices(rows: Sequence[np.ndarray]) -> list[Decision]:

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from askwise.conformal.trail import returning
 from askwise.errors import InputError
-from askwise_policies.navigation import place_cues
+from askwise_policies.navigation import whereabouts
 from askwise_policies.observation import Candidate, Observation, Pose
 
 DEMO_CONCEPTS = Path(__file__).parent / "pretrained" / "step_concepts"
@@ -59,7 +60,8 @@ class StepCues:
         return {"doubt": 1 - float(chances.max())} | {f"cue_{name}": float(value) for name, value in cues.items()}
 
     def _policy(self, candidates: Sequence[Candidate], chances: np.ndarray) -> dict[str, float]:
-        stop, visited = place_cues(candidates, [past.place for past in self._past])
+        stop, _, ends = whereabouts(candidates, self._past[-1].place)
+        visited = returning(np.array([past.place[:3] for past in self._past]), ends)
         best, second = int(chances.argmax()), np.sort(chances)[:-1].max(initial=0.0)
         move = candidates[best].path[-1] if candidates[best].path else Pose()
         return {
@@ -68,7 +70,7 @@ class StepCues:
             "candidates": len(candidates),
             "stops": best in stop,
             "stop_surprise": _surprise(chances[stop].sum()),
-            "returns": best in visited,
+            "returns": visited[best],
             "return_surprise": _surprise(chances[visited].sum()),
             "move_length": math.hypot(move.x, move.y),
             "move_turn": abs(math.atan2(move.y, move.x)),

@@ -10,8 +10,9 @@ from askwise import AskwiseWarning, Calibration, Conditions, Gate, InputError
 from askwise.certification.selection import asks_at
 from askwise.conformal.ask_rules import ConfidenceRule
 from askwise.conformal.rule_features import FEATURES
+from askwise.conformal.trail import PLACE, Trail, returning
 from askwise_policies import Candidate, Inference, Observation, Policy
-from askwise_policies.navigation import place_cues
+from askwise_policies.navigation import whereabouts
 from askwise_policies.observation import STOP, Pose
 from askwise_sim import Driving, Episode, Oracle, RouteSplit, Trip, World, WorldSpec, certify, run_episodes
 from askwise_sim.certification.families import family_rules, measure
@@ -117,18 +118,39 @@ def test_nor_an_edit_of_the_rule_in_the_file(corridor):
 
 def test_a_fitted_rule_without_its_cues_asks(corridor):
     gate = Gate(corridor.calibration)
-    assert not gate.episode().decide([0.5, 0.0], stop=1, visited=[]).ask
-    with pytest.warns(AskwiseWarning, match="stop and visited"):
-        assert gate.episode().decide([0.5, 0.0]).ask
-    with pytest.raises(InputError, match="stop must be indices"):
-        gate.episode().decide([0.5, 0.0], stop=2, visited=[])
+    cues = {"stop": 1, "position": (0, 0, 0), "ends": [(1, 0, 0), (np.nan,) * 3]}
+    assert not gate.episode().decide([0.5, 0.0], **cues).ask
+    with pytest.warns(AskwiseWarning, match="stop, position and ends"):
+        assert gate.episode().decide([0.5, 0.0], stop=1).ask
+    faults = [("stop", 2), ("position", (0, 0)), ("position", (0, np.nan, 0)), ("ends", [(1, 0, 0)]), ("ends", "near")]
+    for name, value in faults:
+        with pytest.raises(InputError, match=f"{name} must be"):
+            gate.episode().decide([0.5, 0.0], **cues | {name: value})
+
+
+def test_a_fitted_rule_minds_neither_the_frame_nor_a_discarded_step(corridor):
+    rule = corridor.calibration.ask_rule.model_copy(update={"price": -9.0})  # so that each reason gives the gain
+    gate, rng = Gate(corridor.calibration.model_copy(update={"ask_rule": rule})), np.random.default_rng(0)
+    plain, moved, turn = gate.episode(), gate.episode(), np.linalg.qr(rng.normal(size=(3, 3)))[0]
+    reasons = set()
+    for places, logits in zip(rng.normal(size=(5, 4, 3)), rng.normal(size=(5, 3)), strict=True):
+        reason = plain.decide(logits, stop=0, position=places[0], ends=places[1:]).reason
+        moved.decide(logits, stop=0, position=(9, 9, 9), ends=places[1:])
+        moved.discard()
+        there = places @ turn + 40
+        assert moved.decide(logits, stop=0, position=there[0], ends=there[1:]).reason == reason
+        reasons.add(reason)
+        for episode in (plain, moved):
+            episode.executed(1, helped=True)
+    assert len(reasons) == 5
 
 
 def test_the_robot_needs_no_torch_and_no_optimiser(corridor, tmp_path):
     corridor.calibration.save(tmp_path / "c.json")
     program = (
         "import sys, askwise; episode = askwise.Gate.load(sys.argv[1]).episode();"
-        "episode.decide([0.5, 0], stop=1, visited=[]); assert episode.decide([0, 4], stop=1, visited=[]).ask;"
+        "at = lambda x: dict(stop=1, position=(x, 0, 0), ends=[(x + 1, 0, 0)] * 2);"
+        "episode.decide([0.5, 0], **at(0)); assert episode.decide([0, 4], **at(1)).ask;"
         "assert not {'torch', 'scipy.optimize', 'askwise_sim'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program, tmp_path / "c.json"], check=True)
@@ -165,9 +187,19 @@ def test_the_features_by_hand():
 
 
 def test_which_candidates_go_back():
-    places = [Pose(), Pose(2, 0, 0, np.pi / 2)]
     moves = (Pose(0.1, 2), Pose(2, 0), Pose(0, 2, 3), Pose(yaw=1))  # back, on, a floor above the start, a turn
-    assert place_cues([*(replace(ONWARD, path=(move,)) for move in moves), STOP], places) == ([4], [0])
+    candidates = [*(replace(ONWARD, path=(move,)) for move in moves), STOP]
+    stop, position, ends = whereabouts(candidates, Pose(2, 0, 0, np.pi / 2))
+    assert stop == [4] and np.flatnonzero(returning(np.array([(0, 0, 0), position]), ends)).tolist() == [0]
+
+
+def test_the_places_by_hand():
+    """Out to (4, 0), up to (4, 3), back, and up again. The actions go on up, back down, and stop."""
+    trail = Trail(np.array([(0, 0, 0), (4, 0, 0), (4, 3, 0), (4, 0, 0), (4, 3, 0)]), np.array([0, 0.1, 0.2, 0, 0.1]))
+    found = trail.features(np.array([0.6, 0.3, 0.1]), np.array([(4, 7.5, 0), (4, 0, 0), (4, 3, 0)]))
+    expected = {"away": 5, "travelled": 13, "headway": 1, "move": 4.5, "spread": 0.3 * 7.5 + 0.1 * 4.5, "straight": 1}
+    expected |= {"outward": 3.5, "inward_mass": 0.3, "stop_nearby": 0.3, "stop_apart": (7.5 + 3 * 4.5) / 4}
+    assert dict(zip(PLACE, found, strict=True)) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("family", ["set_size", "confidence", "fitted"])

@@ -21,6 +21,7 @@ from askwise_policies.tokenizer import Tokenizer
 from askwise_sim.houses.house import House
 
 SAMPLES = Path(__file__).parent / "version_1"
+CERTIFIED = "certified_success"
 SEEN = Observation(
     (Candidate("a", "ahead", (Pose(2, 0),), "a door"), Candidate("b", "left", (Pose(0, 1),), "the kitchen"), STOP),
     (View(0.0, caption="a door"), View(1.5, caption="the kitchen")),
@@ -46,11 +47,12 @@ def test_rollouts(form):
 @pytest.mark.parametrize(
     ("name", "kind", "threshold", "sets", "asks", "guarantee"),
     [
-        ("set_size.json", "set_size", 0.2364356159123546, [[0], [0, 1]], [3], "partial_coverage"),
-        ("learned.json.gz", "set_size", 0.39056781567948917, [[0, 1], [0, 1, 2, 3]], [2, 3], "partial_coverage"),
+        ("set_size.json", "set_size", 0.2364356159123546, [[0], [0], [0, 1]], [3], "partial_coverage"),
+        ("learned.json.gz", "set_size", 0.39056781567948917, [[0], [0, 1], [0, 1, 2, 3]], [2, 3], "partial_coverage"),
+        ("fitted.json", "fitted", 0.8609211644915833, [[0, 2, 1], [0, 1, 3, 2], [0, 1, 2, 3]], [2, 4], CERTIFIED),
         *(
-            (f"{kind}.json", kind, 0.7079543587589945, [[0, 1, 3, 2], [0, 1, 2, 3]], asks, "certified_success")
-            for kind, asks in (("frozen_set_size", [3]), ("confidence", [3]), ("fitted", [2, 4]))
+            (f"{kind}.json", kind, 0.7079543587589945, [[0], [0, 1, 3, 2], [0, 1, 2, 3]], [3], CERTIFIED)
+            for kind in ("frozen_set_size", "confidence")
         ),
     ],
 )
@@ -59,11 +61,16 @@ def test_calibrations(name, kind, threshold, sets, asks, guarantee):
     made, episode = gate.calibration, gate.episode()
     assert gate.rule.kind == kind and made.threshold == threshold == sorted(made.sample.scores)[made.rank - 1]
     steps = [[9, 0, 0, None], [3, 0, 0.5, -2], [1.2, 1, -4, 0], [0, 0, 0, 0], [-1, 5.5, 0, 0]]
-    decisions = [episode.decide(logits, stop=2, visited=[1]) for logits in steps]
-    assert [decision.actions for decision in decisions] == [[0], [0], *sets, [1]]
+    decisions = [
+        episode.decide(logits, stop=2, position=(x, 0, 0), ends=[(x + 1, 0, 0), (x - 1, 0, 0), (x, 0, 0), (x, 2, 0)])
+        for x, logits in enumerate(steps)
+    ]
+    assert [decision.actions for decision in decisions] == [[0], *sets, [1]]
     assert [step for step, decision in enumerate(decisions) if decision.ask] == asks
     assert gate.guarantee(gate.conditions(15, "graph", made.guarantee.conditions.policy)).kind == guarantee
-    if guarantee == "certified_success":
+    if kind == "fitted":
+        assert "0.147" in decisions[2].reason and "0.059" in decisions[4].reason
+    if guarantee == CERTIFIED:
         assert (made.certificate.success, made.certificate.delta, made.certificate.routes) == (0.88, 0.2, 60)
 
 

@@ -86,7 +86,7 @@ def test_calibrations(fuzz, name):
 
     def use(path):
         gate = Gate.load(path)
-        decision = gate.episode().decide([1.0, 0.0, None], stop=1, visited=[])
+        decision = gate.episode().decide([1.0, 0.0, None], stop=1, position=(0, 0, 0), ends=np.eye(3))
         assert set(decision.actions) <= {0, 1}
         gate.guarantee(gate.conditions(15, "graph"))
         monitor(gate.calibration, rollouts)

@@ -20,13 +20,15 @@ from askwise.conformal.guarantee import Guarantee
 from askwise.conformal.remaining import remaining_guarantee
 from askwise.conformal.rule_features import blank_memory, remember, step_features
 from askwise.conformal.scores import in_set, ranking
+from askwise.conformal.trail import Trail
 from askwise.distribution import as_row, from_logits, from_probs
 from askwise.errors import InputError, warn
 from askwise.files import PathLike, validate
+from askwise.limits import MAX_METRES
 from askwise.rollouts.conditions import Conditions
 
 Indices = int | Sequence[int]
-_UNINFORMED = "the fitted rule was not told which actions stop or go back"
+_UNINFORMED = "the fitted rule was not told where the robot is and where its actions lead"
 
 
 class Decision(NamedTuple):
@@ -106,17 +108,23 @@ class GateEpisode:
         self._gate = gate
         self._pending: Decision | None = None
         self.history: list[PastStep] = []
-        self._memory = blank_memory(1)
-        self._features: np.ndarray | None = None  # of the pending step, under a fitted rule
+        self._memory, self._trail = blank_memory(1), Trail()
+        self._seen: tuple[np.ndarray, Trail] | None = None  # a fitted rule's view of the pending step
         self._uninformed = False
 
     def decide(
-        self, logits: Any = None, *, probs: Any = None, stop: Indices | None = None, visited: Indices | None = None
+        self,
+        logits: Any = None,
+        *,
+        probs: Any = None,
+        stop: Indices | None = None,
+        position: Any = None,
+        ends: Any = None,
     ) -> Decision:
         """Take one step's logits or probabilities, with None or -inf for a masked action.
 
-        A fitted rule also needs the index of `stop`, and those of the actions that lead to a place already
-        `visited`. Without them it asks from there on.
+        A fitted rule also needs the index of `stop`, the robot's `position`, and where each action `ends`, as
+        x, y, z in metres in one fixed frame. Without them it asks from there on.
 
         If `executed` was not called since the last decision, that step's best action is taken as executed.
         """
@@ -137,35 +145,40 @@ class GateEpisode:
             ask = rule.asks_at(len(actions))
             reason = rule.reason_at(len(actions)) if ask else ""
         else:
-            ask, reason = self._consult(Situation(probabilities, valid, steps), stop, visited)
+            ask, reason = self._consult(Situation(probabilities, valid, steps), stop, position, ends)
         self._pending = Decision(actions, ranked[0], ask, reason, probabilities[0], valid[0])
         return self._pending
 
-    def _consult(self, situation: Situation, stop: Indices | None, visited: Indices | None) -> tuple[bool, str]:
+    def _consult(self, situation: Situation, stop: Indices | None, position: Any, ends: Any) -> tuple[bool, str]:
         rule = self._gate.rule
         if isinstance(rule, FittedRule):
-            situation = self._with_features(situation, stop, visited)
+            situation = self._with_features(situation, stop, position, ends)
         if self._uninformed:
             return True, _UNINFORMED
         return (True, rule.reason(situation)) if rule.asks(situation)[0] else (False, "")
 
-    def _with_features(self, situation: Situation, stop: Indices | None, visited: Indices | None) -> Situation:
-        if stop is None or visited is None:
-            warn(f"{_UNINFORMED}, so it asks at every step and its guarantee is void. Give decide stop and visited.")
-            self._uninformed, self._features = True, None
+    def _with_features(self, situation: Situation, stop: Indices | None, position: Any, ends: Any) -> Situation:
+        if stop is None or position is None or ends is None:
+            warn(f"{_UNINFORMED}, so it always asks and its guarantee is void. Give decide stop, position and ends.")
+            self._uninformed, self._seen = True, None
             return situation
-        count = situation.valid.shape[1]
-        self._features = step_features(*situation[:3], _mask(stop, count, "stop"), _mask(visited, count, "visited"))
-        return situation._replace(features=np.hstack([self._features, self._memory]))
+        probabilities, valid = situation[:2]
+        stops, here = _stops(stop, valid.shape[1]), _places(position, (3,), "position")
+        # What stands for STOP's end, or a masked action's, is not read.
+        ends = _places(ends, (valid.shape[1], 3), "ends", here, (stops | ~valid)[0])
+        trail = self._trail.at(here, probabilities[stops].sum())
+        self._seen = step_features(probabilities, valid, stops, [ends], [trail]), trail
+        return situation._replace(features=np.hstack([self._seen[0], self._memory]))
 
     def executed(self, action: int, helped: bool = False) -> None:
         if self._pending is None:
             raise InputError("executed was called with no decision pending. Call decide first, once a step.")
         if not (0 <= action < len(self._pending.valid) and self._pending.valid[action]):
             raise InputError(f"action {action} is not one of this step's unmasked actions.")
-        if self._features is not None:
+        if self._seen is not None:
+            features, self._trail = self._seen
             asked, overruled = np.array([bool(helped)]), np.array([action != self._pending.best])
-            self._memory = remember(self._memory, self._features, asked, overruled)
+            self._memory = remember(self._memory, features, asked, overruled)
         self.history.append(PastStep(self._pending, int(action), bool(helped)))
         self._pending = None
 
@@ -174,10 +187,23 @@ class GateEpisode:
         self._pending = None
 
 
-def _mask(indices: Indices, count: int, name: str) -> np.ndarray:
+def _stops(indices: Indices, count: int) -> np.ndarray:
     given = np.atleast_1d(indices)
     if given.size and (given.dtype.kind not in "iu" or given.min() < 0 or given.max() >= count):
-        raise InputError(f"{name} must be indices among this step's {count} actions, not {indices!r}.")
+        raise InputError(f"stop must be indices among this step's {count} actions, not {indices!r}.")
     mask = np.zeros((1, count), dtype=bool)
     mask[0, given.astype(int)] = True
     return mask
+
+
+def _places(given: Any, shape: tuple[int, ...], name: str, here: Any = 0.0, staying: Any = False) -> np.ndarray:
+    try:
+        places = np.array(given.tolist() if hasattr(given, "tolist") else given, dtype=float)
+    except (TypeError, ValueError):
+        places = np.zeros(0)
+    if places.shape == shape:
+        places = np.where(np.asarray(staying)[..., None], here, places)
+    if places.shape != shape or not (np.abs(places) <= MAX_METRES).all():
+        each = f" for each of this step's {shape[0]} actions" if len(shape) > 1 else ""
+        raise InputError(f"{name} must be a finite x, y and z in metres{each}.")
+    return places

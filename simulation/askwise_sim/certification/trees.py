@@ -13,11 +13,12 @@ import numpy as np
 from askwise.certification.selection import Outcomes
 from askwise.conformal.ask_rules import DrivingRule, Situation
 from askwise.conformal.rule_features import STEP, blank_memory, remember, step_features
+from askwise.conformal.trail import Trail
 from askwise.distribution import as_row, from_logits
 from askwise.errors import InputError
 from askwise.rollouts.data import EpisodeName, Rollouts
-from askwise_policies.navigation import MAX_STEPS, place_cues
-from askwise_policies.observation import Candidate, Pose
+from askwise_policies.navigation import MAX_STEPS, whereabouts
+from askwise_policies.observation import Candidate
 from askwise_policies.policy import Policy, scored_candidates
 from askwise_policies.world import Episode, Trip, World
 from askwise_sim.oracle import Oracle
@@ -30,7 +31,7 @@ _Move = tuple[Candidate, int]
 class _Branch(NamedTuple):
     episode: Episode
     moves: tuple[_Move, ...]
-    places: tuple[Pose, ...]
+    trail: Trail
     policy_state: Any
 
 
@@ -68,7 +69,7 @@ class EpisodeTrees:
         }
         for batch in world.batches(episodes, _BATCH):
             states = policy.reset_batch([episode.instruction for episode in batch])
-            roots = [_Branch(episode, (), (), state) for episode, state in zip(batch, states, strict=True)]
+            roots = [_Branch(episode, (), Trail(), state) for episode, state in zip(batch, states, strict=True)]
             self._add(roots, [world.start(episode) for episode in batch])
 
     def run(self, rule: DrivingRule, episodes: np.ndarray) -> Outcomes:
@@ -153,16 +154,19 @@ class EpisodeTrees:
         except InputError as error:
             faulty = branches[int(np.isfinite(logits.max(axis=1)).argmin())]
             raise InputError(f"episode {faulty.episode.id}, step {len(faulty.moves)}: {error}") from None
-        right, stop, visited = np.zeros((3, *logits.shape), bool)
+        right, stop = np.zeros((2, *logits.shape), bool)
+        ends, trails = [], []
         overrules, first = np.zeros(len(trips), bool), len(self._branches)
         for row, (branch, candidates) in enumerate(zip(branches, scored, strict=True)):
-            places, teacher = (*branch.places, observations[row].odometry), trips[row].teacher(candidates)
-            for mask, indices in zip((right, stop, visited), (teacher, *place_cues(candidates, places)), strict=True):
-                mask[row, indices] = True
+            stops, position, points = whereabouts(candidates, observations[row].odometry)
+            teacher = trips[row].teacher(candidates)
+            right[row, teacher], stop[row, stops] = True, True
+            ends.append(np.where(valid[row, : len(points), None], points, position))
+            trails.append(branch.trail.at(position, probabilities[row, stops].sum()))
             best = int(probabilities[row].argmax())
             answer = self._oracle.answer(branch.episode.id, len(branch.moves), teacher, probabilities[row], valid[row])
             overrules[row] = answer != best
-            after = branch._replace(places=places, policy_state=inferences[row].state)
+            after = branch._replace(trail=trails[-1], policy_state=inferences[row].state)
             helped = None if answer is None else (candidates[answer], answer)
             self._branches.append((after, (candidates[best], best), helped))
         steps = np.array([len(branch.moves) for branch in branches])
@@ -171,7 +175,7 @@ class EpisodeTrees:
             probabilities=probabilities,
             valid=valid,
             right=right,
-            features=step_features(probabilities, valid, steps, stop, visited),
+            features=step_features(probabilities, valid, stop, ends, trails),
             steps=steps,
             overrules=overrules,
             children=np.full((len(trips), 2), _UNKNOWN),
