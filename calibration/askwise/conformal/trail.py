@@ -21,7 +21,7 @@ class Trail(NamedTuple):
         """The columns of PLACE, for the step in hand, whose actions end at `ends`."""
         start, here, best = self.places[0], self.places[-1], int(probabilities.argmax())
         hops, move = np.diff(self.places, axis=0), ends[best] - here
-        away, length = _length(here - start), _length(move)
+        away, length = float(_length(here - start)), float(_length(move))
         outward = _length(ends - start) - away
         straight = hops[-1] @ move / max(_length(hops[-1]) * length, 1e-6) if len(hops) else 0.0
         returns = np.tril(_length(self.places[:, None] - self.places) < _SAME_PLACE, -1).any(axis=1).sum()
