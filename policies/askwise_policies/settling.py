@@ -17,13 +17,18 @@ class Settling:
         if stamp < self._asked_at:
             return False
         moved = self._anchor is not None and displaced(pose, self._anchor, *self._tolerance)
-        if moved or self._anchor is None:
+        # When simulated time is reset, readings from before may still be on their way.
+        if moved or self._anchor is None or stamp < self._still_from:
             self._anchor, self._still_from = pose, stamp
         self._still_until = stamp
         return moved
 
     def too_early(self, stamp: float) -> bool:
         return stamp < self._still_from + self._settle_time
+
+    def supersedes(self, newest: float, held: float) -> bool:
+        """Whether to give up a held reading for the newest: it was too early, or is from before time was reset."""
+        return self.too_early(held) or newest < held
 
     def vouches_for(self, stamp: float) -> bool:
         """Odometry shows the robot at rest from `settle_time` before `stamp` until after it."""

@@ -146,6 +146,14 @@ def test_an_image_counts_only_if_odometry_shows_rest_around_it():
     assert [settling.vouches_for(stamp) for stamp in (10.25, 10.4, 10.55, 10.7)] == [False, False, True, False]
 
 
+def test_readings_from_before_a_reset_of_time_are_given_up():
+    settling = Settling(5.0, 0.2, 0.01, 0.01)
+    for stamp in (500.0, 5.1, 5.5):
+        settling.odometry(Pose(), stamp)
+    assert settling.vouches_for(5.4) and not settling.vouches_for(5.2)
+    assert settling.supersedes(5.4, held=500.0) and not settling.supersedes(5.7, held=5.6)
+
+
 def test_the_running_clock_counts_neither_a_late_start_nor_a_jump_back():
     source, steady = [0.0], [0.0]
     clock, readings = RunningClock(lambda: source[0], lambda: steady[0]), []

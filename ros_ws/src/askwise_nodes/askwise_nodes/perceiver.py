@@ -172,7 +172,9 @@ class Perceiver(Node):
             if feed.heard_at < wait.since:  # its stamp may be from before simulated time was reset
                 raise InputError(self._lagging(feed, feed.read()))
             held = wait.frames.get(feed)
-            if held is None or wait.settling.too_early(stamp_of(held)):
+            if held is not None and wait.settling.vouches_for(stamp_of(held)):
+                continue
+            if held is None or wait.settling.supersedes(stamp_of(feed.read()), stamp_of(held)):
                 wait.frames[feed] = feed.read()
         for feed, frame in wait.frames.items():
             if wait.settling.too_early(stamp_of(frame)):
