@@ -24,6 +24,24 @@ def ranking(probabilities: np.ndarray) -> np.ndarray:
     return (-probabilities).argsort(-1, "stable")
 
 
+def _mass_above(falling: np.ndarray) -> np.ndarray:
+    """The APS score at each rank, from the probabilities in that order."""
+    above = np.zeros(falling.shape)
+    np.add.accumulate(falling[:, :-1], 1, None, above[:, 1:])
+    return above
+
+
+def _mass_above_rank(probabilities: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """The same at one rank for each step. The first two ranks, which are most of a teacher's, need no sorting."""
+    above = row_maxima(probabilities)[:, 0] * (ranks > 0)
+    if len(deep := np.flatnonzero(ranks > 1)):
+        rising = np.ascontiguousarray(probabilities[deep])
+        rising.sort(axis=1)
+        places = np.minimum(ranks[deep], rising.shape[1] - 1)  # a step with no right action ranks past the last
+        above[deep] = _mass_above(rising[:, ::-1][:, : places.max() + 1])[np.arange(len(deep)), places]
+    return above
+
+
 class Scorer(Record):
     score: Score = "thr"
     weight: Weight = "confidence"
@@ -55,8 +73,11 @@ class Scorer(Record):
             elif order is None:
                 order = ranking(probabilities)
             ranked = order if len(order) == 1 else order + np.arange(0, order.size, order.shape[1])[:, None]
+            by_rank = _mass_above(probabilities.take(ranked))
+            if self.score == "raps":
+                by_rank += self._penalties(np.arange(order.shape[1]))
             scores = np.empty(order.shape)
-            scores.put(ranked, self._by_rank(probabilities.take(ranked)))
+            scores.put(ranked, by_rank)
         if self.weight != "none":
             scores /= self._divisors(probabilities, valid, steps)
         scores[~valid] = np.inf
@@ -75,23 +96,18 @@ class Scorer(Record):
             if len(tied := np.flatnonzero((equals & ~right).any(axis=1))):  # of equals, the lower index is first
                 before = (equals[tied] & right[tied]).cumsum(axis=1) == 0
                 ranks[tied] += (equals[tied] & before).sum(axis=1, dtype=np.int16)
-            rising = np.array(probabilities, order="C")
-            rising.sort(axis=1)
-            depth = min(int(ranks.max()) + 1, valid.shape[1])
-            base = self._by_rank(rising[:, ::-1][:, :depth])[np.arange(len(ranks)), np.minimum(ranks, depth - 1)]
+            base = _mass_above_rank(probabilities, ranks)
+            if self.score == "raps":
+                base += self._penalties(ranks)
         base[~right.any(axis=1)] = np.inf
         base[~rollouts.labelled] = -np.inf
         if self.weight == "none":
             return base, base
         return base / self._divisors(probabilities, valid, rollouts.step_numbers)[:, 0], base
 
-    def _by_rank(self, falling: np.ndarray) -> np.ndarray:
-        """The APS or RAPS score at each rank, from the probabilities in that order."""
-        above = np.zeros(falling.shape)
-        np.add.accumulate(falling[:, :-1], 1, None, above[:, 1:])
-        if self.score == "raps":
-            above += self.raps_penalty * np.maximum(np.arange(1, falling.shape[1] + 1) - self.raps_free_ranks, 0)
-        return above
+    def _penalties(self, ranks: np.ndarray) -> np.ndarray:
+        """What RAPS adds at these ranks, from 0."""
+        return self.raps_penalty * np.maximum(ranks + 1.0 - self.raps_free_ranks, 0)
 
     def _divisors(self, probabilities: np.ndarray, valid: np.ndarray, steps: np.ndarray) -> np.ndarray:
         if self.network:
