@@ -5,7 +5,7 @@ import numpy as np
 from askwise.conformal.ask_rules import GainNetwork
 
 _HIDDEN = 16
-_DECAY = 1.0  # against the summed squared error, so that it fades as the data grows
+_DECAY = 4.0  # against the summed squared error, so that it fades as the data grows. At 1, a hundred routes overfit
 _DIGITS = 5  # assisted rollouts repeat the rule on every line
 
 
