@@ -384,6 +384,21 @@ def test_simulated_time_may_start_late_pause_and_jump_back(graph, robot_policy):
     robot.stops(Outcome.OBSERVATION_FAILED, "/clock stands still")
 
 
+def test_an_external_policy_that_missed_the_first_observation_gets_it_again(graph, robot_policy):
+    robot = Robot(graph, {"calibration": robot_policy["calibration"], "external_policy": True})
+    scores = graph.node.create_publisher(msg.ActionScores, "action_scores", qos.EXCHANGE)
+    robot.go()
+    graph.until(lambda: robot.observations)
+    missed = robot.observations[0]
+    begun = time.monotonic()
+    graph.until(lambda: time.monotonic() > begun + 1)  # past the repeats of a request that has no answer yet
+    late = graph.listen(msg.Observation, "observation", qos.EXCHANGE)
+    assert graph.until(lambda: late, 15)[0].request.id == missed.request.id
+    logits = [50.0 * (action == STOP) for action in range(len(missed.candidates))]
+    scores.publish(msg.ActionScores(observation_id=missed.request.id, logits=logits))
+    assert robot.result().outcome.code == Outcome.STOPPED
+
+
 def test_the_documented_external_policy_gets_sets_and_help(graph, robot_policy):
     page = (Path(__file__).parents[2] / "docs/robot.md").read_text()
     [code] = re.findall(r"<!-- example: external-policy -->\n```python\n(.*?)```", page, re.DOTALL)

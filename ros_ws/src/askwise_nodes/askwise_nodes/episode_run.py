@@ -29,6 +29,7 @@ from askwise_policies.navigation import Navigation, Outcome, Phase, Step
 from askwise_policies.running_clock import RunningClock
 
 _REPEAT_REQUEST = 0.5
+_REPEAT_FOR_POLICY = 3.0  # rarely, as a slow policy spends its time on each copy
 
 
 @dataclass(frozen=True)
@@ -102,9 +103,16 @@ class EpisodeRun:
             elif self._wiring.clock.stalled_for() > 1:
                 message += "; use_sim_time is set, and /clock stands still"
             self.end(outcome, message)
-        elif self._request and self._seen is None and time.monotonic() > self._requested_at + _REPEAT_REQUEST:
+        elif self._request and time.monotonic() > self._requested_at + self._patience():
             self._requested_at = time.monotonic()
             self._wiring.requests.publish(self._request)
+
+    def _patience(self) -> float:
+        """Seconds until the request is repeated. A node that has just started can be visible before it hears."""
+        if self._seen is None:
+            return _REPEAT_REQUEST
+        unscored = self.navigation.phase is Phase.OBSERVING and not self.navigation.steps
+        return _REPEAT_FOR_POLICY if self._settings.external_policy and unscored else math.inf
 
     def on_drift(self, status: msg.DriftStatus) -> None:
         """Neither the asking nor the loss of the guarantee is undone within an episode."""
