@@ -149,3 +149,22 @@ def robot_policy(tmp_path_factory):
         folder / "calibration.json"
     )
     return {"bundle": bundle, "calibration": folder / "calibration.json"}
+
+
+@pytest.fixture(scope="module")
+def running_robot(shared_graph, robot_policy):
+    from ros.robot import PATIENT, Robot
+
+    driver = PATIENT | {"obstacle_sensors": "both", "progress_timeout": 2}
+    latched = f"qos_overrides.{shared_graph.namespace}/camera_info.subscription.durability"
+    perceiver = {"forward_step": 2, "sensor_timeout": 2, latched: "transient_local"}
+    return Robot(shared_graph, robot_policy, driver=driver, perceiver=perceiver).ready()
+
+
+@pytest.fixture
+def robot(running_robot):
+    """At the origin. Left alone, it drives 2 m ahead."""
+    running_robot.base.reset()
+    assert not running_robot.graph.set("navigator", tau=1)
+    running_robot.graph.idle(0.3)
+    return running_robot

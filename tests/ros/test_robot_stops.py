@@ -1,0 +1,212 @@
+"""Each failure stops the robot and says why."""
+
+import math
+import signal
+import time
+
+import numpy as np
+import pytest
+from askwise_msgs import msg
+from askwise_msgs.action import Motion
+from askwise_msgs.msg import Outcome
+from geometry_msgs.msg import Point, Pose
+from rclpy.action import ActionClient
+from std_msgs.msg import Bool, Header
+
+from askwise_nodes import qos
+from ros.robot import FORWARD, RIGHT, Robot
+
+
+@pytest.mark.parametrize(("sensor", "name"), [("depth", "depth camera"), ("scan", "laser")])
+def test_it_stops_short_of_an_obstacle(robot, sensor, name):
+    robot.base.walls[sensor] = 0.9
+    robot.go()
+    robot.stops(Outcome.MOTION_FAILED, f"the {name} shows an obstacle")
+    assert 0.1 < robot.base.x < 0.9 - 0.2
+
+
+@pytest.mark.parametrize(
+    ("fault", "value", "phrase"),
+    [
+        ("silent", {"odom"}, "the odometry is unusable"),
+        ("lag", 5.0, "the odometry is unusable"),
+        ("silent", {"depth"}, "the depth camera is unusable"),
+        ("silent", {"scan"}, "the laser is unusable"),
+        ("covered", True, "0% of its readings"),
+        ("stuck", True, "no progress"),
+        ("x", -3.0, "further from its target"),
+    ],
+)
+def test_it_stops_for_a_fault(robot, fault, value, phrase):
+    robot.under_way()
+    setattr(robot.base, fault, value)
+    robot.stops(Outcome.MOTION_FAILED, phrase)
+    assert robot.base.x < 1.5
+
+
+def test_cancel_stops_it(robot):
+    robot.under_way()
+    robot.goal.cancel_goal_async()
+    robot.stops(Outcome.CANCELLED, "cancelled")
+    assert robot.base.x < 0.8
+
+
+@pytest.mark.parametrize("profile", [qos.SENSOR, qos.STATE], ids=["best effort", "latched"])
+def test_the_release_of_an_emergency_stop_resumes_nothing(robot, profile):
+    graph, button = robot.graph, robot.graph.node.create_publisher(Bool, "estop", profile)
+
+    def press(pressed):
+        button.publish(Bool(data=pressed))
+        graph.until(
+            lambda: ("is pressed" in robot.health("driver") and "stopped:" not in robot.health("driver")) == pressed
+        )
+
+    graph.until(button.get_subscription_count)
+    robot.under_way()
+    press(True)
+    robot.stops(Outcome.MOTION_FAILED, "emergency stop")
+    stood = robot.base.x
+    press(False)
+
+    assert not graph.set("navigator", tau=0)
+    robot.go()
+    request = robot.open_request()
+    press(True)
+    press(False)
+    assert robot.answer(request, FORWARD).accepted
+    robot.stops(Outcome.MOTION_FAILED, "pressed in this episode")
+    assert robot.base.x == stood
+    graph.node.destroy_publisher(button)
+
+
+def test_nan_from_the_policy_stops_it(robot):
+    assert not robot.graph.set("navigator", tau=0)
+    robot.go()
+    assert robot.answer(robot.open_request(), RIGHT).accepted
+    robot.stops(Outcome.POLICY_FAILED, "NaN")
+    assert (robot.base.x, robot.base.yaw) == pytest.approx((0, -math.radians(15)), abs=0.04)
+
+
+def test_a_silent_camera_is_named(robot):
+    robot.base.silent = {"image"}
+    robot.go()
+    robot.stops(Outcome.OBSERVATION_FAILED, "/image")
+
+
+def test_the_driver_refuses_what_is_not_meant_for_here_and_now(robot):
+    graph, client = robot.graph, ActionClient(robot.graph.node, Motion, "motion")
+    heart = graph.node.create_publisher(msg.Heartbeat, "heartbeat", qos.HEARTBEAT)
+    beating = graph.node.create_timer(0.05, lambda: heart.publish(msg.Heartbeat(boot_id="test", run_id="run")))
+    graph.until(client.server_is_ready)
+
+    def send(observation, ahead=1.0, origin=0.0, frame="odom", boot="test"):
+        goal = Motion.Goal(header=Header(frame_id=frame), observation_id=observation, boot_id=boot, run_id="run")
+        goal.origin.position.x, goal.candidate.path = origin, [Pose(position=Point(x=ahead))]
+        return graph.result(graph.result(client.send_goal_async(goal)).get_result_async()).result
+
+    for result, phrase in [
+        (send("1", origin=0.5), "no longer where"),
+        (send("1"), "already begun"),
+        (send("2", frame="map"), "'map'"),
+        (send("3", ahead=math.nan), "not finite"),
+        (send("4", ahead=50.0), "max_path_length"),
+    ]:
+        assert result.code == Motion.Result.REFUSED and phrase in result.message
+    assert send("5", boot="a navigator that died").code == Motion.Result.NAVIGATOR_LOST
+    assert robot.base.x == 0
+    graph.node.destroy_timer(beating)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_to_the_driver_stops_it(robot, number):
+    robot.under_way()
+    robot.processes["driver"].send_signal(number)
+    robot.stops(Outcome.MOTION_FAILED, "the driver is shutting down")
+    robot.graph.until(lambda: robot.processes["driver"].poll() == 0)
+    robot.graph.idle(0.2)
+    robot.start("driver")
+
+
+def test_a_killed_driver_is_noticed_and_its_successor_hears_a_latched_stop(robot):
+    robot.under_way()
+    robot.processes["driver"].kill()
+    assert "the driver has been silent" in robot.result().outcome.message
+    assert robot.base.moving  # which is why a real base needs a time-out of its own
+    robot.base.reset()
+    button = robot.graph.node.create_publisher(Bool, "estop", qos.STATE)
+    button.publish(Bool(data=True))
+    robot.start("driver")
+    for _ in range(5):  # until the navigator has discovered the new driver, goals go to the dead one
+        robot.go()
+        if "did not take the motion" not in robot.result().outcome.message:
+            break
+    robot.stops(Outcome.MOTION_FAILED, "the emergency stop is pressed")
+    assert robot.base.x == 0
+    button.publish(Bool(data=False))
+    robot.graph.until(lambda: robot.health("driver").startswith("stopped:"))
+    robot.graph.node.destroy_publisher(button)
+
+
+def test_a_motion_that_a_frozen_driver_never_took_fails_and_is_not_driven_later(robot):
+    driver = robot.ready().processes["driver"]
+    driver.send_signal(signal.SIGSTOP)
+    try:
+        robot.go()
+        robot.stops(Outcome.MOTION_FAILED, "did not take the motion within 5 s")
+    finally:
+        driver.send_signal(signal.SIGCONT)
+    robot.graph.idle(1.0)
+    robot.graph.until(lambda: not robot.base.moving)
+    assert robot.base.x < 0.1
+
+
+def test_a_killed_navigator_stops_it_and_a_restart_resumes_nothing(graph, robot_policy):
+    driver = {"odom_timeout": 1.5, "sensor_timeout": 1.5}  # and the heartbeat's default
+    robot = Robot(graph, robot_policy | {"tau": 0}, driver=driver, perceiver={"forward_step": 2})
+    robot.go()
+    unanswered = robot.open_request()
+    robot.processes["navigator"].kill()
+    robot.processes["navigator"].wait()
+    graph.idle(0.2)
+    robot.start("navigator")
+    robot.go()
+    request = robot.open_request(unanswered)
+    assert request.boot_id != unanswered.boot_id and "not open" in robot.answer(unanswered, FORWARD).reason
+    assert not robot.base.commands
+
+    for _ in range(5):
+        assert robot.answer(request, FORWARD).accepted
+        if (delay := delay_after_a_kill(robot)) is not None:
+            break
+        robot.base.reset()
+        robot.go()
+        request = robot.open_request(request)
+    else:
+        pytest.fail("the machine was too busy to time the watchdog, five times in a row")
+    assert delay <= 0.5
+    assert "no heartbeat" in robot.health("driver")
+
+
+def delay_after_a_kill(robot):
+    """Kills the navigator in mid-motion and restarts it. Gives the seconds until the driver sent zero.
+
+    None if the machine held a node up, which either trips the watchdog early or shows as a gap between commands.
+    """
+    graph, base = robot.graph, robot.base
+    graph.until(lambda: base.x > 0.1 or robot._result.done())
+    if robot._result.done():
+        robot.stops(Outcome.MOTION_FAILED, "no heartbeat")
+        return None
+    robot.processes["navigator"].kill()
+    killed = time.time()
+    graph.until(lambda: not base.moving)
+    stood = base.x
+    robot.start("navigator")
+    robot.ready()
+    graph.until(lambda: robot.health("driver").startswith("stopped:"))
+    assert base.x == stood
+    last = max(index for index, command in enumerate(base.commands) if command.linear)
+    sent = [command.sent for command in base.commands[: last + 2] if command.sent > killed - 0.2]
+    if not sent or sent[-1] < killed or np.diff(sent).max(initial=0) > 0.12:
+        return None
+    return sent[-1] - killed
