@@ -39,7 +39,7 @@ def test_an_episode_is_driven_on_cmd_vel_in_habitat(graph, tmp_path, habitat_pyt
     commands = graph.listen(TwistStamped, "cmd_vel", 1000)
     observations = graph.listen(msg.Observation, "observation", qos.EXCHANGE)
     arguments = {"calibration": "c.json", "console": "false", "params_file": "params.yaml", "houses": 4, "speed": 2}
-    arguments["obstacle_sensors"] = "none"  # on a busy machine depth is late, and the driver rightly stops early
+    arguments["obstacle_sensors"] = "none"  # the stop ends many waypoint episodes early; test_robot_stops covers it
     arguments["tau"] = 0  # the path varies with the timing, and on some the policy alone is sure and wrong
     started = launch(graph, tmp_path, "habitat.launch.yaml", habitat_python=habitat_python, **arguments)
     assert started == {"navigator", "perceiver", "driver", "simulator", "oracle"}
