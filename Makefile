@@ -50,7 +50,7 @@ lint: $(DONE)/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	PYTHONPATH=calibration:policies:simulation:cli:ros_ws/src/askwise_nodes $(BIN)/lint-imports --no-cache
+	PYTHONPATH=calibration:policies:robot:simulation:cli:ros_ws/src/askwise_nodes $(BIN)/lint-imports --no-cache
 
 # DATA adds the R2R row, with the bundle that `make r2r` trained.
 bench: $(DONE)/dev build/peers/done

@@ -16,7 +16,7 @@ from scipy.stats import binomtest, ttest_1samp
 
 from askwise import AskwiseWarning, Calibration, Rollouts, calibrate
 from askwise.certification.selection import FAMILIES, Point, ladder, learn_then_test
-from askwise.conformal.ask_rules import ConfidenceRule
+from askwise.conformal.asking.rules import ConfidenceRule
 from askwise.conformal.scores import Scorer, episode_maxima, teacher_scores
 from askwise.rollouts.data import EpisodeName
 from askwise_cli.output import progress
@@ -25,7 +25,7 @@ from askwise_sim import Oracle, WorldSpec
 from askwise_sim.certification.families import NEVER, family_rules, measure
 from askwise_sim.certification.procedure import fitting_aim
 from askwise_sim.certification.trees import EpisodeTrees
-from askwise_sim.houses.generate import generate_houses, house_world
+from askwise_sim.worlds.houses.generate import generate_houses, house_world
 
 _SUCCESS, _ALPHA, _DELTA = 0.9, 0.1, 0.05
 _FITTING, _CERTIFYING = 140, 200  # what `askwise certify` makes of 400 routes

@@ -5,8 +5,8 @@ import textwrap
 from matplotlib.figure import Figure
 
 from askwise import Gate
-from askwise.report import ORANGE
-from askwise_cli.demo_run import draw_rescue
+from askwise.io.report import ORANGE
+from askwise_cli.demos.graph import draw_rescue
 from askwise_policies import DEMO_BUNDLE, load_policy
 from askwise_sim import Driving, WorldSpec, run_episodes
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from askwise_policies.sensing import OPTICAL, Camera, Sight, parse_mount
+from askwise_robot.perception.sensors import OPTICAL, Camera, Sight, parse_mount
 
 FLOOR = (-50, -50, -1, 50, 50, 0)
 COLOURS = np.array([(90, 90, 90), (255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 0)], np.uint8)

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from askwise.concepts.data import ConceptData
 from askwise.concepts.expressions import ARITHMETIC
-from askwise.tables import read_table
+from askwise.io.tables import read_table
 from benchmarks.concepts.tasks import Task
 
 ENCODER = "Xenova/all-MiniLM-L6-v2"

@@ -13,8 +13,8 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 from askwise.concepts import ConceptData, ConceptModel, fit_concepts, read_concept_data
-from askwise.tables import read_table
-from askwise_policies.step_cues import DEMO_CONCEPTS
+from askwise.io.tables import read_table
+from askwise_robot.step_cues import DEMO_CONCEPTS
 from benchmarks.concepts.black_box import black_box
 from benchmarks.concepts.tasks import SHARES
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from askwise import AskwiseWarning, Calibration, Gate, InputError, calibrate, read_rollouts
-from askwise.files import write_text
+from askwise.io.files import write_text
 from askwise_cli.output import print_table, strict
 from askwise_policies import DEMO_BUNDLE, Policy, load_policy
 from askwise_sim import Driving, Episode, World, WorldSpec, as_rollouts, run_episodes

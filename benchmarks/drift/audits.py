@@ -10,7 +10,7 @@ from scipy.stats import ttest_1samp
 
 from askwise import Calibration, Conditions, evaluate
 from askwise.journal.entries import Decided, Ended, Entry, Executed, Labelled, Started
-from askwise.journal.recalibration import recalibrate
+from askwise.monitoring.recalibration import recalibrate
 from askwise_sim import Run, as_rollouts
 
 

@@ -9,7 +9,7 @@ from scipy.stats import binomtest
 from askwise import Calibration, Rollouts
 from askwise.conformal.calibration import Sample
 from askwise.conformal.scores import episode_doubts
-from askwise.drift.monitor import DriftMonitor
+from askwise.monitoring.drift import DriftMonitor
 from askwise.rollouts.data import EpisodeName
 
 BOUND = 0.01

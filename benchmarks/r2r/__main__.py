@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from askwise import InputError
-from askwise.files import read_json, write_text
+from askwise.io.files import read_json, write_text
 from askwise_cli.output import strict
 from benchmarks.r2r.certified import certified
 from benchmarks.r2r.datasets import Dataset, train_all

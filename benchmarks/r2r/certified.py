@@ -10,7 +10,7 @@ import numpy as np
 from askwise import AskwiseWarning, Gate, Rollouts, calibrate, evaluate
 from askwise.certification.report import certification_report
 from askwise.certification.selection import Point, asks_at
-from askwise.conformal.ask_rules import DrivingRule
+from askwise.conformal.asking.rules import DrivingRule
 from askwise.intervals import rate_interval
 from askwise_cli.output import print_table
 from askwise_policies import load_policy

@@ -10,9 +10,9 @@ from askwise import AskwiseWarning, Gate, Rollouts, calibrate, evaluate, read_ro
 from askwise.conformal.evaluation_report import evaluation_report
 from askwise.conformal.guarantee import Unit
 from askwise.conformal.scores import Score, Weight
+from askwise_cli.demos.through_ros import run_through_ros
+from askwise_cli.demos.traces import Trace
 from askwise_cli.output import print_table
-from askwise_cli.through_ros import run_through_ros
-from askwise_cli.traces import Trace
 from askwise_policies import Policy, load_policy
 from askwise_sim import Driving, World, record_runs, run_episodes
 from benchmarks.r2r.datasets import Dataset

@@ -9,14 +9,14 @@ from typing import Any
 import torch
 
 from askwise_cli.main import main as askwise
+from askwise_policies.bundles.inputs import STEP_SOURCES, InputEncoder
+from askwise_policies.bundles.tokenizer import Tokenizer
 from askwise_policies.follower.checkpoint import Checkpoint
 from askwise_policies.follower.model import Follower
-from askwise_policies.follower.training import train_follower
-from askwise_policies.inputs import STEP_SOURCES, InputEncoder
 from askwise_policies.observation import Observation
 from askwise_policies.policy import Inference, Policy
-from askwise_policies.tokenizer import Tokenizer
 from askwise_sim import Driving, WorldSpec, record_runs, run_episodes
+from askwise_sim.training.imitation import train_follower
 
 
 class TorchFollower(Policy):

@@ -14,8 +14,8 @@ from askwise_msgs import msg
 from askwise_msgs.action import Navigate
 from diagnostic_msgs.msg import DiagnosticArray
 
-from askwise_nodes import qos
-from askwise_nodes.conversions import observation_message
+from askwise_nodes.plumbing import qos
+from askwise_nodes.plumbing.conversions import observation_message
 from askwise_policies import Observation
 from askwise_sim import WorldSpec
 from benchmarks.robot.rig import Rig

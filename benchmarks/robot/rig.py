@@ -13,7 +13,7 @@ from rclpy.action import ActionClient
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.task import Future
 
-from askwise_nodes.processes import start_node, stop_nodes
+from askwise_nodes.plumbing.processes import start_node, stop_nodes
 
 
 class Rig:

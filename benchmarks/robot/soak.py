@@ -9,8 +9,8 @@ import psutil
 from askwise_msgs import msg
 from askwise_msgs.action import Navigate
 
-from askwise_nodes import qos
-from askwise_policies.navigation import Outcome
+from askwise_nodes.plumbing import qos
+from askwise_robot.episode import Outcome
 from askwise_sim import WorldSpec
 from benchmarks.robot.rig import Rig
 

@@ -13,11 +13,11 @@ import numpy as np
 import onnxruntime
 
 from askwise_policies import Policy, load_policy
-from askwise_policies.sessions import Session
+from askwise_policies.bundles.sessions import Session
 from askwise_sim import Driving, WorldSpec
-from askwise_sim.splitting.crews import Alone
-from askwise_sim.splitting.job import Job
-from askwise_sim.splitting.running import run_plan
+from askwise_sim.parallel.executors import Alone
+from askwise_sim.parallel.job import Job
+from askwise_sim.parallel.running import run_plan
 from benchmarks.r2r.datasets import Dataset
 from benchmarks.speed.timing import Row, at_most
 
@@ -44,10 +44,12 @@ def _roll_out(dataset: Dataset) -> tuple[float, float, float]:
         return result
 
     # The world is fresh, so no cache is warm. Loading it is not timed, and writing the file is.
-    crew = Alone(Job(partial(_load, dataset), Driving()))
-    with closing(crew), tempfile.TemporaryDirectory() as folder, patch.object(Session, "run", twice):
+    executor = Alone(Job(partial(_load, dataset), Driving()))
+    with closing(executor), tempfile.TemporaryDirectory() as folder, patch.object(Session, "run", twice):
         start = time.process_time()
-        result = run_plan(crew, crew.plan(), None, Path(folder) / "rollouts.jsonl", None, lambda items, *_: items)
+        result = run_plan(
+            executor, executor.plan(), None, Path(folder) / "rollouts.jsonl", None, lambda items, *_: items
+        )
         return result["episodes"], time.process_time() - start - sum(added), sum(bare)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from askwise.errors import InputError
-from askwise.limits import MAX_ACTIONS
+from askwise.io.limits import MAX_ACTIONS
 
 _EXACT = 1e-9
 _ROUNDING = 0.005  # per action: what printing two decimals can lose

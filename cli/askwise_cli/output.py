@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
 from askwise.errors import InputError
-from askwise.text import visible
+from askwise.io.text import visible
 
 T = TypeVar("T")
 _LONGEST_MESSAGE = 4000

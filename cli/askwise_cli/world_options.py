@@ -14,7 +14,7 @@ from askwise_cli import options
 
 if TYPE_CHECKING:
     from askwise_policies import Policy
-    from askwise_policies.sessions import Device
+    from askwise_policies.bundles.sessions import Device
     from askwise_sim import WorldSpec
 
 _Command = Callable[..., None]

@@ -1,7 +1,8 @@
-"""Policies, their bundles, and the episode's state machine. Only `export` and `follower` need torch."""
+"""Policies and their bundles. Only `export` and `follower` need torch."""
 
-from askwise_policies.bundle import DEMO_BUNDLE, HABITAT_BUNDLE, load_policy
-from askwise_policies.observation import STOP, Candidate, Observation, Pose, View
+from askwise_policies.bundles.loading import DEMO_BUNDLE, HABITAT_BUNDLE, load_policy
+from askwise_policies.geometry import Pose
+from askwise_policies.observation import STOP, Candidate, Observation, View
 from askwise_policies.policy import Inference, Policy
 
 __all__ = [

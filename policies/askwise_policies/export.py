@@ -13,13 +13,13 @@ import numpy as np
 import torch
 
 from askwise.errors import InputError, import_extra
-from askwise.files import PathLike, cannot_write, validate, write_text
-from askwise_policies.bundle import load_policy
-from askwise_policies.check import check_bundle
-from askwise_policies.inputs import STEP_SOURCES, InputEncoder
-from askwise_policies.manifest import MANIFEST, Manifest, ModelSpec
-from askwise_policies.probes import INSTRUCTIONS, probe_episodes
-from askwise_policies.tokenizer import load_tokenizer
+from askwise.io.files import PathLike, cannot_write, validate, write_text
+from askwise_policies.bundles.check import check_bundle
+from askwise_policies.bundles.inputs import STEP_SOURCES, InputEncoder
+from askwise_policies.bundles.loading import load_policy
+from askwise_policies.bundles.manifest import MANIFEST, Manifest, ModelSpec
+from askwise_policies.bundles.probes import INSTRUCTIONS, probe_episodes
+from askwise_policies.bundles.tokenizer import load_tokenizer
 
 _Tensors = dict[str, torch.Tensor]
 

@@ -1,4 +1,4 @@
-"""What a policy sees at one step. Axes follow REP 103: x forward, y left, z up; metres and radians."""
+"""What a policy sees at one step."""
 
 import math
 from dataclasses import dataclass, field
@@ -6,24 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-
-def wrap_angle(angle: float) -> float:
-    return math.remainder(angle, math.tau)
-
-
-class Pose(NamedTuple):
-    """A position, and a yaw that is anticlockwise seen from above."""
-
-    x: float = 0.0
-    y: float = 0.0
-    z: float = 0.0
-    yaw: float = 0.0
-
-    def relative_to(self, origin: "Pose") -> "Pose":
-        """This pose as seen from `origin`, both given in one frame."""
-        cos, sin = math.cos(origin.yaw), math.sin(origin.yaw)
-        dx, dy = self.x - origin.x, self.y - origin.y
-        return Pose(cos * dx + sin * dy, cos * dy - sin * dx, self.z - origin.z, wrap_angle(self.yaw - origin.yaw))
+from askwise_policies.geometry import Pose
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import IO, Any
 
+from askwise.conditions import Conditions
 from askwise.errors import InputError
-from askwise.files import PathLike, atomic_write
-from askwise.rollouts.conditions import Conditions
+from askwise.io.files import PathLike, atomic_write
 from askwise.rollouts.data import Rollouts
 from askwise.rollouts.records import FORMAT, VERSION, from_records
 from askwise.rollouts.writing import RolloutFile

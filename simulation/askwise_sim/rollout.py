@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from askwise.conformal.gate import Decision, Gate
+from askwise.conditions import Conditions, Driver
+from askwise.conformal.asking.gate import Decision, Gate
 from askwise.distribution import as_row
 from askwise.errors import InputError
-from askwise.rollouts.conditions import Conditions, Driver
-from askwise_policies.navigation import MAX_STEPS, Navigation, Outcome, Phase, own_choices
 from askwise_policies.observation import Observation
 from askwise_policies.policy import Inference, Policy
-from askwise_policies.world import Episode, World
+from askwise_robot.episode import MAX_STEPS, Navigation, Outcome, Phase, own_choices
 from askwise_sim.oracle import Oracle
+from askwise_sim.world import Episode, World
 
 
 @dataclass(frozen=True)

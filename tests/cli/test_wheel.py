@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-FOLDERS = ("calibration", "policies", "simulation", "cli")
+FOLDERS = ("calibration", "policies", "robot", "simulation", "cli")
 
 
 def test_a_wheel_holds_every_file_of_the_packages(tmp_path):

@@ -16,9 +16,9 @@ from askwise.costs import CostThreshold
 from askwise.journal.storage import read_entries
 from askwise.ranking import Battles, RankCalibration
 from askwise_policies import STOP, Candidate, Observation, Pose, View, load_policy
-from askwise_policies.inputs import STEP_SOURCES, InputEncoder
-from askwise_policies.tokenizer import Tokenizer
-from askwise_sim.houses.house import House
+from askwise_policies.bundles.inputs import STEP_SOURCES, InputEncoder
+from askwise_policies.bundles.tokenizer import Tokenizer
+from askwise_sim.worlds.houses.house import House
 
 SAMPLES = Path(__file__).parent / "version_1"
 CERTIFIED = "certified_success"

@@ -9,10 +9,10 @@ from onnx import parser, save
 
 from askwise import AskwiseWarning, InputError
 from askwise_policies import DEMO_BUNDLE, STOP, Candidate, Observation, Pose, load_policy
-from askwise_policies.check import check_bundle
-from askwise_policies.inputs import InputEncoder
-from askwise_policies.manifest import ImageSpec, TokenizerSpec
-from askwise_policies.tokenizer import load_tokenizer
+from askwise_policies.bundles.check import check_bundle
+from askwise_policies.bundles.inputs import InputEncoder
+from askwise_policies.bundles.manifest import ImageSpec, TokenizerSpec
+from askwise_policies.bundles.tokenizer import load_tokenizer
 
 SEEN = Observation((Candidate("a", "a", (Pose(1, 2),)), STOP))
 

@@ -33,7 +33,7 @@ class Graph:
         self._executor.add_node(self.node)
 
     def start(self, name, **parameters):
-        from askwise_nodes.processes import start_node
+        from askwise_nodes.plumbing.processes import start_node
 
         self._processes.append(start_node(name, self.namespace, parameters, self._logs / f"{name}.log"))
         return self._processes[-1]
@@ -94,7 +94,7 @@ class Graph:
         self.until(lambda: time.monotonic() > end, seconds + 60)
 
     def close(self):
-        from askwise_nodes.processes import stop_nodes
+        from askwise_nodes.plumbing.processes import stop_nodes
 
         stop_nodes(*self._processes)
         self._executor.shutdown()
@@ -128,7 +128,7 @@ def robot_policy(tmp_path_factory):
     from onnx import TensorProto, helper, numpy_helper
 
     from askwise import calibrate
-    from askwise_policies.manifest import Manifest
+    from askwise_policies.bundles.manifest import Manifest
     from samples import in_memory, with_teacher_probabilities
 
     folder = tmp_path_factory.mktemp("policy")

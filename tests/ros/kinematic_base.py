@@ -19,7 +19,7 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, LaserScan
 from std_msgs.msg import Header
 
-from askwise_nodes import qos
+from askwise_nodes.plumbing import qos
 
 CAMERA_MOUNT, SCAN_MOUNT = "0.1 0 0.4 0 0 0", "0.05 0 0.2 0 0 3.14159265"  # the laser faces backwards
 WIDTH, HEIGHT, FOCAL = 64, 48, 32.0

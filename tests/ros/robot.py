@@ -6,8 +6,8 @@ from askwise_msgs.msg import HelpRequest
 from askwise_msgs.srv import AnswerHelp
 from rclpy.action import ActionClient
 
-from askwise_nodes import qos
-from askwise_nodes.processes import start_node
+from askwise_nodes.plumbing import qos
+from askwise_nodes.plumbing.processes import start_node
 from ros.kinematic_base import CAMERA_MOUNT, SCAN_MOUNT, Base
 
 STOP, FORWARD, LEFT, RIGHT = range(4)

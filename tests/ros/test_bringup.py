@@ -12,16 +12,16 @@ import yaml
 from askwise_msgs.msg import CostDecision, Outcome
 
 from askwise_nodes.concept_reasoner import ConceptReasonerParameters
-from askwise_nodes.console import ConsoleParameters
-from askwise_nodes.console_demo import observation_probe
+from askwise_nodes.console.node import ConsoleParameters
 from askwise_nodes.cost_threshold import CostThresholdParameters
-from askwise_nodes.driver_parameters import DriverParameters
-from askwise_nodes.loadout import NavigatorParameters
+from askwise_nodes.demo.console import observation_probe
+from askwise_nodes.driver.parameters import DriverParameters
 from askwise_nodes.monitor import MonitorParameters
+from askwise_nodes.navigator.configuration import NavigatorParameters
 from askwise_nodes.oracle import OracleParameters
-from askwise_nodes.perceiver import PerceiverParameters
+from askwise_nodes.perceiver.node import PerceiverParameters
 from askwise_nodes.recorder import RecorderParameters
-from askwise_nodes.simulator import SimulatorParameters
+from askwise_nodes.simulator.node import SimulatorParameters
 from ros.kinematic_base import CAMERA_MOUNT, Base
 from ros.launch_files import LAUNCH, commands, launch, named, navigate
 

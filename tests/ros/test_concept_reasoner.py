@@ -6,8 +6,8 @@ import pytest
 from askwise_msgs.msg import ConceptInput, CostDecision, Explanation, PredictionSet, Score
 from askwise_msgs.srv import CorrectConcepts
 
-from askwise_nodes import qos
-from askwise_nodes.console_demo import observation_probe
+from askwise_nodes.demo.console import observation_probe
+from askwise_nodes.plumbing import qos
 from concept_models import by_hand
 from stations import listening, robot
 

@@ -18,9 +18,9 @@ from askwise_msgs.srv import AnswerHelp
 from playwright.sync_api import expect, sync_playwright
 
 from askwise import read_rollouts
-from askwise.journal.as_rollouts import read_runs
-from askwise_nodes import qos
-from askwise_nodes.images import image_message
+from askwise.rollouts.from_journal import read_runs
+from askwise_nodes.plumbing import qos
+from askwise_nodes.plumbing.images import image_message
 from stations import console_url, listening, robot
 
 MARKUP = "Turn left <img src=x onerror='document.title=1'> and <b>stop</b>."

@@ -8,11 +8,11 @@ import pytest
 from askwise_msgs import msg
 
 from askwise import InputError
-from askwise_nodes.operating.access import Access
-from askwise_nodes.operating.audit_desk import AuditDesk
-from askwise_nodes.operating.board import SILENCE, Board
-from askwise_nodes.operating.server import MAX_REQUEST, ConsoleServer
-from askwise_nodes.operating.terminal import Dialogue
+from askwise_nodes.console.access import Access
+from askwise_nodes.console.audit_desk import AuditDesk
+from askwise_nodes.console.board import SILENCE, Board
+from askwise_nodes.console.server import MAX_REQUEST, ConsoleServer
+from askwise_nodes.console.terminal import Dialogue
 from journals import run_entries, write_journal
 from samples import random_episodes
 

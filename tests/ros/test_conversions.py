@@ -3,11 +3,11 @@ import pytest
 from askwise_msgs import msg
 from rclpy.serialization import deserialize_message, serialize_message
 
-from askwise_nodes.conversions import observation_from_message, observation_message
+from askwise_nodes.plumbing.conversions import observation_from_message, observation_message
 from askwise_policies import Pose
-from askwise_policies.manifest import Manifest
-from askwise_policies.navigation import Outcome
-from askwise_policies.probes import probe_episodes
+from askwise_policies.bundles.manifest import Manifest
+from askwise_policies.bundles.probes import probe_episodes
+from askwise_robot.episode import Outcome
 
 
 def test_an_observation_survives_the_wire():

@@ -10,7 +10,7 @@ from rclpy.qos import qos_profile_sensor_data
 from std_msgs.msg import Float32, Float64
 
 from askwise.costs import Cases, fit_threshold
-from askwise_nodes import qos
+from askwise_nodes.plumbing import qos
 from askwise_sim import WorldSpec
 
 pytestmark = [pytest.mark.ros, pytest.mark.filterwarnings("ignore::askwise.AskwiseWarning")]

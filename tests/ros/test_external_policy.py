@@ -10,7 +10,7 @@ import pytest
 from askwise_msgs import msg
 from askwise_msgs.msg import Outcome
 
-from askwise_nodes import qos
+from askwise_nodes.plumbing import qos
 from ros.robot import LEFT, RIGHT, STOP, Robot
 
 

@@ -16,11 +16,11 @@ from rclpy.parameter import Parameter
 from rosbags.rosbag2 import StoragePlugin, Writer
 
 from askwise import Calibration, Gate, read_rollouts
-from askwise.journal.as_rollouts import read_runs
 from askwise.journal.entries import Seen
 from askwise.journal.storage import JournalTail
-from askwise_nodes import qos
-from askwise_nodes.images import image_message
+from askwise.rollouts.from_journal import read_runs
+from askwise_nodes.plumbing import qos
+from askwise_nodes.plumbing.images import image_message
 from askwise_sim import Driving, as_rollouts, run_episodes
 from stations import listening, robot
 

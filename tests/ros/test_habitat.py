@@ -16,12 +16,12 @@ from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Bool
 
 from askwise import calibrate
-from askwise_nodes import qos
-from askwise_nodes.conversions import observation_from_message
-from askwise_nodes.images import image_message
+from askwise_nodes.plumbing import qos
+from askwise_nodes.plumbing.conversions import observation_from_message
+from askwise_nodes.plumbing.images import image_message
 from askwise_policies import Pose
-from askwise_policies.waypoints import Waypoints
-from askwise_sim.houses.generate import generate_house
+from askwise_robot.action_spaces.waypoints import Waypoints
+from askwise_sim.worlds.houses.generate import generate_house
 from ray_casting import all_round, room_with_a_door
 from ros.launch_files import LAUNCH, launch, navigate
 from samples import in_memory, with_teacher_probabilities

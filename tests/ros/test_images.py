@@ -10,7 +10,7 @@ from PIL import Image as Picture
 from sensor_msgs.msg import CompressedImage, Image
 
 from askwise import InputError
-from askwise_nodes.images import depth_from_message, rgb_from_compressed, rgb_from_message
+from askwise_nodes.plumbing.images import depth_from_message, rgb_from_compressed, rgb_from_message
 from damage import EFFORT, damaged_bytes, survives
 
 ENCODINGS = ["rgb8", "bgr8", "rgba8", "bgra8", "mono8", "mono16", "16UC1", "32FC1", "yuv422", ""]

@@ -13,10 +13,10 @@ from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import DescribeParameters
 from rclpy.action import ActionClient
 
-from askwise_nodes import qos
-from askwise_nodes.loadout import NavigatorParameters
+from askwise_nodes.navigator.configuration import NavigatorParameters
+from askwise_nodes.plumbing import qos
 from askwise_policies import DEMO_BUNDLE
-from askwise_policies.manifest import Manifest
+from askwise_policies.bundles.manifest import Manifest
 
 MISBEHAVING = """
 import time

@@ -4,7 +4,7 @@ from askwise_msgs.msg import Heartbeat, HelpRequest, HelpResponse, Outcome, Pred
 from askwise_msgs.srv import AnswerHelp
 from rclpy.action import ActionClient
 
-from askwise_nodes import qos
+from askwise_nodes.plumbing import qos
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,8 @@ from askwise_msgs.msg import HelpRequest, Outcome
 from rclpy.qos import DurabilityPolicy
 from visualization_msgs.msg import MarkerArray
 
-from askwise_nodes import qos
-from askwise_nodes.images import depth_from_message, rgb_from_message
+from askwise_nodes.plumbing import qos
+from askwise_nodes.plumbing.images import depth_from_message, rgb_from_message
 from ros.robot import FORWARD, LEFT, PATIENT, STOP, Robot
 
 

@@ -13,7 +13,7 @@ from geometry_msgs.msg import Point, Pose
 from rclpy.action import ActionClient
 from std_msgs.msg import Bool, Header
 
-from askwise_nodes import qos
+from askwise_nodes.plumbing import qos
 from ros.robot import FORWARD, RIGHT, Robot
 
 

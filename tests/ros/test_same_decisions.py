@@ -1,8 +1,8 @@
 import pytest
 
 from askwise import Gate, InputError
-from askwise_cli.through_ros import run_through_ros
-from askwise_cli.traces import Trace
+from askwise_cli.demos.through_ros import run_through_ros
+from askwise_cli.demos.traces import Trace
 from askwise_sim import Driving, Oracle, WorldSpec, run_episodes
 
 HOUSES = WorldSpec(houses=30, routes=1)

@@ -10,8 +10,8 @@ from PIL import Image as Picture
 from sensor_msgs.msg import CompressedImage, Image
 
 from askwise import InputError
-from askwise_nodes.images import depth_from_message, rgb_from_compressed, rgb_from_message
-from askwise_nodes.mounts import StaticFrames
+from askwise_nodes.plumbing.images import depth_from_message, rgb_from_compressed, rgb_from_message
+from askwise_nodes.plumbing.mounts import StaticFrames
 
 RGB = np.random.default_rng(0).integers(256, size=(3, 5, 3), dtype=np.uint8)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from askwise.conformal.ask_rules import GainNetwork
+from askwise.conformal.asking.rules import GainNetwork
 
 _HIDDEN = 16
 _DECAY = 4.0  # against the summed squared error, so that it fades as the data grows. At 1, a hundred routes overfit

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from askwise.certification.selection import Family, Point, Verdict, frontier
-from askwise.report import BLUE, GREEN, GREY, ORANGE, Report
+from askwise.io.report import BLUE, GREEN, GREY, ORANGE, Report
 
 _LOOKS = {
     "set_size": ("set size (ENCP)", BLUE),

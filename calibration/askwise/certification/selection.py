@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from askwise.certification.bounds import lower_bound, p_value, route_failures, routes_needed
-from askwise.conformal.ask_rules import DrivingRule
+from askwise.conformal.asking.rules import DrivingRule
 from askwise.intervals import Interval, mean_interval
 
 Family = Literal["set_size", "confidence", "fitted"]

@@ -10,8 +10,8 @@ import numpy as np
 
 from askwise.concepts.expressions import symbol
 from askwise.errors import InputError
-from askwise.files import PathLike
-from askwise.tables import Table, as_flag, read_table
+from askwise.io.files import PathLike
+from askwise.io.tables import Table, as_flag, read_table
 
 Task = Literal["auto", "regression", "classification"]
 

@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 from pydantic import Field, PositiveInt, model_validator
 
-from askwise import limits
 from askwise.concepts.expressions import Expression
 from askwise.errors import InputError
-from askwise.files import PathLike, Record, SavedFile, open_bytes
+from askwise.io import limits
+from askwise.io.files import PathLike, Record, SavedFile, open_bytes
 
 Form = Literal["linear", "symbolic"]
 

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import model_serializer, model_validator
 
 from askwise.errors import InputError
-from askwise.files import Record
+from askwise.io.files import Record
 
 ARITHMETIC = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "div": operator.truediv}
 FUNCTIONS = ("sin", "cos", "tan", "tanh", "exp", "log", "sqrt", "square", "abs")

@@ -13,7 +13,7 @@ from askwise.concepts.data import ConceptData
 from askwise.concepts.description import Description
 from askwise.concepts.expressions import Expression
 from askwise.errors import InputError, import_extra
-from askwise.files import PathLike, atomic_write, open_bytes, read_whole
+from askwise.io.files import PathLike, atomic_write, open_bytes, read_whole
 
 DESCRIPTION, NETWORK = "model.json", "network.onnx"
 _BATCH = 1024

@@ -9,9 +9,9 @@ from typing import Any
 from askwise.concepts.data import column, columns, expanded
 from askwise.concepts.model import ConceptModel
 from askwise.errors import InputError
-from askwise.files import PathLike, write_text
-from askwise.tables import read_table
-from askwise.text import spreadsheet_text
+from askwise.io.files import PathLike, write_text
+from askwise.io.tables import read_table
+from askwise.io.text import spreadsheet_text
 
 
 def input_columns(model: ConceptModel) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ from askwise.concepts.expressions import check_operators
 from askwise.concepts.fitting import fit_concepts
 from askwise.concepts.model import ConceptModel
 from askwise.errors import AskwiseWarning, InputError
-from askwise.report import BLUE, GREEN, GREY, ORANGE, Report
+from askwise.io.report import BLUE, GREEN, GREY, ORANGE, Report
 
 _NEGLIGIBLE = 0.01  # of the error of always giving one answer
 

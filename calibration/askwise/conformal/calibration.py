@@ -3,11 +3,11 @@
 from pydantic import Field, PositiveInt, model_validator
 from pydantic_core import to_json
 
-from askwise.conformal.ask_rules import AskRule
+from askwise.conformal.asking.rules import AskRule
 from askwise.conformal.certificate import Certificate
 from askwise.conformal.guarantee import Guarantee, Unit
 from askwise.conformal.scores import Scorer
-from askwise.files import PathLike, Record, SavedFile, Unbounded, atomic_write
+from askwise.io.files import PathLike, Record, SavedFile, Unbounded, atomic_write
 
 _AT_ONCE = 10_000
 

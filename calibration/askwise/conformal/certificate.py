@@ -2,7 +2,7 @@
 
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
-from askwise.files import Record
+from askwise.io.files import Record
 
 
 class Certificate(Record):

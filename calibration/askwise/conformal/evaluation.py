@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from askwise.conformal.ask_rules import FittedRule, OnEmpty, Situation, read_driving_rule
+from askwise.conformal.asking.gate import Gate
+from askwise.conformal.asking.rules import FittedRule, OnEmpty, Situation, read_driving_rule
 from askwise.conformal.calibration import Calibration
-from askwise.conformal.gate import Gate
 from askwise.conformal.guarantee import Guarantee, no_guarantee
 from askwise.conformal.scores import episode_doubts, episode_maxima, in_set, teacher_scores
-from askwise.conformal.survey import NO_TEACHER
+from askwise.conformal.streaming import NO_TEACHER
 from askwise.errors import InputError, warn
 from askwise.intervals import Interval, mean_interval, rate_interval
 from askwise.rollouts.data import Rollouts

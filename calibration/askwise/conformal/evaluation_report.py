@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from askwise.conformal.ask_rules import SetSizeRule, Situation
+from askwise.conformal.asking.gate import Gate
+from askwise.conformal.asking.rules import SetSizeRule, Situation
 from askwise.conformal.calibration import Calibration
 from askwise.conformal.evaluation import MEASURES, Evaluation, tally
-from askwise.conformal.gate import Gate
 from askwise.conformal.scores import in_set
-from askwise.report import BLUE, GREY, ORANGE, Report
+from askwise.io.report import BLUE, GREY, ORANGE, Report
 from askwise.rollouts.data import Rollouts
 
 

@@ -6,17 +6,17 @@ from functools import partial
 
 import numpy as np
 
-from askwise.conformal.ask_rules import AskRule, OnEmpty, SetSizeRule, read_driving_rule
+from askwise.conditions import Conditions
+from askwise.conformal.asking.rules import AskRule, OnEmpty, SetSizeRule, read_driving_rule
 from askwise.conformal.calibration import Calibration, Sample, SweepPoint
 from askwise.conformal.guarantee import Level, Unit, state_guarantee
 from askwise.conformal.quantile import check_alpha
 from askwise.conformal.scores import Score, Scorer, Weight
-from askwise.conformal.survey import Pieces, Survey, fit_network, survey
+from askwise.conformal.streaming import Pieces, Scored, fit_network, score_pieces
 from askwise.conformal.units import Ranking, check_delta_fits, check_scenes_named, rank_scores, some_scenes
 from askwise.conformal.weight_network import WeightNetwork
 from askwise.errors import InputError, warn
-from askwise.files import PathLike, validate
-from askwise.rollouts.conditions import Conditions
+from askwise.io.files import PathLike, validate
 from askwise.rollouts.data import Rollouts
 from askwise.rollouts.names import Names
 from askwise.rollouts.reading import read_pieces
@@ -53,7 +53,7 @@ def calibrate(
     pieces = rollouts.pieces if isinstance(rollouts, Rollouts) else partial(read_pieces, rollouts)
     settings = {"score": score, "raps_penalty": raps_penalty, "raps_free_ranks": raps_free_ranks}
     scorer = validate(Scorer, {**settings, "weight": "none" if weight == "learned" else weight}, "calibrate")
-    found = survey(pieces, scorer, weighted_steps=unit == "step")
+    found = score_pieces(pieces, scorer, weighted_steps=unit == "step")
     rule = _ask_rule(found.conditions, tau, on_empty)
     if unit == "scene":
         check_scenes_named(found.names)
@@ -63,7 +63,7 @@ def calibrate(
         network, fitting, fitting_routes = _learn_weight(pieces, found, unit, alpha, seed)
         scorer = validate(Scorer, {**settings, "weight": weight, "network": network}, "calibrate")
         del found
-        found = survey(pieces, scorer, weighted_steps=unit == "step", keep=~fitting)
+        found = score_pieces(pieces, scorer, weighted_steps=unit == "step", keep=~fitting)
 
     names, scores, doubts, conditions = found.names, found.scores, found.doubts, found.conditions
     by_episode, pooled = rank_scores(scores, names, unit, delta, seed), Ranking(found.unweighted_steps, "step")
@@ -106,7 +106,7 @@ def calibrate(
 
 
 def _learn_weight(
-    pieces: Pieces, found: Survey, unit: Unit, alpha: float, seed: int
+    pieces: Pieces, found: Scored, unit: Unit, alpha: float, seed: int
 ) -> tuple[WeightNetwork, np.ndarray, tuple[str, ...]]:
     """The network, a mask of the labelled episodes that it took, and their routes."""
     fitting = some_scenes(found.names, seed) if unit == "scene" else found.names.some_routes(0.5, seed)
@@ -128,7 +128,7 @@ def _ask_rule(conditions: Conditions, tau: int | None, on_empty: OnEmpty | None)
     return drove
 
 
-def _data_cautions(found: Survey) -> list[str]:
+def _data_cautions(found: Scored) -> list[str]:
     cautions = []
     if unlabelled := found.all_steps - len(found.unweighted_steps):
         cautions.append(

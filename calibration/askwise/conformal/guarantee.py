@@ -2,10 +2,10 @@
 
 from typing import Literal, NamedTuple
 
-from askwise.conformal.ask_rules import read_driving_rule
+from askwise.conditions import Conditions
+from askwise.conformal.asking.rules import read_driving_rule
 from askwise.conformal.certificate import Certificate
-from askwise.files import Record
-from askwise.rollouts.conditions import Conditions
+from askwise.io.files import Record
 
 Unit = Literal["episode", "step", "scene"]
 Kind = Literal[

@@ -11,8 +11,8 @@ from pydantic import Field, NonNegativeFloat, model_validator
 
 from askwise.conformal.weight_network import WeightNetwork
 from askwise.distribution import row_maxima
-from askwise.files import Record
-from askwise.limits import MAX_ACTIONS
+from askwise.io.files import Record
+from askwise.io.limits import MAX_ACTIONS
 from askwise.rollouts.data import Rollouts
 
 Score = Literal["thr", "aps", "raps"]

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from askwise.distribution import ordered_sum
-from askwise.files import Record
+from askwise.io.files import Record
 
 _WIDTHS = (6, 32, 32, 1)
 _RATE = _DECAY = 1e-3

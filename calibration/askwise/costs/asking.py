@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from askwise.conformal.ask_rules import ConfidenceRule, FittedRule, SetSizeRule, Situation
+from askwise.conformal.asking.rules import ConfidenceRule, FittedRule, SetSizeRule, Situation
 from askwise.conformal.calibration import Calibration
 from askwise.conformal.guarantee import no_guarantee
 from askwise.conformal.scores import in_set

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from askwise.errors import InputError
-from askwise.files import Record
+from askwise.io.files import Record
 
 Direction = Literal["higher", "lower"]
 SplitKind = Literal["random", "group", "time"]

@@ -13,7 +13,7 @@ from pydantic import NonNegativeInt, model_validator
 from askwise.costs.cases import Cases, Direction
 from askwise.costs.model import Confusion, Costs
 from askwise.errors import InputError
-from askwise.files import Record, Unbounded
+from askwise.io.files import Record, Unbounded
 
 Rule = Literal["threshold", "always", "never"]
 

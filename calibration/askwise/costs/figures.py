@@ -9,7 +9,7 @@ from askwise.costs.cases import Cases
 from askwise.costs.curve import Rule
 from askwise.costs.model import Confusion, Costs
 from askwise.errors import InputError
-from askwise.files import Record
+from askwise.io.files import Record
 
 RESAMPLES = 4000
 _POSSIBLE = {"threshold": (1, 1, 1, 1), "always": (1, 0, 1, 0), "never": (0, 1, 0, 1)}  # cells of a Confusion

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import model_validator
 
 from askwise.errors import InputError
-from askwise.files import Record
+from askwise.io.files import Record
 
 _LARGEST = 1e100  # far from overflow, whatever the counts
 

@@ -11,11 +11,11 @@ from askwise.conformal.calibration import Calibration
 from askwise.costs.asking import rollout_cases
 from askwise.costs.cases import Cases, Direction, Meaning
 from askwise.errors import InputError
-from askwise.files import PathLike, is_json, read_json_records, validate
-from askwise.journal.as_rollouts import is_field_log
+from askwise.io.files import PathLike, is_json, read_json_records, validate
+from askwise.io.tables import Table, as_flag, is_blank, read_table
+from askwise.io.text import as_name, visible
+from askwise.rollouts.from_journal import is_field_log
 from askwise.rollouts.reading import read_rollouts
-from askwise.tables import Table, as_flag, is_blank, read_table
-from askwise.text import as_name, visible
 
 
 def read_cases(

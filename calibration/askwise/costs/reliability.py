@@ -3,7 +3,7 @@
 import numpy as np
 
 from askwise.costs.cases import Cases
-from askwise.files import Record
+from askwise.io.files import Record
 
 _BINS = 10
 _FALSE_ALARMS = 0.01  # over all bins

@@ -11,7 +11,7 @@ from askwise.costs.curve import sweep
 from askwise.costs.fitting import validation_part
 from askwise.costs.model import Costs
 from askwise.costs.saved import CostThreshold
-from askwise.report import BLUE, GREEN, GREY, ORANGE, Report
+from askwise.io.report import BLUE, GREEN, GREY, ORANGE, Report
 
 _POINTS = 1500  # of the cost curve; more are not visible
 

@@ -9,7 +9,7 @@ from askwise.costs.curve import Choice, Curve, Rule, Stability
 from askwise.costs.figures import Figures
 from askwise.costs.model import Costs
 from askwise.costs.reliability import Bin
-from askwise.files import Record, SavedFile
+from askwise.io.files import Record, SavedFile
 
 LEFT_OUT = (
     "Every false positive has one cost and every false negative another, and right decisions are free. The model "

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from askwise.errors import InputError, import_extra, warn
-from askwise.files import PathLike
+from askwise.io.files import PathLike
 from askwise.journal.entries import Entry, from_episode_event, from_prediction_set
 
 _SUFFIXES = (".mcap", ".db3")

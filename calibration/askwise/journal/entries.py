@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, RootModel
 
 from askwise.errors import InputError
-from askwise.files import Unbounded, check_format, validate
-from askwise.limits import MAX_ACTIONS
+from askwise.io.files import Unbounded, check_format, validate
+from askwise.io.limits import MAX_ACTIONS
 
 FORMAT, VERSION = "askwise.journal", 1
 

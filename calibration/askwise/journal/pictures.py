@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from askwise.errors import InputError
-from askwise.files import PathLike, atomic_write
+from askwise.io.files import PathLike, atomic_write
 
 _LARGEST = (640, 640)
 _BLOCK = 4096  # a file takes whole blocks, which matters for small ones

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from askwise.conditions import Conditions
 from askwise.journal.entries import Decided, Ended, Entry, Executed, Labelled, Seen, Started
-from askwise.rollouts.conditions import Conditions
 
 
 class FieldStep(NamedTuple):

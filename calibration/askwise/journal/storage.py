@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from askwise.errors import InputError, warn
-from askwise.files import PathLike, cannot_write, open_bytes, read_lines
+from askwise.io.files import PathLike, cannot_write, open_bytes, read_lines
+from askwise.io.json_syntax import parse_json
 from askwise.journal.entries import FORMAT, Entry, parse_entry
-from askwise.json_syntax import parse_json
 
 _BACKLOG = 64 << 20  # bytes held in memory while the disk refuses them
 

@@ -10,8 +10,8 @@ from pydantic import Field
 
 from askwise.conformal.quantile import check_alpha, conformal_threshold, least_sample
 from askwise.errors import InputError, warn
-from askwise.files import Record, SavedFile
-from askwise.limits import MAX_RESAMPLES
+from askwise.io.files import Record, SavedFile
+from askwise.io.limits import MAX_RESAMPLES
 from askwise.ranking.anchors import Newcomer
 from askwise.ranking.battles import Battles, listed
 from askwise.ranking.bradley_terry import ELO_MEAN, ELO_SCALE

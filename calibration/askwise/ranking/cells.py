@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from askwise.tables import Table
+from askwise.io.tables import Table
 
 _BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "none")
 _WINNERS = dict.fromkeys(("a", "modela", "left", "leftvote", "awins", "a>b", "a>>b"), 1.0)

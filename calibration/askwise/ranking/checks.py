@@ -7,7 +7,7 @@ import numpy as np
 
 from askwise.conformal.quantile import check_alpha
 from askwise.errors import InputError, warn
-from askwise.limits import MAX_RESAMPLES
+from askwise.io.limits import MAX_RESAMPLES
 from askwise.ranking.anchors import Tally, components
 from askwise.ranking.battles import Battles, listed
 from askwise.ranking.choice import METHODS, Method, target_of

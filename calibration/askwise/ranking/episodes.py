@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from askwise.errors import InputError, warn
-from askwise.files import PathLike, check_format, is_json, read_json_records
+from askwise.io.files import PathLike, check_format, is_json, read_json_records
+from askwise.io.tables import read_table
+from askwise.io.text import as_name
 from askwise.ranking.battles import Battles, vote_by_sign
 from askwise.ranking.items import pairs_within
 from askwise.ranking.reading import SIDES, human_votes
 from askwise.rollouts.records import FORMAT, VERSION
-from askwise.tables import read_table
-from askwise.text import as_name
 
 _LOWER_IS_BETTER = ("nav_error", "length")
 _FAIR_CONDITIONS = ("driver", "max_steps")

@@ -5,10 +5,10 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from askwise.errors import InputError, warn
-from askwise.limits import MAX_BATTLES
+from askwise.io.limits import MAX_BATTLES
+from askwise.io.tables import Table
 from askwise.ranking.battles import Battles, vote_by_sign
 from askwise.ranking.cells import first_column, of_family, read_lengths, read_scores, score_gaps
-from askwise.tables import Table
 
 MODEL_COLUMNS = ("model", "system", "policy")
 ITEM_COLUMNS = ("item", "item_id", "question_id", "prompt_id", "episode")

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from matplotlib.axes import Axes
 
+from askwise.io.report import BLUE, GREEN, GREY, ORANGE, Report
 from askwise.ranking.calibration import EXCHANGEABILITY, SIMULATED, Rating
 from askwise.ranking.leaderboard import Leaderboard
-from askwise.report import BLUE, GREEN, GREY, ORANGE, Report
 
 Rows = list[tuple[object, ...]]
 _BIASES = {"position": "the first answer", "length": "the longer answer", "self_preference": "its own family"}

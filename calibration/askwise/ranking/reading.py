@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from askwise.errors import InputError, warn
-from askwise.files import PathLike
+from askwise.io.files import PathLike
+from askwise.io.tables import Table, read_table
 from askwise.ranking.battles import Battles
 from askwise.ranking.cells import (
     first_column,
@@ -17,7 +18,6 @@ from askwise.ranking.cells import (
     score_gaps,
 )
 from askwise.ranking.items import ITEM_COLUMNS, MODEL_COLUMNS, battles_from_items, item_keys
-from askwise.tables import Table, read_table
 
 SIDES = ("model_a", "model_b")
 _HUMAN_COLUMNS = ("human", "human_pref", "human_winner", "winner")

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from askwise.archives import DAMAGE, check_archive, read_header
 from askwise.errors import InputError
-from askwise.files import PathLike, check_format, open_bytes
+from askwise.io.archives import DAMAGE, check_archive, read_header
+from askwise.io.files import PathLike, check_format, open_bytes
+from askwise.io.text import as_name
 from askwise.rollouts.data import Rollouts, check_columns, column_names, cut, from_columns
 from askwise.rollouts.records import FORMAT, VERSION
-from askwise.text import as_name
 
 _NAMES = ("episode", "scene", "route")
 

@@ -7,12 +7,12 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
+from askwise.conditions import Conditions
 from askwise.distribution import MAX_ACTIONS, StepError, from_logits
 from askwise.errors import InputError
-from askwise.rollouts.conditions import Conditions
+from askwise.io.text import as_name
 from askwise.rollouts.names import EpisodeName as EpisodeName
 from askwise.rollouts.names import Names
-from askwise.text import as_name
 
 IGNORED_LABELS = (-100, -1)  # PyTorch's ways of saying "no label"
 PIECE = 1 << 17  # actions worked on at once: they stay in the processor's cache

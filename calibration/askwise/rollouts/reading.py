@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from askwise.errors import InputError
-from askwise.files import PathLike, is_json, read_json_records
-from askwise.journal.as_rollouts import as_rollouts, is_field_log, read_runs
+from askwise.io.files import PathLike, is_json, read_json_records
+from askwise.io.tables import Table, read_table
 from askwise.rollouts.columns import read_columns
 from askwise.rollouts.data import Rollouts
+from askwise.rollouts.from_journal import as_rollouts, is_field_log, read_runs
 from askwise.rollouts.records import from_records, pieces_from_records
-from askwise.tables import Table, read_table
 
 _Rows = dict[tuple[str, str], dict[float, list[int]]]  # by scene and episode, then by step
 

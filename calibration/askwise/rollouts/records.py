@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from askwise import limits
+from askwise.conditions import Conditions
 from askwise.distribution import MAX_ACTIONS, StepError, from_logits, from_probs
 from askwise.errors import InputError
-from askwise.files import PathLike, check_format, validate
-from askwise.rollouts.conditions import Conditions
+from askwise.io import limits
+from askwise.io.files import PathLike, check_format, validate
+from askwise.io.text import as_name
 from askwise.rollouts.data import IGNORED_LABELS, PIECE, EpisodeName, Rollouts
-from askwise.text import as_name
 
 FORMAT, VERSION = "askwise.rollouts", 1
 _NUMBERS = {float, int, type(None)}

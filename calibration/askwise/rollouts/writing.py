@@ -8,10 +8,10 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any
 
+from askwise.conditions import Conditions, Driver
 from askwise.distribution import as_row
 from askwise.errors import InputError, warn
-from askwise.files import PathLike, cannot_write, prepare_target, validate
-from askwise.rollouts.conditions import Conditions, Driver
+from askwise.io.files import PathLike, cannot_write, prepare_target, validate
 from askwise.rollouts.records import FORMAT, VERSION, from_records
 
 

@@ -38,7 +38,7 @@ def certify(
 ) -> None:
     """Find the least-asking rule whose success can be certified. Exits with 1 if there is none."""
     import askwise_sim
-    from askwise.files import cannot_write, prepare_target
+    from askwise.io.files import cannot_write, prepare_target
 
     protect_inputs([output, report], [spec.episodes, spec.features])
     for path in filter(None, (output, report)):

@@ -204,8 +204,8 @@ def navigation_steps(
     from askwise import Gate
     from askwise.concepts.predicting import write_csv
     from askwise_policies import DEMO_BUNDLE, load_policy
-    from askwise_sim.houses.generate import generate_houses
-    from askwise_sim.houses.step_concepts import labelled_steps
+    from askwise_sim.worlds.houses.generate import generate_houses
+    from askwise_sim.worlds.houses.step_concepts import labelled_steps
 
     protect_inputs([output], [calibration])
     follower, gate = load_policy(policy or DEMO_BUNDLE), Gate.load(calibration) if calibration else None
@@ -229,7 +229,7 @@ def _setting(entry: str) -> tuple[str, float]:
     import math
     from contextlib import suppress
 
-    from askwise.tables import as_flag
+    from askwise.io.tables import as_flag
 
     name, _, text = (part.strip() for part in entry.rpartition("="))
     with suppress(ValueError):
@@ -240,7 +240,7 @@ def _setting(entry: str) -> tuple[str, float]:
 
 def _prepare(output: Path | None, inputs: list[Path | None], threads: int) -> None:
     """Whatever can fail before the training does."""
-    from askwise.files import cannot_write, prepare_target
+    from askwise.io.files import cannot_write, prepare_target
 
     import_extra("torch", "concepts").set_num_threads(threads)
     if output:
@@ -251,7 +251,7 @@ def _prepare(output: Path | None, inputs: list[Path | None], threads: int) -> No
 
 def _load(folder: Path) -> "ConceptModel":
     from askwise.concepts import ConceptModel
-    from askwise_policies.step_cues import DEMO_CONCEPTS
+    from askwise_robot.step_cues import DEMO_CONCEPTS
 
     return ConceptModel.load(DEMO_CONCEPTS if str(folder) == "demo" and not folder.exists() else folder)
 

@@ -18,7 +18,7 @@ def demo(
     as_json: options.Json = False,
 ) -> None:
     """Calibrate the bundled policy on generated houses, then watch it act or ask."""
-    from askwise_cli.demo_run import run_demo
+    from askwise_cli.demos.graph import run_demo
 
     result = run_demo(alpha, tau, episodes, output, ros, say=(lambda *_, **__: None) if as_json else print)
     if as_json:

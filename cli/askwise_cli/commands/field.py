@@ -23,7 +23,7 @@ def monitor(
 ) -> None:
     """Test whether episodes have drifted away from those of a calibration."""
     from askwise import Calibration, read_rollouts
-    from askwise.drift.monitor import monitor as run_monitor
+    from askwise.monitoring.drift import monitor as run_monitor
 
     reference, episodes = Calibration.load(calibration), read_rollouts(rollouts)
     result = run_monitor(reference, episodes, false_alarm, seed)
@@ -53,7 +53,7 @@ def recalibrate(
 ) -> None:
     """Make a new calibration from a journal's audited episodes, and compare it with the old."""
     from askwise import Calibration
-    from askwise.journal.recalibration import recalibrate as from_audits
+    from askwise.monitoring.recalibration import recalibrate as from_audits
 
     protect_inputs([output], [calibration, journal])
     if output.resolve().parent == journal.resolve() and ".jsonl" in output.suffixes:
@@ -86,7 +86,7 @@ def console(
     as_json: options.Json = False,
 ) -> None:
     """Run the demo through ROS 2 with you as the operator, in a web page, until Ctrl-C."""
-    from askwise_cli.console_demo import run_console_demo
+    from askwise_cli.demos.console import run_console_demo
 
     def ready(url: str) -> None:
         if as_json:

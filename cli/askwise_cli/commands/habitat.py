@@ -30,7 +30,7 @@ def demo(
     as_json: options.Json = False,
 ) -> None:
     """Calibrate in generated houses, then run new ones alone, with help, and with the words or pictures withheld."""
-    from askwise_cli.habitat_run import run_habitat
+    from askwise_cli.demos.habitat import run_habitat
 
     print_result(run_habitat(habitat_python, policy, calibration_episodes, episodes, alpha, tau, output), as_json)
 
@@ -49,7 +49,7 @@ def train(
 ) -> None:
     """Train the vision-and-language policy in generated houses, and export it."""
     import_extra("torch", "train").set_num_threads(threads)
-    from askwise_sim.habitat.training.recipe import train_seeing_follower
+    from askwise_sim.training.recipe import train_seeing_follower
 
     success = train_seeing_follower(habitat_python, output, cache, houses, updates, epochs, seed, _say)
     print_result({"bundle": output, "held_out_success": success}, as_json)

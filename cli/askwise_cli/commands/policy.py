@@ -27,7 +27,7 @@ def check(
     as_json: options.Json = False,
 ) -> None:
     """Validate a bundle on made-up observations, and time it."""
-    from askwise_policies.check import check_bundle
+    from askwise_policies.bundles.check import check_bundle
 
     print_result({"valid": True, **vars(check_bundle(bundle, device, threads))}, as_json)
 
@@ -44,8 +44,8 @@ def train(
 ) -> None:
     """Train the reference follower. The checkpoint is picked on routes held out of the same world."""
     import_extra("torch", "train").set_num_threads(threads)
-    from askwise.files import cannot_write, prepare_target
-    from askwise_policies.follower.training import train_follower
+    from askwise.io.files import cannot_write, prepare_target
+    from askwise_sim.training.imitation import train_follower
 
     if spec.habitat_python:
         raise InputError("this follower reads captions or features. For Habitat, run `askwise habitat train`.")

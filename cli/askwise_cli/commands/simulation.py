@@ -54,10 +54,10 @@ def rollout(
     """
     from askwise import Gate, InputError
     from askwise_sim import Driving, Oracle
-    from askwise_sim.splitting.crews import Alone, Crew, Processes
-    from askwise_sim.splitting.job import Job
-    from askwise_sim.splitting.on_ray import RayTasks
-    from askwise_sim.splitting.running import Shard, run_plan
+    from askwise_sim.parallel.executors import Alone, Executor, Processes
+    from askwise_sim.parallel.job import Job
+    from askwise_sim.parallel.on_ray import RayTasks
+    from askwise_sim.parallel.running import Shard, run_plan
 
     protect_inputs([output, trajectories], [spec.episodes, spec.features, calibration])
     if tau is not None and not calibration:
@@ -73,13 +73,15 @@ def rollout(
         spec = replace(spec, **{name: path.absolute() for name, path in paths.items()})  # type: ignore[arg-type]
         policy = policy and policy.absolute()
     job = Job(partial(policy_for, spec, policy, device, threads), driving, max_steps, limit, batch_size, device)
-    crew: Crew
+    executor: Executor
     if ray is not None:
-        crew = RayTasks(job, ray, workers, threads, gpus=int(device in ("cuda", "tensorrt") or spec.habitat_gpu >= 0))
+        executor = RayTasks(
+            job, ray, workers, threads, gpus=int(device in ("cuda", "tensorrt") or spec.habitat_gpu >= 0)
+        )
     else:
-        crew = Processes(job, workers) if workers and workers > 1 else Alone(job)
-    with closing(crew):
-        plan = crew.plan()
+        executor = Processes(job, workers) if workers and workers > 1 else Alone(job)
+    with closing(executor):
+        plan = executor.plan()
         notes = {"provider": plan.provider}
         if gate:
             notes["guarantee"] = gate.guarantee(plan.conditions, allow_other_policy).statement
@@ -90,7 +92,7 @@ def rollout(
                     "no fair test of it, and calibrating on them again does not give coverage under help. "
                     "Run other routes."
                 )
-        result = run_plan(crew, plan, part, output, trajectories, progress)
+        result = run_plan(executor, plan, part, output, trajectories, progress)
     print_result(result | {key: result.get(key) for key in ("success_rate", "spl")} | notes, as_json)
 
 
@@ -101,7 +103,7 @@ def merge(
     as_json: options.Json = False,
 ) -> None:
     """Join a run's shards into the files of the whole run."""
-    from askwise_sim.splitting.running import merge_shards
+    from askwise_sim.parallel.running import merge_shards
 
     protect_inputs([output, trajectories], shards)
     print_result(merge_shards(shards, output, trajectories), as_json)
@@ -116,7 +118,7 @@ def metrics(
 ) -> None:
     """Score trajectories: success, oracle success, SPL, navigation error, length and nDTW."""
     from askwise_sim import GraphWorld
-    from askwise_sim.graph.submission import score_submission
+    from askwise_sim.worlds.graph.submission import score_submission
 
     print_result(score_submission(trajectories, GraphWorld.read(episodes, graphs), allow_missing), as_json)
 
@@ -130,7 +132,7 @@ def houses(
     as_json: options.Json = False,
 ) -> None:
     """Write generated houses in R2R's formats, with their geometry."""
-    from askwise_sim.houses.generate import generate_houses, write_houses
+    from askwise_sim.worlds.houses.generate import generate_houses, write_houses
 
     made = generate_houses(split, count, routes, style)
     write_houses(made, output)

@@ -6,14 +6,14 @@ import numpy as np
 import torch
 from pydantic import Field
 
-from askwise import limits
-from askwise.archives import open_arrays
 from askwise.errors import InputError
-from askwise.files import PathLike, SavedFile, atomic_write
-from askwise.json_syntax import parse_json
+from askwise.io import limits
+from askwise.io.archives import open_arrays
+from askwise.io.files import PathLike, SavedFile, atomic_write
+from askwise.io.json_syntax import parse_json
+from askwise_policies.bundles.manifest import TokenizerSpec
 from askwise_policies.export import export_bundle
 from askwise_policies.follower.model import Follower
-from askwise_policies.manifest import TokenizerSpec
 
 
 class Settings(SavedFile):

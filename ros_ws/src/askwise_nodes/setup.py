@@ -18,7 +18,7 @@ setup(
     name="askwise_nodes",
     version="0.1.0",
     packages=find_packages(),
-    package_data={"askwise_nodes.operating": ["static/*"]},
+    package_data={"askwise_nodes.console": ["static/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/askwise_nodes"]),
         ("share/askwise_nodes", ["package.xml"]),

@@ -8,7 +8,7 @@ import numpy as np
 
 from askwise.certification.gain_regression import GainRegression
 from askwise.certification.selection import Family, Point
-from askwise.conformal.ask_rules import ConfidenceRule, DrivingRule, FittedRule, FrozenSetRule, GainNetwork
+from askwise.conformal.asking.rules import ConfidenceRule, DrivingRule, FittedRule, FrozenSetRule, GainNetwork
 from askwise.conformal.quantile import conformal_threshold
 from askwise.conformal.scores import Scorer, episode_maxima, teacher_scores
 from askwise_sim.certification.trees import EpisodeTrees

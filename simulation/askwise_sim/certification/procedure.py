@@ -9,24 +9,24 @@ import numpy as np
 from askwise.certification.bounds import allowed_failures, check_success
 from askwise.certification.planning import CERTIFYING_SHARE, FITTING_SHARE
 from askwise.certification.selection import FAMILIES, Family, Outcomes, Point, Verdict, ladder, learn_then_test
-from askwise.conformal.ask_rules import DrivingRule
+from askwise.conditions import Conditions
+from askwise.conformal.asking.gate import Gate
+from askwise.conformal.asking.rules import DrivingRule
 from askwise.conformal.calibration import Calibration
 from askwise.conformal.certificate import Certificate
 from askwise.conformal.fitting import calibrate
-from askwise.conformal.gate import Gate
 from askwise.conformal.guarantee import no_guarantee, state_certificate
 from askwise.conformal.quantile import check_alpha, check_delta
 from askwise.conformal.scores import Scorer
 from askwise.errors import InputError, warn
-from askwise.rollouts.conditions import Conditions
-from askwise_policies.navigation import MAX_STEPS
 from askwise_policies.policy import Policy
-from askwise_policies.world import Episode, World
+from askwise_robot.episode import MAX_STEPS
 from askwise_sim.certification.families import family_rules, measure
 from askwise_sim.certification.trees import EpisodeTrees
 from askwise_sim.oracle import Oracle
 from askwise_sim.recording import as_rollouts
 from askwise_sim.rollout import Driving, check_action_space, run_episodes
+from askwise_sim.world import Episode, World
 
 
 @dataclass(frozen=True)

@@ -11,17 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from askwise.certification.selection import Outcomes
-from askwise.conformal.ask_rules import DrivingRule, Situation
-from askwise.conformal.rule_features import STEP, blank_memory, remember, step_features
-from askwise.conformal.trail import Trail
+from askwise.conformal.asking.features import STEP, blank_memory, remember, step_features
+from askwise.conformal.asking.rules import DrivingRule, Situation
+from askwise.conformal.asking.trail import Trail
 from askwise.distribution import as_row, from_logits
 from askwise.errors import InputError
 from askwise.rollouts.data import EpisodeName, Rollouts
-from askwise_policies.navigation import MAX_STEPS, whereabouts
 from askwise_policies.observation import Candidate
 from askwise_policies.policy import Policy, scored_candidates
-from askwise_policies.world import Episode, Trip, World
+from askwise_robot.episode import MAX_STEPS, whereabouts
 from askwise_sim.oracle import Oracle
+from askwise_sim.world import Episode, Trip, World
 
 _UNKNOWN, _FAILED, _ARRIVED = -1, -2, -3  # in place of a child's number
 _BATCH = 64

@@ -11,16 +11,16 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from askwise.concepts import ConceptModel
-from askwise.concepts.casebook import Case, Casebook
+from askwise.concepts.explainer import Case, Explainer
 from askwise.errors import InputError
-from askwise_nodes import qos
-from askwise_nodes.conversions import observation_from_message
-from askwise_nodes.diagnostics import Health, publish_diagnostics
-from askwise_nodes.parameters import Parameters, declare
-from askwise_nodes.spinning import run_node
+from askwise_nodes.plumbing import qos
+from askwise_nodes.plumbing.conversions import observation_from_message
+from askwise_nodes.plumbing.diagnostics import Health, publish_diagnostics
+from askwise_nodes.plumbing.parameters import Parameters, declare
+from askwise_nodes.plumbing.spinning import run_node
 from askwise_policies import DEMO_BUNDLE, Pose
-from askwise_policies.manifest import fingerprint
-from askwise_policies.step_cues import DEMO_CONCEPTS, StepCues
+from askwise_policies.bundles.manifest import fingerprint
+from askwise_robot.step_cues import DEMO_CONCEPTS, StepCues
 
 _DEPTH = 100
 _HELD = 16  # observations, decisions and episodes that wait for one another
@@ -49,7 +49,7 @@ class ConceptReasoner(Node):
         super().__init__("concept_reasoner")
         settings = declare(self, ConceptReasonerParameters)
         model = ConceptModel.load(settings.model or DEMO_CONCEPTS)
-        self._book = Casebook(model, settings.cases)
+        self._book = Explainer(model, settings.cases)
         self._policy = settings.policy_fingerprint or ("" if settings.model else fingerprint(DEMO_BUNDLE))
         self._counts: Counter[str] = Counter()
         self._fault = ""

@@ -15,10 +15,10 @@ from askwise.costs.asking import doubt
 from askwise.costs.live import LiveThreshold
 from askwise.costs.saved import CostThreshold
 from askwise.errors import InputError
-from askwise_nodes import qos
-from askwise_nodes.diagnostics import Health, publish_diagnostics
-from askwise_nodes.parameters import Parameters, declare, on_change
-from askwise_nodes.spinning import run_node
+from askwise_nodes.plumbing import qos
+from askwise_nodes.plumbing.diagnostics import Health, publish_diagnostics
+from askwise_nodes.plumbing.parameters import Parameters, declare, on_change
+from askwise_nodes.plumbing.spinning import run_node
 
 _DEPTH = 100
 _CODES = {"invalid": CostDecision.INVALID, "negative": CostDecision.NEGATIVE, "positive": CostDecision.POSITIVE}

@@ -8,13 +8,13 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
 from askwise import Calibration, InputError
-from askwise.drift.live import LiveMonitor
 from askwise.journal.entries import Entry, from_episode_event, from_prediction_set
 from askwise.journal.storage import JournalTail
-from askwise_nodes import qos
-from askwise_nodes.diagnostics import Health, publish_diagnostics
-from askwise_nodes.parameters import Parameters, declare
-from askwise_nodes.spinning import run_node
+from askwise.monitoring.live import LiveMonitor
+from askwise_nodes.plumbing import qos
+from askwise_nodes.plumbing.diagnostics import Health, publish_diagnostics
+from askwise_nodes.plumbing.parameters import Parameters, declare
+from askwise_nodes.plumbing.spinning import run_node
 
 
 class MonitorParameters(Parameters):

@@ -7,10 +7,10 @@ from pydantic import Field
 from rclpy.node import Node
 from rclpy.task import Future
 
-from askwise_nodes import qos
-from askwise_nodes.diagnostics import Health, publish_diagnostics
-from askwise_nodes.parameters import Parameters, declare
-from askwise_nodes.spinning import run_node
+from askwise_nodes.plumbing import qos
+from askwise_nodes.plumbing.diagnostics import Health, publish_diagnostics
+from askwise_nodes.plumbing.parameters import Parameters, declare
+from askwise_nodes.plumbing.spinning import run_node
 from askwise_sim import Oracle
 
 

@@ -15,12 +15,12 @@ from askwise.journal.entries import Answered, Seen, Sight, Started, from_episode
 from askwise.journal.pictures import PictureStore
 from askwise.journal.runs import Audits, in_order
 from askwise.journal.storage import JournalTail, JournalWriter
-from askwise_nodes import qos
-from askwise_nodes.diagnostics import Health, publish_diagnostics
-from askwise_nodes.images import rgb_from_message
-from askwise_nodes.operating.board import plan
-from askwise_nodes.parameters import Parameters, declare
-from askwise_nodes.spinning import run_node
+from askwise_nodes.console.board import plan
+from askwise_nodes.plumbing import qos
+from askwise_nodes.plumbing.diagnostics import Health, publish_diagnostics
+from askwise_nodes.plumbing.images import rgb_from_message
+from askwise_nodes.plumbing.parameters import Parameters, declare
+from askwise_nodes.plumbing.spinning import run_node
 
 _RUNS_REMEMBERED = 256  # more than the latched events can span
 _SIGHTS_HELD = 32  # while the events that say whether to keep them are on their way

@@ -10,12 +10,12 @@ from pydantic import Field
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
-from askwise_nodes.diagnostics import Health, publish_diagnostics
-from askwise_nodes.operating.board import Board
-from askwise_nodes.operating.link import Link
-from askwise_nodes.operating.terminal import HELP, Dialogue
-from askwise_nodes.parameters import Parameters, declare
-from askwise_nodes.spinning import run_node
+from askwise_nodes.console.board import Board
+from askwise_nodes.console.link import Link
+from askwise_nodes.console.terminal import HELP, Dialogue
+from askwise_nodes.plumbing.diagnostics import Health, publish_diagnostics
+from askwise_nodes.plumbing.parameters import Parameters, declare
+from askwise_nodes.plumbing.spinning import run_node
 
 
 class TerminalParameters(Parameters):

@@ -1,0 +1,11 @@
+from .conditions import Conditions as Conditions
+from .conformal.asking.gate import Decision as Decision
+from .conformal.asking.gate import Gate as Gate
+from .conformal.calibration import Calibration as Calibration
+from .conformal.evaluation import evaluate as evaluate
+from .conformal.fitting import calibrate as calibrate
+from .errors import AskwiseWarning as AskwiseWarning
+from .errors import InputError as InputError
+from .rollouts.data import Rollouts as Rollouts
+from .rollouts.reading import read_rollouts as read_rollouts
+from .rollouts.writing import RolloutWriter as RolloutWriter

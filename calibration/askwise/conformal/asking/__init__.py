@@ -1,0 +1,1 @@
+"""When to ask: the rules, what they see, and the gate that applies one at each step."""

@@ -1,0 +1,209 @@
+"""The act-or-ask decision, one step at a time."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from askwise.conditions import Conditions
+from askwise.conformal.asking.features import blank_memory, remember, step_features
+from askwise.conformal.asking.rules import (
+    AskRule,
+    DrivingRule,
+    FittedRule,
+    FrozenSetRule,
+    OnEmpty,
+    SetSizeRule,
+    Situation,
+    rule_tau,
+)
+from askwise.conformal.asking.trail import Trail
+from askwise.conformal.calibration import Calibration
+from askwise.conformal.guarantee import Guarantee
+from askwise.conformal.scores import in_set, ranking
+from askwise.conformal.validity import valid_guarantee
+from askwise.distribution import as_row, from_logits, from_probs
+from askwise.errors import InputError, warn
+from askwise.io.files import PathLike, validate
+from askwise.io.limits import MAX_METRES
+
+Indices = int | Sequence[int]
+_UNINFORMED = "the fitted rule was not told where the robot is and where its actions lead"
+
+
+class Decision(NamedTuple):
+    actions: list[int]  # the prediction set, most likely first
+    best: int  # the policy's own choice, also when the set is empty
+    ask: bool
+    reason: str  # why it asks; empty when it acts
+    probabilities: np.ndarray  # of every action; 0 where masked
+    valid: np.ndarray  # the unmasked actions
+
+
+class PastStep(NamedTuple):
+    decision: Decision
+    executed: int
+    helped: bool
+
+
+class Gate:
+    """A calibration ready for use. `tau` and `on_empty` override those in the file.
+
+    Where the file's rule has no tau, giving one puts the paper's rule in its place.
+    """
+
+    def __init__(self, calibration: Calibration, tau: int | None = None, on_empty: OnEmpty | None = None) -> None:
+        self.calibration = calibration
+        changes = {key: value for key, value in (("tau", tau), ("on_empty", on_empty)) if value is not None}
+        self.rule: AskRule = calibration.ask_rule
+        if not changes:
+            return
+        if isinstance(self.rule, SetSizeRule | FrozenSetRule):
+            self.rule = validate(type(self.rule), self.rule.model_dump() | changes, "Gate")
+        elif tau is None:
+            raise InputError(f"on_empty needs tau here: the calibration's {self.rule.kind} rule does not count sets.")
+        else:
+            self.rule = validate(SetSizeRule, changes, "Gate")
+
+    @classmethod
+    def load(cls, path: PathLike, tau: int | None = None, on_empty: OnEmpty | None = None) -> "Gate":
+        return cls(Calibration.load(path), tau, on_empty)
+
+    @property
+    def tau(self) -> int | None:
+        return rule_tau(self.rule)
+
+    def driving_rule(self) -> DrivingRule:
+        """The rule in a form that asks at the same steps whatever the calibration's threshold."""
+        rule, made = self.rule, self.calibration
+        if isinstance(rule, SetSizeRule):
+            return FrozenSetRule(tau=rule.tau, on_empty=rule.on_empty, method=made.method, threshold=made.threshold)
+        return rule
+
+    def conditions(
+        self, max_steps: int | None = None, action_space: str | None = None, policy: str | None = None
+    ) -> Conditions:
+        """Those of a run that this gate steers."""
+        return Conditions(
+            driver="assisted",
+            tau=self.tau,
+            max_steps=max_steps,
+            action_space=action_space,
+            policy=policy,
+            ask_rule=self.driving_rule().model_dump(mode="json"),
+        )
+
+    def episode(self) -> "GateEpisode":
+        return GateEpisode(self)
+
+    def guarantee(self, live: Conditions, allow_other_policy: bool = False) -> Guarantee:
+        """What is guaranteed for a run under `live`. Raises `InputError` if that is another model's run."""
+        return valid_guarantee(self.calibration, self.driving_rule(), live, allow_other_policy)
+
+
+class GateEpisode:
+    """One episode's history. Call `decide` at each step, then `executed` with what the robot did."""
+
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
+        self._pending: Decision | None = None
+        self.history: list[PastStep] = []
+        self._memory, self._trail = blank_memory(1), Trail()
+        self._seen: tuple[np.ndarray, Trail] | None = None  # a fitted rule's view of the pending step
+        self._uninformed = False
+
+    def decide(
+        self,
+        logits: Any = None,
+        *,
+        probs: Any = None,
+        stop: Indices | None = None,
+        position: Any = None,
+        ends: Any = None,
+    ) -> Decision:
+        """Take one step's logits or probabilities, with None or -inf for a masked action.
+
+        A fitted rule also needs the index of `stop`, the robot's `position`, and where each action `ends`, as
+        x, y, z in metres in one fixed frame. Without them it asks from there on.
+
+        If `executed` was not called since the last decision, that step's best action is taken as executed.
+        """
+        if (logits is None) == (probs is None):
+            raise InputError("give decide either logits or probs.")
+        probabilities, valid = (
+            from_logits(as_row(logits)[None]) if probs is None else from_probs(as_row(probs, "probs")[None])
+        )
+        if self._pending:
+            self.executed(self._pending.best, helped=False)
+        calibration, rule = self._gate.calibration, self._gate.rule
+        steps = np.array([len(self.history)])
+        order = ranking(probabilities)
+        members = in_set(calibration.method.scores(probabilities, valid, steps, order), calibration.threshold)
+        inside, ranked = members.tolist()[0], order.tolist()[0]
+        actions = [action for action in ranked if inside[action]]
+        if type(rule) is SetSizeRule:
+            ask = rule.asks_at(len(actions))
+            reason = rule.reason_at(len(actions)) if ask else ""
+        else:
+            ask, reason = self._consult(Situation(probabilities, valid, steps), stop, position, ends)
+        self._pending = Decision(actions, ranked[0], ask, reason, probabilities[0], valid[0])
+        return self._pending
+
+    def _consult(self, situation: Situation, stop: Indices | None, position: Any, ends: Any) -> tuple[bool, str]:
+        rule = self._gate.rule
+        if isinstance(rule, FittedRule):
+            situation = self._with_features(situation, stop, position, ends)
+        if self._uninformed:
+            return True, _UNINFORMED
+        return (True, rule.reason(situation)) if rule.asks(situation)[0] else (False, "")
+
+    def _with_features(self, situation: Situation, stop: Indices | None, position: Any, ends: Any) -> Situation:
+        if stop is None or position is None or ends is None:
+            warn(f"{_UNINFORMED}, so it always asks and its guarantee is void. Give decide stop, position and ends.")
+            self._uninformed, self._seen = True, None
+            return situation
+        probabilities, valid = situation[:2]
+        stops, here = _stops(stop, valid.shape[1]), _places(position, (3,), "position")
+        # What stands for STOP's end, or a masked action's, is not read.
+        ends = _places(ends, (valid.shape[1], 3), "ends", here, (stops | ~valid)[0])
+        trail = self._trail.at(here, probabilities[stops].sum())
+        self._seen = step_features(probabilities, valid, stops, [ends], [trail]), trail
+        return situation._replace(features=np.hstack([self._seen[0], self._memory]))
+
+    def executed(self, action: int, helped: bool = False) -> None:
+        if self._pending is None:
+            raise InputError("executed was called with no decision pending. Call decide first, once a step.")
+        if not (0 <= action < len(self._pending.valid) and self._pending.valid[action]):
+            raise InputError(f"action {action} is not one of this step's unmasked actions.")
+        if self._seen is not None:
+            features, self._trail = self._seen
+            asked, overruled = np.array([bool(helped)]), np.array([action != self._pending.best])
+            self._memory = remember(self._memory, features, asked, overruled)
+        self.history.append(PastStep(self._pending, int(action), bool(helped)))
+        self._pending = None
+
+    def discard(self) -> None:
+        """Forget the pending decision, to decide the same step again on a fresh observation."""
+        self._pending = None
+
+
+def _stops(indices: Indices, count: int) -> np.ndarray:
+    given = np.atleast_1d(indices)
+    if given.size and (given.dtype.kind not in "iu" or given.min() < 0 or given.max() >= count):
+        raise InputError(f"stop must be indices among this step's {count} actions, not {indices!r}.")
+    mask = np.zeros((1, count), dtype=bool)
+    mask[0, given.astype(int)] = True
+    return mask
+
+
+def _places(given: Any, shape: tuple[int, ...], name: str, here: Any = 0.0, staying: Any = False) -> np.ndarray:
+    try:
+        places = np.array(given.tolist() if hasattr(given, "tolist") else given, dtype=float)
+    except (TypeError, ValueError):
+        places = np.zeros(0)
+    if places.shape == shape:
+        places = np.where(np.asarray(staying)[..., None], here, places)
+    if places.shape != shape or not (np.abs(places) <= MAX_METRES).all():
+        each = f" for each of this step's {shape[0]} actions" if len(shape) > 1 else ""
+        raise InputError(f"{name} must be a finite x, y and z in metres{each}.")
+    return places

@@ -1,1 +1,0 @@
-"""Noticing that live episodes are no longer like those of the calibration."""

@@ -1,0 +1,278 @@
+"""Reading text as people save it, and saving versioned files atomically."""
+
+import codecs
+import gzip
+import io
+import math
+import os
+import reprlib
+import uuid
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain, count
+from pathlib import Path
+from typing import IO, Annotated, Any, AnyStr, TypeVar, cast
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, ValidationError
+
+from askwise.errors import InputError
+from askwise.io import limits
+from askwise.io.json_syntax import parse_json
+from askwise.io.text import as_name
+
+PathLike = str | os.PathLike[str]
+_BLOCK = 1 << 16
+
+# Strict JSON has no infinity, so files and `--json` spell it null.
+Unbounded = Annotated[
+    float,
+    Field(ge=0, allow_inf_nan=True),
+    BeforeValidator(lambda value: math.inf if value is None else value),
+    PlainSerializer(lambda value: None if math.isinf(value) else value, when_used="json"),
+]
+# An id in a benchmark's file, which may be written as a number.
+Name = Annotated[str, BeforeValidator(lambda value: as_name(value) if type(value) in (int, float, str) else value)]
+
+
+def check_unpacked(unpacked: int, packed: int, path: PathLike) -> None:
+    if unpacked > max(limits.FREE_UNPACKED, limits.MAX_UNPACKED_RATIO * packed):
+        raise InputError(
+            f"{path}: unpacks to more than {limits.size(limits.FREE_UNPACKED)} and {limits.MAX_UNPACKED_RATIO} times "
+            "its own size, which is the limit. If you trust it, save it without compression."
+        )
+
+
+class _Counted:
+    """A stream's position, which a pipe cannot tell."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream, self.count = stream, 0
+
+    def read(self, size: int) -> bytes:
+        data = self._stream.read(size)
+        self.count += len(data)
+        return data
+
+
+class _Gunzipped(io.RawIOBase):
+    def __init__(self, stream: IO[bytes], path: PathLike) -> None:
+        self._packed, self._path, self._count = _Counted(stream), path, 0
+        self._unpacked = gzip.GzipFile(fileobj=cast(IO[bytes], self._packed), mode="rb")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._unpacked.read1(min(len(buffer), _BLOCK))
+        self._count += len(data)
+        check_unpacked(self._count, self._packed.count, self._path)
+        buffer[: len(data)] = data
+        return len(data)
+
+
+@contextmanager
+def open_bytes(path: PathLike) -> Iterator[IO[bytes]]:
+    """Open a plain or gzipped file, whatever its name, and turn read failures into `InputError`."""
+    if "\0" in str(path):
+        raise InputError(f"{str(path)!r} cannot be the name of a file.")
+    try:
+        if Path(path).is_char_device():
+            raise InputError(f"{path}: is a device, and not a file. Check the path.")
+        with Path(path).open("rb") as raw:
+            yield io.BufferedReader(_Gunzipped(raw, path), _BLOCK) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{path}: the gzip data is cut short or damaged ({error}). Copy it again.") from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror or error}. Check the path.") from None
+
+
+def read_whole(stream: IO[AnyStr], path: PathLike) -> AnyStr:
+    """The rest of an open file. A large plain one is refused unread."""
+    parts, size = [stream.read(0)], 0
+    stored = Path(path).stat().st_size
+    while max(size, stored) <= limits.MAX_WHOLE:
+        if not (part := stream.read(16 * _BLOCK)):
+            return parts[0].join(parts)
+        parts.append(part)
+        size += len(part)
+    raise InputError(
+        f"{path}: is larger than {limits.size(limits.MAX_WHOLE)}, the limit for a file that is read whole. Split it."
+    )
+
+
+def read_lines(stream: IO[AnyStr], path: PathLike, first: int = 1) -> Iterator[tuple[int, AnyStr]]:
+    """Numbered lines, of which none is read past the limit."""
+    for number in count(first):
+        if not (line := stream.readline(limits.MAX_LINE + 1)):
+            return
+        _check_line(line, number, path)
+        yield number, line
+
+
+def _check_line(line: str | bytes, number: int, path: PathLike) -> None:
+    if len(line) > limits.MAX_LINE:
+        raise InputError(
+            f"{path}, line {number}: is longer than {limits.size(limits.MAX_LINE)}, which is the limit. "
+            "Write one record a line."
+        )
+
+
+def text_encoding(head: bytes) -> str:
+    """UTF-16 where the first bytes show it, and UTF-8 with an optional byte-order mark otherwise."""
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if len(head) >= 2 and (head[0] == 0) != (head[1] == 0):
+        return "utf-16-be" if head[0] == 0 else "utf-16-le"
+    return "utf-8-sig"
+
+
+@contextmanager
+def open_text(path: PathLike) -> Iterator[IO[str]]:
+    with open_bytes(path) as stream:
+        encoding = text_encoding(cast(io.BufferedReader, stream).peek(2))
+        try:
+            yield io.TextIOWrapper(stream, encoding=encoding)
+        except UnicodeError:
+            raise InputError(f"{path}: is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
+
+
+def read_json(path: PathLike, unique_keys: bool = False) -> Any:
+    with open_text(path) as stream:
+        return parse_json(read_whole(stream, path), path, unique_keys=unique_keys)
+
+
+def is_json(path: PathLike) -> bool:
+    """Whether a file is JSON or JSON Lines rather than a table, by its name or else its first character."""
+    if {".json", ".jsonl", ".ndjson"} & {suffix.lower() for suffix in Path(path).suffixes[-2:]}:
+        return True
+    if Path(path).is_fifo():  # a look would take its first bytes away
+        raise InputError(f"{path}: is a pipe, so its format cannot be told. Give a file; it may be gzipped.")
+    with open_bytes(path) as stream:
+        head = stream.read(4096)
+    return head.decode(text_encoding(head), errors="ignore").lstrip().startswith(("{", "[{"))
+
+
+def read_json_records(path: PathLike) -> Iterator[tuple[str, Any]]:
+    """The lines of a JSON Lines file, or the entries of one JSON list, each with its place."""
+    with open_text(path) as stream:
+        start = 1
+        while (top := stream.readline(limits.MAX_LINE + 1)).isspace():
+            start += 1
+        if top.lstrip().startswith("[") or top.strip() == "{":
+            content = parse_json("\n" * (start - 1) + top + read_whole(stream, path), path)
+            entries = content if isinstance(content, list) else [content]
+            yield from ((f"entry {index}", entry) for index, entry in enumerate(entries, 1))
+            return
+        _check_line(top, start, path)
+        for number, line in chain([(start, top)], read_lines(stream, path, start + 1)):
+            if line and not line.isspace():
+                yield f"line {number}", parse_json(line, path, number)
+
+
+@contextmanager
+def cannot_write(path: PathLike) -> Iterator[None]:
+    """Turn a failure to write, such as a full disk, into an `InputError`."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror or error}.") from None
+
+
+def prepare_target(path: PathLike) -> None:
+    target = Path(path)
+    if target.exists() and not target.is_file():
+        raise InputError(f"{path}: is a folder or a device. Give the name of a file to write.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+
+
+@contextmanager
+def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
+    """Write `path` whole or not at all. A name that ends in .gz is compressed."""
+    target = Path(path)
+    draft = target.parent / f".{target.name}.{uuid.uuid4().hex[:8]}.part"
+    with cannot_write(path):
+        prepare_target(path)
+        try:
+            with draft.open("wb") as raw:
+                if target.suffix == ".gz":
+                    with gzip.GzipFile("", "wb", compresslevel=5, fileobj=raw, mtime=0) as packed:
+                        yield cast(IO[bytes], packed)
+                else:
+                    yield raw
+                raw.flush()
+                os.fsync(raw.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with atomic_write(path) as stream:
+        stream.write(text.encode())
+
+
+def check_format(content: Any, name: str, newest: int, source: PathLike) -> None:
+    """Refuse another kind of file, and a version that this release does not know."""
+    found = content.get("format") if isinstance(content, dict) else None
+    if found != name:
+        has = f"its format is {found!r}" if found else "it names no format"
+        raise InputError(f"{source}: is not an {name} file ({has}). Check the path.")
+    version = content.get("version")
+    if type(version) not in (int, float) or not version >= 1 or version % 1:
+        raise InputError(f"{source}: 'version' must be a whole number from 1, not {version!r}.")
+    if version > newest:
+        raise InputError(
+            f"{source}: is {name} version {version}, and this release reads up to version {newest}. Upgrade Askwise."
+        )
+
+
+class Record(BaseModel):
+    """An immutable part of a saved file. Unknown keys are refused, so a misspelt one is noticed."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+R = TypeVar("R", bound=BaseModel)
+S = TypeVar("S", bound="SavedFile")
+
+
+def validate(kind: type[R], content: Any, source: PathLike) -> R:
+    """Build a model, or raise an `InputError` that names the first field at fault."""
+    try:
+        return kind.model_validate(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = ".".join(str(part) for part in first["loc"])
+        raise InputError(f"{source}: {field + ': ' if field else ''}{_cause(first)}") from None
+
+
+def _cause(fault: Any) -> str:
+    if fault["type"] == "extra_forbidden":
+        return "is not a known key. Check its spelling, or remove it."
+    if fault["type"] == "missing":
+        return "is missing, and is required."
+    if fault["type"] in ("model_type", "model_attributes_type"):
+        return "must be an object with named keys."
+    if fault["msg"].startswith("Input should") and isinstance(fault["input"], str | int | float | None):
+        return f"{fault['msg']} (it is {reprlib.repr(fault['input'])})."
+    return str(fault["msg"]).removeprefix("Value error, ")
+
+
+class SavedFile(Record):
+    """A JSON file. A subclass gives `format` and `version` its own defaults."""
+
+    format: str
+    version: int
+
+    @classmethod
+    def parse(cls: type[S], content: Any, source: PathLike) -> S:
+        check_format(content, cls.model_fields["format"].default, cls.model_fields["version"].default, source)
+        return validate(cls, content, source)
+
+    @classmethod
+    def load(cls: type[S], path: PathLike) -> S:
+        return cls.parse(read_json(path, unique_keys=True), path)
+
+    def save(self, path: PathLike) -> None:
+        write_text(path, self.model_dump_json(indent=1) + "\n")

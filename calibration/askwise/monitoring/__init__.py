@@ -1,0 +1,1 @@
+"""Keeping a guarantee true in the field: drift and recalibration."""

@@ -1,0 +1,135 @@
+"""The drift monitor: one martingale on the policy's doubt, and one on the episode score."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from askwise.conditions import Conditions
+from askwise.conformal.calibration import Calibration
+from askwise.conformal.scores import episode_doubts, episode_maxima, teacher_scores
+from askwise.errors import InputError, warn
+from askwise.monitoring.martingale import EITHER_WAY, RISING, Martingale
+from askwise.rollouts.data import EpisodeName, Rollouts
+
+Statistic = Literal["doubt", "score"]
+_CAUSES = {
+    "doubt": "the policy's doubt is no longer as it was in the calibration",
+    "score": "the right actions score worse than they did in the calibration",
+}
+
+
+class DriftMonitor:
+    """While episodes stay exchangeable with the calibration's, it ever alarms with probability <= `false_alarm`."""
+
+    def __init__(self, calibration: Calibration, false_alarm: float = 0.01, seed: int = 0) -> None:
+        if not 0 < false_alarm < 1:
+            raise InputError(f"the false-alarm probability is a fraction between 0 and 1, not {false_alarm:g}.")
+        self.calibration, self.false_alarm = calibration, false_alarm
+        self.alarm: Statistic | None = None  # the one that raised it; it stays
+        self.log10_limit = math.log10(len(_CAUSES) / false_alarm)  # the budget is split evenly
+        sample, rng = calibration.sample, np.random.default_rng(seed)
+        firsts: dict[object, int] = {}
+        for index, (scene, route) in enumerate(zip(sample.scenes, sample.routes, strict=True)):
+            firsts.setdefault(index if route is None else (scene, route), index)
+        self.martingales: dict[Statistic, Martingale] = {
+            "doubt": Martingale([sample.doubts[index] for index in firsts.values()], EITHER_WAY, rng),
+            # Lower scores only raise coverage, and a reference may hold the infinities of unfinished audits.
+            "score": Martingale([sample.scores[index] for index in firsts.values()], RISING, rng),
+        }
+        self._routes = {statistic: set(firsts) for statistic in self.martingales}
+
+    def add(self, statistic: Statistic, value: float, name: EpisodeName) -> bool:
+        """Count an episode's statistic, unless its route is in the reference or has been counted already."""
+        if name.route is not None:
+            if (name.scene, name.route) in self._routes[statistic]:
+                return False
+            self._routes[statistic].add((name.scene, name.route))
+        martingale = self.martingales[statistic]
+        martingale.add(value)
+        if self.alarm is None and martingale.log10 >= self.log10_limit:
+            self.alarm = statistic
+        return True
+
+    def scores(self, rollouts: Rollouts) -> np.ndarray:
+        """Each episode's score; -inf for one with no label."""
+        return episode_maxima(teacher_scores(self.calibration.method.score_rollouts(rollouts), rollouts), rollouts)
+
+    @property
+    def cause(self) -> str:
+        return f"Drift: {_CAUSES[self.alarm]}. Its guarantee may no longer hold." if self.alarm else ""
+
+    def mismatch(self, live: Conditions) -> str:
+        """A warning if runs under `live` differ from the reference even where the world does not; else empty."""
+        then, differences = self.calibration.guarantee.conditions, []
+        driver = then.driver or ("policy" if live.driver == "assisted" else None)  # what calibrate assumes
+        if driver and live.driver and driver != live.driver:
+            differences.append(f"{_DRIVEN[driver]}, and these runs {_DRIVEN[live.driver]}")
+        elif live.driver == then.driver == "assisted" and (then.ask_rule != live.ask_rule or not live.ask_rule):
+            differences.append("with another ask rule")
+        for name, words in (("policy", "model"), ("action_space", "action space"), ("max_steps", "step limit")):
+            if getattr(then, name) and getattr(live, name) and getattr(then, name) != getattr(live, name):
+                differences.append(f"with another {words}")
+        if not differences:
+            return ""
+        return (
+            f"the reference was driven {'; '.join(differences)}. That alone can raise an alarm, so the false-alarm "
+            "bound does not hold. Calibrate on runs that are driven as the live ones are."
+        )
+
+
+_DRIVEN = {"policy": "by the policy alone", "teacher": "by the teacher", "assisted": "with help"}
+
+
+@dataclass(frozen=True)
+class DriftResult:
+    alarm_at: int | None  # the episode's position from 0
+    statistic: Statistic | None
+    cause: str
+    episodes: int
+    counted: dict[str, int]  # for each statistic
+    log10_peaks: dict[str, float]
+    log10_limit: float
+    false_alarm: float
+    warnings: tuple[str, ...]
+
+
+def monitor(calibration: Calibration, rollouts: Rollouts, false_alarm: float = 0.01, seed: int = 0) -> DriftResult:
+    """Run a `DriftMonitor` over recorded episodes, in their order."""
+    watch = DriftMonitor(calibration, false_alarm, seed)
+    doubts, scores = episode_doubts(rollouts).tolist(), watch.scores(rollouts)
+    scored = scores > -np.inf
+    if rollouts.label_bias:  # answers exist only where the policy was unsure, so only audits will do
+        scored &= False if rollouts.audited is None else rollouts.audited
+    reference = set(zip(calibration.sample.episodes, calibration.sample.doubts, strict=True))
+    alarm_at, peaks = None, dict.fromkeys(map(str, watch.martingales), 0.0)
+    for position, name in enumerate(rollouts.names):
+        if (name.episode, doubts[position]) in reference:
+            continue
+        watch.add("doubt", doubts[position], name)
+        if scored[position]:
+            watch.add("score", float(scores[position]), name)
+        peaks = {key: max(peaks[key], martingale.log10) for key, martingale in watch.martingales.items()}
+        if watch.alarm and alarm_at is None:
+            alarm_at = position
+    counted = {str(key): martingale.count for key, martingale in watch.martingales.items()}
+    cautions = [text] if (text := watch.mismatch(rollouts.conditions)) else []
+    if skipped := len(rollouts) - counted["doubt"]:
+        cautions.append(
+            f"{skipped} of {len(rollouts)} episodes are not counted: they repeat a route, or it is in the calibration. "
+            "The false-alarm bound needs one episode a route."
+        )
+    for caution in cautions:
+        warn(caution)
+    return DriftResult(
+        alarm_at,
+        watch.alarm,
+        watch.cause,
+        len(rollouts),
+        counted,
+        peaks,
+        watch.log10_limit,
+        false_alarm,
+        tuple(cautions),
+    )

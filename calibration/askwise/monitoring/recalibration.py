@@ -1,0 +1,127 @@
+"""A new calibration from the audited episodes of a journal."""
+
+import re
+import warnings
+from dataclasses import dataclass
+from datetime import datetime
+
+from askwise.conformal.calibration import Calibration
+from askwise.conformal.evaluation import evaluate
+from askwise.conformal.fitting import calibrate
+from askwise.conformal.quantile import check_alpha
+from askwise.errors import AskwiseWarning, InputError, warn
+from askwise.io.files import PathLike
+from askwise.journal.runs import FieldRun
+from askwise.rollouts.data import Rollouts
+from askwise.rollouts.from_journal import read_runs, run_record, scores_infinity
+from askwise.rollouts.records import from_records
+
+_ABOUT_TEACHERS = re.compile("have no teacher|teacher's action is masked")
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One calibration, replayed over the finished audits. The rates are None if there are none."""
+
+    alpha: float
+    threshold: float
+    ask_rule: str
+    guarantee: str  # its kind
+    episode_coverage: float | None = None
+    mean_set_size: float | None = None
+    ask_rate: float | None = None
+
+
+@dataclass(frozen=True)
+class Recalibration:
+    calibration: Calibration
+    episodes: int  # the audits used
+    unfinished: int  # those of them that score infinity
+    left_out: int  # audits driven in another way than the latest
+    old: Standing
+    new: Standing  # on the episodes that made it, so its coverage is no test
+
+
+def recalibrate(
+    old: Calibration,
+    journal: PathLike,
+    alpha: float | None = None,
+    *,
+    since: datetime | None = None,
+    scene: str | None = None,
+    seed: int = 0,
+) -> Recalibration:
+    """Calibrate with `old`'s method and delta on the audits that were driven as the latest one was.
+
+    If a rule decided when to ask, the new file keeps that rule, frozen: only the sets change. If the robot asked
+    at every step, the audits are the teacher's runs, and the new file asks at tau 1.
+    """
+    check_alpha(old.alpha if alpha is None else alpha)
+    audits = [run for run in read_runs(journal) if _wanted(run, since, scene)]
+    if not audits:
+        raise InputError(
+            f"{journal}: holds no audited episodes{' of that time and scene' if since or scene else ''}. "
+            "Set the navigator's audit_share above 0, then label those episodes in the console."
+        )
+    conditions = audits[-1].conditions
+    if conditions.driver == "assisted" and conditions.ask_rule is None:
+        raise InputError(f"{journal}: does not record the rule by which the robot asked, so it cannot be kept frozen.")
+    used = [run for run in audits if run.conditions == conditions]
+    unfinished = [scores_infinity(run) for run in used]
+    cautions = []
+    if len(used) < len(audits):
+        cautions.append(
+            f"{len(audits) - len(used)} audits are left out: their policy, step limit or way of asking was not "
+            "the latest one's."
+        )
+    if any(unfinished):
+        cautions.append(
+            f"{sum(unfinished)} of {len(used)} audits are unfinished and score infinity, which makes the sets larger. "
+            f"{sum(run.unlabelled for run in used if run.whole)} steps await a label in the console."
+        )
+
+    def rollouts(runs: list[FieldRun]) -> Rollouts:
+        records = ((f"run {run.info.run_id}", run_record(run, conditions, scores_infinity(run))) for run in runs)
+        return from_records(records, journal)
+
+    method = old.method
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", AskwiseWarning)  # they are in the result, and raised below
+        new = calibrate(
+            rollouts(used),
+            old.alpha if alpha is None else alpha,
+            delta=old.delta,
+            score=method.score,
+            weight=method.weight,
+            raps_penalty=method.raps_penalty,
+            raps_free_ranks=method.raps_free_ranks,
+            seed=seed,
+        )
+    # Unfinished audits are written as missing and masked teachers, and the warning above has said what they are.
+    cautions += [text for text in new.warnings if not (any(unfinished) and _ABOUT_TEACHERS.search(text))]
+    for caution in cautions:
+        warn(caution)
+    new = new.model_copy(update={"warnings": tuple(cautions)})
+    finished = [run for run, open_ended in zip(used, unfinished, strict=True) if not open_ended]
+    sample = rollouts(finished) if finished else None
+    return Recalibration(
+        new, len(used), sum(unfinished), len(audits) - len(used), _standing(old, sample), _standing(new, sample)
+    )
+
+
+def _wanted(run: FieldRun, since: datetime | None, scene: str | None) -> bool:
+    info = run.info
+    never_decided = run.whole and not run.decided  # it has no set that could miss
+    return (
+        info.audit and not never_decided and scene in (None, info.scene) and (not since or info.at >= since.timestamp())
+    )
+
+
+def _standing(calibration: Calibration, sample: Rollouts | None) -> Standing:
+    fixed = (calibration.alpha, calibration.threshold, calibration.ask_rule.describe(), calibration.guarantee.kind)
+    if sample is None:
+        return Standing(*fixed)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", AskwiseWarning)  # that this is no fair test, which the caller says
+        result = evaluate(calibration, sample, allow_other_policy=True)
+    return Standing(*fixed, result.episode_coverage, result.mean_set_size, result.ask_rate)

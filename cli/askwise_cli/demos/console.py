@@ -1,0 +1,81 @@
+"""The demo with a person in the oracle's place. ROS runs in child processes; this one never imports it."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from askwise import Gate, InputError, calibrate
+from askwise.errors import import_extra
+from askwise.io.files import write_text
+from askwise_cli.demos.through_ros import ros_python
+from askwise_cli.output import progress
+from askwise_policies import DEMO_BUNDLE, Policy, load_policy
+from askwise_sim import Driving, WorldSpec, as_rollouts, run_episodes
+
+_CALIBRATION_HOUSES = 300
+
+
+def _calibrate(policy: Policy, path: Path) -> None:
+    world = WorldSpec(_CALIBRATION_HOUSES, "calibration", routes=1).open()
+    runs = list(progress(run_episodes(world, policy), _CALIBRATION_HOUSES, "calibration episodes"))
+    calibrate(as_rollouts(runs, Driving().conditions(world, policy))).save(path)
+
+
+def run_console_demo(
+    port: int,
+    style: str,
+    houses: int,
+    audit_share: float,
+    calibration: Path | None,
+    folder: Path,
+    ready: Callable[[str], None],
+) -> None:
+    """Returns after Ctrl-C. `ready` is called with the page's address."""
+    command, folder = [*ros_python(), "-m", "askwise_nodes.demo.console"], folder.resolve()
+    import_extra("aiohttp", "console")  # now, and not after the calibration
+    policy, world = load_policy(DEMO_BUNDLE), WorldSpec(houses, "test", routes=1, style=style).open()
+    if calibration is None:
+        _calibrate(policy, calibration := folder / "calibration.json")
+    runs = run_episodes(world, policy, Driving("assisted", Gate.load(calibration)))
+    first = next((index for index, run in enumerate(runs) if run.asks), 0)  # so that the page opens on a request
+    goals = [
+        {"instruction": e.instruction, "episode": e.id, "scene": e.scene, "route": e.route}
+        for e in (*world.episodes[first:], *world.episodes[:first])
+    ]
+    write_text(folder / "goals.jsonl", "".join(json.dumps(goal) + "\n" for goal in [*goals[1:], goals[0]]))
+    journal, calibration = folder / "journal", calibration.resolve()
+    nodes = {
+        "simulator": {"houses": houses, "routes": 1, "style": style},
+        "navigator": {"calibration": calibration, "audit_share": audit_share, "help_timeout": 600},
+        "recorder": {"journal": journal},
+        "concept_reasoner": {},
+        "console": {"port": port, "journal": journal, "goals": folder / "goals.jsonl"},
+    }
+    humble = os.environ.get("ROS_DISTRO") == "humble"
+    local = {"ROS_LOCALHOST_ONLY": "1"} if humble else {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=os.environ | local
+    ) as demo:
+        assert demo.stdin and demo.stdout
+        try:
+            with demo.stdin:
+                json.dump({"nodes": nodes, "goal": goals[0], "logs": folder / "logs"}, demo.stdin, default=str)
+            for line in demo.stdout:
+                if not line.startswith("{"):  # the middleware writes to standard output
+                    print(line, end="", file=sys.stderr)
+                elif error := json.loads(line).get("error"):
+                    raise InputError(error)
+                else:
+                    ready(f"http://127.0.0.1:{port}/")
+            if demo.wait():
+                raise InputError(f"the ROS client exited with {demo.returncode}. The logs are in {folder / 'logs'}.")
+        except KeyboardInterrupt:
+            pass
+        finally:
+            demo.terminate()
+            signal.signal(signal.SIGTERM, before)

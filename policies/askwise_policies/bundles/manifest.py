@@ -1,0 +1,102 @@
+"""`manifest.json`: how observations become a bundle's model inputs. docs/policies.md is the reference."""
+
+import hashlib
+import math
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
+
+from askwise.errors import InputError
+from askwise.io import limits
+from askwise.io.files import Record, SavedFile
+
+MANIFEST = "manifest.json"
+
+
+def _inside_bundle(name: str) -> str:
+    path = PurePosixPath(name)
+    if not name or "\0" in name or len(name.encode()) > 255 or path.is_absolute() or ".." in path.parts:
+        raise ValueError(f"{name!r} must be a path inside the bundle")
+    return name
+
+
+BundleFile = Annotated[str, AfterValidator(_inside_bundle)]
+
+
+class TokenizerSpec(Record):
+    kind: Literal["words", "huggingface"] = "words"
+    file: BundleFile = "vocabulary.txt"
+    instruction_length: int = Field(80, ge=1, le=limits.MAX_TOKENS)
+    caption_length: int = Field(24, ge=1, le=limits.MAX_TOKENS)
+
+
+class ImageSpec(Record):
+    """Pictures are resized, scaled to 0..1 and standardised. Depth is divided by `max_depth`."""
+
+    height: int = Field(ge=1, le=limits.MAX_INPUT_SIDE)
+    width: int = Field(ge=1, le=limits.MAX_INPUT_SIDE)
+    mean: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (1.0, 1.0, 1.0)
+    max_depth: PositiveFloat = 10.0
+
+
+class ModelSpec(Record):
+    """An ONNX file. `inputs` gives the source of each input that is not named after its source."""
+
+    file: BundleFile
+    inputs: dict[str, str] = Field(default_factory=dict)
+
+
+class StateSpec(Record):
+    """A tensor that the step model hands to itself. It starts as zeros; `shape` omits the batch."""
+
+    input: str
+    output: str
+    shape: tuple[PositiveInt, ...] = Field(max_length=16)
+
+
+class Manifest(SavedFile):
+    format: str = "askwise.bundle"
+    version: int = 1
+    action_space: str = "graph"
+    step: ModelSpec | None = None
+    encoder: ModelSpec | None = None
+    entry_point: str | None = None
+    logits: str = "logits"
+    state: tuple[StateSpec, ...] = ()
+    tokenizer: TokenizerSpec | None = None
+    images: ImageSpec | None = None
+    feature_size: int | None = Field(None, ge=1, le=limits.MAX_FEATURES)
+    pad_candidates: int | None = Field(None, ge=1, le=limits.MAX_ACTIONS)
+    training_scenes: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _one_way_to_run(self) -> "Manifest":
+        if (self.step is None) == (self.entry_point is None):
+            raise ValueError("give either 'step' (an ONNX model) or 'entry_point' (a Policy class)")
+        inputs, outputs = {state.input for state in self.state}, {self.logits, *(state.output for state in self.state)}
+        if len(inputs) < len(self.state) or len(outputs) <= len(self.state):
+            raise ValueError("each state needs an input and an output of its own, and no output may be the logits")
+        if sum(math.prod(state.shape) for state in self.state) > limits.MAX_TENSOR:
+            raise ValueError(f"the state holds more than {limits.MAX_TENSOR:,} numbers, which is the limit")
+        return self
+
+
+def fingerprint(bundle: Path) -> str:
+    """SHA-256 over every file of a bundle, since ONNX weights may lie in files that no manifest names.
+
+    Hidden files, Markdown and `__pycache__` are left out: they come and go without changing the model.
+    """
+    digest = hashlib.sha256()
+    for name in sorted(path.relative_to(bundle) for path in bundle.rglob("*") if path.is_file()):
+        if name.suffix == ".md" or any(part.startswith((".", "__pycache__")) for part in name.parts):
+            continue
+        try:
+            with (bundle / name).open("rb") as stream:
+                digest.update(f"{name.as_posix()}\0{(bundle / name).stat().st_size}\0".encode())
+                while block := stream.read(1 << 20):
+                    digest.update(block)
+        except OSError as error:
+            raise InputError(f"{bundle / name}: cannot be read: {error.strerror}.") from None
+    return f"sha256:{digest.hexdigest()}"

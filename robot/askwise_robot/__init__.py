@@ -1,0 +1,1 @@
+"""What a robot does, without ROS: the episode core, perception, control and action spaces."""

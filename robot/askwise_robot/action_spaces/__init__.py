@@ -1,0 +1,1 @@
+"""From what the robot senses to the candidates that it is offered."""

@@ -1,0 +1,150 @@
+"""Places to go next, found from a depth panorama alone: through each opening, and across open floor.
+
+The floor must be level. Stairs and drops count as obstacles, and so does a direction with no depth.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from askwise.errors import InputError
+from askwise_policies.geometry import Pose
+from askwise_policies.observation import STOP, Candidate, View, describe_move
+from askwise_robot.perception.panorama import picture_at, stitch
+from askwise_robot.perception.sensors import Sight, depth_sweep
+
+VIEWS = 6
+_BINS = 240  # directions in which the nearest obstacle is kept
+_ANGLES = (np.arange(_BINS) + 0.5) * math.tau / _BINS
+_RAYS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+_RANGE = 6.0  # metres; depth beyond this is too coarse to use
+_KERB, _HEAD = 0.1, 1.5  # what lies between these heights above the floor is in the way
+_FLOOR_ERROR = 0.3  # how far the floor may be from where the camera's mount puts it
+_JUMP = 0.45  # a change of range between neighbouring directions that marks an edge
+_WIDEST_OPENING = 1.7
+_THRESHOLD = 0.7  # metres before and beyond an opening at which its path lines up and ends
+_SHORTEST = 0.7
+_APART = math.radians(50)
+_MOST = 8
+
+
+@dataclass(frozen=True)
+class Waypoints:
+    """Every path keeps `clearance` from all that was seen, and `standoff` more from what lies ahead.
+
+    The last leg through an opening can pass nearer to a side that was hidden. The driver sees that side as it drives.
+    """
+
+    clearance: float = 0.28
+    standoff: float = 0.2
+    reach: float = 2.5  # metres across open floor
+
+    def __call__(self, sights: Sequence[Sight]) -> tuple[tuple[Candidate, ...], tuple[View, ...]]:
+        panorama = stitch(sights)
+        candidates = []
+        for number, (path, aim) in enumerate(self.paths(free_ranges(sights))):
+            label = describe_move(path[-1]) + (", through the opening" if len(path) > 1 else "")
+            candidates.append(Candidate(f"waypoint{number}", label, path, picture=picture_at(panorama, aim)))
+        headings = [math.remainder(view * math.tau / VIEWS, math.tau) for view in range(VIEWS)]
+        return (*candidates, STOP), tuple(View(heading, picture=picture_at(panorama, heading)) for heading in headings)
+
+    def paths(self, ranges: np.ndarray) -> list[tuple[tuple[Pose, ...], float]]:
+        """Each path with the heading in which to picture it, from left to right."""
+        walls = (_RAYS * ranges[:, None])[(ranges > 0) & (ranges < _RANGE)]
+        found = self._openings(ranges, walls)[: _MOST // 2]
+        free = np.minimum(self._free(np.zeros(2), _RAYS, walls), ranges)
+        # Prefer the middle of a free sector to a line that grazes its side.
+        worth = np.minimum(free, 4.0) + 0.6 * sum(np.roll(free.clip(max=4), shift) for shift in range(-8, 9)) / 17
+        lengths = np.minimum(free - self.standoff, self.reach)
+        for _, aim in found:
+            worth[_turns_from(aim) < _APART / 2] = 0
+        worth[lengths < _SHORTEST] = 0
+        while len(found) < _MOST and worth.max() > 0:
+            best = int(worth.argmax())
+            found.append(([_RAYS[best] * lengths[best]], _ANGLES[best]))
+            worth[_turns_from(_ANGLES[best]) < _APART] = 0
+        posed = [(_poses(points), math.remainder(aim, math.tau)) for points, aim in found]
+        return sorted(posed, key=lambda pair: -pair[1])
+
+    def _free(self, start: np.ndarray, directions: np.ndarray, walls: np.ndarray) -> np.ndarray:
+        """How far the robot can go each way. One that already stands too near something may move along it."""
+        x, y = (walls - start).T
+        along = directions[:, :1] * x + directions[:, 1:] * y
+        aside = directions[:, :1] * y - directions[:, 1:] * x
+        margin = np.minimum(self.clearance, 0.9 * np.hypot(x, y)) ** 2 - aside**2
+        hits = np.where((along > 0) & (margin > 0), along - np.sqrt(margin.clip(0)), _RANGE)
+        return np.asarray(hits.min(1, initial=_RANGE))
+
+    def _free_towards(self, start: np.ndarray, end: np.ndarray, walls: np.ndarray) -> float:
+        """The room left beyond `end`; negative if the way there is not free."""
+        length = math.dist(start, end)
+        return float(self._free(start, (end - start)[None] / max(length, 1e-9), walls)[0]) - length
+
+    def _openings(self, ranges: np.ndarray, walls: np.ndarray) -> list[tuple[list[np.ndarray], float]]:
+        """Gaps between an edge and the nearest obstacle on its open side, nearest first."""
+        points, gaps = _RAYS * ranges[:, None], []
+        for side in (1, -1):
+            edges = (np.roll(ranges, -side) - ranges > _JUMP + 0.06 * ranges) & (ranges > 0) & (ranges < _RANGE - 1)
+            for edge in np.flatnonzero(edges):
+                across = points[(edge + side * np.arange(2, _BINS // 2)) % _BINS]
+                other = across[np.hypot(*(across - points[edge]).T).argmin()]
+                if 2 * self.clearance + 0.15 < math.dist(other, points[edge]) < _WIDEST_OPENING:
+                    gaps.append((points[edge], other))
+        found: list[tuple[list[np.ndarray], float]] = []
+        middles: list[np.ndarray] = []
+        for one, other in sorted(gaps, key=lambda gap: math.hypot(*(gap[0] + gap[1]))):
+            middle, onward = (one + other) / 2, (other - one)[::-1] * (1, -1) / math.dist(one, other)
+            onward *= math.copysign(1, onward @ middle)
+            if math.hypot(*middle) < 0.4 or any(math.dist(middle, taken) < _THRESHOLD for taken in middles):
+                continue
+            before, origin = middle - onward * min(_THRESHOLD, onward @ middle), np.zeros(2)
+            beyond = min(_THRESHOLD, self._free_towards(before, middle, walls) - self.standoff)
+            end = middle + onward * beyond
+            if beyond > 0 and self._free_towards(origin, before, walls) > self.standoff / 2:
+                # It goes only as far as it has seen the floor to be free.
+                while not _in_sight(end, ranges) and (end - middle) @ onward > 0:
+                    end = end - 0.1 * onward
+                if _in_sight(end, ranges):
+                    found.append(([before, end], math.atan2(middle[1], middle[0])))
+                    middles.append(middle)
+        return found
+
+
+def free_ranges(sights: Sequence[Sight]) -> np.ndarray:
+    """In each direction, anticlockwise from the front, the metres to the nearest obstacle or to the last reading."""
+    clouds = []
+    for sight in sights:
+        if sight.depth is None:
+            raise InputError("waypoints need depth, and a camera has none.")
+        clouds.append(depth_sweep(sight.depth, sight.camera, -math.inf, math.inf).points)
+    x, y, z = np.concatenate(clouds).T
+    reach, bins = np.hypot(x, y), (np.arctan2(y, x) * (_BINS / math.tau) + _BINS).astype(int) % _BINS
+    low = z[(np.abs(z) < _FLOOR_ERROR) & (reach < _RANGE / 2)]
+    height = z - (np.quantile(low, 0.2) if len(low) else 0.0)
+    solid = (np.abs(height) > _KERB) & (height < _HEAD)
+    # The edge of a drop is where the line of sight passes the floor's level, and not where it lands.
+    eye = np.mean([sight.camera.mount[2, 3] for sight in sights]) - z + height
+    reach = np.where(height < -_KERB, reach * eye / (eye - height.clip(max=0)), reach)
+    nearest, farthest = np.full(_BINS, _RANGE), np.zeros(_BINS)
+    np.minimum.at(nearest, bins[solid], reach[solid])
+    np.maximum.at(farthest, bins[height < _HEAD], reach[height < _HEAD])
+    ranges = np.minimum(nearest, farthest)
+    between = np.minimum(np.roll(ranges, 1), np.roll(ranges, -1))  # a direction that fell between two pixels
+    return np.where(ranges > 0, ranges, between)
+
+
+def _turns_from(heading: float) -> np.ndarray:
+    return np.abs((_ANGLES - heading + math.pi) % math.tau - math.pi)
+
+
+def _in_sight(point: np.ndarray, ranges: np.ndarray) -> bool:
+    return bool(math.hypot(*point) < ranges[int(math.atan2(point[1], point[0]) % math.tau / math.tau * _BINS) % _BINS])
+
+
+def _poses(points: Sequence[np.ndarray]) -> tuple[Pose, ...]:
+    """Each faces the way it was reached."""
+    legs = pairwise([np.zeros(2), *points])
+    return tuple(Pose(float(b[0]), float(b[1]), 0.0, math.atan2(b[1] - a[1], b[0] - a[0])) for a, b in legs)

@@ -1,0 +1,1 @@
+"""Carrying out a motion, and stopping it."""

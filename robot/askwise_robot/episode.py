@@ -1,0 +1,176 @@
+"""One episode's state machine. The offline loop and the ROS navigator both run it.
+
+    OBSERVING --decide--> MOVING --arrived--> OBSERVING ...
+        \\--decide--> ASKING --answer--> MOVING
+
+STOP, the step limit and every failure lead to ENDED.
+"""
+
+import math
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+import numpy as np
+
+from askwise.conformal.asking.gate import Decision, Gate
+from askwise.conformal.asking.rules import FittedRule
+from askwise.distribution import as_row, from_logits
+from askwise.errors import InputError
+from askwise_policies.geometry import Pose, compose
+from askwise_policies.observation import Candidate, Observation
+from askwise_policies.policy import Inference, scored_candidates
+
+MAX_STEPS = 15  # the ENCP paper's limit on R2R
+
+
+class Phase(Enum):
+    OBSERVING = auto()
+    ASKING = auto()
+    MOVING = auto()
+    ENDED = auto()
+
+
+class Outcome(Enum):
+    """Named as the codes of askwise_msgs/Outcome."""
+
+    STOPPED = auto()
+    STEP_LIMIT = auto()
+    CANCELLED = auto()
+    ABORTED = auto()
+    HELP_TIMEOUT = auto()
+    POLICY_FAILED = auto()
+    OBSERVATION_FAILED = auto()
+    MOTION_FAILED = auto()
+
+
+@dataclass
+class Step:
+    candidates: tuple[Candidate, ...]
+    inference: Inference
+    decision: Decision
+    action: int | None = None  # None until the policy's choice or an answer settles it
+    request_id: str = ""  # fresh for each request, so that no late answer can match another
+    deadline: float = math.inf
+
+    @property
+    def chosen(self) -> Candidate:
+        assert self.action is not None
+        return self.candidates[self.action]
+
+
+class Navigation:
+    """Without a `gate` it takes the policy's best action. With `always_ask` every step goes to the operator."""
+
+    def __init__(
+        self,
+        policy_state: Any,
+        gate: Gate | None,
+        max_steps: int = MAX_STEPS,
+        *,
+        always_ask: bool = False,
+        help_timeout: float = math.inf,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.policy_state = policy_state  # advances only once a step has been executed
+        self.phase = Phase.OBSERVING
+        self.steps: list[Step] = []  # those executed
+        self.current: Step | None = None
+        self.outcome: Outcome | None = None
+        self.message = ""
+        self.asks = 0
+        self._gate = gate.episode() if gate else None
+        self._needs_cues = gate is not None and isinstance(gate.rule, FittedRule)
+        self._max_steps, self.always_ask = max_steps, always_ask
+        self._help_timeout, self._clock = help_timeout, clock
+
+    def decide(self, observation: Observation, inference: Inference, own: Decision | None = None) -> Step:
+        """Raises `InputError` if the policy's output is unusable; the caller then ends the episode.
+
+        `own` is this step's entry of `own_choices`, from a caller that made them for a whole batch.
+        """
+        assert self.phase is Phase.OBSERVING
+        candidates = scored_candidates(inference, observation)
+        if self._gate and self._needs_cues:
+            stop, position, ends = whereabouts(candidates, observation.odometry)
+            decision = self._gate.decide(inference.logits, stop=stop, position=position, ends=ends)
+        elif self._gate:
+            decision = self._gate.decide(inference.logits)
+        else:
+            decision = own or own_choices([as_row(inference.logits)])[0]
+        if self.always_ask and not decision.ask:
+            decision = decision._replace(ask=True, reason="asking at every step")
+        step = self.current = Step(candidates, inference, decision)
+        if decision.ask:
+            step.request_id, step.deadline = str(uuid.uuid4()), self._clock() + self._help_timeout
+            self.phase = Phase.ASKING
+            self.asks += 1
+        else:
+            step.action, self.phase = decision.best, Phase.MOVING
+        return step
+
+    def answer(self, request_id: str, action: int | None) -> None:
+        """Take an operator's action, in the set or not, or None to abort. A rejection says why."""
+        self.check_deadline()
+        step = self.current
+        if self.phase is not Phase.ASKING or step is None or request_id != step.request_id:
+            raise InputError(f"request {request_id!r} is not open.")
+        if action is None:
+            self.end(Outcome.ABORTED, "the operator aborted the episode")
+        elif not 0 <= action < len(step.candidates):
+            raise InputError(f"action {action} is out of range: there are {len(step.candidates)} candidates.")
+        elif not step.decision.valid[action]:
+            raise InputError(f"action {action} is masked by the policy.")
+        else:
+            step.action, self.phase = action, Phase.MOVING
+
+    def check_deadline(self) -> None:
+        if self.phase is Phase.ASKING and self.current and self._clock() >= self.current.deadline:
+            self.end(Outcome.HELP_TIMEOUT, f"nobody answered within {self._help_timeout:g} s")
+
+    def look_again(self) -> None:
+        """Drop the step in hand, as when the robot was moved while it waited. The policy's state stays."""
+        assert self.phase in (Phase.ASKING, Phase.MOVING)
+        if self._gate:
+            self._gate.discard()
+        self.current, self.phase = None, Phase.OBSERVING
+
+    def arrived(self) -> None:
+        """The chosen candidate has been carried out. STOP is carried out at once."""
+        step = self.current
+        assert self.phase is Phase.MOVING and step and step.action is not None
+        if self._gate:
+            self._gate.executed(step.action, helped=step.decision.ask)
+        self.steps.append(step)
+        self.policy_state, self.current, self.phase = step.inference.state, None, Phase.OBSERVING
+        if step.chosen.stop:
+            self.end(Outcome.STOPPED, "STOP was chosen")
+        elif len(self.steps) >= self._max_steps:
+            self.end(Outcome.STEP_LIMIT, f"the limit of {self._max_steps} steps was reached")
+
+    def end(self, outcome: Outcome, message: str) -> None:
+        """The first reason given is the one that stands."""
+        if self.phase is not Phase.ENDED:
+            self.phase, self.outcome, self.message = Phase.ENDED, outcome, message
+
+
+def whereabouts(candidates: Sequence[Candidate], odometry: Pose) -> tuple[list[int], np.ndarray, np.ndarray]:
+    """The candidates that stop, the robot's position, and where each candidate ends, in the episode's frame."""
+    ends = [compose(odometry, candidate.path[-1]) if candidate.path else odometry for candidate in candidates]
+    stop = [index for index, candidate in enumerate(candidates) if candidate.stop]
+    return stop, np.array(odometry[:3], float), np.array([end[:3] for end in ends], float)
+
+
+def own_choices(rows: Sequence[np.ndarray]) -> list[Decision]:
+    """With no gate, each step's decision is its best action. `rows` are from `as_row`."""
+    counts = [*map(len, rows)]
+    logits = np.full((len(rows), max(counts)), -np.inf)
+    logits[np.arange(logits.shape[1]) < np.array(counts)[:, None]] = np.concatenate(rows)
+    probabilities, valid = from_logits(logits)
+    return [
+        Decision([best], best, False, "", probabilities[row, :count], valid[row, :count])
+        for row, (best, count) in enumerate(zip(probabilities.argmax(axis=1).tolist(), counts, strict=True))
+    ]

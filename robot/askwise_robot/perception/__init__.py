@@ -1,0 +1,1 @@
+"""From sensor readings to what the robot knows of its surroundings."""

@@ -1,0 +1,1 @@
+from askwise_nodes.console.node import main as main

@@ -1,0 +1,1 @@
+from askwise_nodes.driver.node import main as main

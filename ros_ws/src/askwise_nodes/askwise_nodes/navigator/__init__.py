@@ -1,0 +1,1 @@
+from askwise_nodes.navigator.node import main as main

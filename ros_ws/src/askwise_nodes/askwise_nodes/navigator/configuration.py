@@ -1,0 +1,125 @@
+"""The navigator's parameters, and the policy and calibration that they name."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import Field
+
+from askwise import Gate, InputError
+from askwise.conformal.calibration import Calibration
+from askwise.distribution import as_row, from_logits
+from askwise.errors import warn
+from askwise_nodes.plumbing.parameters import Parameters
+from askwise_policies import DEMO_BUNDLE, HABITAT_BUNDLE, Policy, load_policy
+from askwise_policies.bundles.loading import read_manifest
+from askwise_policies.bundles.probes import INSTRUCTIONS, probe_episodes
+from askwise_policies.bundles.sessions import Device
+from askwise_robot.episode import MAX_STEPS
+
+
+class NavigatorParameters(Parameters):
+    autostart: bool = Field(True, description="Configure and activate at start, without a lifecycle manager.")
+    bundle: str = Field("", description="The policy bundle's folder; empty for the demo policy.")
+    device: Device = Field("auto", description="What runs the model.")
+    threads: int = Field(1, ge=1, description="CPU threads for inference.")
+    external_policy: bool = Field(False, description="Take scores from action_scores, and load no bundle.")
+    policy_fingerprint: str = Field("", description="Names the external policy's model, as its rollouts did.")
+    action_space: str = Field("", description="What the observations offer; a bundle for another is refused.")
+    calibration: str = Field("", description="The calibration file. Required.")
+    tau: int = Field(-1, ge=-1, description="Ask when the set is larger; 0 always asks, -1 takes the file's.")
+    allow_other_policy: bool = Field(False, description="Run with a calibration made for another model.")
+    max_steps: int = Field(0, ge=0, le=1e6, description="Step limit; 0 takes the calibration's, or else 15.")
+    audit_share: float = Field(0.0, ge=0, le=1, description="Share of episodes picked at random for labelling.")
+    audit_seed: int = Field(-1, ge=-1, description="Seeds that pick; -1 seeds it afresh at each start.")
+    help_timeout: float = Field(120.0, ge=0, le=1e6, description="Seconds to wait for an answer; 0 waits for ever.")
+    observation_timeout: float = Field(30.0, gt=0, description="Seconds to wait for an observation.")
+    inference_timeout: float = Field(30.0, gt=0, description="Seconds to wait for the policy.")
+    motion_timeout: float = Field(120.0, gt=0, description="Seconds to wait for one motion.")
+
+
+# These take effect when the navigator is configured; the others also between episodes.
+POLICY_PARAMETERS = ("bundle", "device", "threads", "external_policy", "policy_fingerprint", "action_space")
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """All that an episode runs with. A change makes a new one, so a failed change leaves the old one whole."""
+
+    settings: NavigatorParameters
+    policy: Policy | None  # None when it runs in another process
+    gate: Gate
+
+    def __post_init__(self) -> None:
+        self.guarantee(self.max_steps)  # refuses another model's calibration
+
+    @classmethod
+    def load(cls, settings: NavigatorParameters) -> "Configuration":
+        gate = _gate(settings, _read_calibration(settings))
+        if settings.external_policy and settings.bundle:
+            raise InputError("give either 'bundle' or 'external_policy', not both.")
+        return cls(settings, None if settings.external_policy else _warm_policy(settings), gate)
+
+    def changed(self, settings: NavigatorParameters, reread: bool) -> "Configuration":
+        calibration = _read_calibration(settings) if reread else self.gate.calibration
+        return Configuration(settings, self.policy, _gate(settings, calibration))
+
+    @property
+    def calibration_path(self) -> str:
+        return str(Path(self.settings.calibration).absolute())
+
+    @property
+    def max_steps(self) -> int:
+        return self.settings.max_steps or self.gate.calibration.guarantee.conditions.max_steps or MAX_STEPS
+
+    @property
+    def fingerprint(self) -> str:
+        return (self.policy.fingerprint or "") if self.policy else self.settings.policy_fingerprint
+
+    @property
+    def action_space(self) -> str:
+        return (self.policy.action_space or "") if self.policy else self.settings.action_space
+
+    @property
+    def provider(self) -> str:
+        return self.policy.provider if self.policy else "another process"
+
+    def guarantee(self, max_steps: int, fingerprint: str = "") -> str:
+        model = fingerprint or self.fingerprint or None
+        live = self.gate.conditions(max_steps, self.action_space or None, model)
+        left = self.gate.guarantee(live, self.settings.allow_other_policy)
+        if model is None and left.kind != "none":
+            return f"{left.statement} This assumes that the unnamed policy is the one that was calibrated."
+        return left.statement
+
+
+def _read_calibration(settings: NavigatorParameters) -> Calibration:
+    if not settings.calibration:
+        raise InputError("the parameter 'calibration' must name a file from `askwise calibrate`.")
+    return Calibration.load(settings.calibration)
+
+
+def _gate(settings: NavigatorParameters, calibration: Calibration) -> Gate:
+    return Gate(calibration, None if settings.tau < 0 else settings.tau)
+
+
+def _warm_policy(settings: NavigatorParameters) -> Policy:
+    bundle = settings.bundle or (HABITAT_BUNDLE if settings.action_space == "waypoints" else DEMO_BUNDLE)
+    manifest = read_manifest(bundle)
+    if settings.action_space not in ("", manifest.action_space):
+        raise InputError(
+            f"{bundle}: the policy scores {manifest.action_space} actions, and the parameter 'action_space' "
+            f"says that it will be offered {settings.action_space} actions."
+        )
+    policy = load_policy(bundle, settings.device, settings.threads)
+    try:
+        state = policy.reset(INSTRUCTIONS[0])
+        for observations in probe_episodes(manifest):
+            inference = policy.infer(state, observations[0])
+            from_logits(as_row(inference.logits)[None])
+            state = inference.state
+    except Exception as error:
+        if not manifest.entry_point:
+            raise InputError(f"{bundle}: the policy failed while warming up on {policy.provider}: {error}") from None
+        # A policy with logic of its own may rightly refuse made-up observations.
+        warn(f"{bundle}: the policy is not warmed up, so its first step may be slow: {error}")
+    return policy

@@ -1,1 +1,0 @@
-"""What the web console and the terminal operator are made of. Only `link` imports ROS."""

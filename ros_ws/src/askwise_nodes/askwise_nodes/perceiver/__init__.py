@@ -1,0 +1,1 @@
+from askwise_nodes.perceiver.node import main as main

@@ -1,0 +1,215 @@
+"""The perceiver: answers each observation request with what the camera saw after the robot came to rest."""
+
+import math
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import Any, Literal
+
+from askwise_msgs import msg
+from nav_msgs.msg import Odometry
+from pydantic import Field, model_validator
+from rclpy.clock import Clock, ClockType, JumpThreshold
+from rclpy.duration import Duration
+from rclpy.node import Node
+from std_msgs.msg import String
+
+from askwise import InputError
+from askwise_nodes.perceiver.camera_feeds import CameraFeeds
+from askwise_nodes.perceiver.turning import Turning
+from askwise_nodes.plumbing import qos
+from askwise_nodes.plumbing.clocks import ros_seconds, running_clock
+from askwise_nodes.plumbing.conversions import observation_message, pose_from_message
+from askwise_nodes.plumbing.diagnostics import Health, publish_diagnostics
+from askwise_nodes.plumbing.feeds import Feed, stamp_of
+from askwise_nodes.plumbing.mounts import Mount
+from askwise_nodes.plumbing.parameters import Parameters, declare
+from askwise_nodes.plumbing.spinning import run_node
+from askwise_policies import Observation
+from askwise_policies.geometry import displaced
+from askwise_robot.action_spaces.proposing import FixedSteps, Proposer
+from askwise_robot.action_spaces.waypoints import Waypoints
+from askwise_robot.perception.looking_around import LookAround
+from askwise_robot.perception.settling import Settling
+
+
+class PerceiverParameters(Parameters):
+    action_space: Literal["vln-ce", "waypoints"] = Field("vln-ce", description="The candidates to offer.")
+    forward_step: float = Field(0.25, ge=0.05, le=5, description="Metres of the forward action.")
+    turn_degrees: float = Field(15.0, ge=3, le=90, description="Degrees of the left and right actions.")
+    clearance: float = Field(0.28, ge=0.1, le=2, description="Metres that a waypoint's path keeps from obstacles.")
+    reach: float = Field(2.5, ge=1, le=5, description="Metres to a waypoint across open floor, at most.")
+    compressed: bool = Field(False, description="Read CompressedImage from <image>/compressed.")
+    use_depth: bool = Field(True, description="Wait for a depth image too, and pass it on.")
+    camera_mount: str = Field("", description="'x y z roll pitch yaw' of the camera's body; empty reads /tf_static.")
+    other_cameras: str = Field("", description="Namespaces of further cameras for waypoints, with commas between.")
+    other_mounts: str = Field("", description="Their mounts, with semicolons between; empty reads /tf_static.")
+    settle_time: float = Field(0.2, ge=0, le=60, description="Seconds at rest before an image counts.")
+    still_distance: float = Field(0.01, gt=0, description="Metres of odometry noise that still count as rest.")
+    still_angle: float = Field(0.01, gt=0, description="The same in radians.")
+    moved_distance: float = Field(0.05, gt=0, description="Metres from an observation at which it is outdated.")
+    moved_angle: float = Field(0.1, gt=0, description="The same in radians.")
+    sensor_timeout: float = Field(5.0, gt=0, description="Seconds to wait for the sensors, once at rest.")
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> "PerceiverParameters":
+        if self.action_space == "waypoints" and not self.use_depth:
+            raise ValueError("waypoints are found from depth, so use_depth must be true")
+        if self.other_mounts and self.other_mounts.count(";") + 1 != len(self.other_namespaces()):
+            raise ValueError("other_mounts must have one mount for each of other_cameras")
+        return self
+
+    def other_namespaces(self) -> list[str]:
+        return [name.rstrip("/") for name in self.other_cameras.replace(",", " ").split()]
+
+
+@dataclass
+class _Wait:
+    request: msg.ObservationRequest
+    settling: Settling
+    since: float
+    around: LookAround
+    frames: dict[Feed, Any] = field(default_factory=dict)  # the first of each that is late enough
+
+
+class Perceiver(Node):
+    def __init__(self) -> None:
+        super().__init__("perceiver")
+        self._settings = settings = declare(self, PerceiverParameters)
+        self._time = running_clock(self)
+        self._propose: Proposer = FixedSteps(settings.forward_step, settings.turn_degrees)
+        self._turning: Turning | None = None
+        if settings.action_space == "waypoints":
+            self._propose, self._turning = Waypoints(settings.clearance, reach=settings.reach), Turning(self)
+        self._wait: _Wait | None = None
+        self._answer: msg.Observation | None = None
+        self._outdated = self._jumped = False
+        self._odom = Feed(self, Odometry, "odom", self._time, self._on_odometry)
+        mounts = {"": Mount(self, "camera_mount", settings.camera_mount)}
+        for name, given in zip_longest(settings.other_namespaces(), filter(None, settings.other_mounts.split(";"))):
+            mounts[f"{name}/"] = Mount(self, "other_mounts", given or "")
+        self._cameras = [
+            CameraFeeds(self, prefix, mount, settings.compressed, settings.use_depth, self._time)
+            for prefix, mount in mounts.items()
+        ]
+        self._images = [feed for camera in self._cameras for feed in camera.images]
+        self._observations = self.create_publisher(msg.Observation, "observation", qos.EXCHANGE)
+        self._notices = self.create_publisher(String, "observation_outdated", qos.EXCHANGE)
+        self.create_subscription(msg.ObservationRequest, "observation_request", self._on_request, qos.EXCHANGE)
+        self.create_timer(0.1, self._try_to_answer, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        backwards = JumpThreshold(min_forward=None, min_backward=Duration(nanoseconds=-1), on_clock_change=False)
+        self._jumps = self.get_clock().create_jump_callback(backwards, post_callback=self._on_jump)
+        publish_diagnostics(self, self._health)
+
+    def _on_jump(self, _: Any) -> None:
+        self._jumped = True  # the clock is locked here, and cannot be read
+
+    def _on_request(self, request: msg.ObservationRequest) -> None:
+        if self._answer and self._answer.request.id == request.id:
+            self._observations.publish(self._answer)
+            if self._outdated:
+                self._notices.publish(String(data=request.id))
+        elif self._wait is None or self._wait.request.id != request.id:
+            self._begin(request)
+
+    def _begin(self, request: msg.ObservationRequest, around: LookAround | None = None) -> None:
+        settings = self._settings
+        if self._turning:
+            self._turning.cancel()
+        settling = Settling(ros_seconds(self), settings.settle_time, settings.still_distance, settings.still_angle)
+        self._wait, self._answer = _Wait(request, settling, self._time(), around or LookAround()), None
+        self._outdated = self._jumped = False
+
+    def _on_odometry(self) -> None:
+        if self._wait:
+            odom = self._odom.read()
+            if self._wait.settling.odometry(pose_from_message(odom.pose.pose), stamp_of(odom)):
+                self._wait.since = self._time()
+            self._try_to_answer()
+        elif self._answer and not self._answer.error and not self._outdated:
+            now, then = pose_from_message(self._odom.read().pose.pose), pose_from_message(self._answer.pose)
+            if displaced(now, then, self._settings.moved_distance, self._settings.moved_angle):
+                self._outdated = True
+                self._notices.publish(String(data=self._answer.request.id))
+
+    def _try_to_answer(self) -> None:
+        now, wait = self._time(), self._wait
+        if wait is None or not ros_seconds(self):  # simulated time has not begun
+            return
+        if self._jumped:
+            self._begin(wait.request)
+            return
+        if self._turning and self._turning.under_way:
+            self._turning.check()
+            return
+        try:
+            self._observe(wait)
+        except InputError as error:
+            if now - wait.since > self._settings.settle_time + self._settings.sensor_timeout:
+                self._fail(wait, str(error))
+
+    def _turned(self, wait: _Wait, failure: str) -> None:
+        if failure:
+            self._fail(wait, f"a turn to look around was stopped: {failure}")
+        else:
+            self._begin(wait.request, wait.around)
+
+    def _fail(self, wait: _Wait, why: str) -> None:
+        self.get_logger().warning(f"no observation: {why}")
+        answer = msg.Observation(request=wait.request, error=why)
+        answer.header.stamp = self.get_clock().now().to_msg()
+        self._reply(answer)
+
+    def _reply(self, answer: msg.Observation) -> None:
+        self._wait, self._answer = None, answer
+        self._observations.publish(answer)
+
+    def _observe(self, wait: _Wait) -> None:
+        """Answers, or begins the next turn. Raises `InputError` with what is still missing."""
+        odom = self._odom.read()
+        if not all(map(math.isfinite, pose := pose_from_message(odom.pose.pose))):
+            raise InputError(f"the pose on {self._odom.topic} is not finite")
+        for feed in self._images:
+            if feed.heard_at < wait.since:  # its stamp may be from before simulated time was reset
+                raise InputError(self._lagging(feed, feed.read()))
+            held = wait.frames.get(feed)
+            if held is not None and wait.settling.vouches_for(stamp_of(held)):
+                continue
+            if held is None or wait.settling.supersedes(stamp_of(feed.read()), stamp_of(held)):
+                wait.frames[feed] = feed.read()
+        for feed, frame in wait.frames.items():
+            if wait.settling.too_early(stamp_of(frame)):
+                raise InputError(self._lagging(feed, frame))
+            if not wait.settling.vouches_for(stamp_of(frame)):
+                raise InputError(self._lagging(self._odom, odom))
+        sights = [camera.sight(wait.frames, odom.child_frame_id) for camera in self._cameras]
+        if self._turning:
+            self._turning.require(wait.request.run_id)
+            if (turn := wait.around.add(pose, sights)) is not None:
+                self._turning.start(odom, turn, lambda failure: self._turned(wait, failure))
+                return
+            sights = wait.around.sights()
+        observation = Observation(*self._propose(sights), odometry=pose, rgb=sights[0].rgb, depth=sights[0].depth)
+        message = observation_message(observation, wait.request)
+        message.header.stamp, message.header.frame_id = wait.frames[self._images[0]].header.stamp, odom.header.frame_id
+        self._reply(message)
+
+    def _lagging(self, feed: Feed, newest: Any) -> str:
+        return (
+            f"nothing recent on {feed.topic}: its newest stamp is {ros_seconds(self) - stamp_of(newest):.1f} s old. "
+            "Is it running, and on the same clock as the other sensors?"
+        )
+
+    def _health(self) -> Health:
+        now, feeds = self._time(), [self._odom, *self._images]
+        silent = [feed.topic for feed in feeds if now - feed.heard_at > self._settings.sensor_timeout]
+        silent += [camera.info.topic for camera in self._cameras if camera.info.heard_at == -math.inf]
+        values = {"action_space": self._settings.action_space}
+        if silent:
+            return Health("ERROR", f"nothing arrives on {', '.join(silent)}", values)
+        if self._answer and self._answer.error:
+            return Health("WARN", self._answer.error, values)
+        return Health("OK", "observing" if self._wait else "idle", values)
+
+
+def main() -> None:
+    run_node(Perceiver)

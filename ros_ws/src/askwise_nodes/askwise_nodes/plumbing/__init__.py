@@ -1,0 +1,1 @@
+"""What every node shares: QoS, parameters, diagnostics, clocks and conversions."""

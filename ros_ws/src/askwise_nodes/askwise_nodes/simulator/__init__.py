@@ -1,0 +1,1 @@
+from askwise_nodes.simulator.node import main as main

@@ -1,0 +1,131 @@
+"""A simulated world: in place of the perceiver and the driver, or with `as_robot` of the hardware under them."""
+
+from pathlib import Path
+from typing import Any
+
+from askwise_msgs import msg
+from askwise_msgs.action import Motion
+from askwise_msgs.srv import AskTeacher, ScoreRun
+from pydantic import Field
+from rclpy.action import ActionServer
+from rclpy.node import Node
+
+from askwise import InputError
+from askwise_nodes.plumbing import qos
+from askwise_nodes.plumbing.conversions import candidate_from_message, observation_message
+from askwise_nodes.plumbing.diagnostics import Health, publish_diagnostics
+from askwise_nodes.plumbing.parameters import Parameters, declare
+from askwise_nodes.plumbing.spinning import run_node
+from askwise_nodes.simulator.base import SimulatedBase
+from askwise_sim import Episode, Trip, WorldSpec
+from askwise_sim.world import Body
+
+
+class SimulatorParameters(Parameters):
+    houses: int = Field(0, ge=0, description="Number of generated houses; 0 to read `episodes` instead.")
+    split: str = Field("test", description="The generated houses' split, which seeds them.")
+    routes: int = Field(5, ge=1, description="Routes in each generated house.")
+    style: str = Field("home", description="home or office.")
+    episodes: str = Field("", description="An R2R, REVERIE or VLN-CE episode file.")
+    graphs: str = Field("", description="The folder of connectivity graphs.")
+    captions: str = Field("", description="A folder of per-view captions.")
+    features: str = Field("", description="A file of per-view feature vectors.")
+    habitat_python: str = Field("", description="Run in Habitat, under this Python.")
+    scenes: str = Field("", description="Habitat: the folder in which each scene_id is found.")
+    action_space: str = Field("", description="Habitat: waypoints, the default, or vln-ce.")
+    turn_degrees: float = Field(15.0, ge=3, le=90, description="Habitat: the VLN-CE turn.")
+    habitat_gpu: int = Field(-1, ge=-1, description="Habitat: the CUDA device that renders; -1 for none.")
+    as_robot: bool = Field(False, description="Habitat: publish sensors and /clock, and obey cmd_vel.")
+    stamped: bool = Field(True, description="As a robot, take TwistStamped; false for Twist.")
+    speed: float = Field(1.0, gt=0, le=20, description="As a robot, simulated seconds a second, at most.")
+
+
+class Simulator(Node):
+    def __init__(self) -> None:
+        super().__init__("simulator")
+        settings = declare(self, SimulatorParameters)
+        if settings.as_robot and not settings.habitat_python:
+            raise InputError("only Habitat can stand in for a robot. Set habitat_python.")
+        world = settings.model_dump(exclude={"as_robot", "stamped", "speed"})
+        for name in ("episodes", "graphs", "captions", "features", "habitat_python", "scenes"):
+            world[name] = Path(world[name]) if world[name] else None
+        world["action_space"] = settings.action_space or None
+        self._world = WorldSpec(**world).open()
+        self._episodes = {episode.id: episode for episode in self._world.episodes}
+        self._trip: Trip | None = None
+        self._run_id = ""
+        self._step = 0
+        self._unspent_observation = ""  # the one from which a motion may still start
+        self._observations = self.create_publisher(msg.Observation, "observation", qos.EXCHANGE)
+        self._base = SimulatedBase(self, settings.stamped, settings.speed) if settings.as_robot else None
+        if not self._base:
+            # Every status message lists all goals whose results are kept, and simulated motions come quickly.
+            self._server = ActionServer(self, Motion, "motion", self._move, result_timeout=2)
+        self.create_service(AskTeacher, "teacher", self._teach)
+        self.create_service(ScoreRun, "score_run", self._score)
+        self.create_subscription(msg.ObservationRequest, "observation_request", self._observe, qos.EXCHANGE)
+        publish_diagnostics(self, lambda: Health("OK", "ready", {"episodes": len(self._episodes)}))
+
+    def _find(self, request: msg.ObservationRequest) -> Episode:
+        if request.episode in self._episodes:
+            return self._episodes[request.episode]
+        matches = [e for e in self._episodes.values() if not request.episode and e.instruction == request.instruction]
+        if len(matches) != 1:
+            raise InputError(
+                f"the simulator has no episode {request.episode!r}. Name one, such as {next(iter(self._episodes))}."
+            )
+        return matches[0]
+
+    def _current(self, run_id: str, step: int | None = None) -> Trip:
+        if self._trip is None or run_id != self._run_id or step not in (None, self._step):
+            raise InputError("the simulator is not at that step of that run. Was it restarted?")
+        return self._trip
+
+    def _observe(self, request: msg.ObservationRequest) -> None:
+        try:
+            if request.run_id != self._run_id and request.step == 0:
+                self._trip, self._run_id, self._step = (self._world.start(self._find(request)), request.run_id, 0)
+                if self._base and isinstance(self._trip, Body):
+                    self._base.embody(self._trip)
+            if self._base:  # the perceiver answers
+                self._current(request.run_id)
+                self._step = request.step
+                return
+            message = observation_message(self._current(request.run_id, request.step).observe(), request)
+            self._unspent_observation = request.id
+        except InputError as error:
+            message = msg.Observation(request=request, error=str(error))
+        message.header.stamp, message.header.frame_id = self.get_clock().now().to_msg(), "odom"
+        self._observations.publish(message)
+
+    def _move(self, handle: Any) -> Motion.Result:
+        goal = handle.request
+        try:
+            if goal.observation_id != self._unspent_observation:
+                raise InputError("the motion is not from the latest observation, or was already carried out.")
+            self._current(goal.run_id).execute(candidate_from_message(goal.candidate), goal.index)
+        except InputError as error:
+            handle.abort()
+            return Motion.Result(code=Motion.Result.REFUSED, message=str(error))
+        self._unspent_observation, self._step = "", self._step + 1
+        handle.succeed()
+        return Motion.Result(code=Motion.Result.ARRIVED)
+
+    def _teach(self, call: AskTeacher.Request, reply: AskTeacher.Response) -> AskTeacher.Response:
+        try:
+            reply.right = self._current(call.run_id, call.step).teacher([*map(candidate_from_message, call.candidates)])
+        except InputError as error:
+            reply.error = str(error)
+        return reply
+
+    def _score(self, call: ScoreRun.Request, reply: ScoreRun.Response) -> ScoreRun.Response:
+        try:
+            metrics = self._current(call.run_id).metrics()
+            reply.names, reply.values = list(metrics), [float(value) for value in metrics.values()]
+        except InputError as error:
+            reply.error = str(error)
+        return reply
+
+
+def main() -> None:
+    run_node(Simulator)

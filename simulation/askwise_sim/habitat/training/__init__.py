@@ -1,1 +1,0 @@
-"""How the shipped vision-and-language policy is made."""

@@ -1,0 +1,149 @@
+"""From a plan to its files: one shard or all, resuming what an earlier attempt left; and shards back to one."""
+
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from askwise.errors import InputError, warn
+from askwise.io.files import cannot_write, prepare_target, read_json_records
+from askwise_sim.parallel.executors import Executor
+from askwise_sim.parallel.job import Plan
+from askwise_sim.parallel.resume import Finished, Piece, differences, read_entry
+
+Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]
+
+
+class Shard(NamedTuple):
+    number: int
+    of: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Shard":
+        parts = text.split("/")
+        if len(parts) != 2 or not all(p.isdecimal() and len(p) < 10 for p in parts) or int(parts[0]) >= int(parts[1]):
+            raise InputError(f"--shard takes i/n with i from 0 to n - 1, such as 0/4 to 3/4, not {text!r}.")
+        return cls(*map(int, parts))
+
+    def share(self, batches: list[range]) -> list[range]:
+        """Neighbouring batches, since they share their scenes."""
+        return batches[self.number * len(batches) // self.of : (self.number + 1) * len(batches) // self.of]
+
+
+def run_plan(
+    executor: Executor,
+    plan: Plan,
+    shard: Shard | None,
+    rollouts: Path | None,
+    trajectories: Path | None,
+    progress: Progress,
+) -> dict[str, float]:
+    batches = shard.share(plan.batches) if shard else plan.batches
+    positions = range(batches[0].start, batches[-1].stop) if batches else range(0)
+    if not batches:
+        warn(f"this shard is empty, since the run has only {len(plan.batches)} batches. Lower --batch-size.")
+    for path in filter(None, (rollouts, trajectories)):
+        with cannot_write(path):
+            prepare_target(path)
+    partial = Path(f"{named}.partial") if (named := rollouts or trajectories) else None
+    with _finished(partial, plan, positions) as finished:
+        resumed = len(finished)
+        left = [batch for batch in batches if not all(map(finished.__contains__, batch))]
+
+        def episodes() -> Iterator[object]:
+            for entries in executor.run(plan.identity, left):
+                with cannot_write(partial or tempfile.gettempdir()):
+                    finished.add(entries)
+                yield from entries
+
+        for _ in progress(episodes(), sum(map(len, left)), "episodes"):
+            pass
+        result = finished.publish(positions, rollouts, trajectories, as_shard=shard is not None)
+    return result | ({"resumed": resumed} if resumed else {})
+
+
+@contextmanager
+def _finished(partial: Path | None, plan: Plan, positions: range) -> Iterator[Finished]:
+    """Removed once the block ends well."""
+    if partial is None:
+        with tempfile.TemporaryFile() as scratch:
+            yield Finished(scratch)
+        return
+    with cannot_write(partial):
+        prepare_target(partial)
+        file = partial.open("a+b")
+    try:
+        _lock(file, partial)
+        finished = _recovered(file, partial, plan, positions)
+        try:
+            yield finished
+        except BaseException:
+            if len(finished):
+                warn(f"the run did not finish. Its {len(finished)} ended episodes are kept in {partial}: run it again.")
+            else:
+                _remove(file, partial)
+            raise
+        _remove(file, partial)
+    finally:
+        with suppress(OSError):  # a write that failed has been reported
+            file.close()
+
+
+def _recovered(file: IO[bytes], partial: Path, plan: Plan, positions: range) -> Finished:
+    finished = Finished(file)
+    try:
+        finished.recover(partial, plan.identity)
+        if sum(map(finished.__contains__, positions)) < len(finished):
+            raise InputError(f"{partial}: is from an unfinished run that differs from this one in: shard.")
+    except InputError as error:
+        raise InputError(f"{error} Repeat that run's command to resume it, or remove the file.") from None
+    return finished
+
+
+def _remove(file: IO[bytes], partial: Path) -> None:
+    if sys.platform == "win32":  # elsewhere the lock is held to the end
+        file.close()
+    partial.unlink(missing_ok=True)
+
+
+def _lock(file: IO[bytes], partial: Path) -> None:
+    if sys.platform != "win32":
+        import fcntl
+
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"{partial}: another run is writing it. Give each run or shard its own output.") from None
+        except OSError:  # some cluster file systems have no locks
+            pass
+
+
+def merge_shards(shards: Sequence[Path], rollouts: Path, trajectories: Path | None) -> dict[str, float]:
+    """The files of the unsplit run, if the shards hold each of its episodes once."""
+    first: tuple[Path, Piece, set[str]] | None = None
+    with cannot_write(tempfile.gettempdir()), tempfile.TemporaryFile() as scratch:
+        finished = Finished(scratch)
+        for path in shards:
+            for place, record in read_json_records(path):
+                entry, piece = read_entry(record, place, path)
+                first = first or (path, piece, set(entry.scores))
+                same_shape = (piece.episodes, set(entry.scores)) == (first[1].episodes, first[2])
+                if differing := differences(first[1].run, piece.run) or ("" if same_shape else "episodes or metrics"):
+                    raise InputError(
+                        f"{path}, {place}: is from another run than {first[0]}. They differ in: {differing}."
+                    )
+                if entry.position in finished:
+                    raise InputError(f"{path}, {place}: episode {record['episode']} comes twice. Name each shard once.")
+                finished.add([entry])
+        if first is None:
+            raise InputError("the shards hold no episodes.")
+        positions = range(first[1].episodes)
+        if len(finished) < first[1].episodes:
+            gap = next(position for position in positions if position not in finished)
+            raise InputError(
+                f"the shards hold {len(finished)} of the run's {first[1].episodes} episodes, and the first that is "
+                f"missing is number {gap + 1}. Name every shard, from 0/n on."
+            )
+        return finished.publish(positions, rollouts, trajectories)

@@ -1,0 +1,75 @@
+"""The interface of a simulated world. It lives beside `Policy` because training needs both."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from askwise_policies.geometry import Pose
+from askwise_policies.observation import Candidate, Observation
+
+if TYPE_CHECKING:
+    from askwise_robot.perception.sensors import Sight
+
+
+@dataclass(frozen=True)
+class Episode:
+    """One instruction. Episodes that share a `route` are not independent."""
+
+    id: str
+    scene: str
+    route: str
+    instruction: str
+
+
+class Trip(ABC):
+    """One episode under way. Several may be open at once."""
+
+    @abstractmethod
+    def observe(self) -> Observation:
+        """What the agent senses now. Calling it again changes nothing."""
+
+    @abstractmethod
+    def teacher(self, candidates: Sequence[Candidate]) -> list[int]:
+        """The indices of the equally right candidates; none if the world cannot tell."""
+
+    @abstractmethod
+    def execute(self, candidate: Candidate, index: int) -> None:
+        """Carry out a candidate other than STOP, which was at `index` among those scored."""
+
+    @abstractmethod
+    def metrics(self) -> dict[str, float]:
+        """success, oracle_success, spl, nav_error, length and ndtw, were the agent to stop here."""
+
+    @abstractmethod
+    def trajectory(self) -> list[Any]:
+        """The places passed, as JSON values in the submission format of the world's benchmark."""
+
+
+class Body(ABC):
+    """A trip that can also be driven freely, in place of a robot's base."""
+
+    pose: Pose
+
+    @abstractmethod
+    def sight(self) -> "Sight": ...
+
+    @abstractmethod
+    def move(self, path: Sequence[Pose]) -> None:
+        """Pass poses that are relative to the body, as far as nothing is in the way."""
+
+
+class World(ABC):
+    action_space: str
+    episodes: Sequence[Episode]
+    max_steps: int = 15  # the step limit of its benchmark
+
+    @abstractmethod
+    def start(self, episode: Episode) -> Trip: ...
+
+    def batches(self, episodes: Sequence[Episode], size: int) -> Iterator[Sequence[Episode]]:
+        """Cut episodes, in their order, into groups that may be under way at once."""
+        return (episodes[start : start + size] for start in range(0, len(episodes), size))
+
+    def close(self) -> None:  # noqa: B027
+        """End any process that the world started."""

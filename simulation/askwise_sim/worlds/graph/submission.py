@@ -1,0 +1,68 @@
+"""Scoring an R2R submission: a JSON list of {"instr_id", "trajectory"}."""
+
+from itertools import pairwise
+from typing import Any
+
+from askwise.errors import InputError, warn
+from askwise.io.files import PathLike, read_json_records
+from askwise.io.text import as_name
+from askwise_sim.metrics import mean_metrics
+from askwise_sim.worlds.graph.building import Building
+from askwise_sim.worlds.graph.world import GraphWorld
+
+
+def score_submission(path: PathLike, world: GraphWorld, allow_missing: bool = False) -> dict[str, float]:
+    """Mean metrics. Leaving episodes out can flatter a result, so it is an error unless allowed."""
+    episodes = {episode.id: episode for episode in world.episodes}
+    scores: dict[str, dict[str, float]] = {}
+    foreign = []
+    for place, entry in read_json_records(path):
+        if not (isinstance(entry, dict) and "instr_id" in entry and "trajectory" in entry):
+            raise InputError(f"{path}, {place}: each entry needs 'instr_id' and 'trajectory'.")
+        name = as_name(entry["instr_id"])
+        if name in scores:
+            raise InputError(f"{path}, {place}: episode {name} appears twice. Keep one trajectory for each.")
+        if name not in episodes:
+            foreign.append(name)
+            continue
+        episode = episodes[name]
+        building = world.buildings[episode.scene]
+        try:
+            nodes = _walk(building, entry["trajectory"], episode.path[0])
+        except InputError as error:
+            raise InputError(f"{path}, {place}, episode {name}: {error}") from None
+        scores[name] = building.score(nodes, [building.node(stop) for stop in episode.path], episode.radius)
+    if not scores and not foreign:
+        raise InputError(f"{path}: holds no trajectories.")
+    if not scores:
+        raise InputError(f"{path}: none of its episodes is in the episode file. Check that both are of one split.")
+    if foreign:
+        warn(f"{len(foreign)} trajectories, such as {foreign[0]}, are not in the episode file and are ignored.")
+    if (missing := episodes.keys() - scores.keys()) and not allow_missing:
+        raise InputError(
+            f"{path}: has no trajectory for {len(missing)} of {len(episodes)} episodes, such as {min(missing)}. "
+            "Add them, or pass --allow-missing to score only those present."
+        )
+    return {"episodes": len(scores), "missing": len(missing), **mean_metrics(list(scores.values()))}
+
+
+def _walk(building: Building, trajectory: Any, start: str) -> list[int]:
+    """A step is [viewpoint, heading, elevation], a viewpoint, or DUET's list of viewpoints. Turns drop out."""
+    steps = trajectory if isinstance(trajectory, list) else []
+    names: list[str] = []
+    for number, step in enumerate(steps):
+        parts = step if isinstance(step, list) else [step]
+        if parts and not isinstance(parts[0], str):  # passing over it would shorten the path
+            raise InputError(f"step {number} must be a viewpoint's name, or a list that starts with one.")
+        named = all(isinstance(part, str) for part in parts)
+        names += map(as_name, parts if named else parts[:1])
+    if names[:1] != [start]:
+        raise InputError(f"the trajectory must begin at the episode's start, {start}.")
+    nodes = [building.node(start)] + [building.node(b) for a, b in pairwise(names) if a != b]
+    for a, b in pairwise(nodes):
+        if b not in building.neighbours[a]:
+            raise InputError(
+                f"it jumps from {building.names[a]} to {building.names[b]}, which no edge joins. "
+                "List every viewpoint passed."
+            )
+    return nodes

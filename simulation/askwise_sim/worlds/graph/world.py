@@ -1,0 +1,165 @@
+"""Episodes on viewpoint graphs."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from askwise.errors import InputError
+from askwise.io.files import PathLike
+from askwise_policies.geometry import Pose, wrap_angle
+from askwise_policies.observation import STOP, Candidate, Observation, View, describe_move
+from askwise_sim.world import Episode, Trip, World
+from askwise_sim.worlds.graph.building import Building, read_building
+from askwise_sim.worlds.graph.episodes import GraphEpisode, read_episodes
+from askwise_sim.worlds.graph.panoramas import MATTERPORT_VIEWS, Captions, Features, read_captions, read_features
+
+_TIE = 1e-7  # metres: paths closer in length than this are equally right
+_TILT = math.radians(30)
+
+
+class GraphWorld(World):
+    action_space = "graph"
+    episodes: Sequence[GraphEpisode]
+
+    def __init__(
+        self,
+        episodes: Sequence[GraphEpisode],
+        buildings: Mapping[str, Building],
+        captions: Captions | None = None,
+        features: Features | None = None,
+    ) -> None:
+        self.episodes = episodes
+        self.buildings = buildings
+        self.captions = captions
+        self.features = features
+        self.surroundings = lru_cache(maxsize=1 << 16)(self._surroundings)
+        self.right_neighbours = lru_cache(maxsize=1 << 16)(self._right_neighbours)
+        for kind, panoramas in (("captions", captions), ("features", features)):
+            for scene, building in buildings.items() if panoramas is not None else ():
+                lacking = [name for name in building.names if (scene, name) not in (panoramas or ())]
+                if lacking:
+                    raise InputError(
+                        f"the {kind} lack {len(lacking)} viewpoints of scene {scene}, such as {lacking[0]}."
+                    )
+        for episode in episodes:
+            try:
+                building = buildings[episode.scene]
+                nodes = [building.node(name) for name in episode.path]
+                building.shortest_path(nodes[0], nodes[-1])
+            except InputError as error:
+                raise InputError(f"episode {episode.id}: {error} Check that the graphs fit the episodes.") from None
+
+    @classmethod
+    def read(
+        cls, episodes: PathLike, graphs: PathLike, captions: PathLike | None = None, features: PathLike | None = None
+    ) -> "GraphWorld":
+        """Open an R2R or REVERIE file with the connectivity folder, and captions or features."""
+        listed = read_episodes(episodes)
+        scenes = dict.fromkeys(episode.scene for episode in listed)
+        return cls(
+            listed,
+            {scene: read_building(graphs, scene) for scene in scenes},
+            read_captions(captions, scenes) if captions else None,
+            read_features(features, scenes) if features else None,
+        )
+
+    def start(self, episode: Episode) -> Trip:
+        assert isinstance(episode, GraphEpisode)
+        return _GraphTrip(self, episode)
+
+    def _right_neighbours(self, scene: str, node: int, goal: int) -> Sequence[int]:
+        """The teacher among the world's own candidates, of which STOP is the last."""
+        building = self.buildings[scene]
+        moves = dict(enumerate(building.neighbours[node]))
+        return [len(moves)] if node == goal else _nearest(building, node, goal, moves)
+
+    def _surroundings(self, scene: str, node: int, heading: float) -> tuple[tuple[Candidate, ...], tuple[View, ...]]:
+        """The candidates and the panorama, from this viewpoint's own views alone."""
+        building = self.buildings[scene]
+        key = (scene, building.names[node])
+        captions = self.captions[key] if self.captions else [""]
+        features = self.features[key] if self.features else None
+        count = len(features) if features is not None else len(captions) if self.captions else 0
+        rows = 3 if count == MATTERPORT_VIEWS else 1
+        columns = count // rows
+
+        def facing(bearing: float, elevation: float) -> View:
+            row = min(max(round(elevation / _TILT), -1), 1) + 1 if rows == 3 else 0
+            index = row * columns + round(bearing / math.tau * columns) % max(columns, 1)
+            caption = index if len(captions) == count else round(bearing / math.tau * len(captions)) % len(captions)
+            vector = None if features is None else features[index]
+            return View(wrap_angle(heading - bearing), elevation, captions[caption], vector)
+
+        views = tuple(
+            facing(math.tau * column / columns, (row - rows // 2) * _TILT)
+            for row in range(rows)
+            for column in range(columns)
+        )
+        here = _pose(building, node, heading)
+        candidates = []
+        for other in building.neighbours[node]:
+            bearing = building.heading(node, other)
+            move = _pose(building, other, bearing).relative_to(here)
+            view = facing(bearing, math.atan2(move.z, math.hypot(move.x, move.y)))
+            candidates.append(
+                Candidate(building.names[other], describe_move(move), (move,), view.caption, view.features)
+            )
+        return (*candidates, STOP), views
+
+
+def _pose(building: Building, node: int, heading: float) -> Pose:
+    x, y, z = building.positions[node]
+    return Pose(x, y, z, math.pi / 2 - heading)
+
+
+def _nearest(building: Building, node: int, goal: int, moves: Mapping[int, int]) -> list[int]:
+    """Of the viewpoints that candidates lead to, by index, those through which the goal is nearest."""
+    apart = building.distances.item
+    lengths = {index: apart(node, via) + apart(goal, via) for index, via in moves.items() if via != node}
+    limit = min(lengths.values(), default=0.0) + _TIE
+    return [index for index, length in lengths.items() if length <= limit]
+
+
+class _GraphTrip(Trip):
+    def __init__(self, world: GraphWorld, episode: GraphEpisode) -> None:
+        self._world, self._episode = world, episode
+        self._building = world.buildings[episode.scene]
+        self._reference = [self._building.node(name) for name in episode.path]
+        self._visits = [(self._reference[0], episode.heading)]
+        self._origin = _pose(self._building, *self._visits[0])
+        self._step = 0
+        self._previous: tuple[Candidate | None, int] = (None, -1)
+        self._offered: Sequence[Candidate] | None = None  # at this viewpoint
+
+    def observe(self) -> Observation:
+        node, heading = self._visits[-1]
+        candidates, views = self._world.surroundings(self._episode.scene, node, heading)
+        self._offered = candidates
+        odometry = _pose(self._building, node, heading).relative_to(self._origin)
+        return Observation(candidates, views, odometry, self._step, *self._previous)
+
+    def teacher(self, candidates: Sequence[Candidate]) -> list[int]:
+        """STOP at the goal; elsewhere the candidates through which the goal is nearest."""
+        node, goal = self._visits[-1][0], self._reference[-1]
+        if candidates is self._offered:
+            return list(self._world.right_neighbours(self._episode.scene, node, goal))
+        if node == goal:
+            return [index for index, candidate in enumerate(candidates) if candidate.stop]
+        moves = {index: self._building.node(one.id) for index, one in enumerate(candidates) if one.path}
+        return _nearest(self._building, node, goal, moves)
+
+    def execute(self, candidate: Candidate, index: int) -> None:
+        """A candidate's id names its viewpoint. A distant one is reached by the shortest path."""
+        node, target = self._visits[-1][0], self._building.node(candidate.id)
+        adjacent = target in self._building.neighbours[node]
+        for hop in [target] if adjacent else self._building.shortest_path(node, target)[1:]:
+            self._visits.append((hop, self._building.heading(self._visits[-1][0], hop)))
+        self._step += 1
+        self._previous, self._offered = (candidate, index), None
+
+    def metrics(self) -> dict[str, float]:
+        return self._building.score([node for node, _ in self._visits], self._reference, self._episode.radius)
+
+    def trajectory(self) -> list[Any]:
+        return [[self._building.names[node], heading, 0.0] for node, heading in self._visits]

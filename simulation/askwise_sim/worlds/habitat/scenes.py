@@ -1,0 +1,49 @@
+"""Where each episode's scene file comes from."""
+
+import shutil
+import tempfile
+import weakref
+from collections.abc import Sequence
+from pathlib import Path
+
+from askwise.errors import InputError
+from askwise.io.files import PathLike
+from askwise_sim.worlds.houses.house import House
+from askwise_sim.worlds.houses.meshes import write_scene
+
+_PUBLISHED_PREFIX = "data/scene_datasets/"  # in some of Habitat's episode files
+
+
+class SceneFolder:
+    """The user's scenes, laid out as the episodes name them, or all in the one folder."""
+
+    def __init__(self, folder: PathLike, names: Sequence[str]) -> None:
+        self._files, missing = {}, []
+        for name in dict.fromkeys(names):
+            tried = [Path(folder) / part for part in (name, name.removeprefix(_PUBLISHED_PREFIX), Path(name).name)]
+            if found := next((path for path in tried if path.is_file()), None):
+                self._files[name] = found.absolute()
+            else:
+                missing.append(tried[0])
+        if missing:
+            raise InputError(
+                f"{len(missing)} of the episodes' {len(missing) + len(self._files)} scenes are missing, such as "
+                f"{missing[0]}. Name the folder in which each scene_id is found."
+            )
+
+    def __call__(self, name: str) -> Path:
+        return self._files[name]
+
+
+class HouseScenes:
+    """Generated houses, each written when it is first needed."""
+
+    def __init__(self, houses: Sequence[House]) -> None:
+        self._houses = {f"{house.name}.glb": house for house in houses}
+        self._folder = Path(tempfile.mkdtemp(prefix="askwise-houses-"))
+        weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+
+    def __call__(self, name: str) -> Path:
+        if not (self._folder / name).exists():
+            write_scene(self._houses[name], self._folder / name)
+        return self._folder / name

@@ -1,0 +1,176 @@
+"""Episodes in continuous scenes, with the four VLN-CE actions or with waypoints."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby, pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from askwise.errors import InputError
+from askwise.io.files import PathLike
+from askwise_policies.geometry import Pose, compose, wrap_angle
+from askwise_policies.observation import Candidate, Observation
+from askwise_robot.action_spaces.proposing import FixedSteps, Proposer
+from askwise_robot.action_spaces.waypoints import Waypoints
+from askwise_robot.perception.sensors import Sight
+from askwise_sim.metrics import path_metrics
+from askwise_sim.world import Body, Episode, Trip, World
+from askwise_sim.worlds.habitat.episodes import HabitatEpisode
+from askwise_sim.worlds.habitat.process import HabitatProcess, Rig, to_habitat
+from askwise_sim.worlds.habitat.teachers import right_steps, right_waypoints
+
+RIGS = {
+    "vln-ce": Rig(rgb=224, depth=256, height=1.25),
+    "waypoints": Rig(rgb=128, depth=80, height=0.88),  # low, so that little floor is hidden under the camera
+}
+ALL_ROUND = (0.0, math.pi / 2, math.pi, -math.pi / 2)
+_STRIDE = 0.25  # metres
+
+
+class HabitatWorld(World):
+    """`scenes` gives the file for an episode's `scene_file`. `gpu` is a CUDA device, or -1 to render with Mesa."""
+
+    episodes: Sequence[HabitatEpisode]
+
+    def __init__(
+        self,
+        episodes: Sequence[HabitatEpisode],
+        scenes: Callable[[str], Path],
+        python: PathLike,
+        action_space: str = "waypoints",
+        turn_degrees: float = 15.0,
+        gpu: int = -1,
+    ) -> None:
+        if action_space not in RIGS:
+            raise InputError(f"Habitat's action spaces are {' and '.join(RIGS)}, not {action_space!r}.")
+        if not 3 <= turn_degrees <= 90 or 360 % turn_degrees:
+            raise InputError(f"a turn must be 3 to 90 degrees and divide 360, which {turn_degrees:g} does not.")
+        # Loading a scene is slow, so its episodes run together.
+        order = {scene: number for number, scene in enumerate(dict.fromkeys(e.scene_file for e in episodes))}
+        self.episodes = sorted(episodes, key=lambda episode: order[episode.scene_file])
+        self.action_space, self._scenes = action_space, scenes
+        self.steps = FixedSteps(_STRIDE, turn_degrees) if action_space == "vln-ce" else None
+        self.propose: Proposer = self.steps or Waypoints()
+        self.max_steps = 500 if self.steps else 15
+        self._process = HabitatProcess(python, RIGS[action_space], gpu)
+
+    def enter(self, episode: HabitatEpisode) -> HabitatProcess:
+        """The simulator, with this episode's scene loaded."""
+        self._process.load(self._scenes(episode.scene_file))
+        return self._process
+
+    def start(self, episode: Episode) -> "HabitatTrip":
+        assert isinstance(episode, HabitatEpisode)
+        return HabitatTrip(self, episode)
+
+    def batches(self, episodes: Sequence[Episode], size: int) -> Iterator[Sequence[Episode]]:
+        for _, same_scene in groupby(episodes, lambda episode: episode.scene):
+            yield from super().batches(list(same_scene), size)
+
+    def close(self) -> None:
+        self._process.close()
+
+
+def strides_along(origin: Pose, paths: Sequence[Sequence[Pose]]) -> np.ndarray:
+    """Paths relative to `origin` as level strides for `HabitatProcess.walk`, padded with zeros."""
+    walks = []
+    for path in paths:
+        corners = np.array([(*compose(origin, pose)[:2], 0.0) for pose in (Pose(), *path)])
+        walks.append(np.diff(_dense(corners), axis=0))
+    strides = np.zeros((len(walks), max(1, *map(len, walks)), 3))
+    for row, walk in zip(strides, walks, strict=True):
+        row[: len(walk)] = walk
+    return strides
+
+
+def _dense(corners: np.ndarray) -> np.ndarray:
+    """The same line with points at most a stride apart."""
+    legs = [np.linspace(a, b, 1 + math.ceil(math.dist(a, b) / _STRIDE - 1e-6))[1:] for a, b in pairwise(corners)]
+    return np.concatenate([corners[:1], *legs])
+
+
+class HabitatTrip(Trip, Body):
+    def __init__(self, world: HabitatWorld, episode: HabitatEpisode) -> None:
+        self._world, self._episode = world, episode
+        start, self._goal = self._sim.snap([episode.start, episode.goal])
+        near = max(math.dist(start, episode.start), math.dist(self._goal, episode.goal)) < 1  # false for NaN
+        self._shortest = float(self._sim.distances([start], [self._goal])[0, 0]) if near else math.inf
+        if math.isinf(self._shortest):
+            raise InputError(
+                f"episode {episode.id}: no walkable way joins its start and goal in {episode.scene_file}. "
+                "Check that the scene is the episode's, and that it stands upright."
+            )
+        self.pose = self._origin = Pose(*start.tolist())._replace(yaw=wrap_angle(episode.yaw))
+        self._places = [self.pose]
+        self._step = 0
+        self._previous: tuple[Candidate | None, int] = (None, -1)
+
+    @property
+    def _sim(self) -> HabitatProcess:
+        return self._world.enter(self._episode)
+
+    def observe(self) -> Observation:
+        sights = self._sim.look(self.pose[:3], self.pose.yaw, ALL_ROUND[: 1 if self._world.steps else None])
+        candidates, views = self._world.propose(sights)
+        odometry = self.pose.relative_to(self._origin)
+        return Observation(candidates, views, odometry, self._step, *self._previous, sights[0].rgb, sights[0].depth)
+
+    def sight(self) -> Sight:
+        return self._sim.look(self.pose[:3], self.pose.yaw)[0]
+
+    def _try(self, paths: Sequence[Sequence[Pose]]) -> tuple[float, np.ndarray, np.ndarray]:
+        """The distance to the goal now, each path's length, and the distance from where it would really end."""
+        strides = strides_along(self.pose, paths or [()])
+        ends = self._sim.walk(self.pose[:3], strides)[: len(paths), -1]
+        metres = self._sim.distances([self.pose[:3], *ends], [self._goal])[:, 0]
+        return float(metres[0]), np.linalg.norm(strides[: len(paths)], axis=-1).sum(1), metres[1:]
+
+    def teacher(self, candidates: Sequence[Candidate]) -> list[int]:
+        moves = [index for index, candidate in enumerate(candidates) if not candidate.stop]
+        if steps := self._world.steps:
+            headings = np.radians(np.arange(0, 360, steps.turn_degrees))
+            here, _, left = self._try([[Pose(_STRIDE * math.cos(h), _STRIDE * math.sin(h))] for h in headings])
+            verdicts = dict(zip(("forward", "left", "right"), right_steps(here - left), strict=True))
+            right = [verdicts.get(candidates[index].id, False) and here > 2 * _STRIDE for index in moves]
+        else:
+            here, lengths, left = self._try([candidates[index].path for index in moves])
+            right = right_waypoints(here, lengths, left, self._episode.radius).tolist()
+        stops = [index for index, c in enumerate(candidates) if c.stop and here < self._episode.radius]
+        return sorted(stops + [index for index, good in zip(moves, right, strict=True) if good])
+
+    def execute(self, candidate: Candidate, index: int) -> None:
+        self.move(candidate.path)
+        self._step += 1
+        self._previous = (candidate, index)
+
+    def move(self, path: Sequence[Pose]) -> None:
+        yaw = wrap_angle(self.pose.yaw + path[-1].yaw)
+        for x, y, z in self._sim.walk(self.pose[:3], strides_along(self.pose, [path]))[0].tolist():
+            self.pose = Pose(x, y, z, yaw)
+            # Small moves of a driven base are merged, since nDTW depends on how densely a path is sampled.
+            if len(self._places) > 1 and math.dist(self.pose[:3], self._places[-2][:3]) < _STRIDE - 0.01:
+                self._places.pop()
+            if self.pose[:3] != self._places[-1][:3]:
+                self._places.append(self.pose)
+
+    def metrics(self) -> dict[str, float]:
+        """nDTW is on straight-line distances, as VLN-CE defines it; the rest is geodesic."""
+        episode, places = self._episode, np.array(self._places)[:, :3]
+        reference = np.array(episode.reference)
+        if not episode.dense_reference:
+            corners = self._sim.snap(reference)
+            legs = [self._sim.path(a, b) for a, b in pairwise(corners[np.isfinite(corners).all(1)])]
+            reference = _dense(np.concatenate([places[:1], *legs]))
+        length = float(np.linalg.norm(np.diff(places, axis=0), axis=1).sum())
+        to_goal = self._sim.distances(places, [self._goal])[:, 0]
+        apart = np.linalg.norm(places[:, None] - reference, axis=-1)
+        return path_metrics(apart, length, self._shortest, episode.radius, to_goal)
+
+    def trajectory(self) -> list[Any]:
+        """As VLN-CE's submissions give each step: in Habitat's axes, the heading anticlockwise from -z."""
+        return [
+            {"position": to_habitat(place[:3]).tolist(), "heading": wrap_angle(place.yaw - math.pi / 2), "stop": False}
+            for place in self._places
+        ]

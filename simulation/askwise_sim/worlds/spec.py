@@ -1,0 +1,55 @@
+"""A description from which a world is opened, shared by the command line and the simulator node."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from askwise.errors import InputError
+from askwise_sim.world import World
+from askwise_sim.worlds.graph.world import GraphWorld
+from askwise_sim.worlds.habitat.episodes import house_episodes, read_episodes
+from askwise_sim.worlds.habitat.scenes import HouseScenes, SceneFolder
+from askwise_sim.worlds.habitat.world import HabitatWorld
+from askwise_sim.worlds.houses.generate import generate_houses, house_world
+
+
+@dataclass(frozen=True)
+class WorldSpec:
+    """A number of generated `houses`, or an `episodes` file: on `graphs`, or with `habitat_python` in `scenes`."""
+
+    houses: int = 0
+    split: str = "test"
+    routes: int = 5
+    style: str = "home"
+    episodes: Path | None = None
+    graphs: Path | None = None
+    captions: Path | None = None
+    features: Path | None = None
+    habitat_python: Path | None = None
+    scenes: Path | None = None
+    action_space: str | None = None  # in Habitat: waypoints, unless it says vln-ce
+    turn_degrees: float = 15.0
+    habitat_gpu: int = -1
+
+    def open(self) -> World:
+        if self.habitat_python:
+            return self._in_habitat(self.habitat_python)
+        if self.scenes or self.action_space not in (None, "graph"):
+            raise InputError("scenes, waypoints and the VLN-CE actions need Habitat. Give --habitat-python.")
+        if self.houses and not (self.episodes or self.graphs or self.captions or self.features):
+            return house_world(generate_houses(self.split, self.houses, self.routes, self.style))
+        if self.episodes and self.graphs and not self.houses:
+            return GraphWorld.read(self.episodes, self.graphs, self.captions, self.features)
+        raise InputError("choose one world: --houses N, or --episodes FILE with --graphs DIR.")
+
+    def _in_habitat(self, python: Path) -> World:
+        if self.graphs or self.captions or self.features:
+            raise InputError("Habitat takes no graphs, captions or features. Leave them or --habitat-python out.")
+        settings = (python, self.action_space or "waypoints", self.turn_degrees, self.habitat_gpu)
+        if self.houses and not (self.episodes or self.scenes):
+            made = generate_houses(self.split, self.houses, self.routes, self.style)
+            episodes = [episode for one in made for episode in house_episodes(one)]
+            return HabitatWorld(episodes, HouseScenes([one.house for one in made]), *settings)
+        if self.episodes and self.scenes and not self.houses:
+            episodes = read_episodes(self.episodes)
+            return HabitatWorld(episodes, SceneFolder(self.scenes, [e.scene_file for e in episodes]), *settings)
+        raise InputError("choose one world in Habitat: --houses N, or --episodes FILE with --scenes DIR.")
