@@ -14,11 +14,37 @@ class InputError(ValueError):
 
 
 class AskwiseWarning(UserWarning):
-    """A result stands, but may not mean what the user expects."""
+    """A result stands, but may not mean what the user expects. Programs match its `code`, as its words may change."""
+
+    code = ""
 
 
-def warn(message: str) -> None:
-    warnings.warn(message, AskwiseWarning, stacklevel=3)
+class Caution(str):
+    """A warning's text that carries its code, to be raised later and kept with a result."""
+
+    code = ""
+
+    def __new__(cls, message: str, code: str = "") -> "Caution":
+        made = super().__new__(cls, message)
+        made.code = code
+        return made
+
+
+class Cautions(list[str]):
+    def add(self, message: str, code: str) -> None:
+        self.append(Caution(message, code))
+
+    def raised(self) -> tuple[str, ...]:
+        """Warn of each, and give the texts to keep."""
+        for caution in self:
+            warn(caution)
+        return tuple(map(str, self))
+
+
+def warn(message: str, code: str = "") -> None:
+    warning = AskwiseWarning(str(message))
+    warning.code = code or getattr(message, "code", "")
+    warnings.warn(warning, stacklevel=3)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:
@@ -37,6 +63,4 @@ def needs_extra(extra: str) -> Iterator[None]:
         other = "\nFor an NVIDIA GPU, write gpu in place of cpu." if extra == "cpu" else ""
         raise InputError(f"this needs {error.name}, which is not installed. Run: {command}{other}") from None
     except ImportError as error:
-        raise InputError(
-            f"{error.name or extra} is installed and cannot be loaded ({error}). Install it again."
-        ) from None
+        raise InputError(f"a package is installed and cannot be loaded ({error}). Install it again.") from None

@@ -69,7 +69,7 @@ def policy_for(spec: "WorldSpec", bundle: Path | None, device: "Device", threads
     if bundle is None and spec.habitat_python and spec.action_space == "vln-ce":
         raise InputError("no policy for the four VLN-CE actions is shipped. Name yours with --policy.")
     if bundle is None and spec.episodes:
-        warn("no --policy was given, so this runs the demo policy, which knows only generated houses.")
+        warn("no --policy was given, so this runs the demo policy, which knows only generated houses.", "demo_policy")
     policy = load_policy(bundle or (HABITAT_BUNDLE if spec.habitat_python else DEMO_BUNDLE), device, threads)
     if spec.habitat_python and not spec.action_space and policy.action_space == "vln-ce":
         spec = replace(spec, action_space="vln-ce")

@@ -1,27 +1,28 @@
-"""One episode's state machine. The offline loop and the ROS navigator both run it.
+"""The episode core. Rollouts, certification's counterfactuals and the ROS navigator all run this one machine.
 
-    OBSERVING --decide--> MOVING --arrived--> OBSERVING ...
+    OBSERVING --decide--> MOVING --moved--> OBSERVING ...
         \\--decide--> ASKING --answer--> MOVING
 
-STOP, the step limit and every failure lead to ENDED.
+STOP, the step limit, the world and every failure lead to ENDED.
 """
 
 import math
 import time
 import uuid
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from askwise.conformal.asking.gate import Decision, Gate
-from askwise.conformal.asking.rules import FittedRule
+from askwise.conformal.asking.rules import ALWAYS
 from askwise.distribution import as_row, from_logits
 from askwise.errors import InputError
+from askwise_policies import Candidate, Observation
 from askwise_policies.geometry import Pose, compose
-from askwise_policies.observation import Candidate, Observation
 from askwise_policies.policy import Inference, scored_candidates
 
 MAX_STEPS = 15  # the ENCP paper's limit on R2R
@@ -45,6 +46,13 @@ class Outcome(Enum):
     POLICY_FAILED = auto()
     OBSERVATION_FAILED = auto()
     MOTION_FAILED = auto()
+    WORLD_ENDED = auto()
+
+
+MotionEnd = Literal["arrived", "blocked", "failed", "world_ended"]  # the last has arrived, and ends the episode
+Source = Literal["policy", "operator", "guidance"]  # guidance is what an earlier answer said about this step
+Event = Literal["started", "decided", "executed", "discarded", "ended"]
+Guide = Callable[[Sequence[Candidate], Observation], int | None]  # the candidate to take, or None once it is done
 
 
 @dataclass
@@ -55,6 +63,7 @@ class Step:
     action: int | None = None  # None until the policy's choice or an answer settles it
     request_id: str = ""  # fresh for each request, so that no late answer can match another
     deadline: float = math.inf
+    source: Source = "policy"
 
     @property
     def chosen(self) -> Candidate:
@@ -63,7 +72,10 @@ class Step:
 
 
 class Navigation:
-    """Without a `gate` it takes the policy's best action. With `always_ask` every step goes to the operator."""
+    """Without a `gate` it takes the policy's best action. With `always_ask` every step goes to the operator.
+
+    A blocked step is observed and decided afresh, at most `retries` times. Each of `subscribers` is told every event.
+    """
 
     def __init__(
         self,
@@ -72,6 +84,7 @@ class Navigation:
         max_steps: int = MAX_STEPS,
         *,
         always_ask: bool = False,
+        retries: int = 0,
         help_timeout: float = math.inf,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
@@ -82,10 +95,19 @@ class Navigation:
         self.outcome: Outcome | None = None
         self.message = ""
         self.asks = 0
+        self.subscribers: list[Callable[[Event], None]] = []
         self._gate = gate.episode() if gate else None
-        self._needs_cues = gate is not None and isinstance(gate.rule, FittedRule)
-        self._max_steps, self.always_ask = max_steps, always_ask
+        self._needs_cues = gate is not None and "history" in gate.rule.needs
+        self._guide: Guide | None = None
+        self._max_steps, self.always_ask, self._retries, self._blocked = max_steps, always_ask, retries, 0
         self._help_timeout, self._clock = help_timeout, clock
+
+    def fork(self) -> "Navigation":
+        """A copy that goes on by itself, with no subscribers. Executed steps and policy states never change."""
+        twin = copy(self)
+        twin.steps, twin.current, twin.subscribers = list(self.steps), copy(self.current), []
+        twin._gate = self._gate.fork() if self._gate else None
+        return twin
 
     def decide(self, observation: Observation, inference: Inference, own: Decision | None = None) -> Step:
         """Raises `InputError` if the policy's output is unusable; the caller then ends the episode.
@@ -101,19 +123,27 @@ class Navigation:
             decision = self._gate.decide(inference.logits)
         else:
             decision = own or own_choices([as_row(inference.logits)])[0]
-        if self.always_ask and not decision.ask:
-            decision = decision._replace(ask=True, reason="asking at every step")
-        step = self.current = Step(candidates, inference, decision)
-        if decision.ask:
-            step.request_id, step.deadline = str(uuid.uuid4()), self._clock() + self._help_timeout
-            self.phase = Phase.ASKING
-            self.asks += 1
+        step = self.current = Step(candidates, inference, decision, decision.best)
+        self.phase = Phase.MOVING
+        if self._guide and (guided := self._guide(candidates, observation)) is not None and decision.valid[guided]:
+            step.decision, step.action, step.source = decision._replace(ask=False, reason=""), guided, "guidance"
         else:
-            step.action, self.phase = decision.best, Phase.MOVING
+            self._guide = None
+            if decision.ask or self.always_ask:
+                self.ask(decision.reason or ALWAYS)
+        self.tell("decided")
         return step
 
-    def answer(self, request_id: str, action: int | None) -> None:
-        """Take an operator's action, in the set or not, or None to abort. A rejection says why."""
+    def ask(self, reason: str) -> None:
+        """Put the step in hand to the operator, before it is carried out."""
+        step = self.current
+        assert self.phase is Phase.MOVING and step
+        step.decision, step.action = step.decision._replace(ask=True, reason=reason), None
+        step.request_id, step.deadline = str(uuid.uuid4()), self._clock() + self._help_timeout
+        self.phase, self.asks = Phase.ASKING, self.asks + 1
+
+    def answer(self, request_id: str, action: int | None, guide: Guide | None = None) -> None:
+        """Take an operator's action, in the set or not, or None to abort. A `guide` settles the steps after it."""
         self.check_deadline()
         step = self.current
         if self.phase is not Phase.ASKING or step is None or request_id != step.request_id:
@@ -125,7 +155,7 @@ class Navigation:
         elif not step.decision.valid[action]:
             raise InputError(f"action {action} is masked by the policy.")
         else:
-            step.action, self.phase = action, Phase.MOVING
+            step.action, step.source, self._guide, self.phase = action, "operator", guide, Phase.MOVING
 
     def check_deadline(self) -> None:
         if self.phase is Phase.ASKING and self.current and self._clock() >= self.current.deadline:
@@ -136,18 +166,27 @@ class Navigation:
         assert self.phase in (Phase.ASKING, Phase.MOVING)
         if self._gate:
             self._gate.discard()
-        self.current, self.phase = None, Phase.OBSERVING
+        self.current, self._guide, self.phase = None, None, Phase.OBSERVING
+        self.tell("discarded")
 
-    def arrived(self) -> None:
-        """The chosen candidate has been carried out. STOP is carried out at once."""
+    def moved(self, how: MotionEnd = "arrived", message: str = "") -> None:
+        """Say how the chosen candidate's motion ended. STOP arrives at once."""
         step = self.current
         assert self.phase is Phase.MOVING and step and step.action is not None
+        if how == "blocked" and self._blocked < self._retries:
+            self._blocked += 1
+            return self.look_again()
+        if how in ("blocked", "failed"):
+            return self.end(Outcome.MOTION_FAILED, message or f"the motion ended as {how}")
         if self._gate:
-            self._gate.executed(step.action, helped=step.decision.ask)
+            self._gate.executed(step.action, helped=step.source != "policy")
         self.steps.append(step)
-        self.policy_state, self.current, self.phase = step.inference.state, None, Phase.OBSERVING
+        self.policy_state, self.current, self.phase, self._blocked = step.inference.state, None, Phase.OBSERVING, 0
+        self.tell("executed")
         if step.chosen.stop:
             self.end(Outcome.STOPPED, "STOP was chosen")
+        elif how == "world_ended":
+            self.end(Outcome.WORLD_ENDED, message or "the world ended the episode")
         elif len(self.steps) >= self._max_steps:
             self.end(Outcome.STEP_LIMIT, f"the limit of {self._max_steps} steps was reached")
 
@@ -155,6 +194,11 @@ class Navigation:
         """The first reason given is the one that stands."""
         if self.phase is not Phase.ENDED:
             self.phase, self.outcome, self.message = Phase.ENDED, outcome, message
+            self.tell("ended")
+
+    def tell(self, event: Event) -> None:
+        for subscriber in self.subscribers:
+            subscriber(event)
 
 
 def whereabouts(candidates: Sequence[Candidate], odometry: Pose) -> tuple[list[int], np.ndarray, np.ndarray]:
@@ -164,7 +208,7 @@ def whereabouts(candidates: Sequence[Candidate], odometry: Pose) -> tuple[list[i
     return stop, np.array(odometry[:3], float), np.array([end[:3] for end in ends], float)
 
 
-def own_choices(rows: Sequence[np.ndarray]) -> list[Decision]:
+def own_choices(rows: Sequence[Any]) -> list[Decision]:
     """With no gate, each step's decision is its best action. `rows` are from `as_row`."""
     counts = [*map(len, rows)]
     logits = np.full((len(rows), max(counts)), -np.inf)

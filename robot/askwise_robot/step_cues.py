@@ -9,9 +9,7 @@ import numpy as np
 
 from askwise.conformal.asking.trail import returning
 from askwise.errors import InputError
-from askwise_policies import DEMO_BUNDLE
-from askwise_policies.geometry import Pose
-from askwise_policies.observation import Candidate, Observation
+from askwise_policies import DEMO_BUNDLE, Candidate, Observation, Pose
 from askwise_robot.episode import whereabouts
 
 DEMO_CONCEPTS = DEMO_BUNDLE.with_name("step_concepts")

@@ -1,12 +1,12 @@
-"""The interface of a simulated world. It lives beside `Policy` because training needs both."""
+"""The interface of a simulated world."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from askwise_policies.geometry import Pose
-from askwise_policies.observation import Candidate, Observation
+from askwise_policies import Candidate, Observation, Pose
+from askwise_robot.episode import MAX_STEPS, MotionEnd
 
 if TYPE_CHECKING:
     from askwise_robot.perception.sensors import Sight
@@ -23,7 +23,7 @@ class Episode:
 
 
 class Trip(ABC):
-    """One episode under way. Several may be open at once."""
+    """One episode under way."""
 
     @abstractmethod
     def observe(self) -> Observation:
@@ -34,8 +34,8 @@ class Trip(ABC):
         """The indices of the equally right candidates; none if the world cannot tell."""
 
     @abstractmethod
-    def execute(self, candidate: Candidate, index: int) -> None:
-        """Carry out a candidate other than STOP, which was at `index` among those scored."""
+    def execute(self, candidate: Candidate, index: int) -> MotionEnd | None:
+        """Carry out a candidate other than STOP, which was at `index` among those scored. None means "arrived"."""
 
     @abstractmethod
     def metrics(self) -> dict[str, float]:
@@ -62,13 +62,15 @@ class Body(ABC):
 class World(ABC):
     action_space: str
     episodes: Sequence[Episode]
-    max_steps: int = 15  # the step limit of its benchmark
+    max_steps: int = MAX_STEPS  # the step limit of its benchmark
+    side_by_side: bool = False  # whether several of its trips may be under way at once
 
     @abstractmethod
     def start(self, episode: Episode) -> Trip: ...
 
     def batches(self, episodes: Sequence[Episode], size: int) -> Iterator[Sequence[Episode]]:
         """Cut episodes, in their order, into groups that may be under way at once."""
+        size = size if self.side_by_side else 1
         return (episodes[start : start + size] for start in range(0, len(episodes), size))
 
     def close(self) -> None:  # noqa: B027

@@ -12,7 +12,10 @@ from compatibility import surface
 
 RELEASED = json.loads(Path(__file__).with_name("released_surface.json").read_text())
 # Defaults that gave wrong results, with what each is now.
-CORRECTED = {}
+CORRECTED = {  # 15 steps overrode a world's own limit
+    "askwise_sim.Driving(max_steps)": "at 3, None",
+    "askwise_sim.certify(max_steps)": "by keyword, None",
+}
 
 
 def breaks(released, now):

@@ -33,7 +33,7 @@ def test_only_a_valid_answer_to_the_open_request_moves_the_robot(navigation):
     navigation.answer(step.request_id, 3)
     with pytest.raises(InputError, match="not open"):
         navigation.answer(step.request_id, 0)
-    navigation.arrived()
+    navigation.moved()
     assert (navigation.outcome, navigation.policy_state, navigation.asks) == (Outcome.STOPPED, "next", 1)
 
 
@@ -48,3 +48,42 @@ def test_a_late_answer_finds_the_episode_over(navigation, clock):
 def test_abort(navigation):
     navigation.answer(navigation.decide(SEEN, UNSURE).request_id, None)
     assert navigation.outcome is Outcome.ABORTED
+
+
+def test_a_fork_goes_its_own_way(navigation):
+    heard = []
+    navigation.subscribers.append(heard.append)
+    request = navigation.decide(SEEN, UNSURE).request_id
+    twin = navigation.fork()
+    twin.answer(request, 3)
+    twin.moved()
+    assert (twin.outcome, navigation.phase, navigation.steps, heard) == (Outcome.STOPPED, Phase.ASKING, [], ["decided"])
+    navigation.answer(request, 1)
+    navigation.moved("world_ended")
+    assert [step.action for step in (*navigation.steps, *twin.steps)] == [1, 3]
+    assert navigation.outcome is Outcome.WORLD_ENDED and heard == ["decided", "executed", "ended"]
+
+
+def test_guided_steps_are_no_asks(navigation):
+    legs = iter([1, None])
+    navigation.answer(navigation.decide(SEEN, UNSURE).request_id, 0, lambda *_: next(legs))
+    for inference in (UNSURE, Inference([9, 0, 0, 0])):
+        navigation.moved()
+        navigation.decide(SEEN, inference)
+    navigation.moved()
+    assert [(step.source, step.action) for step in navigation.steps] == [
+        ("operator", 0),
+        ("guidance", 1),
+        ("policy", 0),
+    ]
+    assert navigation.asks == 1
+
+
+@pytest.mark.parametrize(("how", "tries"), [("blocked", 3), ("failed", 1)])
+def test_only_a_blocked_step_is_tried_again(how, tries):
+    navigation = Navigation("first", None, retries=2)
+    for _ in range(tries):
+        navigation.decide(SEEN, UNSURE)
+        navigation.moved(how, "a chair")
+    assert (navigation.outcome, navigation.message, navigation.steps) == (Outcome.MOTION_FAILED, "a chair", [])
+    assert navigation.policy_state == "first"

@@ -69,7 +69,8 @@ def fit_concepts(
     if len(formulas) < experts:
         warn(
             f"{experts - len(formulas)} of the {experts} experts got no data (under {_LEAST_ROWS} rows), so the model "
-            f"has {len(formulas)}. Ask for fewer experts, or try another seed."
+            f"has {len(formulas)}. Ask for fewer experts, or try another seed.",
+            "idle_experts",
         )
     network = trainer.network.to_onnx(data.inputs[:2])
     description = Description(
@@ -226,5 +227,8 @@ def _tuned(
         else:
             tuned.append([_regression(data, rows, seed).tidy(expert[0], operators)])
         if invalid := np.isnan(evaluate_all(tuned[-1], data.concept_names, predicted[rows])).any(axis=1).sum():
-            warn(f"expert {number} has no valid result for {invalid} of its {rows.sum()} training rows.")
+            warn(
+                f"expert {number} has no valid result for {invalid} of its {rows.sum()} training rows.",
+                "invalid_results",
+            )
     return tuned

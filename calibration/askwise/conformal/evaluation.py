@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from askwise.conformal.asking.gate import Gate
-from askwise.conformal.asking.rules import FittedRule, OnEmpty, Situation, read_driving_rule
+from askwise.conformal.asking.rules import OnEmpty, Situation, read_driving_rule
 from askwise.conformal.calibration import Calibration
 from askwise.conformal.guarantee import Guarantee, no_guarantee
 from askwise.conformal.scores import episode_doubts, episode_maxima, in_set, teacher_scores
 from askwise.conformal.streaming import NO_TEACHER
-from askwise.errors import InputError, warn
+from askwise.errors import Caution, Cautions, InputError
 from askwise.intervals import Interval, mean_interval, rate_interval
 from askwise.rollouts.data import Rollouts
 
@@ -87,7 +87,7 @@ def tally(gate: Gate, rollouts: Rollouts, scores: np.ndarray, threshold: float) 
     covered = labelled & in_set(teacher_scores(scores, rollouts), threshold)
     per_step = (labelled, covered, np.maximum(sizes, 1), sizes == 0)
     labels, hits, members, empty = (np.add.reduceat(x.astype(np.int64), rollouts.starts) for x in per_step)
-    if isinstance(gate.rule, FittedRule):
+    if "history" in gate.rule.needs:
         asks = np.full(len(rollouts), np.nan)
     else:
         situation = Situation(rollouts.probabilities, rollouts.valid, rollouts.step_numbers, sizes)
@@ -110,20 +110,19 @@ def evaluate(
     if guarantee.kind in ("assisted_coverage", "certified_success") and not read_driving_rule(live.ask_rule):
         guarantee = no_guarantee("these rollouts do not say that the calibration's ask rule steered them", live)
     cautions = _cautions(calibration, rollouts)
-    if isinstance(gate.rule, FittedRule):
-        cautions.append(
+    if "history" in gate.rule.needs:
+        cautions.add(
             "a fitted rule depends on the operator's answers, so its asks cannot be replayed. "
-            "Measure them with `askwise rollout --calibration`."
+            "Measure them with `askwise rollout --calibration`.",
+            "asks_not_replayed",
         )
     if guarantee.kind == "none" and guarantee != calibration.guarantee:
-        cautions.append(guarantee.statement)
+        cautions.add(guarantee.statement, "no_guarantee")
     counts = tally(gate, rollouts, calibration.method.score_rollouts(rollouts), calibration.threshold)
     members: dict[str, list[int]] = {}
     for index, name in enumerate(rollouts.names):
         if name.scene is not None:
             members.setdefault(name.scene, []).append(index)
-    for caution in cautions:
-        warn(caution)
     return Evaluation(
         **vars(counts.figures()),
         alpha=calibration.alpha,
@@ -131,16 +130,18 @@ def evaluate(
         rule=gate.rule.describe(),
         scenes={scene: Tally(*(column[members[scene]] for column in counts)).figures() for scene in sorted(members)},
         guarantee=guarantee,
-        warnings=tuple(cautions),
+        warnings=cautions.raised(),
     )
 
 
-def _cautions(calibration: Calibration, rollouts: Rollouts) -> list[str]:
-    cautions = [rollouts.label_bias] if rollouts.label_bias else []
+def _cautions(calibration: Calibration, rollouts: Rollouts) -> Cautions:
+    cautions = Cautions([Caution(rollouts.label_bias, "biased_labels")] if rollouts.label_bias else [])
     if not rollouts.right.any():
         raise InputError(NO_TEACHER)
     if unlabelled := int((~episode_maxima(rollouts.labelled, rollouts)).sum()):
-        cautions.append(f"{unlabelled} episodes have no teacher at any step, and do not count towards coverage.")
+        cautions.add(
+            f"{unlabelled} episodes have no teacher at any step, and do not count towards coverage.", "unlabelled"
+        )
     sample = calibration.sample
     routes = {(scene, route) for scene, route in zip(sample.scenes, sample.routes, strict=True) if route}
     fitted = set(calibration.fitting_routes)
@@ -151,8 +152,9 @@ def _cautions(calibration: Calibration, rollouts: Rollouts) -> list[str]:
         for name, doubt in zip(rollouts.names, episode_doubts(rollouts).tolist(), strict=True)
     )
     if reused:
-        cautions.append(
+        cautions.add(
             f"{reused} of these {len(rollouts)} episodes, or their routes, were used for the calibration, "
-            "so the coverage here is no fair test. Evaluate on other routes."
+            "so the coverage here is no fair test. Evaluate on other routes.",
+            "reused_routes",
         )
     return cautions

@@ -79,8 +79,8 @@ def _plot_sets(report: Report, gate: Gate, rollouts: Rollouts) -> None:
     calibration = gate.calibration
     sizes = in_set(calibration.method.score_rollouts(rollouts), calibration.threshold).sum(axis=1)
     situation = Situation(rollouts.probabilities, rollouts.valid, rollouts.step_numbers, sizes)
-    in_force = gate.rule if isinstance(gate.rule, SetSizeRule) else None
-    rule = in_force or SetSizeRule()
+    in_force = "sets" in gate.rule.needs
+    rule = SetSizeRule(**gate.rule.settings()) if in_force else SetSizeRule()
     taus = np.arange(1, max(sizes.max(), rule.tau, 2) + 1)
     rates = [rule.model_copy(update={"tau": int(tau)}).asks(situation).mean() for tau in taus]
     with report.figure("How many actions the sets hold, and the share of steps at which each tau would ask.") as figure:
@@ -89,7 +89,7 @@ def _plot_sets(report: Report, gate: Gate, rollouts: Rollouts) -> None:
         left.set(xlabel="set size", ylabel="share of steps", title="Set sizes")
         right.plot(taus, rates, "o-", color=BLUE)
         if in_force:
-            right.axvline(in_force.tau, color=GREY, linestyle=":")
+            right.axvline(rule.tau, color=GREY, linestyle=":")
         right.set(xlabel="tau", ylim=(0, None), title="Ask rate against tau")
         for axes in (left, right):
             axes.xaxis.get_major_locator().set_params(integer=True)

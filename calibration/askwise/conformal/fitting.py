@@ -15,7 +15,7 @@ from askwise.conformal.scores import Score, Scorer, Weight
 from askwise.conformal.streaming import Pieces, Scored, fit_network, score_pieces
 from askwise.conformal.units import Ranking, check_delta_fits, check_scenes_named, rank_scores, some_scenes
 from askwise.conformal.weight_network import WeightNetwork
-from askwise.errors import InputError, warn
+from askwise.errors import Cautions, InputError
 from askwise.io.files import PathLike, validate
 from askwise.rollouts.data import Rollouts
 from askwise.rollouts.names import Names
@@ -78,11 +78,9 @@ def calibrate(
 
     guarantee = state_guarantee(Level(alpha, unit, delta), math.isfinite(threshold), conditions)
     if guarantee.kind != "none" and unit == "episode" and delta is None:
-        cautions += _route_cautions(names, rank, alpha)
+        _check_routes(cautions, names, rank, alpha)
     elif guarantee.kind == "none" and conditions.driver == "assisted":
-        cautions.append(guarantee.statement)
-    for caution in cautions:
-        warn(caution)
+        cautions.add(guarantee.statement, "no_guarantee")
     return Calibration(
         alpha=alpha,
         threshold=threshold,
@@ -91,7 +89,7 @@ def calibrate(
         delta=delta,
         ask_rule=rule,
         guarantee=guarantee,
-        warnings=tuple(cautions),
+        warnings=cautions.raised(),
         method=scorer,
         sweep=sweep,
         sample=Sample.model_construct(  # validating would copy every list
@@ -120,7 +118,7 @@ def _ask_rule(conditions: Conditions, tau: int | None, on_empty: OnEmpty | None)
     drove = read_driving_rule(conditions.ask_rule) if conditions.driver == "assisted" else None
     if drove is None:
         return papers
-    if any(getattr(drove, key, None) != value for key, value in given.items()):
+    if any(drove.settings().get(key) != value for key, value in given.items()):
         raise InputError(
             f"these rollouts were steered by another rule ({drove.describe()}), and coverage under help holds for "
             "that rule alone. Leave out tau and on-empty, or record rollouts with the rule that you want."
@@ -128,53 +126,58 @@ def _ask_rule(conditions: Conditions, tau: int | None, on_empty: OnEmpty | None)
     return drove
 
 
-def _data_cautions(found: Scored) -> list[str]:
-    cautions = []
+def _data_cautions(found: Scored) -> Cautions:
+    cautions = Cautions()
     if unlabelled := found.all_steps - len(found.unweighted_steps):
-        cautions.append(
+        cautions.add(
             f"{unlabelled} of {found.all_steps} steps have no teacher ({found.ignored_labels} were -100 or -1), and "
             f"{found.all_episodes - len(found.names)} episodes with none at all are left out. "
-            "Only labelled steps are covered."
+            "Only labelled steps are covered.",
+            "unlabelled",
         )
     if found.training_scenes:
-        cautions.append(
+        cautions.add(
             f"the policy was trained on {len(found.training_scenes)} of these scenes, such as "
-            f"{min(found.training_scenes)}. Expect lower coverage in new buildings; calibrate on unseen ones."
+            f"{min(found.training_scenes)}. Expect lower coverage in new buildings; calibrate on unseen ones.",
+            "training_scenes",
         )
     if repeats := found.names.repeats():
         name = Counter(repeats).most_common(1)[0][0]
-        cautions.append(
+        cautions.add(
             f"{len(repeats)} episodes repeat an earlier one's name, such as {name}. Copies count as fresh evidence "
-            "and overstate the guarantee; remove them, or give repeated runs one 'route'."
+            "and overstate the guarantee; remove them, or give repeated runs one 'route'.",
+            "repeated_episodes",
         )
     return cautions
 
 
-def _threshold_cautions(ranked: Ranking, rank: int, alpha: float, weight: Weight) -> list[str]:
-    cautions, scores = [], ranked.scores
+def _threshold_cautions(ranked: Ranking, rank: int, alpha: float, weight: Weight) -> Cautions:
+    cautions, scores = Cautions(), ranked.scores
     if rank > len(scores):
         spent = ", besides the half that the learned weight takes" if weight == "learned" else ""
-        cautions.append(
+        cautions.add(
             f"{ranked.need(alpha)}{spent}, and there are {ranked.count}. "
-            "The threshold is infinite: every set holds all actions."
+            "The threshold is infinite: every set holds all actions.",
+            "too_few_episodes",
         )
     if masked := int(np.isinf(scores).sum()):
         fatal = len(scores) - masked < rank <= len(scores)
         effect = " That makes the threshold infinite, and no coverage is claimed." if fatal else ""
-        cautions.append(
+        cautions.add(
             f"in {masked} of {len(scores)} {'steps' if ranked.unit == 'step' else 'episodes'} the teacher's action is "
-            f"masked, so no set can hold it.{effect}"
+            f"masked, so no set can hold it.{effect}",
+            "masked_teacher",
         )
     return cautions
 
 
-def _route_cautions(sample: Names, rank: int, alpha: float) -> list[str]:
+def _check_routes(cautions: Cautions, sample: Names, rank: int, alpha: float) -> None:
     """With K routes of m episodes, exchanging whole routes proves k / (n + m) where k / (n + 1) is nominal."""
     routes = int(sample.route_numbers().max()) + 1
     proven = rank / (len(sample) + len(sample) / routes)
-    if routes == len(sample) or proven >= 1 - alpha - 0.005:
-        return []
-    return [
-        f"the {len(sample)} episodes share {routes} routes and are not independent, so coverage may be as low as "
-        f"about {proven:.3f} where {1 - alpha:g} is stated. More routes close the gap."
-    ]
+    if routes < len(sample) and proven < 1 - alpha - 0.005:
+        cautions.add(
+            f"the {len(sample)} episodes share {routes} routes and are not independent, so coverage may be as low as "
+            f"about {proven:.3f} where {1 - alpha:g} is stated. More routes close the gap.",
+            "shared_routes",
+        )

@@ -14,7 +14,10 @@ def check_alpha(alpha: float) -> None:
         hint = f" For {alpha:g}% coverage, give {1 - alpha / 100:.4g}." if 50 <= alpha < 100 else ""
         raise InputError(f"alpha is the miss rate, between 0 and 1, not {alpha:g}.{hint}")
     if alpha > 0.5:
-        warn(f"alpha {alpha:g} asks for only {1 - alpha:.0%} coverage. For {alpha:.0%}, give alpha {1 - alpha:.4g}.")
+        warn(
+            f"alpha {alpha:g} asks for only {1 - alpha:.0%} coverage. For {alpha:.0%}, give alpha {1 - alpha:.4g}.",
+            "large_alpha",
+        )
 
 
 def _exact(alpha: float) -> Fraction:
@@ -42,7 +45,10 @@ def check_delta(delta: float) -> None:
         hint = f" For {delta:g}% confidence, give {1 - delta / 100:.4g}." if 50 <= delta < 100 else ""
         raise InputError(f"delta is the chance of being wrong, between 0 and 1, not {delta:g}.{hint}")
     if delta > 0.5:
-        warn(f"delta {delta:g} asks for only {1 - delta:.0%} confidence. For {delta:.0%}, give delta {1 - delta:.4g}.")
+        warn(
+            f"delta {delta:g} asks for only {1 - delta:.0%} confidence. For {delta:.0%}, give delta {1 - delta:.4g}.",
+            "large_delta",
+        )
 
 
 def confident_rank(count: int, alpha: float, delta: float) -> int:

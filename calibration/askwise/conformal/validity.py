@@ -3,7 +3,7 @@
 import math
 
 from askwise.conditions import Conditions
-from askwise.conformal.asking.rules import DrivingRule, FrozenSetRule, always_asks, read_driving_rule, rule_tau
+from askwise.conformal.asking.rules import DrivingRule, read_driving_rule
 from askwise.conformal.calibration import Calibration
 from askwise.conformal.guarantee import Guarantee, Kind, Level, no_guarantee, state_guarantee, under_help
 from askwise.errors import InputError
@@ -48,7 +48,7 @@ def _calibrated_with_help(calibration: Calibration, rules: list[DrivingRule | No
     if live.driver not in (None, "assisted"):
         return no_guarantee(f"{verb} on runs with help, and these are driven by the {live.driver}", live)
     drove = read_driving_rule(then.ask_rule)
-    if drove is None or any(rule != drove for rule in rules) or live.tau not in (None, rule_tau(drove)):
+    if drove is None or any(rule != drove for rule in rules) or live.tau not in (None, drove.settings().get("tau")):
         was = f" ({drove.describe()})" if drove else ""
         return no_guarantee(f"{verb} under another ask rule{was}, which steers the robot along other paths", live)
     if None not in (then.operator_error, live.operator_error) and then.operator_error != live.operator_error:
@@ -96,8 +96,8 @@ def _calibrated_without_help(calibration: Calibration, rules: list[DrivingRule |
             f"{covered} up to and including the first at which the operator overrules the policy. "
             f"Nothing is guaranteed after that, as the calibration runs had no help.{assumed}",
         )
-    careful = all(_acts_only_on_one_action(rule, calibration) for rule in rules) and (live.tau or 0) <= 1
-    if not careful or extra or live.operator_error:
+    careful = all(rule and rule.asks_at_every_choice(calibration.method, calibration.threshold) for rule in rules)
+    if not careful or (live.tau or 0) > 1 or extra or live.operator_error:
         return left(
             "partial_coverage",
             f"{covered} for as long as the robot stays on the teacher's path. Success is guaranteed only at tau 1 on "
@@ -109,9 +109,3 @@ def _calibrated_without_help(calibration: Calibration, rules: list[DrivingRule |
         f"{covered}, so the robot follows the teacher and arrives. This needs an operator who always picks the "
         "most probable right action, and a teacher that arrives within the step limit.",
     )
-
-
-def _acts_only_on_one_action(rule: DrivingRule | None, calibration: Calibration) -> bool:
-    if isinstance(rule, FrozenSetRule) and rule.tau == 1:
-        return rule.method == calibration.method and rule.threshold >= calibration.threshold
-    return rule is not None and always_asks(rule)

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from askwise.conformal.asking.rules import ConfidenceRule, FittedRule, SetSizeRule, Situation
+from askwise.conformal.asking.rules import ConfidenceRule, Situation
 from askwise.conformal.calibration import Calibration
 from askwise.conformal.guarantee import no_guarantee
 from askwise.conformal.scores import in_set
 from askwise.costs.cases import Cases, Meaning
 from askwise.costs.saved import CostThreshold
-from askwise.errors import InputError
+from askwise.errors import Cautions, InputError
 from askwise.rollouts.data import Rollouts
 
 
@@ -23,21 +23,25 @@ def rollout_cases(
     rollouts: Rollouts, group: str = "route", calibration: Calibration | None = None, source: str = "the rollouts"
 ) -> Cases:
     """One case for each labelled step, grouped by route or scene. `calibration` adds its ask rule as a rival."""
-    cautions = []
+    cautions = Cautions()
     if rollouts.label_bias:
         if rollouts.audited is None or not rollouts.audited.any():
             raise InputError(f"{source}: {rollouts.label_bias}")
-        cautions.append(f"{source}: only its {rollouts.audited.sum()} audited episodes are used, as a fair sample.")
+        cautions.add(
+            f"{source}: only its {rollouts.audited.sum()} audited episodes are used, as a fair sample.",
+            "audited_only",
+        )
         rollouts = rollouts.select(rollouts.audited)
     rows = rollouts.labelled
     if not rows.any():
         raise InputError(f"{source}: no step has a teacher. Give each step the index of its right action as 'teacher'.")
     if not rows.all():
-        cautions.append(f"{source}: {(~rows).sum()} of {len(rows)} steps have no teacher, and are left out.")
+        cautions.add(f"{source}: {(~rows).sum()} of {len(rows)} steps have no teacher, and are left out.", "unlabelled")
     if rollouts.training_scenes:
-        cautions.append(
+        cautions.add(
             f"{source}: the policy was trained on {len(rollouts.training_scenes)} of these scenes. "
-            "Expect more wrong steps in new buildings."
+            "Expect more wrong steps in new buildings.",
+            "training_scenes",
         )
     probabilities, policy = rollouts.probabilities, rollouts.conditions.policy
     wrong = ~rollouts.right[np.arange(len(rows)), probabilities.argmax(axis=1)]
@@ -77,14 +81,14 @@ def _check_policy(calibration: Calibration, policy: str | None) -> None:
 def _asks(calibration: Calibration, rollouts: Rollouts) -> dict[str, np.ndarray]:
     _check_policy(calibration, rollouts.conditions.policy)
     rule = calibration.ask_rule
-    if isinstance(rule, FittedRule):
+    if "history" in rule.needs:
         raise InputError(
             "the calibration's fitted rule depends on the operator's answers, so it cannot be replayed on rollouts. "
             "Give one from `askwise calibrate`, and compare the fitted rule with `askwise rollout --calibration`."
         )
     sizes = in_set(calibration.method.score_rollouts(rollouts), calibration.threshold).sum(axis=1)
     asks = rule.asks(Situation(rollouts.probabilities, rollouts.valid, rollouts.step_numbers, sizes))
-    encp = isinstance(rule, SetSizeRule) and calibration.unit != "step"
+    encp = "sets" in rule.needs and calibration.unit != "step"
     name = f"ENCP, alpha {calibration.alpha:g}" if encp else "the calibration"
     return {f"{name}, {rule.describe()}": asks}
 

@@ -12,7 +12,7 @@ from askwise.costs.figures import Figures, check_population, judge
 from askwise.costs.model import Costs
 from askwise.costs.reliability import Bin, reliability
 from askwise.costs.saved import Alternative, CostThreshold, Split
-from askwise.errors import InputError, warn
+from askwise.errors import Caution, Cautions, InputError
 
 TEST_SHARE = 0.3
 _FEW_CASES = 30
@@ -39,7 +39,7 @@ def fit_threshold(
     """
     costs = Costs.of(cost_fp, cost_fn, prevalence)
     check_population(population)
-    cautions = [*cases.cautions, *(test.cautions if test else ())]
+    cautions = Cautions([*cases.cautions, *(test.cautions if test else ())])
     validation, test, record = _separate(cases, test, split, test_share, seed)
     curve, bins, direction = Curve.of(validation), reliability(validation), cases.meaning.direction
     choice = curve.select(costs)
@@ -65,12 +65,11 @@ def fit_threshold(
 
     cautions += _size_cautions(chosen) + _score_cautions(validation, bins)
     if test and (shared := validation.present_groups() & test.present_groups()):
-        cautions.append(
+        cautions.add(
             f"{len(shared)} groups, such as {min(shared)}, have cases in both the validation and the test data. "
-            "The test figures do not hold for new groups."
+            "The test figures do not hold for new groups.",
+            "shared_groups",
         )
-    for caution in cautions:
-        warn(caution)
     return CostThreshold(
         rule=choice.rule,
         threshold=chosen.threshold,
@@ -89,7 +88,7 @@ def fit_threshold(
             f"The intervals take the {'groups' if cases.groups is not None else 'cases'} as independent.",
             saved.NO_RETUNING,
         ),
-        warnings=tuple(cautions),
+        warnings=cautions.raised(),
         reliability=bins,
         curve=curve,
     )
@@ -135,8 +134,8 @@ def _check_test(cases: Cases, test: Cases) -> None:
         raise InputError(f"{test.source}: holds the very cases that select the threshold. Test on others, or split.")
 
 
-def _size_cautions(chosen: Alternative) -> list[str]:
-    cautions = []
+def _size_cautions(chosen: Alternative) -> Cautions:
+    cautions = Cautions()
     for part, figures, effect in (
         ("validation", chosen.validation, "another sample may well choose another threshold"),
         ("test", chosen.test, "the test cost is uncertain"),
@@ -145,30 +144,34 @@ def _size_cautions(chosen: Alternative) -> list[str]:
             continue
         assert figures.cases is not None and figures.positives is not None
         cautions += [
-            f"too few {kind}: the {part} data has {count}, so {effect}. Aim for {_FEW_CASES} or more."
+            Caution(
+                f"too few {kind}: the {part} data has {count}, so {effect}. Aim for {_FEW_CASES} or more.", "few_cases"
+            )
             for kind, count in (("positives", figures.positives), ("negatives", figures.cases - figures.positives))
             if count < _FEW_CASES
         ]
     groups = (chosen.test or chosen.validation).groups
     if groups is not None and groups < _FEW_GROUPS:
-        cautions.append(f"the interval rests on only {groups} groups, and may be too narrow.")
+        cautions.add(f"the interval rests on only {groups} groups, and may be too narrow.", "few_groups")
     return cautions
 
 
-def _score_cautions(cases: Cases, bins: tuple[Bin, ...]) -> list[str]:
-    cautions = []
+def _score_cautions(cases: Cases, bins: tuple[Bin, ...]) -> Cautions:
+    cautions = Cautions()
     _, fp, fn = sweep(cases)
     area = 1 - float((np.diff(fp) * (fn[1:] + fn[:-1])).sum() / (2 * fp[-1] * fn[0]))
     if area < 0.5:
-        cautions.append(
+        cautions.add(
             f"{cases.meaning.direction} scores go with the negative class here (area under the ROC curve "
-            f"{area:.2f}). Check the score's direction and the positive class."
+            f"{area:.2f}). Check the score's direction and the positive class.",
+            "score_direction",
         )
     if faulty := [one for one in bins if one.miscalibrated]:
         worst = max(faulty, key=lambda one: abs(one.predicted - one.observed))
-        cautions.append(
+        cautions.add(
             f"the scores look like probabilities but are miscalibrated: of {worst.cases} cases given about "
             f"{worst.predicted:.2g}, a share of {worst.observed:.2g} is positive. The threshold does not rely on "
-            "calibration, but do not read it or the scores as probabilities."
+            "calibration, but do not read it or the scores as probabilities.",
+            "miscalibrated",
         )
     return cautions

@@ -1,8 +1,8 @@
 """Reading text as people save it, and saving versioned files atomically."""
 
-import codecs
 import gzip
 import io
+import json
 import math
 import os
 import reprlib
@@ -118,19 +118,10 @@ def _check_line(line: str | bytes, number: int, path: PathLike) -> None:
         )
 
 
-def text_encoding(head: bytes) -> str:
-    """UTF-16 where the first bytes show it, and UTF-8 with an optional byte-order mark otherwise."""
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if len(head) >= 2 and (head[0] == 0) != (head[1] == 0):
-        return "utf-16-be" if head[0] == 0 else "utf-16-le"
-    return "utf-8-sig"
-
-
 @contextmanager
 def open_text(path: PathLike) -> Iterator[IO[str]]:
     with open_bytes(path) as stream:
-        encoding = text_encoding(cast(io.BufferedReader, stream).peek(2))
+        encoding = json.detect_encoding(cast(io.BufferedReader, stream).peek(4))
         try:
             yield io.TextIOWrapper(stream, encoding=encoding)
         except UnicodeError:
@@ -150,7 +141,7 @@ def is_json(path: PathLike) -> bool:
         raise InputError(f"{path}: is a pipe, so its format cannot be told. Give a file; it may be gzipped.")
     with open_bytes(path) as stream:
         head = stream.read(4096)
-    return head.decode(text_encoding(head), errors="ignore").lstrip().startswith(("{", "[{"))
+    return head.decode(json.detect_encoding(head), errors="ignore").lstrip().startswith(("{", "[{"))
 
 
 def read_json_records(path: PathLike) -> Iterator[tuple[str, Any]]:
@@ -275,4 +266,5 @@ class SavedFile(Record):
         return cls.parse(read_json(path, unique_keys=True), path)
 
     def save(self, path: PathLike) -> None:
-        write_text(path, self.model_dump_json(indent=1) + "\n")
+        with atomic_write(path) as stream:
+            stream.writelines([self.__pydantic_serializer__.to_json(self, indent=1), b"\n"])  # bytes, held once

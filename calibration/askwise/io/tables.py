@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 import unicodedata
 import zipfile
@@ -18,7 +19,7 @@ from askwise.errors import InputError, warn
 from askwise.io import limits
 from askwise.io.archives import check_archive
 from askwise.io.dates import DateError, seconds
-from askwise.io.files import PathLike, is_json, open_bytes, read_json_records, read_whole, text_encoding
+from askwise.io.files import PathLike, is_json, open_bytes, read_json_records, read_whole
 from askwise.io.text import as_name
 
 _DELIMITERS = ",;\t|"
@@ -97,7 +98,7 @@ class Table:
             add_number(number)
             add_cells(cells)
         if self._numbers and self._flat[-width].strip().rstrip(":").lower() in _TOTALS:
-            warn(f"{source}, {unit} {self._numbers.pop()}: is a row of totals, and is left out.")
+            warn(f"{source}, {unit} {self._numbers.pop()}: is a row of totals, and is left out.", "totals_row")
             del self._flat[-width:]
         if not self._numbers:
             raise InputError(f"{source}: has a header and no rows.")
@@ -232,10 +233,9 @@ def _under_header(path: PathLike, rows: _Rows, required: Sequence[str], unit: st
 
 
 def _text_table(path: PathLike, content: bytes, required: Sequence[str]) -> Table:
-    try:
-        text = content.decode(text_encoding(content))
-    except UnicodeError:
-        text = content.decode("cp1252", errors="replace")
+    from bs4 import UnicodeDammit
+
+    text = UnicodeDammit(content, user_encodings=[json.detect_encoding(content), "cp1252"]).unicode_markup or ""
     if text.startswith("version https://git-lfs"):
         raise InputError(f"{path}: is a Git LFS pointer. Fetch the file itself with git lfs pull.")
     if content.startswith((b"PAR1", b"ARROW1")):

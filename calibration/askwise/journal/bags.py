@@ -41,7 +41,7 @@ def read_bag(path: PathLike) -> Iterator[Entry]:
     root, found = Path(path), set()
     parts = [root]
     if root.is_dir() and not (root / "metadata.yaml").is_file():
-        warn(f"{path}: has no metadata.yaml, as after a crash. Its files are read one by one.")
+        warn(f"{path}: has no metadata.yaml, as after a crash. Its files are read one by one.", "no_bag_metadata")
         parts = _files(root)
     for part in parts:
         try:

@@ -127,7 +127,7 @@ def parse_entry(content: Any, place: str) -> Entry:
 # The functions below read askwise_msgs by attribute, so they serve both live messages and those from a bag.
 _OUTCOMES = (
     "unknown", "stopped", "step_limit", "cancelled", "aborted", "help_timeout",
-    "policy_failed", "observation_failed", "motion_failed",
+    "policy_failed", "observation_failed", "motion_failed", "world_ended",
 )  # fmt: skip
 _EXECUTED, _ENDED = 1, 2
 

@@ -98,7 +98,10 @@ def read_entries(path: PathLike) -> Iterator[Entry]:
                 if not line.endswith(b"\n") and b"}\r{" in line:
                     raise InputError(f"{file}: its lines end in carriage returns alone. Save it with line feeds.")
                 if not line.endswith(b"\n") and _torn(line):
-                    warn(f"{file}, line {number}: the last line is torn, as by a crash or a full disk, and is skipped.")
+                    warn(
+                        f"{file}, line {number}: the last line is torn, as by a crash or a full disk, and is skipped.",
+                        "torn_line",
+                    )
                 elif line.strip():
                     yield _parse(line, file, number)
 

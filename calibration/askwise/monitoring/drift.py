@@ -9,7 +9,7 @@ import numpy as np
 from askwise.conditions import Conditions
 from askwise.conformal.calibration import Calibration
 from askwise.conformal.scores import episode_doubts, episode_maxima, teacher_scores
-from askwise.errors import InputError, warn
+from askwise.errors import Caution, Cautions, InputError
 from askwise.monitoring.martingale import EITHER_WAY, RISING, Martingale
 from askwise.rollouts.data import EpisodeName, Rollouts
 
@@ -114,14 +114,13 @@ def monitor(calibration: Calibration, rollouts: Rollouts, false_alarm: float = 0
         if watch.alarm and alarm_at is None:
             alarm_at = position
     counted = {str(key): martingale.count for key, martingale in watch.martingales.items()}
-    cautions = [text] if (text := watch.mismatch(rollouts.conditions)) else []
+    cautions = Cautions([Caution(text, "other_conditions")] if (text := watch.mismatch(rollouts.conditions)) else [])
     if skipped := len(rollouts) - counted["doubt"]:
-        cautions.append(
+        cautions.add(
             f"{skipped} of {len(rollouts)} episodes are not counted: they repeat a route, or it is in the calibration. "
-            "The false-alarm bound needs one episode a route."
+            "The false-alarm bound needs one episode a route.",
+            "repeated_routes",
         )
-    for caution in cautions:
-        warn(caution)
     return DriftResult(
         alarm_at,
         watch.alarm,
@@ -131,5 +130,5 @@ def monitor(calibration: Calibration, rollouts: Rollouts, false_alarm: float = 0
         peaks,
         watch.log10_limit,
         false_alarm,
-        tuple(cautions),
+        cautions.raised(),
     )

@@ -1,6 +1,5 @@
 """A new calibration from the audited episodes of a journal."""
 
-import re
 import warnings
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,14 +8,12 @@ from askwise.conformal.calibration import Calibration
 from askwise.conformal.evaluation import evaluate
 from askwise.conformal.fitting import calibrate
 from askwise.conformal.quantile import check_alpha
-from askwise.errors import AskwiseWarning, InputError, warn
+from askwise.errors import AskwiseWarning, Caution, Cautions, InputError
 from askwise.io.files import PathLike
 from askwise.journal.runs import FieldRun
 from askwise.rollouts.data import Rollouts
 from askwise.rollouts.from_journal import read_runs, run_record, scores_infinity
 from askwise.rollouts.records import from_records
-
-_ABOUT_TEACHERS = re.compile("have no teacher|teacher's action is masked")
 
 
 @dataclass(frozen=True)
@@ -68,16 +65,18 @@ def recalibrate(
         raise InputError(f"{journal}: does not record the rule by which the robot asked, so it cannot be kept frozen.")
     used = [run for run in audits if run.conditions == conditions]
     unfinished = [scores_infinity(run) for run in used]
-    cautions = []
+    cautions = Cautions()
     if len(used) < len(audits):
-        cautions.append(
+        cautions.add(
             f"{len(audits) - len(used)} audits are left out: their policy, step limit or way of asking was not "
-            "the latest one's."
+            "the latest one's.",
+            "other_audits",
         )
     if any(unfinished):
-        cautions.append(
+        cautions.add(
             f"{sum(unfinished)} of {len(used)} audits are unfinished and score infinity, which makes the sets larger. "
-            f"{sum(run.unlabelled for run in used if run.whole)} steps await a label in the console."
+            f"{sum(run.unlabelled for run in used if run.whole)} steps await a label in the console.",
+            "unfinished_audits",
         )
 
     def rollouts(runs: list[FieldRun]) -> Rollouts:
@@ -85,8 +84,8 @@ def recalibrate(
         return from_records(records, journal)
 
     method = old.method
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", AskwiseWarning)  # they are in the result, and raised below
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", AskwiseWarning)
         new = calibrate(
             rollouts(used),
             old.alpha if alpha is None else alpha,
@@ -98,10 +97,10 @@ def recalibrate(
             seed=seed,
         )
     # Unfinished audits are written as missing and masked teachers, and the warning above has said what they are.
-    cautions += [text for text in new.warnings if not (any(unfinished) and _ABOUT_TEACHERS.search(text))]
-    for caution in cautions:
-        warn(caution)
-    new = new.model_copy(update={"warnings": tuple(cautions)})
+    codes = {str(one.message): getattr(one.message, "code", "") for one in caught}
+    said = ("unlabelled", "masked_teacher") if any(unfinished) else ()
+    cautions += [Caution(text, codes[text]) for text in new.warnings if codes[text] not in said]
+    new = new.model_copy(update={"warnings": cautions.raised()})
     finished = [run for run, open_ended in zip(used, unfinished, strict=True) if not open_ended]
     sample = rollouts(finished) if finished else None
     return Recalibration(

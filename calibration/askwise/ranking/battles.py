@@ -125,15 +125,24 @@ def _checked(battles: Battles) -> Battles:
     if (mirrored | unjudged).all():
         raise InputError(f"{source}: has no judged battle between two different models.")
     if mirrored.any():
-        warn(f"{source}: battles of a model against itself say nothing and are left out: {mirrored.sum()} of them.")
+        warn(
+            f"{source}: battles of a model against itself say nothing and are left out: {mirrored.sum()} of them.",
+            "self_battles",
+        )
         battles = battles.where(~mirrored)
     if missing := int((unjudged & ~mirrored).sum()):
-        warn(f"{source}: the judge's score is missing in {missing} of {len(battles)} battles. Only votes count there.")
+        warn(
+            f"{source}: the judge's score is missing in {missing} of {len(battles)} battles. Only votes count there.",
+            "missing_scores",
+        )
     spellings: dict[str, str] = {}
     for name in battles.models:
         plain = unicodedata.normalize("NFKC", name).casefold().strip(" .")
         if (other := spellings.setdefault(plain, name)) != name:
-            warn(f"{source}: {other!r} and {name!r} are rated as two models. If they are one, spell them alike.")
+            warn(
+                f"{source}: {other!r} and {name!r} are rated as two models. If they are one, spell them alike.",
+                "similar_names",
+            )
     _check_directions(battles)
     return battles
 
@@ -154,7 +163,7 @@ def _check_directions(battles: Battles) -> None:
             continue
         found = f"{battles.source}: the {what} run against the judge's {against} in {disagree} of {agree + disagree}"
         if bdtr(agree, agree + disagree, 0.5) > 0.05:
-            warn(f"{found} decided battles. That may be chance; check that they are not flipped.")
+            warn(f"{found} decided battles. That may be chance; check that they are not flipped.", "flipped_labels")
             continue
         mends = [f"If 0 means that A wins, give {option}."]
         if not battles.positional:

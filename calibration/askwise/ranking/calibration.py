@@ -104,12 +104,15 @@ class RankCalibration(SavedFile):
         for name in names:
             newcomer = Newcomer(battles, battles.models.index(name), members)
             if not len(newcomer):
-                warn(f"{name} has no judged battle against an anchor, so it has no rating on the human scale.")
+                warn(
+                    f"{name} has no judged battle against an anchor, so it has no rating on the human scale.", "unrated"
+                )
                 continue
             if len(newcomer) < fewest / 2:
                 warn(
                     f"{name} has {len(newcomer)} battles against the anchors, and every calibration model at least "
-                    f"{fewest}. Its interval may not hold."
+                    f"{fewest}. Its interval may not hold.",
+                    "few_battles",
                 )
             theta, error = newcomer.rate(
                 target_of(self.method), self.beta, anchors, self.resamples, model_rng(seed, name)
@@ -133,7 +136,8 @@ class RankCalibration(SavedFile):
         if self.mean_gap and not 0.25 < gap / self.mean_gap < 4:
             warn(
                 f"{battles.source}: scores differ by {gap:.3g} on average, and the calibration's by "
-                f"{self.mean_gap:.3g}. Check that the judge and its scale are the same."
+                f"{self.mean_gap:.3g}. Check that the judge and its scale are the same.",
+                "other_scale",
             )
 
 

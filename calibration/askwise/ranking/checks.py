@@ -40,12 +40,18 @@ def check_graph(battles: Battles, tally: Tally) -> None:
             "Add battles between them, or rank each group alone."
         )
     if not (np.abs(battles.verdict - 0.5) > 0).any():
-        warn(f"{battles.source}: the judge's verdicts are all ties, so hard ratings cannot tell the models apart.")
+        warn(
+            f"{battles.source}: the judge's verdicts are all ties, so hard ratings cannot tell the models apart.",
+            "all_ties",
+        )
     for wins, voter in ((tally.hard, "judge"), (tally.human, "human votes")):
         won, lost = wins.sum(1) > 0, wins.sum(0) > 0
         for mask, record in ((won & ~lost, "undefeated"), (lost & ~won, "always beaten")):
             if mask.any():
-                warn(f"{record} by the {voter}: {_names(battles, mask)}. Only the penalty keeps such a rating finite.")
+                warn(
+                    f"{record} by the {voter}: {_names(battles, mask)}. Only the penalty keeps such a rating finite.",
+                    "unbeaten",
+                )
 
 
 def voted_models(battles: Battles, tally: Tally) -> np.ndarray:
@@ -54,9 +60,12 @@ def voted_models(battles: Battles, tally: Tally) -> np.ndarray:
     groups, votes = components(both), (tally.human + tally.human.T).sum(1)
     voted = (groups == np.bincount(groups).argmax()) & both.any(1)
     if (apart := (votes > 0) & ~voted).any():
-        warn(f"no votes join {_names(battles, apart)} to the other models with votes, so their own votes are not used.")
+        warn(
+            f"no votes join {_names(battles, apart)} to the other models with votes, so their own votes are not used.",
+            "unjoined_votes",
+        )
     if (few := voted & (votes < _FEW_VOTES)).any():
-        warn(f"fewer than {_FEW_VOTES} votes, and so a very noisy human Elo: {_names(battles, few)}.")
+        warn(f"fewer than {_FEW_VOTES} votes, and so a very noisy human Elo: {_names(battles, few)}.", "few_votes")
     return voted
 
 
@@ -72,7 +81,7 @@ def allowed_methods(
         cause = (
             "the votes are all ties" if not (np.abs(battles.human - 0.5) > 0).any() else "scores do not predict votes"
         )
-        warn(f"{battles.source}: {cause}, so beta is 0 and soft ratings cannot tell the models apart.")
+        warn(f"{battles.source}: {cause}, so beta is 0 and soft ratings cannot tell the models apart.", "zero_beta")
     if method != "auto":
         return (method,)
     return tuple(one for one in METHODS if beta is not None or target_of(one) == "hard")

@@ -141,10 +141,14 @@ def _check_same_episodes(results: Sequence[_Result], policies: int) -> None:
     runs = Counter(result.episode for result in results)
     if partial := sum(count < policies for count in runs.values()):
         warn(
-            f"{partial} of {len(runs)} episodes were not run by every policy. Two policies meet only on those of both."
+            f"{partial} of {len(runs)} episodes were not run by every policy. Two policies meet only on those of both.",
+            "unshared_episodes",
         )
     if len({result.conditions for result in results}) > 1:
-        warn("the rollouts differ in their driver or step limit, so the ranking compares more than the policies.")
+        warn(
+            "the rollouts differ in their driver or step limit, so the ranking compares more than the policies.",
+            "mixed_conditions",
+        )
 
 
 def _match_votes(path: PathLike, battles: Sequence[tuple[str, str, str]], a_wins: int) -> np.ndarray:

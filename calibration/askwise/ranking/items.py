@@ -85,7 +85,10 @@ def _unique_items(table: Table, models: list[str], columns: Sequence[str]) -> li
             extended[column] = keys
     if len(extended) == 1:
         column, keys = extended.popitem()
-        warn(f"{table.source}: items repeat across '{column}', so it is read as --item {','.join([*columns, column])}.")
+        warn(
+            f"{table.source}: items repeat across '{column}', so it is read as --item {','.join([*columns, column])}.",
+            "repeated_items",
+        )
         return keys
     seen: dict[Hashable, int] = {}
     row = next(row for row, key in enumerate(zip(models, items, strict=True)) if seen.setdefault(key, row) != row)

@@ -135,9 +135,12 @@ def rank(
         f"Alpha {alpha:g} needs votes on {least_sample(alpha)} calibration models."
     )
     if len(held) < least_sample(alpha):
-        warn(statement)
+        warn(statement, "no_guarantee")
     elif len(held) == least_sample(alpha):
-        warn(f"a new model's interval is finite, but measuring its coverage needs {len(held) + 1} calibration models.")
+        warn(
+            f"a new model's interval is finite, but measuring its coverage needs {len(held) + 1} calibration models.",
+            "coverage_unmeasured",
+        )
     return Leaderboard(
         method=choice.method,
         alpha=alpha,

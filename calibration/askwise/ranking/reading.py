@@ -62,7 +62,10 @@ def read_battles(
         judge = judges[0] or None if len({*judges}) == 1 else None
     own = of_family(sides[0], judges) - of_family(sides[1], judges) if judges else None
     if judge and own is not None and not own.any():
-        warn(f"{path}: no battle sets a model named {judge}... against another, so self-preference is not measured.")
+        warn(
+            f"{path}: no battle sets a model named {judge}... against another, so self-preference is not measured.",
+            "no_self_battles",
+        )
     return Battles.from_columns(
         *sides,
         gap=score_gaps(read_scores(table, f"{score}_a"), read_scores(table, f"{score}_b")) if score else None,

@@ -35,7 +35,10 @@ def read_runs(path: PathLike) -> list[FieldRun]:
     if not known:
         raise InputError(f"{path}: holds no episodes. A folder must be a recorder's journal or a rosbag2 recording.")
     if len(known) < len(runs):
-        warn(f"{path}: {len(runs) - len(known)} runs are left out, as none of their episode events was recorded.")
+        warn(
+            f"{path}: {len(runs) - len(known)} runs are left out, as none of their episode events was recorded.",
+            "runs_without_events",
+        )
     return known
 
 
@@ -61,7 +64,10 @@ def as_rollouts(runs: Sequence[FieldRun], source: PathLike) -> Rollouts:
     settled = {run.info.run_id for run in settled_audits(runs)}
     runs = [run for run in runs if run.decided]
     if broken := sum(not run.whole for run in runs):
-        warn(f"{source}: {broken} of {len(runs)} episodes have not ended or lack steps. Their recorded steps are read.")
+        warn(
+            f"{source}: {broken} of {len(runs)} episodes have not ended or lack steps. Their recorded steps are read.",
+            "broken_episodes",
+        )
     conditions = _shared_conditions(runs, source)
     rollouts = from_records(((f"run {run.info.run_id}", run_record(run, conditions)) for run in runs), source)
     if any(step.teacher is None and not step.decided.ask for run in runs for step in run.steps):
@@ -87,6 +93,9 @@ def _shared_conditions(runs: Sequence[FieldRun], source: PathLike) -> Conditions
     each = [dict(run.conditions) for run in runs] or [{}]
     same = {key: value for key, value in each[0].items() if all(other[key] == value for other in each)}
     if differing := sorted(each[0].keys() - same.keys()):
-        warn(f"{source}: its episodes differ in {', '.join(differing)}, so together they carry no guarantee.")
+        warn(
+            f"{source}: its episodes differ in {', '.join(differing)}, so together they carry no guarantee.",
+            "mixed_conditions",
+        )
         same |= {"driver": "assisted", "ask_rule": None}
     return Conditions(**same)

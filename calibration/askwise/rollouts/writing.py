@@ -5,7 +5,6 @@ import json
 import math
 import os
 from pathlib import Path
-from types import TracebackType
 from typing import Any
 
 from askwise.conditions import Conditions, Driver
@@ -34,14 +33,7 @@ class RolloutWriter:
         ask_rule: dict[str, Any] | None = None,
         operator_error: float | None = None,
     ) -> None:
-        given: dict[str, Any] = {
-            "driver": driver,
-            "tau": tau,
-            "max_steps": max_steps,
-            "action_space": action_space,
-            "policy": policy,
-        }
-        given |= {"ask_rule": ask_rule, "operator_error": operator_error}
+        given = {name: value for name, value in locals().items() if name in Conditions.model_fields}
         conditions = validate(Conditions, given, "RolloutWriter").model_dump(exclude_none=True)
         self._header = {"format": FORMAT, "version": VERSION, "conditions": conditions}
         self._open: dict[str, dict[str, Any]] = {}
@@ -78,17 +70,12 @@ class RolloutWriter:
     def __enter__(self) -> "RolloutWriter":
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
-        whole = False
-        try:
-            if error is None:
-                for name in list(self._open):
-                    self.end(name)
-                whole = True
-        finally:
-            self._file.close(whole)
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is not None:
+            return self._file.close(whole=False)
+        with self._file:
+            for name in list(self._open):
+                self.end(name)
 
 
 class RolloutFile:
@@ -128,7 +115,10 @@ class RolloutFile:
             if whole:
                 self._partial.replace(self.path)
             elif self._ended:
-                warn(f"the run did not finish. Its {len(self._ended)} ended episodes are kept in {self._partial}.")
+                warn(
+                    f"the run did not finish. Its {len(self._ended)} ended episodes are kept in {self._partial}.",
+                    "unfinished_run",
+                )
             else:
                 self._partial.unlink()
 

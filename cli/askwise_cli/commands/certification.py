@@ -55,7 +55,7 @@ def certify(
         alpha=alpha,
         families=chosen_families,
         oracle=oracle,
-        max_steps=max_steps or world.max_steps,
+        max_steps=max_steps,
         seed=seed,
         say=lambda text: print(text, file=sys.stderr),
     )

@@ -98,9 +98,8 @@ def predict(
     found = result.found
     if invalid := int((~found.valid).sum()):
         row = int(found.valid.argmin())
-        warn(
-            f"no valid result for {invalid} of {len(found.valid)} rows. {result.table.place(row)}: {found.faults[row]}."
-        )
+        example = f"{result.table.place(row)}: {found.faults[row]}"
+        warn(f"no valid result for {invalid} of {len(found.valid)} rows. {example}.", "invalid_results")
     if output:
         result.save(output)
     if as_json:

@@ -163,7 +163,7 @@ def _rate_new(
     ratings = saved.rate(battles, alpha, seed)
     statement, notes = saved.statement(alpha), cautions(saved.simulated_votes)
     if saved.quantile(alpha) == float("inf"):
-        warn(statement)
+        warn(statement, "no_guarantee")
     if report:
         ratings_report(ratings, statement, saved.simulated_votes).save(report)
     if as_json:

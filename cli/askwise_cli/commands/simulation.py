@@ -67,12 +67,12 @@ def rollout(
         raise InputError("--shard needs --output, with another name for each shard.")
     gate = Gate.load(calibration, tau) if calibration else None
     driver = driver or ("assisted" if gate else "policy")
-    driving = Driving(driver, gate, Oracle(operator_error, seed), allow_other_policy=allow_other_policy)
+    driving = Driving(driver, gate, Oracle(operator_error, seed), max_steps, allow_other_policy)
     if ray is not None:  # its workers start in other folders
         paths = {name: path for name, path in vars(spec).items() if isinstance(path, Path) and path.exists()}
         spec = replace(spec, **{name: path.absolute() for name, path in paths.items()})  # type: ignore[arg-type]
         policy = policy and policy.absolute()
-    job = Job(partial(policy_for, spec, policy, device, threads), driving, max_steps, limit, batch_size, device)
+    job = Job(partial(policy_for, spec, policy, device, threads), driving, limit, batch_size, device)
     executor: Executor
     if ray is not None:
         executor = RayTasks(
@@ -90,7 +90,8 @@ def rollout(
                 warn(
                     f"{reused} of these {len(plan.routes)} episodes are on routes that made the calibration. They are "
                     "no fair test of it, and calibrating on them again does not give coverage under help. "
-                    "Run other routes."
+                    "Run other routes.",
+                    "reused_routes",
                 )
         result = run_plan(executor, plan, part, output, trajectories, progress)
     print_result(result | {key: result.get(key) for key in ("success_rate", "spl")} | notes, as_json)

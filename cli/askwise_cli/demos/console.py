@@ -1,17 +1,15 @@
 """The demo with a person in the oracle's place. ROS runs in child processes; this one never imports it."""
 
 import json
-import os
 import signal
-import subprocess
-import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
-from askwise import Gate, InputError, calibrate
+from askwise import Gate, calibrate
 from askwise.errors import import_extra
 from askwise.io.files import write_text
-from askwise_cli.demos.through_ros import ros_python
+from askwise_cli.demos.through_ros import ros_python, run_nodes
 from askwise_cli.output import progress
 from askwise_policies import DEMO_BUNDLE, Policy, load_policy
 from askwise_sim import Driving, WorldSpec, as_rollouts, run_episodes
@@ -35,8 +33,9 @@ def run_console_demo(
     ready: Callable[[str], None],
 ) -> None:
     """Returns after Ctrl-C. `ready` is called with the page's address."""
-    command, folder = [*ros_python(), "-m", "askwise_nodes.demo.console"], folder.resolve()
-    import_extra("aiohttp", "console")  # now, and not after the calibration
+    ros_python()  # these two fail now, and not after the calibration
+    import_extra("aiohttp", "console")
+    folder = folder.resolve()
     policy, world = load_policy(DEMO_BUNDLE), WorldSpec(houses, "test", routes=1, style=style).open()
     if calibration is None:
         _calibrate(policy, calibration := folder / "calibration.json")
@@ -55,27 +54,10 @@ def run_console_demo(
         "concept_reasoner": {},
         "console": {"port": port, "journal": journal, "goals": folder / "goals.jsonl"},
     }
-    humble = os.environ.get("ROS_DISTRO") == "humble"
-    local = {"ROS_LOCALHOST_ONLY": "1"} if humble else {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=os.environ | local
-    ) as demo:
-        assert demo.stdin and demo.stdout
-        try:
-            with demo.stdin:
-                json.dump({"nodes": nodes, "goal": goals[0], "logs": folder / "logs"}, demo.stdin, default=str)
-            for line in demo.stdout:
-                if not line.startswith("{"):  # the middleware writes to standard output
-                    print(line, end="", file=sys.stderr)
-                elif error := json.loads(line).get("error"):
-                    raise InputError(error)
-                else:
-                    ready(f"http://127.0.0.1:{port}/")
-            if demo.wait():
-                raise InputError(f"the ROS client exited with {demo.returncode}. The logs are in {folder / 'logs'}.")
-        except KeyboardInterrupt:
-            pass
-        finally:
-            demo.terminate()
-            signal.signal(signal.SIGTERM, before)
+    try:
+        with suppress(KeyboardInterrupt):
+            for _ in run_nodes("console", {"nodes": nodes, "goal": goals[0], "logs": folder / "logs"}):
+                ready(f"http://127.0.0.1:{port}/")
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -27,7 +27,7 @@ def run_habitat(
     # One route a house makes the episodes independent, as the guarantee assumes.
     spec, policy = policy_for(WorldSpec(calibrating, "calibration", 1, habitat_python=python), bundle, "auto", 1)
     with closing(spec.open()) as world:
-        alone = Driving(max_steps=world.max_steps)
+        alone = Driving()
         conditions = alone.conditions(world, policy)
         rollouts = progress(run_episodes(world, policy, alone), calibrating, "calibration houses")
         record_runs(rollouts, conditions, folder / "calibration_rollouts.jsonl")

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from subprocess import PIPE
 from typing import Any
 
 from askwise import InputError
@@ -33,7 +34,7 @@ def run_through_ros(
     logs: Path,
     oracle: Mapping[str, Any] | None = None,
 ) -> Iterator[Trace]:
-    """`navigator` and `oracle` are those nodes' parameters. Discovery is kept to this machine."""
+    """`navigator` and `oracle` are those nodes' parameters."""
     simulator = {name: value for name, value in vars(world).items() if value is not None}
     job = {
         "nodes": {"simulator": simulator, "oracle": oracle or {}, "navigator": navigator},
@@ -42,29 +43,29 @@ def run_through_ros(
         ],
         "logs": logs,
     }
-    local = (
-        {"ROS_LOCALHOST_ONLY": "1"}
-        if os.environ.get("ROS_DISTRO") == "humble"
-        else {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
-    )
-    command = [*ros_python(), "-m", "askwise_nodes.demo.tour"]
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=os.environ | local
-    ) as tour:
-        assert tour.stdin and tour.stdout
+    for record in run_nodes("tour", job):
+        yield Trace(steps=[TraceStep(**step) for step in record.pop("steps")], **record)
+
+
+def run_nodes(demo: str, job: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    """The results of a module of `askwise_nodes.demo`. Discovery is kept to this machine."""
+    humble = os.environ.get("ROS_DISTRO") == "humble"
+    local = {"ROS_LOCALHOST_ONLY": "1"} if humble else {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+    command = [*ros_python(), "-m", f"askwise_nodes.demo.{demo}"]
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True, env=os.environ | local) as child:
+        assert child.stdin and child.stdout
         try:
-            with tour.stdin:
-                json.dump(job, tour.stdin, default=str)
-            for line in tour.stdout:
+            with child.stdin:
+                json.dump(job, child.stdin, default=str)
+            for line in child.stdout:
                 if not line.startswith("{"):  # the middleware writes to standard output
                     print(line, end="", file=sys.stderr)
-                    continue
-                record = json.loads(line)
-                if "error" in record:
-                    tour.wait()
+                elif "error" in (record := json.loads(line)):
+                    child.wait()
                     raise InputError(record["error"])
-                yield Trace(**record | {"steps": [TraceStep(**step) for step in record["steps"]]})
-            if tour.wait():
-                raise InputError(f"the ROS client exited with {tour.returncode}. The nodes' logs are in {logs}.")
+                else:
+                    yield record
+            if child.wait():
+                raise InputError(f"the ROS client exited with {child.returncode}. The logs are in {job['logs']}.")
         finally:
-            tour.terminate()
+            child.terminate()

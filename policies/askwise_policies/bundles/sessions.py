@@ -41,7 +41,7 @@ class Session:
                 self._open(runtime, "cuda", threads)
                 return
             except InputError as error:
-                warn(f"device auto is using the CPU, because {error}")
+                warn(f"device auto is using the CPU, because {error}", "cpu_fallback")
         self._open(runtime, "cpu" if device == "auto" else device, threads)
 
     def _open(self, runtime: Any, device: Device, threads: int) -> None:

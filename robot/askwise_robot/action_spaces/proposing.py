@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from askwise_policies.geometry import Pose
-from askwise_policies.observation import STOP, Candidate, View
+from askwise_policies import STOP, Candidate, Pose, View
 from askwise_robot.perception.sensors import Sight
 
 _PICTURE_WIDTH = 320  # pixels, at most; the pictures travel with every request for help

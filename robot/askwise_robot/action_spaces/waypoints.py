@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from askwise.errors import InputError
-from askwise_policies.geometry import Pose
+from askwise_policies import Pose
 from askwise_policies.observation import STOP, Candidate, View, describe_move
 from askwise_robot.perception.panorama import picture_at, stitch
 from askwise_robot.perception.sensors import Sight, depth_sweep

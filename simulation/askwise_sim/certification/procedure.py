@@ -18,9 +18,8 @@ from askwise.conformal.fitting import calibrate
 from askwise.conformal.guarantee import no_guarantee, state_certificate
 from askwise.conformal.quantile import check_alpha, check_delta
 from askwise.conformal.scores import Scorer
-from askwise.errors import InputError, warn
-from askwise_policies.policy import Policy
-from askwise_robot.episode import MAX_STEPS
+from askwise.errors import Cautions, InputError
+from askwise_policies import Policy
 from askwise_sim.certification.families import family_rules, measure
 from askwise_sim.certification.trees import EpisodeTrees
 from askwise_sim.oracle import Oracle
@@ -77,14 +76,15 @@ def certify(
     alpha: float = 0.1,
     families: Sequence[Family] = FAMILIES,
     oracle: Oracle | None = None,
-    max_steps: int = MAX_STEPS,
+    max_steps: int | None = None,
     split: RouteSplit | None = None,
     seed: int = 0,
     say: Callable[[str], None] = lambda _: None,
 ) -> Certification:
     """Find the least-asking rule whose success is at least `success`, with confidence 1 - `delta`.
 
-    The world's routes are split at random unless `split` is given. `say` is told of the progress.
+    The world's routes are split at random unless `split` is given. The step limit is the world's unless
+    `max_steps` is. `say` is told of the progress.
     """
     check_success(success)
     check_delta(delta)
@@ -95,9 +95,14 @@ def certify(
         raise InputError(f"the families are one or more of {', '.join(FAMILIES)}, not {','.join(families)!r}.")
     oracle, split = oracle or Oracle(), split or RouteSplit.at_random(world.episodes, seed)
     Driving(max_steps=max_steps)  # checks the limit
-    counts, cautions = split.counts(), _cautions(split, policy)
-    for caution in cautions:
-        warn(caution)
+    counts, found = split.counts(), Cautions()
+    if trained := {episode.scene for episode in split.certifying} & policy.training_scenes:
+        found.add(
+            f"the policy was trained on {len(trained)} of the certifying scenes, such as {min(trained)}. Expect less "
+            "success in new buildings, and on new routes too if it was trained on these. Certify on unseen buildings.",
+            "training_scenes",
+        )
+    cautions = found.raised()
     routes = np.unique([episode.route for episode in split.certifying], return_inverse=True)[1]
 
     say(f"Fitting rules on {counts['fitting']} routes ...")
@@ -152,12 +157,3 @@ def _gate(rule: DrivingRule) -> Gate:
     guarantee = no_guarantee("the rule is on trial", Conditions())
     settings = {"alpha": 0.5, "threshold": None, "rank": 1, "unit": "episode", "sweep": (), "sample": blank}
     return Gate(Calibration.model_validate(settings | {"ask_rule": rule, "guarantee": guarantee, "method": Scorer()}))
-
-
-def _cautions(split: RouteSplit, policy: Policy) -> tuple[str, ...]:
-    if trained := {episode.scene for episode in split.certifying} & policy.training_scenes:
-        return (
-            f"the policy was trained on {len(trained)} of the certifying scenes, such as {min(trained)}. Expect less "
-            "success in new buildings, and on new routes too if it was trained on these. Certify on unseen buildings.",
-        )
-    return ()

@@ -1,8 +1,9 @@
 """Many ask rules on the same episodes, at the cost of a few runs.
 
 A step has at most two continuations: the policy's best action, and the operator's answer. So an episode is a binary
-tree, of which only the nodes that some rule reaches are ever computed. A branch is reached by repeating its actions
-from the start, which is exact in a deterministic world. No certificate rests on that: it comes from `run_episodes`.
+tree, of which only the nodes that some rule reaches are ever computed. A node is the episode core with a step in hand,
+and a child is a fork of it. The world repeats the fork's actions from the start, which is exact if it is
+deterministic. No certificate rests on that: it comes from `run_episodes`.
 """
 
 from collections.abc import Sequence
@@ -14,25 +15,22 @@ from askwise.certification.selection import Outcomes
 from askwise.conformal.asking.features import STEP, blank_memory, remember, step_features
 from askwise.conformal.asking.rules import DrivingRule, Situation
 from askwise.conformal.asking.trail import Trail
-from askwise.distribution import as_row, from_logits
-from askwise.errors import InputError
 from askwise.rollouts.data import EpisodeName, Rollouts
-from askwise_policies.observation import Candidate
-from askwise_policies.policy import Policy, scored_candidates
-from askwise_robot.episode import MAX_STEPS, whereabouts
+from askwise_policies import Policy
+from askwise_robot.episode import Navigation, Phase, whereabouts
 from askwise_sim.oracle import Oracle
-from askwise_sim.world import Episode, Trip, World
+from askwise_sim.walk import Walk, decide_together
+from askwise_sim.world import Episode, World
 
 _UNKNOWN, _FAILED, _ARRIVED = -1, -2, -3  # in place of a child's number
 _BATCH = 64
-_Move = tuple[Candidate, int]
 
 
 class _Branch(NamedTuple):
     episode: Episode
-    moves: tuple[_Move, ...]
+    navigation: Navigation
+    teacher: list[int]
     trail: Trail
-    policy_state: Any
 
 
 class Visits(NamedTuple):
@@ -53,11 +51,11 @@ class EpisodeTrees:
         policy: Policy,
         episodes: Sequence[Episode],
         oracle: Oracle | None = None,
-        max_steps: int = MAX_STEPS,
+        max_steps: int | None = None,
     ) -> None:
         self.episodes = episodes
-        self._world, self._policy, self._oracle, self._max_steps = world, policy, oracle or Oracle(), max_steps
-        self._branches: list[tuple[_Branch, _Move, _Move | None]] = []  # with the policy's and the operator's move
+        self._world, self._policy, self._oracle = world, policy, oracle or Oracle()
+        self._branches: list[_Branch] = []
         self._table = {
             "probabilities": np.zeros((0, 0)),
             "valid": np.zeros((0, 0), bool),
@@ -69,8 +67,9 @@ class EpisodeTrees:
         }
         for batch in world.batches(episodes, _BATCH):
             states = policy.reset_batch([episode.instruction for episode in batch])
-            roots = [_Branch(episode, (), Trail(), state) for episode, state in zip(batch, states, strict=True)]
-            self._add(roots, [world.start(episode) for episode in batch])
+            cores = [Navigation(state, None, max_steps or world.max_steps) for state in states]
+            roots = [Walk(world, episode, core, self._oracle) for episode, core in zip(batch, cores, strict=True)]
+            self._add(roots, [Trail()] * len(roots))
 
     def run(self, rule: DrivingRule, episodes: np.ndarray) -> Outcomes:
         return self.walk(rule, episodes, blank_memory(len(episodes)))[0]
@@ -117,68 +116,53 @@ class EpisodeTrees:
         unknown = self._table["children"][nodes, sides] == _UNKNOWN
         edges = [divmod(edge, 2) for edge in np.unique(2 * nodes[unknown] + sides[unknown]).tolist()]
         waiting = iter(edges)
-        for batch in self._world.batches([self._branches[node][0].episode for node, _ in edges], _BATCH):
+        for batch in self._world.batches([self._branches[node].episode for node, _ in edges], _BATCH):
             self._expand([next(waiting) for _ in batch])
         return np.asarray(self._table["children"][nodes, sides])
 
     def _expand(self, edges: list[tuple[int, int]]) -> None:
-        branches: list[_Branch] = []
-        trips, children = [], self._table["children"]
+        walks: list[Walk] = []
+        trails, children = [], self._table["children"]
         for node, side in edges:
-            branch, best, answer = self._branches[node]
-            move = answer if side else best
-            if move is None:  # the operator aborted
-                children[node, side] = _FAILED
-                continue
-            moves, trip = branch.moves if move[0].stop else (*branch.moves, move), self._world.start(branch.episode)
-            for candidate, index in moves:
-                trip.execute(candidate, index)
-            if move[0].stop or len(moves) >= self._max_steps:
-                children[node, side] = _ARRIVED if trip.metrics()["success"] else _FAILED
+            branch = self._branches[node]
+            walk = Walk(self._world, branch.episode, branch.navigation.fork(), self._oracle)
+            walk.teacher = branch.teacher
+            if side:
+                walk.navigation.ask("a rule on trial asks here")
+            walk.act()
+            if walk.navigation.phase is Phase.ENDED:
+                children[node, side] = _ARRIVED if walk.metrics()["success"] else _FAILED
             else:
-                children[node, side] = len(self._branches) + len(branches)
-                branches.append(branch._replace(moves=moves))
-                trips.append(trip)
-        if branches:
-            self._add(branches, trips)
+                children[node, side] = len(self._branches) + len(walks)
+                walks.append(walk)
+                trails.append(branch.trail)
+        if walks:
+            self._add(walks, trails)
 
-    def _add(self, branches: list[_Branch], trips: list[Trip]) -> None:
-        observations = [trip.observe() for trip in trips]
-        inferences = self._policy.infer_batch([branch.policy_state for branch in branches], observations)
-        scored = list(map(scored_candidates, inferences, observations))
-        logits = np.full((len(trips), max(map(len, scored))), -np.inf)
-        for row, inference in enumerate(inferences):
-            logits[row, : len(scored[row])] = as_row(inference.logits)
-        try:
-            probabilities, valid = from_logits(logits)
-        except InputError as error:
-            faulty = branches[int(np.isfinite(logits.max(axis=1)).argmin())]
-            raise InputError(f"episode {faulty.episode.id}, step {len(faulty.moves)}: {error}") from None
-        right, stop = np.zeros((2, *logits.shape), bool)
-        ends, trails = [], []
-        overrules, first = np.zeros(len(trips), bool), len(self._branches)
-        for row, (branch, candidates) in enumerate(zip(branches, scored, strict=True)):
-            stops, position, points = whereabouts(candidates, observations[row].odometry)
-            teacher = trips[row].teacher(candidates)
-            right[row, teacher], stop[row, stops] = True, True
-            ends.append(np.where(valid[row, : len(points), None], points, position))
-            trails.append(branch.trail.at(position, probabilities[row, stops].sum()))
-            best = int(probabilities[row].argmax())
-            answer = self._oracle.answer(branch.episode.id, len(branch.moves), teacher, probabilities[row], valid[row])
-            overrules[row] = answer != best
-            after = branch._replace(trail=trails[-1], policy_state=inferences[row].state)
-            helped = None if answer is None else (candidates[answer], answer)
-            self._branches.append((after, (candidates[best], best), helped))
-        steps = np.array([len(branch.moves) for branch in branches])
+    def _add(self, walks: list[Walk], trails: list[Trail]) -> None:
+        observations, first = decide_together(walks, self._policy, gated=False), len(self._branches)
+        steps: list[Any] = [walk.navigation.current for walk in walks]
+        probabilities = np.zeros((len(walks), max(len(step.candidates) for step in steps)))
+        (valid, right, stop), ends = np.zeros((3, *probabilities.shape), bool), []
+        for row, (walk, step) in enumerate(zip(walks, steps, strict=True)):
+            stops, position, points = whereabouts(step.candidates, observations[row].odometry)
+            probabilities[row, : len(points)], valid[row, : len(points)] = (
+                step.decision.probabilities,
+                step.decision.valid,
+            )
+            right[row, walk.teacher], stop[row, stops] = True, True
+            ends.append(np.where(step.decision.valid[:, None], points, position))
+            trails[row] = trails[row].at(position, probabilities[row, stops].sum())
+            self._branches.append(_Branch(walk.episode, walk.navigation, walk.teacher, trails[row]))
         self._store(
             first,
             probabilities=probabilities,
             valid=valid,
             right=right,
             features=step_features(probabilities, valid, stop, ends, trails),
-            steps=steps,
-            overrules=overrules,
-            children=np.full((len(trips), 2), _UNKNOWN),
+            steps=np.array([len(walk.navigation.steps) for walk in walks]),
+            overrules=np.array([walk.answer() != step.action for walk, step in zip(walks, steps, strict=True)]),
+            children=np.full((len(walks), 2), _UNKNOWN),
         )
 
     def _store(self, first: int, **columns: np.ndarray) -> None:

@@ -10,13 +10,13 @@ import json
 import random
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from askwise.conditions import Conditions
 from askwise.errors import InputError
-from askwise_policies.policy import Policy
+from askwise_policies import Policy
 from askwise_sim.parallel.resume import Entry, Identity, make_entry
 from askwise_sim.rollout import Driving, check_action_space, run_episodes
 from askwise_sim.world import Episode
@@ -28,8 +28,7 @@ _HEAD = 1 << 20  # of a data file, bytes that are hashed with its size
 @dataclass(frozen=True)
 class Job:
     load: Callable[[], tuple[WorldSpec, Policy]]
-    driving: Driving  # but for its step limit
-    max_steps: int | None = None  # by default the world's
+    driving: Driving
     limit: int | None = None  # routes, picked by the oracle's seed
     batch_size: int = 64
     device: str = "auto"
@@ -49,7 +48,7 @@ class OpenJob:
     def __init__(self, job: Job) -> None:
         spec, self._policy = job.load()
         self._world = world = spec.open()
-        self._driving = driving = replace(job.driving, max_steps=job.max_steps or world.max_steps)
+        self._driving = driving = job.driving
         self._episodes = episodes = _chosen(list(world.episodes), job.limit, driving.oracle.seed)
         if repeats := [name for name, count in Counter(e.id for e in episodes).items() if count > 1]:
             raise InputError(f"episode {repeats[0]} is listed twice. Give every episode its own name.")
@@ -67,7 +66,7 @@ class OpenJob:
             "driver": driving.driver,
             "ask rule": _digest(gate and gate.driving_rule().model_dump(mode="json")),
             "operator": _digest([driving.oracle.error_rate, driving.oracle.error_rate and driving.oracle.seed]),
-            "step limit": driving.max_steps,
+            "step limit": driving.max_steps or world.max_steps,
             "batch size": job.batch_size,
             "device": job.device,
         }

@@ -9,15 +9,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from askwise.errors import InputError, import_extra, warn
-from askwise_sim.parallel.executors import ATTEMPTS, Reply, Task, Worker, doing
-from askwise_sim.parallel.job import Job, Plan
-from askwise_sim.parallel.resume import Entry, Identity
-
-_workers: dict[str, Worker] = {}  # in each of Ray's processes, which outlive a task but not the connection
-
-
-def _do(token: str, job: Job, task: Task) -> Reply:
-    return _workers.setdefault(token, Worker(job)).do(task)
+from askwise_sim.parallel.executors import ATTEMPTS, Executor, Task, do_task, doing
+from askwise_sim.parallel.job import Job
 
 
 def _check_address(address: str) -> None:
@@ -35,7 +28,7 @@ def _check_address(address: str) -> None:
         raise InputError(f"no Ray cluster answers at {address} ({error}). Check the address and its port.") from None
 
 
-class RayTasks:
+class RayTasks(Executor):
     """At most `count` at once, or as many as the cluster has room for. Each reserves `cpus` and `gpus`."""
 
     def __init__(self, job: Job, address: str, count: int | None, cpus: int, gpus: int) -> None:
@@ -46,17 +39,13 @@ class RayTasks:
         except (OSError, RuntimeError, ValueError) as error:
             raise InputError(f"cannot join the Ray cluster at {address}: {error}") from None
         if any(ray.cluster_resources().get(kind, 0) < need for kind, need in (("CPU", cpus), ("GPU", gpus))):
-            warn(f"the cluster has no room for a worker of {cpus} CPUs and {gpus} GPUs. Waiting for it to grow.")
+            warn(
+                f"the cluster has no room for a worker of {cpus} CPUs and {gpus} GPUs. Waiting for it to grow.",
+                "cluster_full",
+            )
         # By default a worker with a GPU exits after each task, and would load everything again.
-        self._task = ray.remote(num_cpus=cpus, num_gpus=gpus, max_retries=ATTEMPTS - 1, max_calls=0)(_do)
+        self._task = ray.remote(num_cpus=cpus, num_gpus=gpus, max_retries=ATTEMPTS - 1, max_calls=0)(do_task)
         self._count, self._token, self._job = count, uuid.uuid4().hex, ray.put(job)
-
-    def plan(self) -> Plan:
-        (plan,) = self._work([None])
-        return plan
-
-    def run(self, identity: Identity, batches: Sequence[range]) -> Iterator[list[Entry]]:
-        return self._work([(identity, batch) for batch in batches])
 
     def _work(self, tasks: Sequence[Task]) -> Iterator[Any]:
         ray, waiting, running = self._ray, iter(tasks), dict[Any, Task]()

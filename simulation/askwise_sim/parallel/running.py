@@ -7,6 +7,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from filelock import lock_descriptor
+
 from askwise.errors import InputError, warn
 from askwise.io.files import cannot_write, prepare_target, read_json_records
 from askwise_sim.parallel.executors import Executor
@@ -43,7 +45,10 @@ def run_plan(
     batches = shard.share(plan.batches) if shard else plan.batches
     positions = range(batches[0].start, batches[-1].stop) if batches else range(0)
     if not batches:
-        warn(f"this shard is empty, since the run has only {len(plan.batches)} batches. Lower --batch-size.")
+        warn(
+            f"this shard is empty, since the run has only {len(plan.batches)} batches. Lower --batch-size.",
+            "empty_shard",
+        )
     for path in filter(None, (rollouts, trajectories)):
         with cannot_write(path):
             prepare_target(path)
@@ -75,13 +80,18 @@ def _finished(partial: Path | None, plan: Plan, positions: range) -> Iterator[Fi
         prepare_target(partial)
         file = partial.open("a+b")
     try:
-        _lock(file, partial)
+        with suppress(OSError):  # some cluster file systems have no locks
+            if not lock_descriptor(file.fileno(), blocking=False):
+                raise InputError(f"{partial}: another run is writing it. Give each run or shard its own output.")
         finished = _recovered(file, partial, plan, positions)
         try:
             yield finished
         except BaseException:
             if len(finished):
-                warn(f"the run did not finish. Its {len(finished)} ended episodes are kept in {partial}: run it again.")
+                warn(
+                    f"the run did not finish. Its {len(finished)} ended episodes are kept in {partial}: run it again.",
+                    "unfinished_run",
+                )
             else:
                 _remove(file, partial)
             raise
@@ -106,18 +116,6 @@ def _remove(file: IO[bytes], partial: Path) -> None:
     if sys.platform == "win32":  # elsewhere the lock is held to the end
         file.close()
     partial.unlink(missing_ok=True)
-
-
-def _lock(file: IO[bytes], partial: Path) -> None:
-    if sys.platform != "win32":
-        import fcntl
-
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"{partial}: another run is writing it. Give each run or shard its own output.") from None
-        except OSError:  # some cluster file systems have no locks
-            pass
 
 
 def merge_shards(shards: Sequence[Path], rollouts: Path, trajectories: Path | None) -> dict[str, float]:

@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from askwise.io.files import atomic_write
-from askwise_policies.geometry import Pose
+from askwise_policies import Pose
 from askwise_robot.action_spaces.waypoints import Waypoints, free_ranges
 from askwise_robot.perception.panorama import stitch
 from askwise_sim.worlds.habitat.episodes import HabitatEpisode

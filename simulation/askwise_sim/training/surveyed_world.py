@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from askwise_policies import STOP, Candidate, Observation, View
 from askwise_policies.follower.vision import caption
 from askwise_policies.geometry import Pose, wrap_angle
-from askwise_policies.observation import STOP, Candidate, Observation, View
 from askwise_robot.action_spaces.waypoints import VIEWS
 from askwise_robot.perception.panorama import picture_at
 from askwise_sim.training.labels import DIRECTION_WORDS, STOP_WORDS
@@ -39,7 +39,7 @@ class _House:
 
 
 class SurveyedWorld(World):
-    action_space = "waypoints"
+    action_space, side_by_side = "waypoints", True
     episodes: list[HabitatEpisode]
 
     def __init__(self) -> None:

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from askwise import AskwiseWarning, Gate, InputError, calibrate, evaluate
+from askwise import AskwiseWarning, Gate, InputError, Rollouts, calibrate, evaluate
 from samples import in_memory, random_episodes, with_teacher_probabilities
 
 
@@ -125,3 +125,10 @@ def test_the_drift_reference_is_a_geometric_mean_of_doubt():
     steps = [{"probs": [top, 1 - top], "teacher": 0} for top in (0.6, 1.0, 0.1)]
     made = calibrate(in_memory([{"episode": str(n), "steps": steps} for n in range(9)]))
     assert made.sample.doubts == pytest.approx([(0.401 * 0.001 * 0.101) ** (1 / 3)] * 9)
+
+
+def test_warnings_carry_codes():
+    with pytest.warns(AskwiseWarning) as caught:
+        made = calibrate(Rollouts.from_arrays([[0.0, 1.0]] * 3, [1, 1, -100], [1, 1, 1]))
+    assert [one.message.code for one in caught] == ["unlabelled", "too_few_episodes"]
+    assert made.warnings == tuple(str(one.message) for one in caught)

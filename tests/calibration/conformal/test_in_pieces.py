@@ -98,8 +98,7 @@ def test_labels_only_where_it_asked_are_refused_across_pieces(tmp_path, monkeypa
         calibrate(path)
 
 
-def test_a_sample_saved_in_parts_is_the_same_json(tmp_path, monkeypatch):
-    monkeypatch.setattr("askwise.conformal.calibration._AT_ONCE", 7)
+def test_a_saved_sample_is_strict_json_and_reads_back(tmp_path):
     made = calibrate(Rollouts.from_arrays(*awkward_columns(), scene=['é"\n'] * 200))
     made.save(tmp_path / "c.json")
     assert np.isinf(made.sample.scores).any() and "Infinity" not in (tmp_path / "c.json").read_text()

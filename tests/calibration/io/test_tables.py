@@ -11,6 +11,8 @@ SAVED = {
     "tabs": CLEAN.replace(",", "\t").encode(),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
+    "utf-16, big end first": b"\xfe\xff" + CLEAN.encode("utf-16-be"),
+    "utf-16, unmarked": CLEAN.encode("utf-16-le"),
     "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
     "title and blank rows": ("Results, final; a, b, c\n\n" + CLEAN.replace("\nb", "\n,,\n\nb")).encode(),
     "headers": " Name ,The_Score,LABEL\ncafé,25%,TRUE\nb,-1.5e0,False\n".encode(),

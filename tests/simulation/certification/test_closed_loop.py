@@ -9,7 +9,7 @@ import pytest
 from askwise import AskwiseWarning, Calibration, Conditions, Gate, InputError
 from askwise.certification.selection import asks_at
 from askwise.conformal.asking.features import FEATURES
-from askwise.conformal.asking.rules import ConfidenceRule
+from askwise.conformal.asking.rules import ConfidenceRule, GainNetwork
 from askwise.conformal.asking.trail import PLACE, Trail, returning
 from askwise_policies import Candidate, Inference, Observation, Policy
 from askwise_policies.geometry import Pose
@@ -257,3 +257,44 @@ def test_plans_for_coverage(askwise):
 )
 def test_bad_input(askwise, arguments, phrase):
     askwise(*arguments.split()).refused(phrase)
+
+
+class OneSimulator(Corridor):
+    """As most users wrap theirs: starting a trip resets the only instance."""
+
+    trip = CorridorTrip(0)
+
+    def start(self, episode):
+        self.trip.goal, self.trip.at = int(episode.route) % 3 + 2, 0
+        return self.trip
+
+
+def test_a_world_with_one_simulator_is_not_batched_with_itself(corridor):
+    batched = Corridor(9)
+    batched.side_by_side = True
+    expected = [(run.metrics, run.trajectory) for run in run_episodes(batched, SureWhenWrong())]
+    assert [(run.metrics, run.trajectory) for run in run_episodes(OneSimulator(9), SureWhenWrong())] == expected
+    assert certify(OneSimulator(200), SureWhenWrong()).calibration == corridor.calibration
+
+
+def test_the_step_limit_is_the_worlds_unless_one_is_given():
+    world = Corridor(200)
+    world.max_steps = 2
+    assert {len(run.steps) for run in run_episodes(world, SureWhenWrong())} == {2}
+    assert max(len(run.steps) for run in run_episodes(world, SureWhenWrong(), Driving(max_steps=4))) == 4
+    world.max_steps = 7
+    assert certify(world, SureWhenWrong(), families=["confidence"]).calibration.guarantee.conditions.max_steps == 7
+
+
+@pytest.mark.parametrize(("how", "outcome"), [("world_ended", "WORLD_ENDED"), ("blocked", "MOTION_FAILED")])
+def test_a_world_can_end_an_episode(monkeypatch, how, outcome):
+    monkeypatch.setattr(CorridorTrip, "execute", lambda *_: how)
+    assert {(len(run.steps), run.outcome.name) for run in run_episodes(Corridor(3), SureWhenWrong())} == {(1, outcome)}
+
+
+def test_a_fitted_rule_finds_its_features_by_name():
+    network = GainNetwork(features=("asks", "top"), hidden=((1,), (2,)), hidden_bias=(0,), output=(1,), output_bias=0)
+    row = np.array([[{"asks": 0.1, "top": 0.3}.get(name, 9.0) for name in FEATURES]])
+    assert network.gains(row) == pytest.approx(np.tanh(0.7))
+    with pytest.raises(ValueError, match="does not compute its feature 'mood'"):
+        GainNetwork(**network.model_dump() | {"features": ("asks", "mood")})

@@ -1,22 +1,14 @@
 """The act-or-ask decision, one step at a time."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from askwise.conditions import Conditions
 from askwise.conformal.asking.features import blank_memory, remember, step_features
-from askwise.conformal.asking.rules import (
-    AskRule,
-    DrivingRule,
-    FittedRule,
-    FrozenSetRule,
-    OnEmpty,
-    SetSizeRule,
-    Situation,
-    rule_tau,
-)
+from askwise.conformal.asking.rules import AskRule, DrivingRule, OnEmpty, SetSizeRule, Situation
 from askwise.conformal.asking.trail import Trail
 from askwise.conformal.calibration import Calibration
 from askwise.conformal.guarantee import Guarantee
@@ -58,7 +50,7 @@ class Gate:
         self.rule: AskRule = calibration.ask_rule
         if not changes:
             return
-        if isinstance(self.rule, SetSizeRule | FrozenSetRule):
+        if self.rule.settings():
             self.rule = validate(type(self.rule), self.rule.model_dump() | changes, "Gate")
         elif tau is None:
             raise InputError(f"on_empty needs tau here: the calibration's {self.rule.kind} rule does not count sets.")
@@ -71,14 +63,11 @@ class Gate:
 
     @property
     def tau(self) -> int | None:
-        return rule_tau(self.rule)
+        return self.rule.settings().get("tau")
 
     def driving_rule(self) -> DrivingRule:
         """The rule in a form that asks at the same steps whatever the calibration's threshold."""
-        rule, made = self.rule, self.calibration
-        if isinstance(rule, SetSizeRule):
-            return FrozenSetRule(tau=rule.tau, on_empty=rule.on_empty, method=made.method, threshold=made.threshold)
-        return rule
+        return self.rule.frozen(self.calibration.method, self.calibration.threshold)
 
     def conditions(
         self, max_steps: int | None = None, action_space: str | None = None, policy: str | None = None
@@ -141,25 +130,19 @@ class GateEpisode:
         members = in_set(calibration.method.scores(probabilities, valid, steps, order), calibration.threshold)
         inside, ranked = members.tolist()[0], order.tolist()[0]
         actions = [action for action in ranked if inside[action]]
-        if type(rule) is SetSizeRule:
-            ask = rule.asks_at(len(actions))
-            reason = rule.reason_at(len(actions)) if ask else ""
-        else:
-            ask, reason = self._consult(Situation(probabilities, valid, steps), stop, position, ends)
-        self._pending = Decision(actions, ranked[0], ask, reason, probabilities[0], valid[0])
-        return self._pending
-
-    def _consult(self, situation: Situation, stop: Indices | None, position: Any, ends: Any) -> tuple[bool, str]:
-        rule = self._gate.rule
-        if isinstance(rule, FittedRule):
+        situation = Situation(probabilities, valid, steps, [len(actions)])
+        if "history" in rule.needs:
             situation = self._with_features(situation, stop, position, ends)
-        if self._uninformed:
-            return True, _UNINFORMED
-        return (True, rule.reason(situation)) if rule.asks(situation)[0] else (False, "")
+        reason = _UNINFORMED if self._uninformed else rule.reason(situation)
+        self._pending = Decision(actions, ranked[0], bool(reason), reason, probabilities[0], valid[0])
+        return self._pending
 
     def _with_features(self, situation: Situation, stop: Indices | None, position: Any, ends: Any) -> Situation:
         if stop is None or position is None or ends is None:
-            warn(f"{_UNINFORMED}, so it always asks and its guarantee is void. Give decide stop, position and ends.")
+            warn(
+                f"{_UNINFORMED}, so it always asks and its guarantee is void. Give decide stop, position and ends.",
+                "uninformed_rule",
+            )
             self._uninformed, self._seen = True, None
             return situation
         probabilities, valid = situation[:2]
@@ -185,6 +168,12 @@ class GateEpisode:
     def discard(self) -> None:
         """Forget the pending decision, to decide the same step again on a fresh observation."""
         self._pending = None
+
+    def fork(self) -> "GateEpisode":
+        """A copy that goes on by itself."""
+        twin = copy(self)
+        twin.history = list(self.history)
+        return twin
 
 
 def _stops(indices: Indices, count: int) -> np.ndarray:

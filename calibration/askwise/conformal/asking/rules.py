@@ -1,12 +1,10 @@
-"""When to ask. A calibration stores one rule, tagged with its `kind`.
-
-Every rule has `asks`, which takes a `Situation` and gives one answer a row, `reason` for one step that asked,
-and `describe`.
-"""
+"""When to ask. A calibration stores one rule, tagged with its `kind`."""
 
 import math
+from abc import abstractmethod
+from collections.abc import Set
 from functools import cached_property
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, cast
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, TypeAdapter, ValidationError, model_validator
@@ -16,7 +14,7 @@ from askwise.conformal.scores import Scorer, in_set
 from askwise.io.files import Record, Unbounded
 
 OnEmpty = Literal["ask", "argmax"]
-_ALWAYS = "asking at every step"
+ALWAYS = "asking at every step"
 
 
 class Situation(NamedTuple):
@@ -25,29 +23,65 @@ class Situation(NamedTuple):
     probabilities: np.ndarray
     valid: np.ndarray
     steps: np.ndarray  # each row's position in its episode, from 0
-    set_sizes: np.ndarray | None = None  # of the published sets; only SetSizeRule reads them
-    features: np.ndarray | None = None  # the columns of FEATURES; only FittedRule reads them
+    set_sizes: Any = None  # of the published sets, for a rule that needs "sets"
+    features: np.ndarray | None = None  # the columns of FEATURES, for a rule that needs "history"
 
 
-class _CountsActions(Record):
+class Rule(Record):
+    """The protocol of an ask rule. A new rule implements it, and joins the unions at the end of this module."""
+
+    # With "sets" its asks depend on the calibration's threshold. With "history" they depend on the places passed
+    # and on the operator's answers, so they cannot be replayed on recorded steps.
+    needs: ClassVar[Set[Literal["sets", "history"]]] = frozenset()
+
+    @abstractmethod
+    def asks(self, situation: Situation) -> np.ndarray:
+        """One answer a row."""
+
+    @abstractmethod
+    def reason(self, situation: Situation) -> str:
+        """Why it asks at a single step; empty if it does not."""
+
+    @abstractmethod
+    def describe(self) -> str: ...
+
+    def settings(self) -> dict[str, Any]:
+        """Those that a user may override: tau and on_empty, if it counts actions."""
+        return {}
+
+    def frozen(self, method: Scorer, threshold: float) -> "DrivingRule":
+        """A rule that asks as this one does with those sets, whatever sets are published."""
+        return cast("DrivingRule", self)
+
+    def asks_at_every_choice(self, method: Scorer, threshold: float) -> bool:
+        """Whether it is sure to ask wherever those sets hold more than one action."""
+        return False
+
+
+class _CountsActions(Rule):
     kind: str
     tau: NonNegativeInt = 1
     on_empty: OnEmpty = "ask"
+    subject: ClassVar[str] = "the set"
 
-    def sizes(self, situation: Situation) -> np.ndarray:
-        raise NotImplementedError
+    def sizes(self, situation: Situation) -> Any:
+        return situation.set_sizes
 
     def asks(self, situation: Situation) -> np.ndarray:
-        return self.asks_at(self.sizes(situation))
+        return self._asks_at(self.sizes(situation))
 
-    def asks_at(self, sizes: Any) -> Any:
-        """For one size, or an array of them."""
+    def _asks_at(self, sizes: Any) -> Any:
         return (sizes > self.tau) | ((sizes == 0) & (self.on_empty == "ask" or self.tau == 0))
 
-    def reason_at(self, size: int, subject: str = "the set") -> str:
+    def reason(self, situation: Situation) -> str:
         if self.tau == 0:
-            return _ALWAYS
-        return f"{subject} holds {size} actions, more than tau = {self.tau}" if size else f"{subject} is empty"
+            return ALWAYS
+        if not self._asks_at(size := int(self.sizes(situation)[0])):
+            return ""
+        return f"{self.subject} " + (f"holds {size} actions, more than tau = {self.tau}" if size else "is empty")
+
+    def settings(self) -> dict[str, Any]:
+        return {"tau": self.tau, "on_empty": self.on_empty}
 
 
 class SetSizeRule(_CountsActions):
@@ -58,16 +92,13 @@ class SetSizeRule(_CountsActions):
     """
 
     kind: Literal["set_size"] = "set_size"
-
-    def sizes(self, situation: Situation) -> np.ndarray:
-        assert situation.set_sizes is not None
-        return situation.set_sizes
-
-    def reason(self, situation: Situation) -> str:
-        return self.reason_at(int(self.sizes(situation)[0]))
+    needs = frozenset({"sets"})
 
     def describe(self) -> str:
         return f"tau {self.tau}"
+
+    def frozen(self, method: Scorer, threshold: float) -> "FrozenSetRule":
+        return FrozenSetRule(**self.settings(), method=method, threshold=threshold)
 
 
 class FrozenSetRule(_CountsActions):
@@ -76,19 +107,20 @@ class FrozenSetRule(_CountsActions):
     kind: Literal["frozen_set_size"] = "frozen_set_size"
     method: Scorer
     threshold: Unbounded
+    subject = "the rule's own set"
 
     def sizes(self, situation: Situation) -> np.ndarray:
         scores = self.method.scores(situation.probabilities, situation.valid, situation.steps)
         return np.asarray(in_set(scores, self.threshold).sum(axis=1))
 
-    def reason(self, situation: Situation) -> str:
-        return self.reason_at(int(self.sizes(situation)[0]), "the rule's own set")
-
     def describe(self) -> str:
-        return f"tau {self.tau} at the frozen threshold {self.threshold:.4g}" if self.tau else _ALWAYS
+        return f"tau {self.tau} at the frozen threshold {self.threshold:.4g}" if self.tau else ALWAYS
+
+    def asks_at_every_choice(self, method: Scorer, threshold: float) -> bool:
+        return self.tau == 0 or (self.tau == 1 and self.method == method and self.threshold >= threshold)
 
 
-class ConfidenceRule(Record):
+class ConfidenceRule(Rule):
     """Ask when 1 - max p is at least `doubt`: always at 0, and never at infinity."""
 
     kind: Literal["confidence"] = "confidence"
@@ -98,13 +130,17 @@ class ConfidenceRule(Record):
         return np.asarray(np.maximum(1 - situation.probabilities.max(axis=1), 0) >= self.doubt)
 
     def reason(self, situation: Situation) -> str:
-        doubt = 1 - situation.probabilities.max()
-        return f"the doubt, 1 - max p, is {doubt:.3f}, and the cut-off is {self.doubt:.3f}" if self.doubt else _ALWAYS
+        if (doubt := max(1 - situation.probabilities.max(), 0)) < self.doubt:
+            return ""
+        return f"the doubt, 1 - max p, is {doubt:.3f}, and the cut-off is {self.doubt:.3f}" if self.doubt else ALWAYS
 
     def describe(self) -> str:
         if math.isinf(self.doubt):
             return "never asking"
-        return f"asking from a doubt of {self.doubt:.3g}" if self.doubt else _ALWAYS
+        return f"asking from a doubt of {self.doubt:.3g}" if self.doubt else ALWAYS
+
+    def asks_at_every_choice(self, method: Scorer, threshold: float) -> bool:
+        return self.doubt == 0
 
 
 class GainNetwork(Record):
@@ -118,30 +154,33 @@ class GainNetwork(Record):
 
     @model_validator(mode="after")
     def _check_shapes(self) -> "GainNetwork":
-        if self.features != FEATURES:
-            raise ValueError("it was fitted on features that this release does not compute. Certify again")
-        if len(self.hidden) != len(FEATURES) or {*map(len, self.hidden), len(self.output)} != {len(self.hidden_bias)}:
+        if unknown := set(self.features) - set(FEATURES):
+            raise ValueError(f"this release does not compute its feature {min(unknown)!r}. Upgrade, or certify again")
+        widths = {*map(len, self.hidden), len(self.output), len(self.hidden_bias)}
+        if len(self.hidden) != len(self.features) or len(widths) > 1:
             raise ValueError("hidden must have a row for each feature, as long as hidden_bias and output")
         return self
 
     @cached_property
     def _arrays(self) -> tuple[np.ndarray, ...]:
-        return np.array(self.hidden), np.array(self.hidden_bias), np.array(self.output)
+        return (*map(np.array, ([*map(FEATURES.index, self.features)], self.hidden, self.hidden_bias, self.output)),)
 
     def __eq__(self, other: object) -> bool:  # pydantic's would compare the cached arrays
         return isinstance(other, GainNetwork) and self.model_dump() == other.model_dump()
 
     def gains(self, features: np.ndarray) -> np.ndarray:
-        hidden, bias, output = self._arrays
-        return np.asarray(np.tanh(features @ hidden + bias) @ output + self.output_bias)
+        """Of the columns of FEATURES it reads those that it names, so that a new feature breaks no file."""
+        columns, hidden, bias, output = self._arrays
+        return np.asarray(np.tanh(features.take(columns, axis=1) @ hidden + bias) @ output + self.output_bias)
 
 
-class FittedRule(Record):
+class FittedRule(Rule):
     """Ask when a small network expects that to add at least `price` to the chance of success."""
 
     kind: Literal["fitted"] = "fitted"
     price: float
     network: GainNetwork
+    needs = frozenset({"history"})
 
     def asks(self, situation: Situation) -> np.ndarray:
         assert situation.features is not None
@@ -149,7 +188,8 @@ class FittedRule(Record):
 
     def reason(self, situation: Situation) -> str:
         assert situation.features is not None
-        gain = self.network.gains(situation.features)[0]
+        if (gain := self.network.gains(situation.features)[0]) < self.price:
+            return ""
         return f"help here is worth an estimated {gain:.3f} in success, and an ask is priced at {self.price:.3f}"
 
     def describe(self) -> str:
@@ -168,11 +208,3 @@ def read_driving_rule(content: dict[str, Any] | None) -> DrivingRule | None:
         return _DRIVING_RULE.validate_python(content)
     except ValidationError:
         return None
-
-
-def rule_tau(rule: AskRule) -> int | None:
-    return rule.tau if isinstance(rule, _CountsActions) else None
-
-
-def always_asks(rule: AskRule) -> bool:
-    return rule_tau(rule) == 0 or (isinstance(rule, ConfidenceRule) and rule.doubt == 0)

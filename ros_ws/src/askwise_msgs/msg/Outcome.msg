@@ -9,6 +9,7 @@ uint8 HELP_TIMEOUT=5
 uint8 POLICY_FAILED=6
 uint8 OBSERVATION_FAILED=7
 uint8 MOTION_FAILED=8
+uint8 WORLD_ENDED=9         # by a simulated world's own rules
 
 uint8 code
 string message              # the cause, as a sentence

@@ -37,7 +37,10 @@ def score_submission(path: PathLike, world: GraphWorld, allow_missing: bool = Fa
     if not scores:
         raise InputError(f"{path}: none of its episodes is in the episode file. Check that both are of one split.")
     if foreign:
-        warn(f"{len(foreign)} trajectories, such as {foreign[0]}, are not in the episode file and are ignored.")
+        warn(
+            f"{len(foreign)} trajectories, such as {foreign[0]}, are not in the episode file and are ignored.",
+            "foreign_trajectories",
+        )
     if (missing := episodes.keys() - scores.keys()) and not allow_missing:
         raise InputError(
             f"{path}: has no trajectory for {len(missing)} of {len(episodes)} episodes, such as {min(missing)}. "

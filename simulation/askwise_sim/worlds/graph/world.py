@@ -19,7 +19,7 @@ _TILT = math.radians(30)
 
 
 class GraphWorld(World):
-    action_space = "graph"
+    action_space, side_by_side = "graph", True
     episodes: Sequence[GraphEpisode]
 
     def __init__(

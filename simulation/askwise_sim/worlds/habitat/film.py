@@ -12,8 +12,8 @@ from PIL import Image
 
 from askwise.io.files import PathLike, atomic_write
 from askwise.io.report import BLUE, GREEN, GREY, ORANGE
+from askwise_policies import Observation
 from askwise_policies.geometry import Pose, compose, wrap_angle
-from askwise_policies.observation import Observation
 from askwise_sim.rollout import Run, RunStep
 from askwise_sim.worlds.habitat.episodes import HabitatEpisode
 from askwise_sim.worlds.habitat.world import HabitatWorld

@@ -2,8 +2,8 @@
 
 import shutil
 import tempfile
-import weakref
 from collections.abc import Sequence
+from multiprocessing.util import Finalize
 from pathlib import Path
 
 from askwise.errors import InputError
@@ -41,7 +41,7 @@ class HouseScenes:
     def __init__(self, houses: Sequence[House]) -> None:
         self._houses = {f"{house.name}.glb": house for house in houses}
         self._folder = Path(tempfile.mkdtemp(prefix="askwise-houses-"))
-        weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+        Finalize(self, shutil.rmtree, (self._folder, True), exitpriority=0)  # also in a pool's process
 
     def __call__(self, name: str) -> Path:
         if not (self._folder / name).exists():

@@ -10,8 +10,8 @@ import numpy as np
 
 from askwise.errors import InputError
 from askwise.io.files import PathLike
+from askwise_policies import Candidate, Observation
 from askwise_policies.geometry import Pose, compose, wrap_angle
-from askwise_policies.observation import Candidate, Observation
 from askwise_robot.action_spaces.proposing import FixedSteps, Proposer
 from askwise_robot.action_spaces.waypoints import Waypoints
 from askwise_robot.perception.sensors import Sight
@@ -33,6 +33,7 @@ class HabitatWorld(World):
     """`scenes` gives the file for an episode's `scene_file`. `gpu` is a CUDA device, or -1 to render with Mesa."""
 
     episodes: Sequence[HabitatEpisode]
+    side_by_side = True  # a trip keeps its own pose
 
     def __init__(
         self,

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from askwise.conformal.asking.gate import Gate
-from askwise_policies.observation import Candidate
-from askwise_policies.policy import Policy
+from askwise_policies import Candidate, Policy
 from askwise_robot.step_cues import StepCues
 from askwise_sim.rollout import Driving, run_episodes
 from askwise_sim.worlds.graph.episodes import GraphEpisode

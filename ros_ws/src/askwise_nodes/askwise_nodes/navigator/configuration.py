@@ -121,5 +121,5 @@ def _warm_policy(settings: NavigatorParameters) -> Policy:
         if not manifest.entry_point:
             raise InputError(f"{bundle}: the policy failed while warming up on {policy.provider}: {error}") from None
         # A policy with logic of its own may rightly refuse made-up observations.
-        warn(f"{bundle}: the policy is not warmed up, so its first step may be slow: {error}")
+        warn(f"{bundle}: the policy is not warmed up, so its first step may be slow: {error}", "not_warmed_up")
     return policy

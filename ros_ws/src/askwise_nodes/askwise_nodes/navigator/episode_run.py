@@ -19,15 +19,14 @@ from askwise import InputError
 from askwise_nodes.navigator import step_messages
 from askwise_nodes.navigator.configuration import Configuration
 from askwise_nodes.navigator.help_desk import HelpDesk
-from askwise_nodes.navigator.markers import Markers
 from askwise_nodes.navigator.policy_link import PolicyLink, Scored
-from askwise_nodes.navigator.tally import Tally
 from askwise_nodes.plumbing.conversions import candidate_message, observation_from_message, pose_from_message
 from askwise_nodes.plumbing.motion_link import MotionLink
 from askwise_policies import Observation, Pose
 from askwise_robot.control.running_clock import RunningClock
-from askwise_robot.episode import Navigation, Outcome, Phase, Step
+from askwise_robot.episode import MotionEnd, Navigation, Outcome, Phase, Step
 
+_MOTION_ENDS: dict[int, MotionEnd] = {Motion.Result.ARRIVED: "arrived", Motion.Result.OBSTACLE: "blocked"}
 _REPEAT_REQUEST = 0.5
 _REPEAT_FOR_POLICY = 3.0  # rarely, as a slow policy spends its time on each copy
 
@@ -40,12 +39,8 @@ class Wiring:
     boot_id: str
     clock: RunningClock
     requests: Publisher
-    sets: Publisher
-    events: Publisher
     desk: HelpDesk
     motions: MotionLink
-    markers: Markers
-    tally: Tally
 
     def header(self, frame: str = "") -> Header:
         return Header(stamp=self.node.get_clock().now().to_msg(), frame_id=frame)
@@ -80,14 +75,14 @@ class EpisodeRun:
         self.finished = Future()
         self._origin = Pose()
         self._request: msg.ObservationRequest | None = None
-        self._seen: Any = None  # the answer to `_request`, once it has come
-        self._requested_at = self._seen_at = 0.0
+        self.seen: Any = None  # the answer to `_request`, once it has come
+        self._requested_at = self.seen_at = self.policy_seconds = 0.0
         self._outdated = self._drifted = False
-        self._response: msg.HelpResponse | None = None
+        self.response: msg.HelpResponse | None = None
         self._watchdog: tuple[Callable[[], bool], Outcome, str] | None = None
 
     def begin(self) -> None:
-        self._publish_event(kind=msg.EpisodeEvent.STARTED)
+        self.navigation.tell("started")
         self._watch_policy()
         self._policy.reset(self.info.instruction, self._on_reset, self._on_policy_error)
 
@@ -111,7 +106,7 @@ class EpisodeRun:
 
     def _patience(self) -> float:
         """Seconds until the request is repeated. A node that has just started can be visible before it hears."""
-        if self._seen is None:
+        if self.seen is None:
             return _REPEAT_REQUEST
         unscored = self.navigation.phase is Phase.OBSERVING and not self.navigation.steps
         return _REPEAT_FOR_POLICY if self._settings.external_policy and unscored else math.inf
@@ -125,9 +120,9 @@ class EpisodeRun:
             self.info.guarantee = "No guarantee: the drift monitor finds these episodes unlike the calibration's."
 
     def on_observation(self, message: msg.Observation) -> None:
-        if self._request is None or self._seen is not None or message.request.id != self._request.id:
+        if self._request is None or self.seen is not None or message.request.id != self._request.id:
             return
-        message.request, self._seen, self._seen_at = self._request, message, time.perf_counter()
+        message.request, self.seen, self.seen_at = self._request, message, time.perf_counter()
         if not self.navigation.steps:
             self._origin = pose_from_message(message.pose)
         try:
@@ -158,7 +153,7 @@ class EpisodeRun:
         if not self._going():
             raise InputError(f"request {response.request_id!r} is not open.")
         self.navigation.answer(response.request_id, None if response.abort else response.action)
-        response.header, self._response = self._wiring.header(), response
+        response.header, self.response = self._wiring.header(), response
         self._wiring.desk.close(msg.HelpRequest.ANSWERED, response)
         self._advance()
 
@@ -211,7 +206,8 @@ class EpisodeRun:
         elif navigation.phase is Phase.ASKING:
             self._ask(navigation.current)
         elif navigation.current.chosen.stop:
-            self._arrived()
+            navigation.moved()
+            self._advance()
         else:
             self._move(navigation.current)
 
@@ -227,14 +223,13 @@ class EpisodeRun:
             previous=[candidate_message(step.chosen) for step in done[-1:]],
             previous_index=done[-1].action if done else -1,
         )
-        self._requested_at, self._seen, self._response, self._outdated = time.monotonic(), None, None, False
+        self._requested_at, self.seen, self.response, self._outdated = time.monotonic(), None, None, False
         self._watch_robot(self._settings.observation_timeout, Outcome.OBSERVATION_FAILED, "observation")
         self._wiring.requests.publish(self._request)
 
     def _look_again(self) -> None:
         self._wiring.node.get_logger().warning("the robot was moved after it observed, so it observes again")
         self._wiring.desk.close(msg.HelpRequest.CANCELLED)
-        self._wiring.markers.clear()
         if self.navigation.current:
             self.navigation.look_again()
         self._advance()
@@ -247,14 +242,11 @@ class EpisodeRun:
             return
         try:
             self._identify(scored.fingerprint)
-            step = self.navigation.decide(observation, scored.inference)
-            decided = step_messages.prediction_set(self._wiring.header(), self.info, self._seen, step)
+            self.policy_seconds = scored.seconds
+            self.navigation.decide(observation, scored.inference)
         except Exception as error:  # a user's policy can return anything
             self.end(Outcome.POLICY_FAILED, f"the policy's output is unusable: {error}")
             return
-        self._wiring.sets.publish(decided)
-        self._wiring.tally.add(decided.ask, scored.seconds, time.perf_counter() - self._seen_at)
-        self._wiring.markers.show(self._seen, step)
         self._advance()
 
     def _identify(self, fingerprint: str) -> None:
@@ -268,47 +260,33 @@ class EpisodeRun:
             self.info.guarantee = guarantee
 
     def _ask(self, step: Step) -> None:
-        header = self._wiring.header(self._seen.header.frame_id)
-        request = step_messages.help_request(header, self.info, self._seen, step, self._wiring.boot_id)
+        header = self._wiring.header(self.seen.header.frame_id)
+        request = step_messages.help_request(header, self.info, self.seen, step, self._wiring.boot_id)
         if seconds := self._settings.help_timeout:
             request.deadline = (self._wiring.node.get_clock().now() + Duration(seconds=seconds)).to_msg()
         self._wiring.desk.open(request)
 
     def _move(self, step: Step) -> None:
-        header = self._wiring.header(self._seen.header.frame_id)
+        header = self._wiring.header(self.seen.header.frame_id)
         self._watch_robot(self._settings.motion_timeout, Outcome.MOTION_FAILED, "end to the motion")
         self._wiring.motions.start(
-            step_messages.motion_goal(header, self.info, self._seen, step, self._wiring.boot_id), self._on_motion_done
+            step_messages.motion_goal(header, self.info, self.seen, step, self._wiring.boot_id), self._on_motion_done
         )
 
     def _on_motion_done(self, result: Motion.Result) -> None:
         if not self._going():
             return
-        if result.code == Motion.Result.ARRIVED:
-            self._arrived()
-        elif result.code == Motion.Result.REFUSED and self._outdated:  # moved just as the answer came
+        if result.code == Motion.Result.REFUSED and self._outdated:  # moved just as the answer came
             self._look_again()
         else:
-            self.end(Outcome.MOTION_FAILED, result.message or "the motion failed")
-
-    def _arrived(self) -> None:
-        self.navigation.arrived()
-        step, header = self.navigation.steps[-1], self._wiring.header()
-        self._wiring.events.publish(step_messages.executed_event(header, self.info, self._seen, step, self._response))
-        self._advance()
+            self.navigation.moved(_MOTION_ENDS.get(result.code, "failed"), result.message or "the motion failed")
+            self._advance()
 
     def _finish(self) -> None:
         navigation, wiring, self._request = self.navigation, self._wiring, None
-        assert navigation.outcome
         wiring.motions.cancel()
         expired = navigation.outcome is Outcome.HELP_TIMEOUT
         wiring.desk.close(msg.HelpRequest.EXPIRED if expired else msg.HelpRequest.CANCELLED)
-        wiring.markers.clear()
         if navigation.outcome is not Outcome.STOPPED:
             wiring.node.get_logger().warning(f"stopped: {navigation.message}")
-        outcome = msg.Outcome(code=getattr(msg.Outcome, navigation.outcome.name), message=navigation.message)
-        self._publish_event(kind=msg.EpisodeEvent.ENDED, step=len(navigation.steps), outcome=outcome)
-        self.finished.set_result(outcome)
-
-    def _publish_event(self, **fields: Any) -> None:
-        self._wiring.events.publish(msg.EpisodeEvent(header=self._wiring.header(), run=self.info, **fields))
+        self.finished.set_result(step_messages.outcome(navigation))

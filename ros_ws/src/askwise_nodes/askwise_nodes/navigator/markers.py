@@ -6,11 +6,12 @@ from rclpy.node import Node
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
+from askwise_nodes.navigator.episode_run import EpisodeRun
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.conversions import pose_from_message, pose_message
 from askwise_policies import Pose
 from askwise_policies.geometry import compose
-from askwise_robot.episode import Step
+from askwise_robot.episode import Event, Step
 
 _ACTING, _ASKING, _LEFT_OUT = (0.1, 0.7, 0.3, 1.0), (1.0, 0.6, 0.0, 1.0), (0.6, 0.6, 0.6, 0.5)
 _ARROW = 0.4  # metres
@@ -24,11 +25,10 @@ class Markers:
         self._shown: tuple[msg.Observation, Step] | None = None
         self._drawn = True
 
-    def show(self, seen: msg.Observation, step: Step) -> None:
-        self._shown, self._drawn = (seen, step), False
-
-    def clear(self) -> None:
-        self._shown, self._drawn = None, False
+    def __call__(self, run: EpisodeRun, event: Event) -> None:
+        if event != "executed":
+            step = run.navigation.current if event == "decided" else None
+            self._shown, self._drawn = (run.seen, step) if step else None, False
 
     def refresh(self) -> None:
         if not self._drawn and self._publisher.get_subscription_count():

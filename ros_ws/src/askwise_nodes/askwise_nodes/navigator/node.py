@@ -2,6 +2,7 @@
 
 import random
 import uuid
+from functools import partial
 from typing import Any
 
 from askwise_msgs import msg
@@ -14,6 +15,7 @@ from std_msgs.msg import String
 from askwise import InputError
 from askwise_nodes.navigator.configuration import POLICY_PARAMETERS, Configuration, NavigatorParameters
 from askwise_nodes.navigator.episode_run import EpisodeRun, Wiring
+from askwise_nodes.navigator.events import Events
 from askwise_nodes.navigator.help_desk import HelpDesk
 from askwise_nodes.navigator.markers import Markers
 from askwise_nodes.navigator.policy_link import ExternalPolicy, LocalPolicy, PolicyLink
@@ -48,13 +50,10 @@ class Navigator(LifecycleNode):
             boot_id=str(uuid.uuid4()),
             clock=running_clock(self),
             requests=self.create_publisher(msg.ObservationRequest, "observation_request", qos.EXCHANGE),
-            sets=self.create_publisher(msg.PredictionSet, "prediction_set", qos.RECORD),
-            events=self.create_publisher(msg.EpisodeEvent, "episode_events", qos.RECORD),
             desk=HelpDesk(self, self._on_answer),
             motions=MotionLink(self),
-            markers=Markers(self),
-            tally=Tally(),
         )
+        self._events, self._tally, self._markers = Events(self), Tally(), Markers(self)
         self._heartbeat = self.create_publisher(msg.Heartbeat, "heartbeat", qos.HEARTBEAT)
         self.create_subscription(msg.Observation, "observation", self._on_observation, qos.EXCHANGE)
         self.create_subscription(String, "observation_outdated", self._on_outdated, qos.EXCHANGE)
@@ -166,6 +165,7 @@ class Navigator(LifecycleNode):
             return Navigate.Result(outcome=msg.Outcome(code=msg.Outcome.CANCELLED, message="the navigator is inactive"))
         audit = self._audits.random() < self._settings.audit_share
         run = self._run = EpisodeRun(self._wiring, self._configuration, self._policy, handle, audit)
+        run.navigation.subscribers += [partial(one, run) for one in (self._events, self._tally, self._markers)]
         run.on_drift(self._drift)
         run.begin()
         return Navigate.Result(
@@ -184,7 +184,7 @@ class Navigator(LifecycleNode):
         beat = msg.Heartbeat(header=wiring.header(), boot_id=wiring.boot_id, request_id=wiring.desk.open_id)
         beat.run_id = run.info.run_id if run and not run.finished.done() else ""
         self._heartbeat.publish(beat)
-        wiring.markers.refresh()
+        self._markers.refresh()
 
     def _on_observation(self, message: msg.Observation) -> None:
         if self._run:
@@ -217,7 +217,7 @@ class Navigator(LifecycleNode):
             "threshold": calibration.threshold,
             "tau": configuration.gate.tau,
             "ask_always": self._drift.ask_always,
-            **self._wiring.tally.values(),
+            **self._tally.values(),
         }
         if not self._active:
             return Health("WARN", "inactive", values)

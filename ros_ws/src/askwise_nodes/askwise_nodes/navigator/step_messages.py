@@ -8,7 +8,7 @@ from std_msgs.msg import Header
 
 from askwise.distribution import as_row
 from askwise_nodes.plumbing.conversions import candidate_message
-from askwise_robot.episode import Step
+from askwise_robot.episode import Navigation, Step
 
 
 def prediction_set(header: Header, run: msg.RunInfo, seen: msg.Observation, step: Step) -> msg.PredictionSet:
@@ -64,6 +64,11 @@ def motion_goal(header: Header, run: msg.RunInfo, seen: msg.Observation, step: S
     )
 
 
+def outcome(navigation: Navigation) -> msg.Outcome:
+    assert navigation.outcome
+    return msg.Outcome(code=navigation.outcome.value, message=navigation.message)
+
+
 def executed_event(
     header: Header, run: msg.RunInfo, seen: msg.Observation, step: Step, response: msg.HelpResponse | None
 ) -> msg.EpisodeEvent:
@@ -75,7 +80,7 @@ def executed_event(
         observation_id=seen.request.id,
         proposed=step.decision.best,
         executed=step.action,
-        helped=step.decision.ask,
+        helped=step.source != "policy",
     )
     if response is not None:
         event.responder, event.answered_at = response.responder, response.header.stamp

@@ -1,7 +1,11 @@
 """The navigator's running figures, for diagnostics."""
 
 import statistics
+import time
 from collections import deque
+
+from askwise_nodes.navigator.episode_run import EpisodeRun
+from askwise_robot.episode import Event, Phase
 
 _RECENT = 200  # steps
 
@@ -12,11 +16,11 @@ class Tally:
         self._inference: deque[float] = deque(maxlen=_RECENT)
         self._latency: deque[float] = deque(maxlen=_RECENT)
 
-    def add(self, asked: bool, inference: float, latency: float) -> None:
-        """Seconds in the policy, and from the observation's arrival to the prediction set."""
-        self._steps, self._asks = self._steps + 1, self._asks + asked
-        self._inference.append(inference)
-        self._latency.append(latency)
+    def __call__(self, run: EpisodeRun, event: Event) -> None:
+        if event == "decided":
+            self._steps, self._asks = self._steps + 1, self._asks + (run.navigation.phase is Phase.ASKING)
+            self._inference.append(run.policy_seconds)
+            self._latency.append(time.perf_counter() - run.seen_at)  # from the observation to the prediction set
 
     def values(self) -> dict[str, object]:
         if not self._steps:

@@ -13,8 +13,7 @@ from geometry_msgs.msg import Pose as PoseMessage
 from sensor_msgs.msg import Image
 
 from askwise_nodes.plumbing.images import depth_from_message, image_message, rgb_from_message
-from askwise_policies.geometry import Pose
-from askwise_policies.observation import Candidate, Observation, View
+from askwise_policies import Candidate, Observation, Pose, View
 
 
 def pose_message(pose: Pose) -> PoseMessage:

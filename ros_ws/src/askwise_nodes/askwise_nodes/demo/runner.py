@@ -1,0 +1,77 @@
+"""Runs a demo's nodes as child processes, for a command line that never imports ROS.
+
+The job is JSON on standard input: {"nodes": {name: parameters}, "logs": folder}, and whatever the demo adds. Each
+result is a line of JSON on standard output, and a failure is {"error": ...}.
+"""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import rclpy
+from askwise_msgs.action import Motion, Navigate
+from rclpy.action import ActionClient
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+from rclpy.task import Future
+
+from askwise.errors import InputError
+from askwise_nodes.plumbing.processes import start_node, stop_nodes
+
+_PATIENCE = 180.0  # seconds; longer than any of the navigator's own time-outs
+
+
+class Runner(Node):
+    def __init__(self, logs: Path) -> None:
+        super().__init__("demo", namespace=f"/demo_{uuid.uuid4().hex[:6]}")
+        self.logs, self.children = logs, dict[str, subprocess.Popen[bytes]]()
+        self.navigate = ActionClient(self, Navigate, "navigate")
+        self._spinner = SingleThreadedExecutor()
+        self._spinner.add_node(self)
+
+    def until(self, ready: Callable[[], object], seconds: float = _PATIENCE) -> None:
+        deadline = time.monotonic() + seconds
+        while not ready():
+            for name, child in self.children.items():
+                if child.poll() is not None:
+                    said = (self.logs / f"{name}.log").read_text()[-1500:]
+                    raise InputError(f"the {name} node exited with {child.returncode}: {said}")
+            if time.monotonic() > deadline:
+                raise InputError(f"the ROS nodes did not respond. Their logs are in {self.logs}.")
+            self._spinner.spin_once(timeout_sec=0.1)
+
+    def result(self, future: Future) -> Any:
+        self.until(future.done)
+        return future.result()
+
+
+def run_demo(demo: Callable[[Runner, dict[str, Any]], Iterator[dict[str, Any]]]) -> None:
+    job = json.load(sys.stdin)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    runner = Runner(Path(job["logs"]))
+    try:
+        runner.logs.mkdir(parents=True, exist_ok=True)
+        for name, parameters in job["nodes"].items():
+            runner.children[name] = start_node(name, runner.get_namespace(), parameters, runner.logs / f"{name}.log")
+        motion = ActionClient(runner, Motion, "motion")
+        runner.until(lambda: runner.navigate.server_is_ready() and motion.server_is_ready())
+        motion.destroy()
+        for result in demo(runner, job):
+            print(json.dumps(result), flush=True)
+    except InputError as error:
+        print(json.dumps({"error": str(error)}), flush=True)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    finally:
+        for number in (signal.SIGINT, signal.SIGTERM):  # Ctrl-C comes from the terminal and again from the parent
+            signal.signal(number, signal.SIG_IGN)
+        stop_nodes(*runner.children.values())
+        rclpy.try_shutdown()

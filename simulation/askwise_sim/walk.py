@@ -1,0 +1,62 @@
+"""The episode core, connected to a simulated world and a simulated operator."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, get_args
+
+from askwise.distribution import as_row
+from askwise.errors import InputError
+from askwise_policies import Observation, Policy
+from askwise_robot.episode import MotionEnd, Navigation, Outcome, Phase, own_choices
+from askwise_sim.oracle import Oracle
+from askwise_sim.world import Episode, World
+
+_ENDS = get_args(MotionEnd)
+
+
+class Walk:
+    """An episode under way. A forked `navigation` is caught up with by repeating its actions from the start."""
+
+    def __init__(self, world: World, episode: Episode, navigation: Navigation, oracle: Oracle) -> None:
+        self.episode, self.navigation, self._oracle = episode, navigation, oracle
+        self.trip = world.start(episode)
+        for step in navigation.steps:
+            assert step.action is not None
+            self.trip.execute(step.chosen, step.action)
+        self.teacher: list[int] = []  # of the step in hand
+
+    def answer(self) -> int | None:
+        """What the operator would say to the step in hand."""
+        assert self.navigation.current
+        decision, number = self.navigation.current.decision, len(self.navigation.steps)
+        return self._oracle.answer(self.episode.id, number, self.teacher, decision.probabilities, decision.valid)
+
+    def act(self) -> None:
+        """Get the step in hand answered if it asks, and carry it out."""
+        navigation, step = self.navigation, self.navigation.current
+        assert step
+        if navigation.phase is Phase.ASKING:
+            navigation.answer(step.request_id, self.answer())
+        if step.action is not None:
+            how = None if step.chosen.stop else self.trip.execute(step.chosen, step.action)
+            navigation.moved(how if isinstance(how, str) and how in _ENDS else "arrived")
+
+    def metrics(self) -> dict[str, float]:
+        given_up = self.navigation.outcome in (Outcome.ABORTED, Outcome.MOTION_FAILED)
+        return self.trip.metrics() | ({"success": 0.0, "spl": 0.0} if given_up else {})
+
+
+def decide_together(walks: Sequence[Walk], policy: Policy, gated: bool) -> list[Observation]:
+    """Observe, infer and decide the next step of each walk, as one batch."""
+    observations = [walk.trip.observe() for walk in walks]
+    inferences = policy.infer_batch([walk.navigation.policy_state for walk in walks], observations)
+    choices: list[Any] = [None] * len(walks)
+    with suppress(InputError):  # each episode then names its own fault
+        inferences = [one._replace(logits=as_row(one.logits)) for one in inferences]
+        choices = choices if gated else own_choices([one.logits for one in inferences])
+    for walk, seen, inference, own in zip(walks, observations, inferences, choices, strict=True):
+        try:
+            walk.teacher = walk.trip.teacher(walk.navigation.decide(seen, inference, own).candidates)
+        except InputError as error:
+            raise InputError(f"episode {walk.episode.id}, step {len(walk.navigation.steps)}: {error}") from None
+    return observations
