@@ -22,7 +22,7 @@ class AskwiseWarning(UserWarning):
 class Caution(str):
     """A warning's text that carries its code, to be raised later and kept with a result."""
 
-    code = ""
+    code: str
 
     def __new__(cls, message: str, code: str = "") -> "Caution":
         made = super().__new__(cls, message)

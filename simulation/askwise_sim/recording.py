@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from typing import IO, Any
 
@@ -20,25 +20,19 @@ def record_runs(
     runs: Iterable[Run], conditions: Conditions, rollouts: PathLike | None = None, trajectories: PathLike | None = None
 ) -> dict[str, float]:
     """Write each run as it arrives, and return the means of their metrics."""
-    scores: list[dict[str, float]] = []
+    scores, paths = [], []
     with ExitStack() as files:
-        paths = files.enter_context(atomic_write(trajectories)) if trajectories else None
+        submission = files.enter_context(atomic_write(trajectories)) if trajectories else None
         file = files.enter_context(RolloutFile(rollouts)) if rollouts else None
-
-        def recorded() -> Iterator[tuple[str, list[Any]]]:
-            for run in runs:
-                if file:
-                    file.add(episode_record(run, conditions))
-                scores.append(episode_scores(run.metrics, run.asks, len(run.steps)))
-                yield run.episode.id, run.trajectory
-
-        if paths:
-            write_trajectories(paths, recorded())
-        else:
-            for _ in recorded():
-                pass
+        for run in runs:
+            if file:
+                file.add(episode_record(run, conditions))
+            scores.append(episode_scores(run.metrics, run.asks, len(run.steps)))
+            paths.append((run.episode.id, run.trajectory if submission else []))
         if not scores:
             raise InputError("there are no episodes to run.")
+        if submission:
+            write_trajectories(submission, paths)
     return {"episodes": len(scores), **mean_metrics(scores)}
 
 

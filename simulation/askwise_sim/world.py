@@ -3,13 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from askwise_policies import Candidate, Observation, Pose
 from askwise_robot.episode import MAX_STEPS, MotionEnd
-
-if TYPE_CHECKING:
-    from askwise_robot.perception.sensors import Sight
+from askwise_robot.perception.sensors import Sight
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class Body(ABC):
     pose: Pose
 
     @abstractmethod
-    def sight(self) -> "Sight": ...
+    def sight(self) -> Sight: ...
 
     @abstractmethod
     def move(self, path: Sequence[Pose]) -> None:

@@ -1,12 +1,15 @@
 """The calibration file."""
 
 from pydantic import Field, PositiveInt, model_validator
+from pydantic_core import to_json
 
 from askwise.conformal.asking.rules import AskRule
 from askwise.conformal.certificate import Certificate
 from askwise.conformal.guarantee import Guarantee, Unit
 from askwise.conformal.scores import Scorer
-from askwise.io.files import Record, SavedFile, Unbounded
+from askwise.io.files import PathLike, Record, SavedFile, Unbounded, atomic_write
+
+_AT_ONCE = 10_000
 
 
 class Sample(Record):
@@ -48,4 +51,16 @@ class Calibration(SavedFile):
     method: Scorer
     sweep: tuple[SweepPoint, ...]
     fitting_routes: tuple[str, ...] = ()  # spent on the learned weight or the ask rule, so no fair test either
-    sample: Sample  # last, as it is by far the longest
+    sample: Sample
+
+    def save(self, path: PathLike) -> None:
+        """The sample comes last, and is written in parts: a million episodes would otherwise be held twice more."""
+        with atomic_write(path) as stream:
+            stream.write(self.model_dump_json(indent=1, exclude={"sample"}).removesuffix("\n}").encode())
+            for number, (name, column) in enumerate(self.sample):
+                stream.write((b"," if number else b',\n "sample": {') + f'\n  "{name}": ['.encode())
+                for at in range(0, len(column), _AT_ONCE):
+                    part = to_json(column[at : at + _AT_ONCE], indent=3, inf_nan_mode="null")
+                    stream.write((b"," if at else b"") + part[1:-2])
+                stream.write(b"\n  ]")
+            stream.write(b"\n }\n}\n")

@@ -2,6 +2,7 @@
 
 import math
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 from scipy.special import bdtrc
@@ -9,15 +10,17 @@ from scipy.special import bdtrc
 from askwise.errors import InputError, warn
 
 
-def check_alpha(alpha: float) -> None:
-    if not 0 < alpha < 1:
-        hint = f" For {alpha:g}% coverage, give {1 - alpha / 100:.4g}." if 50 <= alpha < 100 else ""
-        raise InputError(f"alpha is the miss rate, between 0 and 1, not {alpha:g}.{hint}")
-    if alpha > 0.5:
-        warn(
-            f"alpha {alpha:g} asks for only {1 - alpha:.0%} coverage. For {alpha:.0%}, give alpha {1 - alpha:.4g}.",
-            "large_alpha",
-        )
+def _check_risk(name: str, meaning: str, complement: str, risk: float) -> None:
+    if not 0 < risk < 1:
+        hint = f" For {risk:g}% {complement}, give {1 - risk / 100:.4g}." if 50 <= risk < 100 else ""
+        raise InputError(f"{name} is {meaning}, between 0 and 1, not {risk:g}.{hint}")
+    if risk > 0.5:
+        mend = f"For {risk:.0%}, give {name} {1 - risk:.4g}."
+        warn(f"{name} {risk:g} asks for only {1 - risk:.0%} {complement}. {mend}", f"large_{name}")
+
+
+check_alpha = partial(_check_risk, "alpha", "the miss rate", "coverage")
+check_delta = partial(_check_risk, "delta", "the chance of being wrong", "confidence")
 
 
 def _exact(alpha: float) -> Fraction:
@@ -38,17 +41,6 @@ def conformal_threshold(scores: np.ndarray, alpha: float) -> float:
     """The k-th smallest score, or infinity when there are fewer than k."""
     rank = conformal_rank(len(scores), alpha)
     return math.inf if rank > len(scores) else float(np.partition(scores, rank - 1)[rank - 1])
-
-
-def check_delta(delta: float) -> None:
-    if not 0 < delta < 1:
-        hint = f" For {delta:g}% confidence, give {1 - delta / 100:.4g}." if 50 <= delta < 100 else ""
-        raise InputError(f"delta is the chance of being wrong, between 0 and 1, not {delta:g}.{hint}")
-    if delta > 0.5:
-        warn(
-            f"delta {delta:g} asks for only {1 - delta:.0%} confidence. For {delta:.0%}, give delta {1 - delta:.4g}.",
-            "large_delta",
-        )
 
 
 def confident_rank(count: int, alpha: float, delta: float) -> int:

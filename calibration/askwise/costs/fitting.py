@@ -12,7 +12,7 @@ from askwise.costs.figures import Figures, check_population, judge
 from askwise.costs.model import Costs
 from askwise.costs.reliability import Bin, reliability
 from askwise.costs.saved import Alternative, CostThreshold, Split
-from askwise.errors import Caution, Cautions, InputError
+from askwise.errors import Cautions, InputError
 
 TEST_SHARE = 0.3
 _FEW_CASES = 30
@@ -143,13 +143,10 @@ def _size_cautions(chosen: Alternative) -> Cautions:
         if not figures:
             continue
         assert figures.cases is not None and figures.positives is not None
-        cautions += [
-            Caution(
-                f"too few {kind}: the {part} data has {count}, so {effect}. Aim for {_FEW_CASES} or more.", "few_cases"
-            )
-            for kind, count in (("positives", figures.positives), ("negatives", figures.cases - figures.positives))
-            if count < _FEW_CASES
-        ]
+        for kind, count in (("positives", figures.positives), ("negatives", figures.cases - figures.positives)):
+            if count < _FEW_CASES:
+                advice = f"so {effect}. Aim for {_FEW_CASES} or more."
+                cautions.add(f"too few {kind}: the {part} data has {count}, {advice}", "few_cases")
     groups = (chosen.test or chosen.validation).groups
     if groups is not None and groups < _FEW_GROUPS:
         cautions.add(f"the interval rests on only {groups} groups, and may be too narrow.", "few_groups")

@@ -9,7 +9,7 @@ import reprlib
 import uuid
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import chain, count
 from pathlib import Path
 from typing import IO, Annotated, Any, AnyStr, TypeVar, cast
@@ -186,11 +186,9 @@ def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
         prepare_target(path)
         try:
             with draft.open("wb") as raw:
-                if target.suffix == ".gz":
-                    with gzip.GzipFile("", "wb", compresslevel=5, fileobj=raw, mtime=0) as packed:
-                        yield cast(IO[bytes], packed)
-                else:
-                    yield raw
+                packed = gzip.GzipFile("", "wb", 5, raw, mtime=0) if target.suffix == ".gz" else None
+                with packed or nullcontext(raw) as stream:
+                    yield cast(IO[bytes], stream)
                 raw.flush()
                 os.fsync(raw.fileno())
             draft.replace(target)
@@ -266,5 +264,4 @@ class SavedFile(Record):
         return cls.parse(read_json(path, unique_keys=True), path)
 
     def save(self, path: PathLike) -> None:
-        with atomic_write(path) as stream:
-            stream.writelines([self.__pydantic_serializer__.to_json(self, indent=1), b"\n"])  # bytes, held once
+        write_text(path, self.model_dump_json(indent=1) + "\n")

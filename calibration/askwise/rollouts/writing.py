@@ -4,6 +4,7 @@ import gzip
 import json
 import math
 import os
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from askwise.io.files import PathLike, cannot_write, prepare_target, validate
 from askwise.rollouts.records import FORMAT, VERSION, from_records
 
 
-class RolloutWriter:
+class RolloutWriter(AbstractContextManager["RolloutWriter"]):
     """Collects steps, in any interleaving of episodes, and writes JSON Lines. Use it in a `with` block.
 
     Episodes go to `<path>.partial`, which becomes `path` when the block ends well. After a crash the old
@@ -67,9 +68,6 @@ class RolloutWriter:
         from_records([(f"episode {name}", record)], self._file.path)
         self._file.add(record)
 
-    def __enter__(self) -> "RolloutWriter":
-        return self
-
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind is not None:
             return self._file.close(whole=False)
@@ -78,7 +76,7 @@ class RolloutWriter:
                 self.end(name)
 
 
-class RolloutFile:
+class RolloutFile(AbstractContextManager["RolloutFile"]):
     """Whole episodes, through `<path>.partial`."""
 
     def __init__(self, path: PathLike) -> None:
@@ -99,9 +97,6 @@ class RolloutFile:
         with cannot_write(self._partial):
             self._stream.write(as_line(record))
         self._ended.add(record["episode"])
-
-    def __enter__(self) -> "RolloutFile":
-        return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         self.close(whole=kind is None)

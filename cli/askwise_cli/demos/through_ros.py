@@ -69,3 +69,4 @@ def run_nodes(demo: str, job: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
                 raise InputError(f"the ROS client exited with {child.returncode}. The logs are in {job['logs']}.")
         finally:
             child.terminate()
+            child.wait()

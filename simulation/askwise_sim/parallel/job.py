@@ -11,6 +11,7 @@ import random
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -54,10 +55,8 @@ class OpenJob:
             raise InputError(f"episode {repeats[0]} is listed twice. Give every episode its own name.")
         check_action_space(world, self._policy)
         conditions = driving.conditions(world, self._policy)
-        batches: list[range] = []
-        for batch in world.batches(episodes, job.batch_size):
-            start = batches[-1].stop if batches else 0
-            batches.append(range(start, start + len(batch)))
+        edges = accumulate(map(len, world.batches(episodes, job.batch_size)), initial=0)
+        batches = [range(*ends) for ends in pairwise(edges)]
         gate = driving.gate
         identity: Identity = {
             "world": _digest(_described(spec)),

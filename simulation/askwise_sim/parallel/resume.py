@@ -81,7 +81,7 @@ class Finished:
     def __contains__(self, position: int) -> bool:
         return position in self._offsets
 
-    def recover(self, source: PathLike, identity: Identity) -> None:
+    def recover(self, source: PathLike, identity: Identity, positions: range) -> None:
         """Take up what an earlier attempt left. A last line that was cut short is dropped."""
         offset = self._file.seek(0)
         if self._file.read(1) not in (b"", b"{"):
@@ -93,7 +93,7 @@ class Finished:
             entry, piece = read_entry(
                 parse_json(line.decode(errors="replace"), source, number), f"line {number}", source
             )
-            if differing := differences(piece.run, identity):
+            if differing := differences(piece.run, identity) or ("" if entry.position in positions else "shard"):
                 raise InputError(f"{source}: is from an unfinished run that differs from this one in: {differing}.")
             self._offsets[entry.position], self._scores[entry.position] = offset, entry.scores
             offset += len(line)

@@ -83,7 +83,11 @@ def _finished(partial: Path | None, plan: Plan, positions: range) -> Iterator[Fi
         with suppress(OSError):  # some cluster file systems have no locks
             if not lock_descriptor(file.fileno(), blocking=False):
                 raise InputError(f"{partial}: another run is writing it. Give each run or shard its own output.")
-        finished = _recovered(file, partial, plan, positions)
+        finished = Finished(file)
+        try:
+            finished.recover(partial, plan.identity, positions)
+        except InputError as error:
+            raise InputError(f"{error} Repeat that run's command to resume it, or remove the file.") from None
         try:
             yield finished
         except BaseException:
@@ -99,17 +103,6 @@ def _finished(partial: Path | None, plan: Plan, positions: range) -> Iterator[Fi
     finally:
         with suppress(OSError):  # a write that failed has been reported
             file.close()
-
-
-def _recovered(file: IO[bytes], partial: Path, plan: Plan, positions: range) -> Finished:
-    finished = Finished(file)
-    try:
-        finished.recover(partial, plan.identity)
-        if sum(map(finished.__contains__, positions)) < len(finished):
-            raise InputError(f"{partial}: is from an unfinished run that differs from this one in: shard.")
-    except InputError as error:
-        raise InputError(f"{error} Repeat that run's command to resume it, or remove the file.") from None
-    return finished
 
 
 def _remove(file: IO[bytes], partial: Path) -> None:

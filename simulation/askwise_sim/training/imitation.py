@@ -20,7 +20,6 @@ from askwise_sim.world import Episode, World
 
 _BATCH = 64
 _RATE = 2e-3
-_MAX_STEPS = 15
 _HELD_OUT = 0.04  # share of the routes, kept to pick the checkpoint
 _WORD_DROPOUT = 0.08
 _MIRRORED_WORDS = (("left", "right"), ("leftmost", "rightmost"), ("clockwise", "counterclockwise"))
@@ -65,7 +64,7 @@ class _Practice:
             carried[name] = torch.zeros(len(trips), *shape)
         exploring = torch.rand(len(trips)) < explore
         loss, moving = torch.zeros(()), trips
-        for _ in range(_MAX_STEPS):
+        for _ in range(self.world.max_steps):
             seen = [trip.observe() for trip in moving]
             inputs = {k: torch.from_numpy(v) for k, v in self.encoder.observations(seen, self.sources).items()}
             for name, signs in _MIRRORED_AXES.items():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from askwise import Calibration, InputError, Rollouts, calibrate
-from askwise.conformal import survey, weight_network
+from askwise.conformal import streaming, weight_network
 from askwise.conformal.scores import Scorer, teacher_scores
 from askwise.distribution import from_logits
 from askwise.rollouts import data, records
@@ -52,7 +52,7 @@ def test_a_calibration_scores_the_teacher_as_the_robot_does(score, weight, monke
 )
 def test_a_file_in_pieces_gives_the_calibration_of_the_whole(settings, tmp_path, monkeypatch):
     monkeypatch.setattr(weight_network, "_EPOCHS", 2)
-    monkeypatch.setattr(survey, "_FITTED_STEPS", 100)
+    monkeypatch.setattr(streaming, "_FITTED_STEPS", 100)
     episodes = random_episodes(150, per_route=3)
     for episode in episodes[20:45]:  # whole pieces without a label
         episode["steps"] = [step | {"teacher": -100} for step in episode["steps"]]
@@ -98,7 +98,8 @@ def test_labels_only_where_it_asked_are_refused_across_pieces(tmp_path, monkeypa
         calibrate(path)
 
 
-def test_a_saved_sample_is_strict_json_and_reads_back(tmp_path):
+def test_a_sample_saved_in_parts_is_the_same_json(tmp_path, monkeypatch):
+    monkeypatch.setattr("askwise.conformal.calibration._AT_ONCE", 7)
     made = calibrate(Rollouts.from_arrays(*awkward_columns(), scene=['é"\n'] * 200))
     made.save(tmp_path / "c.json")
     assert np.isinf(made.sample.scores).any() and "Infinity" not in (tmp_path / "c.json").read_text()

@@ -139,10 +139,8 @@ class GateEpisode:
 
     def _with_features(self, situation: Situation, stop: Indices | None, position: Any, ends: Any) -> Situation:
         if stop is None or position is None or ends is None:
-            warn(
-                f"{_UNINFORMED}, so it always asks and its guarantee is void. Give decide stop, position and ends.",
-                "uninformed_rule",
-            )
+            mend = "Give decide stop, position and ends."
+            warn(f"{_UNINFORMED}, so it always asks and its guarantee is void. {mend}", "uninformed_rule")
             self._uninformed, self._seen = True, None
             return situation
         probabilities, valid = situation[:2]

@@ -1,0 +1,9 @@
+from .asking import rollout_cases as rollout_cases
+from .asking import with_cost_rule as with_cost_rule
+from .cases import Cases as Cases
+from .curve import Choice as Choice
+from .curve import select_threshold as select_threshold
+from .figures import compare_counts as compare_counts
+from .fitting import fit_threshold as fit_threshold
+from .reading import read_cases as read_cases
+from .saved import CostThreshold as CostThreshold
