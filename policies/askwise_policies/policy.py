@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike
 
+from askwise.conditions import Conditions
 from askwise.distribution import as_row
 from askwise.errors import InputError
 from askwise_policies.observation import Candidate, Observation
@@ -32,7 +33,8 @@ class Policy(ABC):
     fingerprint: str | None = None  # ties a calibration to this model; `load_policy` sets it
     action_space: str | None = None
     training_scenes: frozenset[str] = frozenset()
-    provider: str = "python"  # what runs the model, for diagnostics
+    provider: str = "python"  # what runs the model
+    precision: str | None = None  # of its arithmetic, such as "fp32"
 
     @abstractmethod
     def reset(self, instruction: str) -> Any:
@@ -46,6 +48,10 @@ class Policy(ABC):
 
     def infer_batch(self, states: Sequence[Any], observations: Sequence[Observation]) -> list[Inference]:
         return [self.infer(state, seen) for state, seen in zip(states, observations, strict=True)]
+
+
+def policy_conditions(policy: Policy) -> Conditions:
+    return Conditions(policy=policy.fingerprint or None, provider=policy.provider, precision=policy.precision)
 
 
 def scored_candidates(inference: Inference, observation: Observation) -> tuple[Candidate, ...]:

@@ -10,6 +10,7 @@ from askwise.conditions import Conditions, Driver
 from askwise.conformal.asking.gate import Decision, Gate
 from askwise.errors import InputError
 from askwise_policies import Policy
+from askwise_policies.policy import policy_conditions
 from askwise_robot.episode import Navigation, Outcome, Phase
 from askwise_sim.oracle import Oracle
 from askwise_sim.walk import Walk, decide_together
@@ -35,11 +36,12 @@ class Driving:
             raise InputError(f"the step limit must be at least 1, not {self.max_steps}.")
 
     def conditions(self, world: World, policy: Policy) -> Conditions:
-        limit, space = self.max_steps or world.max_steps, world.action_space
+        own = Conditions(
+            driver=self.driver, max_steps=self.max_steps or world.max_steps, action_space=world.action_space
+        )
         if self.gate:
-            live = self.gate.conditions(limit, space, policy.fingerprint)
-            return live.model_copy(update={"operator_error": float(self.oracle.error_rate)})
-        return Conditions(driver=self.driver, max_steps=limit, action_space=space, policy=policy.fingerprint)
+            own |= self.gate.conditions() | Conditions(operator_error=float(self.oracle.error_rate))
+        return (world.conditions() | policy_conditions(policy) | own).as_recorded()
 
 
 class RunStep(NamedTuple):

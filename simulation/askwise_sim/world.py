@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from askwise.conditions import Conditions
 from askwise_policies import Candidate, Observation, Pose
 from askwise_robot.episode import MAX_STEPS, MotionEnd
 from askwise_robot.perception.sensors import Sight
@@ -62,9 +63,14 @@ class World(ABC):
     episodes: Sequence[Episode]
     max_steps: int = MAX_STEPS  # the step limit of its benchmark
     side_by_side: bool = False  # whether several of its trips may be under way at once
+    described: Conditions = Conditions()  # what whoever opened it knows, such as the kind of its scenes
 
     @abstractmethod
     def start(self, episode: Episode) -> Trip: ...
+
+    def conditions(self) -> Conditions:
+        """What a guarantee made here depends on: `world`, `scenes`, `look`, `teacher`, and `motion` if not ideal."""
+        return self.described
 
     def batches(self, episodes: Sequence[Episode], size: int) -> Iterator[Sequence[Episode]]:
         """Cut episodes, in their order, into groups that may be under way at once."""

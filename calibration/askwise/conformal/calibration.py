@@ -1,5 +1,7 @@
 """The calibration file."""
 
+from typing import ClassVar
+
 from pydantic import Field, PositiveInt, model_validator
 from pydantic_core import to_json
 
@@ -37,6 +39,7 @@ class SweepPoint(Record):
 
 
 class Calibration(SavedFile):
+    newest: ClassVar[int] = 2
     format: str = "askwise.calibration"
     version: int = 1
     alpha: float = Field(gt=0, lt=1)
@@ -55,8 +58,9 @@ class Calibration(SavedFile):
 
     def save(self, path: PathLike) -> None:
         """The sample comes last, and is written in parts: a million episodes would otherwise be held twice more."""
+        newest = self.model_copy(update={"version": self.newest})
         with atomic_write(path) as stream:
-            stream.write(self.model_dump_json(indent=1, exclude={"sample"}).removesuffix("\n}").encode())
+            stream.write(newest.model_dump_json(indent=1, exclude={"sample"}).removesuffix("\n}").encode())
             for number, (name, column) in enumerate(self.sample):
                 stream.write((b"," if number else b',\n "sample": {') + f'\n  "{name}": ['.encode())
                 for at in range(0, len(column), _AT_ONCE):

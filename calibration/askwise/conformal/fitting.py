@@ -82,6 +82,7 @@ def calibrate(
     elif guarantee.kind == "none" and conditions.driver == "assisted":
         cautions.add(guarantee.statement, "no_guarantee")
     return Calibration(
+        version=Calibration.newest,
         alpha=alpha,
         threshold=threshold,
         rank=rank,

@@ -5,6 +5,7 @@ import math
 from askwise.conditions import Conditions
 from askwise.conformal.asking.rules import DrivingRule, read_driving_rule
 from askwise.conformal.calibration import Calibration
+from askwise.conformal.differences import differences, in_words
 from askwise.conformal.guarantee import Guarantee, Kind, Level, no_guarantee, state_guarantee, under_help
 from askwise.errors import InputError
 
@@ -24,13 +25,20 @@ def valid_guarantee(
         return no_guarantee("the calibration was made for another model", live)
     if made.kind == "none":
         return made
-    if then.action_space and live.action_space and then.action_space != live.action_space:
-        return no_guarantee(f"calibrated on {then.action_space} actions and run on {live.action_space} actions", live)
+    found = differences(then, live)
+    fatal = [one for one in found if one.cost == "all" or (one.cost == "help" and then.driver == "assisted")]
+    if fatal:
+        return no_guarantee(in_words(fatal, "certified" if calibration.certificate else "calibrated"), live)
     # Recorded runs may have been steered by another rule than the gate's. A statement must hold for both.
     rules: list[DrivingRule | None] = [rule, read_driving_rule(live.ask_rule)] if live.ask_rule else [rule]
     if then.driver == "assisted":
-        return _calibrated_with_help(calibration, rules, live)
-    return _calibrated_without_help(calibration, rules, live)
+        left = _calibrated_with_help(calibration, rules, live)
+    else:
+        left = _calibrated_without_help(calibration, rules, live)
+    if left.kind != "none" and (remarks := [one for one in found if one.cost == "remark"]):
+        remark = f"It was {in_words(remarks)}, which can move the logits; this assumes that it does not."
+        return left.model_copy(update={"statement": f"{left.statement} {remark}"})
+    return left
 
 
 def _level(calibration: Calibration) -> Level:
@@ -97,7 +105,7 @@ def _calibrated_without_help(calibration: Calibration, rules: list[DrivingRule |
             f"Nothing is guaranteed after that, as the calibration runs had no help.{assumed}",
         )
     careful = all(rule and rule.asks_at_every_choice(calibration.method, calibration.threshold) for rule in rules)
-    if not careful or (live.tau or 0) > 1 or extra or live.operator_error:
+    if not careful or (live.tau or 0) > 1 or extra or live.operator_error or live.steered:
         return left(
             "partial_coverage",
             f"{covered} for as long as the robot stays on the teacher's path. Success is guaranteed only at tau 1 on "

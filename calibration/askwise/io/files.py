@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from itertools import chain, count
 from pathlib import Path
-from typing import IO, Annotated, Any, AnyStr, TypeVar, cast
+from typing import IO, Annotated, Any, AnyStr, ClassVar, TypeVar, cast
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, ValidationError
 
@@ -249,14 +249,15 @@ def _cause(fault: Any) -> str:
 
 
 class SavedFile(Record):
-    """A JSON file. A subclass gives `format` and `version` its own defaults."""
+    """A JSON file. A subclass gives `format` and `version` its own defaults, and `newest` once there are several."""
 
+    newest: ClassVar[int] = 1
     format: str
     version: int
 
     @classmethod
     def parse(cls: type[S], content: Any, source: PathLike) -> S:
-        check_format(content, cls.model_fields["format"].default, cls.model_fields["version"].default, source)
+        check_format(content, cls.model_fields["format"].default, cls.newest, source)
         return validate(cls, content, source)
 
     @classmethod

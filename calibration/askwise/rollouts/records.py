@@ -15,7 +15,7 @@ from askwise.io.files import PathLike, check_format, validate
 from askwise.io.text import as_name
 from askwise.rollouts.data import IGNORED_LABELS, PIECE, EpisodeName, Rollouts
 
-FORMAT, VERSION = "askwise.rollouts", 1
+FORMAT, VERSION = "askwise.rollouts", 2
 _NUMBERS = {float, int, type(None)}
 ASKED_ONLY = (
     "these episodes have answers only at the steps where the robot asked. The steps where it was sure and wrong are "

@@ -33,10 +33,11 @@ class RolloutWriter(AbstractContextManager["RolloutWriter"]):
         policy: str | None = None,
         ask_rule: dict[str, Any] | None = None,
         operator_error: float | None = None,
+        conditions: Conditions | None = None,
     ) -> None:
         given = {name: value for name, value in locals().items() if name in Conditions.model_fields}
-        conditions = validate(Conditions, given, "RolloutWriter").model_dump(exclude_none=True)
-        self._header = {"format": FORMAT, "version": VERSION, "conditions": conditions}
+        known = ((conditions or Conditions()) | validate(Conditions, given, "RolloutWriter")).known()
+        self._header = {"format": FORMAT, "version": VERSION, "conditions": known}
         self._open: dict[str, dict[str, Any]] = {}
         self._file = RolloutFile(path)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from askwise.conditions import Conditions
 from askwise.errors import InputError
 from askwise_sim.world import World
 from askwise_sim.worlds.graph.world import GraphWorld
@@ -31,6 +32,12 @@ class WorldSpec:
     habitat_gpu: int = -1
 
     def open(self) -> World:
+        world = self._open()
+        if self.houses:
+            world.described |= Conditions(scenes=f"generated {self.style}s")
+        return world
+
+    def _open(self) -> World:
         if self.habitat_python:
             return self._in_habitat(self.habitat_python)
         if self.scenes or self.action_space not in (None, "graph"):

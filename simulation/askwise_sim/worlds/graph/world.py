@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+from askwise.conditions import Conditions
 from askwise.errors import InputError
 from askwise.io.files import PathLike
 from askwise_policies.geometry import Pose, wrap_angle
@@ -63,6 +64,9 @@ class GraphWorld(World):
             read_captions(captions, scenes) if captions else None,
             read_features(features, scenes) if features else None,
         )
+
+    def conditions(self) -> Conditions:
+        return Conditions(world="graph", teacher="shortest") | self.described
 
     def start(self, episode: Episode) -> Trip:
         assert isinstance(episode, GraphEpisode)

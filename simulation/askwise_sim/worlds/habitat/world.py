@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from askwise.conditions import Conditions
 from askwise.errors import InputError
 from askwise.io.files import PathLike
 from askwise_policies import Candidate, Observation
@@ -61,6 +62,9 @@ class HabitatWorld(World):
         """The simulator, with this episode's scene loaded."""
         self._process.load(self._scenes(episode.scene_file))
         return self._process
+
+    def conditions(self) -> Conditions:
+        return Conditions(world="habitat", teacher="shortest") | self.described
 
     def start(self, episode: Episode) -> "HabitatTrip":
         assert isinstance(episode, HabitatEpisode)

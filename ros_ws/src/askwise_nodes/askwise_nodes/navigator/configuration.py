@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from askwise import Gate, InputError
+from askwise import Conditions, Gate, InputError
 from askwise.conformal.calibration import Calibration
 from askwise.distribution import as_row, from_logits
 from askwise.errors import warn
@@ -14,6 +14,7 @@ from askwise_policies import DEMO_BUNDLE, HABITAT_BUNDLE, Policy, load_policy
 from askwise_policies.bundles.loading import read_manifest
 from askwise_policies.bundles.probes import INSTRUCTIONS, probe_episodes
 from askwise_policies.bundles.sessions import Device
+from askwise_policies.policy import policy_conditions
 from askwise_robot.episode import MAX_STEPS
 
 
@@ -83,11 +84,17 @@ class Configuration:
     def provider(self) -> str:
         return self.policy.provider if self.policy else "another process"
 
+    def conditions(self, max_steps: int, fingerprint: str = "") -> Conditions:
+        """Those of an episode. `fingerprint` is the model's name, where only its scores give one."""
+        model = policy_conditions(self.policy) if self.policy else Conditions()
+        asking = Conditions(answers="step", stuck_asks=False, pacing_asks=0, steered=False)
+        named = self.gate.conditions(max_steps, self.action_space or None, fingerprint or self.fingerprint or None)
+        return model | asking | named
+
     def guarantee(self, max_steps: int, fingerprint: str = "") -> str:
-        model = fingerprint or self.fingerprint or None
-        live = self.gate.conditions(max_steps, self.action_space or None, model)
+        live = self.conditions(max_steps, fingerprint)
         left = self.gate.guarantee(live, self.settings.allow_other_policy)
-        if model is None and left.kind != "none":
+        if live.policy is None and left.kind != "none":
             return f"{left.statement} This assumes that the unnamed policy is the one that was calibrated."
         return left.statement
 
