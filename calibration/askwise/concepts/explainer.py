@@ -2,7 +2,7 @@
 
 import math
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -42,8 +42,9 @@ class Case:
 
 
 class Explainer:
-    def __init__(self, model: ConceptModel, size: int = 100) -> None:
-        self.model, self._size = model, size
+    def __init__(self, model: ConceptModel, size: int = 100, shares: Collection[str] = ()) -> None:
+        """`shares` names the concepts that are not binary, and still lie between 0 and 1."""
+        self.model, self._size, self._shares = model, size, shares
         self._cases: OrderedDict[str, Case] = OrderedDict()
 
     def explain(self, case: Case, values: Sequence[float], names: Sequence[str] = ()) -> Case:
@@ -66,6 +67,9 @@ class Explainer:
             raise InputError(f"that case has no concepts to correct: {case.message}")
         if not len(names) == len(set(names)) == len(values) or not np.isfinite(values).all():
             raise InputError("name each concept once, and give one finite value for each name.")
+        for name, value in zip(names, values, strict=True):
+            if name in self._shares and not 0 <= value <= 1:
+                raise InputError(f"the {name} is between 0 and 1, so it cannot be {value:g}.")
         corrected = self._reasoned(case, dict(zip(names, values, strict=True)))
         self._cases[case.id] = replace(corrected, revision=case.revision + 1)
         return self._cases[case.id]

@@ -1,5 +1,7 @@
 """The page that `askwise evaluate --report` writes."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from askwise.conformal.asking.gate import Gate
@@ -12,8 +14,15 @@ from askwise.rollouts.data import Rollouts
 
 
 def evaluation_report(gate: Gate, rollouts: Rollouts, result: Evaluation) -> Report:
-    calibration, method = gate.calibration, gate.calibration.method
     report = Report("Act or ask: evaluation")
+    add_evaluation(report, gate, rollouts, result)
+    return report
+
+
+def add_evaluation(
+    report: Report, gate: Gate, rollouts: Rollouts, result: Evaluation, measures: Sequence[str] = MEASURES
+) -> None:
+    calibration, method = gate.calibration, gate.calibration.method
     report.paragraph(
         f"{method.score.upper()} score, {method.weight} weight, alpha {calibration.alpha:g}, {result.rule}. "
         f"The threshold, {calibration.threshold:.6g}, was calibrated by {calibration.unit} on "
@@ -23,7 +32,7 @@ def evaluation_report(gate: Gate, rollouts: Rollouts, result: Evaluation) -> Rep
     for caution in (*(f"At calibration: {text}" for text in calibration.warnings), *result.warnings):
         report.warning(caution)
     report.table(
-        ["Measure", "Value (95% interval)"], [(m.replace("_", " "), result.with_interval(m)) for m in MEASURES]
+        ["Measure", "Value (95% interval)"], [(m.replace("_", " "), result.with_interval(m)) for m in measures]
     )
     report.paragraph(
         "Intervals treat routes as independent and the threshold as fixed. They do not cover the luck of the "
@@ -33,7 +42,7 @@ def evaluation_report(gate: Gate, rollouts: Rollouts, result: Evaluation) -> Rep
     _plot_coverage(report, calibration, rollouts)
     report.heading("Sets and asks")
     _plot_sets(report, gate, rollouts)
-    if result.scenes:
+    if any(figures.episodes > 1 for figures in result.scenes.values()):  # one episode says nothing of its scene
         report.heading("Scenes, least covered first")
         report.paragraph("The guarantee is an average over episodes. It does not hold in each scene.")
         scenes = sorted(result.scenes.items(), key=lambda item: item[1].episode_coverage or 0)
@@ -44,7 +53,6 @@ def evaluation_report(gate: Gate, rollouts: Rollouts, result: Evaluation) -> Rep
                 for name, f in scenes
             ],
         )
-    return report
 
 
 def _plot_coverage(report: Report, calibration: Calibration, rollouts: Rollouts) -> None:

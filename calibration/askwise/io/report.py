@@ -12,6 +12,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from askwise.io.files import PathLike, write_text
+from askwise.io.phone_figures import restack
 from askwise.io.text import visible
 
 BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#777777"  # distinct for colour-blind readers
@@ -34,6 +35,15 @@ table {{ border-collapse: collapse; font-variant-numeric: tabular-nums }}
 th, td {{ padding: .25rem .8rem; border-bottom: 1px solid #ddd; text-align: right }}
 th:first-child, td:first-child {{ text-align: left }}
 .warning {{ background: #fff4e0; border-left: 4px solid #d55e00; padding: .5rem 1rem }}
+@media (max-width: 40rem) {{
+body {{ margin-top: 1rem; overflow-wrap: anywhere }} h1 {{ font-size: 1.5rem }} th, td {{ padding: .25rem .4rem }}
+.table {{ max-height: 70rem }} td:first-child {{ min-width: 7rem }}
+.cards, .cards tbody {{ display: block }} .cards tr:first-child {{ display: none }}
+.cards tr {{ display: grid; grid-template-columns: repeat(3, 1fr); border-bottom: 1px solid #ddd; padding: .3rem 0 }}
+.cards td {{ border: 0; text-align: left; padding: 0 .4rem .2rem 0 }} .cards td:empty {{ display: none }}
+.cards td::before {{ content: attr(data-label); display: block; font-size: .8rem; font-weight: 400; color: #555 }}
+.cards td:first-child {{ grid-column: 1 / -1; font-weight: 600 }}
+}}
 </style></head><body><h1>{title}</h1>
 {body}
 </body></html>
@@ -42,6 +52,12 @@ th:first-child, td:first-child {{ text-align: left }}
 
 def _escape(text: str) -> str:
     return html.escape(visible(text))
+
+
+def _address(figure: Figure) -> str:
+    image = io.StringIO()
+    figure.savefig(image, format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(visible(image.getvalue()).encode()).decode()
 
 
 class Report:
@@ -59,12 +75,17 @@ class Report:
         self._parts.append(f'<p class="warning">{_escape(text)}</p>')
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-        def line(tag: str, cells: Sequence[object]) -> str:
-            texts = (f"{cell:.3f}" if isinstance(cell, float) else "" if cell is None else str(cell) for cell in cells)
-            return "<tr>" + "".join(f"<{tag}>{_escape(text)}</{tag}>" for text in texts) + "</tr>"
+        """On a phone, each row of a wide table becomes a card, so that no column is out of view."""
+        wide = len(header) > 3
+        labels = [f' data-label="{_escape(name)}"' if wide else "" for name in header]
 
-        lines = "\n".join([line("th", header), *(line("td", row) for row in rows)])
-        self._parts.append(f'<div class="table"><table>{lines}</table></div>')
+        def line(cells: Sequence[object]) -> str:
+            texts = (f"{cell:.3f}" if isinstance(cell, float) else "" if cell is None else str(cell) for cell in cells)
+            return "".join(f"<td{label}>{_escape(text)}</td>" for label, text in zip(labels, texts, strict=False))
+
+        head = "".join(f"<th>{_escape(name)}</th>" for name in header)
+        lines = "\n".join(f"<tr>{cells}</tr>" for cells in (head, *map(line, rows)))
+        self._parts.append(f'<div class="table"><table class="{"cards" if wide else ""}">{lines}</table></div>')
 
     @contextmanager
     def figure(self, caption: str, size: tuple[float, float] = (9, 3.6)) -> Iterator[Figure]:
@@ -73,11 +94,14 @@ class Report:
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
             figure = Figure(figsize=size, layout="constrained")
             yield figure
-            image = io.StringIO()
-            figure.savefig(image, format="svg", metadata={"Date": None})
-        source = "data:image/svg+xml;base64," + base64.b64encode(visible(image.getvalue()).encode()).decode()
+            wide = _address(figure)
+            restack(figure)
+            narrow = _address(figure)
         text = _escape(caption)
-        self._parts.append(f'<figure><img alt="{text}" src="{source}"><figcaption>{text}</figcaption></figure>')
+        self._parts.append(
+            f'<figure><picture><source media="(max-width: 40rem)" srcset="{narrow}"><img alt="{text}" src="{wide}">'
+            f"</picture><figcaption>{text}</figcaption></figure>"
+        )
 
     def save(self, path: PathLike) -> None:
         write_text(path, _PAGE.format(title=_escape(self._title), body="\n".join(self._parts)))

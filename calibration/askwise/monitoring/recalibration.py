@@ -1,5 +1,6 @@
 """A new calibration from the audited episodes of a journal."""
 
+import time
 import warnings
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,6 +15,9 @@ from askwise.journal.runs import FieldRun
 from askwise.rollouts.data import Rollouts
 from askwise.rollouts.from_journal import read_runs, run_record, scores_infinity
 from askwise.rollouts.records import from_records
+
+_QUIET = 900.0  # seconds without an entry after which an episode that others followed is taken to have died
+_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,12 @@ def recalibrate(
     at every step, the audits are the teacher's runs, and the new file asks at tau 1.
     """
     check_alpha(old.alpha if alpha is None else alpha)
-    audits = [run for run in read_runs(journal) if _wanted(run, since, scene)]
+    runs = read_runs(journal)
+    audits = [run for run in runs if _wanted(run, since, scene)]
+    running = [run for run in audits if _under_way(run, runs[-1].info.at)]
+    audits = [run for run in audits if not any(run is other for other in running)]
+    if running and not audits:
+        raise InputError(f"{journal}: its only audited episodes are still running ({_named(running)}). Let them end.")
     if not audits:
         raise InputError(
             f"{journal}: holds no audited episodes{' of that time and scene' if since or scene else ''}. "
@@ -66,6 +75,14 @@ def recalibrate(
     used = [run for run in audits if run.conditions == conditions]
     unfinished = [scores_infinity(run) for run in used]
     cautions = Cautions()
+    if running:
+        cautions.add(f"{len(running)} audits are still running, and are left out: {_named(running)}.", "running_audits")
+    if hopeless := [run for run in used if any(step.teacher == [] for step in run.steps)]:
+        cautions.add(
+            f'{len(hopeless)} audits have a step labelled "None is right", and count as misses: {_named(hopeless)}. '
+            "If that was a slip, reopen the audit in the console.",
+            "no_right_action",
+        )
     if len(used) < len(audits):
         cautions.add(
             f"{len(audits) - len(used)} audits are left out: their policy, step limit or way of asking was not "
@@ -75,7 +92,8 @@ def recalibrate(
     if any(unfinished):
         cautions.add(
             f"{sum(unfinished)} of {len(used)} audits are unfinished and score infinity, which makes the sets larger. "
-            f"{sum(run.unlabelled for run in used if run.whole)} steps await a label in the console.",
+            f"{sum(run.unlabelled for run in used if run.whole)} steps await a label in the console. "
+            f"They are {_named([run for run in used if scores_infinity(run)])}.",
             "unfinished_audits",
         )
 
@@ -98,7 +116,7 @@ def recalibrate(
         )
     # Unfinished audits are written as missing and masked teachers, and the warning above has said what they are.
     codes = {str(one.message): getattr(one.message, "code", "") for one in caught}
-    said = ("unlabelled", "masked_teacher") if any(unfinished) else ()
+    said = ("unlabelled", "masked_teacher") if any(unfinished) else ("masked_teacher",) if hopeless else ()
     cautions += [Caution(text, codes[text]) for text in new.warnings if codes[text] not in said]
     new = new.model_copy(update={"warnings": cautions.raised()})
     finished = [run for run, open_ended in zip(used, unfinished, strict=True) if not open_ended]
@@ -114,6 +132,18 @@ def _wanted(run: FieldRun, since: datetime | None, scene: str | None) -> bool:
     return (
         info.audit and not never_decided and scene in (None, info.scene) and (not since or info.at >= since.timestamp())
     )
+
+
+def _under_way(run: FieldRun, latest_start: float) -> bool:
+    """An episode with no end is running if none has begun since its last entry, or that entry is recent."""
+    last = max(entry.at for entry in (run.info, *run.decided.values(), *run.executed.values()))
+    return run.ended is None and (last >= latest_start or 0 <= time.time() - last < _QUIET)
+
+
+def _named(runs: list[FieldRun]) -> str:
+    """As the console lists audits."""
+    names = [f"{run.info.episode or 'episode'} (run {run.info.run_id[:8]})" for run in runs[:_NAMED]]
+    return ", ".join(names) + (f" and {len(runs) - _NAMED} more" if len(runs) > _NAMED else "")
 
 
 def _standing(calibration: Calibration, sample: Rollouts | None) -> Standing:

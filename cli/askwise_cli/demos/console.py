@@ -1,13 +1,15 @@
 """The demo with a person in the oracle's place. ROS runs in child processes; this one never imports it."""
 
 import json
+import os
 import signal
+import socket
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from askwise import Gate, calibrate
-from askwise.errors import import_extra
+from askwise.errors import InputError, import_extra
 from askwise.io.files import write_text
 from askwise_cli.demos.through_ros import ros_python, run_nodes
 from askwise_cli.output import progress
@@ -23,6 +25,15 @@ def _calibrate(policy: Policy, path: Path) -> None:
     calibrate(as_rollouts(runs, Driving().conditions(world, policy))).save(path)
 
 
+def _check_port(port: int) -> None:
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError as error:
+        raise InputError(
+            f"port {port} cannot be used ({os.strerror(error.errno or 0)}), so give another with --port."
+        ) from None
+
+
 def run_console_demo(
     port: int,
     style: str,
@@ -33,8 +44,9 @@ def run_console_demo(
     ready: Callable[[str], None],
 ) -> None:
     """Returns after Ctrl-C. `ready` is called with the page's address."""
-    ros_python()  # these two fail now, and not after the calibration
+    ros_python()  # these three fail now, and not after the calibration
     import_extra("aiohttp", "console")
+    _check_port(port)
     folder = folder.resolve()
     policy, world = load_policy(DEMO_BUNDLE), WorldSpec(houses, "test", routes=1, style=style).open()
     if calibration is None:

@@ -9,9 +9,9 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from askwise import Gate, calibrate, evaluate, read_rollouts
-from askwise.conformal.evaluation_report import evaluation_report
+from askwise.conformal.evaluation_report import add_evaluation
 from askwise.conformal.quantile import check_alpha
-from askwise.io.report import BLUE, GREEN, GREY, ORANGE
+from askwise.io.report import BLUE, GREEN, GREY, ORANGE, Report
 from askwise_cli.demos.through_ros import ros_python, run_through_ros
 from askwise_cli.demos.traces import Trace
 from askwise_policies import DEMO_BUNDLE, load_policy
@@ -71,18 +71,23 @@ def run_demo(
         "guarantee": gate.guarantee(helping.conditions(world, policy)).statement,
         "report": folder / "report.html",
     }
-    report = evaluation_report(gate, rollouts, evaluation)
-    report.heading("With help")
-    report.paragraph(f"The houses are generated, and the operator is simulated and always right. {result['guarantee']}")
+    report = Report("Act or ask: the demo")
     report.table(
-        ["Measure", "Value"],
-        [(n.replace("_", " "), result[n]) for n in ("success_unassisted", "success_assisted", "asks_per_episode")],
+        [f"In {episodes} houses", "Result"],
+        [
+            ("success without help", f"{result['success_unassisted']:.1%}"),
+            ("success with help", f"{result['success_assisted']:.1%}"),
+            ("asks per episode", f"{result['asks_per_episode']:.2f}"),
+        ],
     )
+    report.paragraph(f"The houses are generated, and the operator is simulated and always right. {result['guarantee']}")
     rescued = next((i for i, trace in enumerate(traces) if trace.success and not alone[i].metrics["success"]), None)
     if rescued is not None:
         with report.figure(f'The first episode that help rescued: "{traces[rescued].instruction}"', (8, 6)) as figure:
             helped = next(run_episodes(world, policy, helping, [world.episodes[rescued]]))
             draw_rescue(figure, rescued, alone[rescued], helped)
+    report.heading("The prediction sets, on the runs without help")
+    add_evaluation(report, gate, rollouts, evaluation, ("episode_coverage", "step_coverage", "mean_set_size"))
     report.save(folder / "report.html")
     return result
 

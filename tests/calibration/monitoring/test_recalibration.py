@@ -1,4 +1,5 @@
 import math
+import time
 from datetime import datetime, timezone
 
 import numpy as np
@@ -78,6 +79,22 @@ def test_no_audit_is_dropped_and_an_unfinished_one_scores_infinity(tmp_path, old
     result = recalibrate(old, write_journal(tmp_path, first + all_entries(FIELD[1:], 1, audit=True, ask_always=always)))
     assert (result.episodes, result.unfinished) == (60, infinite)
     assert result.calibration.sample.scores[0] == (math.inf if infinite else pytest.approx(score(sure)))
+
+
+@pytest.mark.parametrize("began, others_began", [(99, 0), (time.time() - 200, time.time() - 100)])
+def test_an_audit_that_is_still_running_is_left_out_and_named(tmp_path, old, began, others_began):
+    ended = all_entries(FIELD[1:10], int(others_began), audit=True)
+    running = run_entries(FIELD[0], began, audit=True)[:-1]
+    result = recalibrate(old, write_journal(tmp_path, ended + running))
+    assert (result.episodes, result.unfinished) == (9, 0)
+    assert result.calibration.threshold == pytest.approx(max(map(score, FIELD[1:10])))
+    assert any(f"still running, and are left out: {FIELD[0]['episode']} " in w for w in result.calibration.warnings)
+
+
+def test_a_label_that_no_action_is_right_names_its_episode(tmp_path, old):
+    slip = Labelled(run_id=f"run-{FIELD[7]['episode']}", at=99, observation_id="seen-0", teacher=[])
+    made = recalibrate(old, write_journal(tmp_path, [*all_entries(FIELD, audit=True), slip])).calibration
+    assert f"count as misses: {FIELD[7]['episode']} " in made.warnings[0]
 
 
 def test_with_too_many_unlabelled_audits_nothing_is_claimed(tmp_path, old):

@@ -211,7 +211,7 @@ def test_the_commands_with_each_kind_of_rule(askwise, tmp_path, family):
     ).json()
     assert result["certified"] and result["success_lower_bound"] == 0.7 and "0.02 of answers" in result["statement"]
     assert result["asks_per_episode"] == min(test["asks_per_episode"] for test in result["tests"] if test["passed"])
-    assert "<td>certified</td>" in (tmp_path / "c.html").read_text()
+    assert ">certified</td>" in (tmp_path / "c.html").read_text()
 
     run = ("rollout", "--houses", 4, "--calibration", "c.json", "--json")
     helped = askwise(*run, "--operator-error", 0.02, "-o", "helped.jsonl").json()

@@ -49,7 +49,8 @@ class ConceptReasoner(Node):
         super().__init__("concept_reasoner")
         settings = declare(self, ConceptReasonerParameters)
         model = ConceptModel.load(settings.model or DEMO_CONCEPTS)
-        self._book = Explainer(model, settings.cases)
+        reads_cues = any(name.startswith("cue_") for name in model.description.inputs)
+        self._book = Explainer(model, settings.cases, ("doubt",) if reads_cues else ())
         self._policy = settings.policy_fingerprint or ("" if settings.model else fingerprint(DEMO_BUNDLE))
         self._counts: Counter[str] = Counter()
         self._fault = ""
@@ -63,7 +64,6 @@ class ConceptReasoner(Node):
         reliability = ReliabilityPolicy.RELIABLE if settings.reliable else ReliabilityPolicy.BEST_EFFORT
         inputs = QoSProfile(depth=_DEPTH, reliability=reliability)
         self.create_subscription(msg.ConceptInput, "concept_input", self._on_input, inputs)
-        reads_cues = any(name.startswith("cue_") for name in model.description.inputs)
         if reads_cues if settings.explain_steps is None else settings.explain_steps:
             self.create_subscription(msg.EpisodeEvent, "episode_events", self._on_event, qos.RECORD)
             self.create_subscription(msg.PredictionSet, "prediction_set", self._on_decision, qos.RECORD)

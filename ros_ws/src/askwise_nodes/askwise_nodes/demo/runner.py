@@ -5,6 +5,7 @@ result is a line of JSON on standard output, and a failure is {"error": ...}.
 """
 
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -28,6 +29,15 @@ from askwise_nodes.plumbing.processes import start_node, stop_nodes
 _PATIENCE = 180.0  # seconds; longer than any of the navigator's own time-outs
 
 
+def _obituary(name: str, code: int, log: Path) -> str:
+    """One sentence. A node that refuses its input says why in its last fatal line."""
+    if code < 0:
+        return f"the {name} node was ended by {signal.Signals(-code).name}. Its log is {log}."
+    if causes := re.findall(r"^\[FATAL\].*?\]: (.*)", log.read_text(errors="replace"), re.MULTILINE):
+        return f"the {name} node exited with {code}: {causes[-1]}"
+    return f"the {name} node exited with {code}. Its log is {log}."
+
+
 class Runner(Node):
     def __init__(self, logs: Path) -> None:
         super().__init__("demo", namespace=f"/demo_{uuid.uuid4().hex[:6]}")
@@ -41,8 +51,7 @@ class Runner(Node):
         while not ready():
             for name, child in self.children.items():
                 if child.poll() is not None:
-                    said = (self.logs / f"{name}.log").read_text()[-1500:]
-                    raise InputError(f"the {name} node exited with {child.returncode}: {said}")
+                    raise InputError(_obituary(name, child.returncode, self.logs / f"{name}.log"))
             if time.monotonic() > deadline:
                 raise InputError(f"the ROS nodes did not respond. Their logs are in {self.logs}.")
             self._spinner.spin_once(timeout_sec=0.1)
