@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-_AVERAGED_AS = {"success": "success_rate", "oracle_success": "oracle_success_rate"}
+_AVERAGED_AS = {"success": "success_rate", "oracle_success": "oracle_success_rate", "arrived": "arrival_rate"}
 
 
 def path_metrics(

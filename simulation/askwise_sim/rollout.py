@@ -41,7 +41,8 @@ class Driving:
         )
         if self.gate:
             own |= self.gate.conditions() | Conditions(operator_error=float(self.oracle.error_rate))
-        return (world.conditions() | policy_conditions(policy) | own).as_recorded()
+        judged = Conditions(success="stop_near_goal")  # of `arrived`, unless the world has a rule of its own
+        return (judged | world.conditions() | policy_conditions(policy) | own).as_recorded()
 
 
 class RunStep(NamedTuple):

@@ -19,7 +19,7 @@ class Walk:
 
     def __init__(self, world: World, episode: Episode, navigation: Navigation, oracle: Oracle) -> None:
         self.episode, self.navigation, self._oracle = episode, navigation, oracle
-        self.trip = world.start(episode)
+        self.trip, self._needs_stop = world.start(episode), world.success_needs_stop
         for step in navigation.steps:
             assert step.action is not None
             self.trip.execute(step.chosen, step.action)
@@ -38,12 +38,16 @@ class Walk:
         if navigation.phase is Phase.ASKING:
             navigation.answer(step.request_id, self.answer())
         if step.action is not None:
-            how = None if step.chosen.stop else self.trip.execute(step.chosen, step.action)
+            how = self.trip.stop_here() if step.chosen.stop else self.trip.execute(step.chosen, step.action)
             navigation.moved(how if isinstance(how, str) and how in _ENDS else "arrived")
 
     def metrics(self) -> dict[str, float]:
-        given_up = self.navigation.outcome in (Outcome.ABORTED, Outcome.MOTION_FAILED)
-        return self.trip.metrics() | ({"success": 0.0, "spl": 0.0} if given_up else {})
+        """`success` is by the rule of the world's benchmark. `arrived` is what a guarantee counts: it needs STOP."""
+        outcome, metrics = self.navigation.outcome, self.trip.metrics()
+        finished = outcome in (Outcome.STOPPED, Outcome.WORLD_ENDED)
+        if outcome in (Outcome.ABORTED, Outcome.MOTION_FAILED) or (self._needs_stop and not finished):
+            metrics = metrics | {"success": 0.0, "spl": 0.0}
+        return metrics | {"arrived": float(finished and metrics["success"])}
 
 
 def decide_together(walks: Sequence[Walk], policy: Policy, gated: bool) -> list[Observation]:

@@ -36,6 +36,10 @@ class Trip(ABC):
     def execute(self, candidate: Candidate, index: int) -> MotionEnd | None:
         """Carry out a candidate other than STOP, which was at `index` among those scored. None means "arrived"."""
 
+    def stop_here(self) -> MotionEnd | None:
+        """STOP was chosen."""
+        return None
+
     @abstractmethod
     def metrics(self) -> dict[str, float]:
         """success, oracle_success, spl, nav_error, length and ndtw, were the agent to stop here."""
@@ -63,6 +67,7 @@ class World(ABC):
     episodes: Sequence[Episode]
     max_steps: int = MAX_STEPS  # the step limit of its benchmark
     side_by_side: bool = False  # whether several of its trips may be under way at once
+    success_needs_stop: bool = False  # whether its benchmark fails an episode that reaches the step limit
     described: Conditions = Conditions()  # what whoever opened it knows, such as the kind of its scenes
 
     @abstractmethod

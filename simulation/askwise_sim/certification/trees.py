@@ -131,7 +131,7 @@ class EpisodeTrees:
                 walk.navigation.ask("a rule on trial asks here")
             walk.act()
             if walk.navigation.phase is Phase.ENDED:
-                children[node, side] = _ARRIVED if walk.metrics()["success"] else _FAILED
+                children[node, side] = _ARRIVED if walk.metrics()["arrived"] else _FAILED
             else:
                 children[node, side] = len(self._branches) + len(walks)
                 walks.append(walk)

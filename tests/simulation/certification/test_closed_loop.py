@@ -173,7 +173,7 @@ def test_trees_agree_with_the_episode_loop(demo_policy, demo_calibration, error_
     for rule in (Gate(made, 2).driving_rule(), ConfidenceRule(doubt=0.3), fitted[14][0]):
         driving = Driving("assisted", Gate(made.model_copy(update={"ask_rule": rule})), oracle, 10)
         runs, outcomes = list(run_episodes(world, demo_policy, driving)), trees.run(rule, episodes)
-        assert outcomes.success.tolist() == [run.metrics["success"] for run in runs]
+        assert outcomes.success.tolist() == [run.metrics["arrived"] for run in runs]
         assert outcomes.asks.tolist() == [run.asks for run in runs]
         assert trees.rollouts(rule, episodes).lengths.tolist() == [len(run.steps) for run in runs]
         assert 0 < outcomes.asks.sum() < sum(len(run.steps) for run in runs)

@@ -35,6 +35,7 @@ class HabitatWorld(World):
 
     episodes: Sequence[HabitatEpisode]
     side_by_side = True  # a trip keeps its own pose
+    success_needs_stop = True
 
     def __init__(
         self,
@@ -109,7 +110,7 @@ class HabitatTrip(Trip, Body):
             )
         self.pose = self._origin = Pose(*start.tolist())._replace(yaw=wrap_angle(episode.yaw))
         self._places = [self.pose]
-        self._step = 0
+        self._step, self._stopped = 0, False
         self._previous: tuple[Candidate | None, int] = (None, -1)
 
     @property
@@ -150,6 +151,9 @@ class HabitatTrip(Trip, Body):
         self._step += 1
         self._previous = (candidate, index)
 
+    def stop_here(self) -> None:
+        self._stopped = True
+
     def move(self, path: Sequence[Pose]) -> None:
         yaw = wrap_angle(self.pose.yaw + path[-1].yaw)
         for x, y, z in self._sim.walk(self.pose[:3], strides_along(self.pose, [path]))[0].tolist():
@@ -175,7 +179,9 @@ class HabitatTrip(Trip, Body):
 
     def trajectory(self) -> list[Any]:
         """As VLN-CE's submissions give each step: in Habitat's axes, the heading anticlockwise from -z."""
-        return [
+        steps = [
             {"position": to_habitat(place[:3]).tolist(), "heading": wrap_angle(place.yaw - math.pi / 2), "stop": False}
             for place in self._places
         ]
+        steps[-1]["stop"] = self._stopped
+        return steps
