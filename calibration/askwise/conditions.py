@@ -25,6 +25,7 @@ ABSENT_MEANS: dict[str, Any] = {
     "pacing_asks": 0,
     "steered": False,
 }
+ORIGINAL_LOOK = "original"  # version 1's Habitat houses had no other
 
 
 class Conditions(Record):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
-from askwise.conditions import Conditions
+from askwise.conditions import ORIGINAL_LOOK, Conditions
 
 # "all": nothing carries over. "help": nothing that rests on runs with help does. "remark": all stands, with a word.
 Cost = Literal["all", "help", "remark"]
@@ -53,6 +53,8 @@ class Difference(NamedTuple):
 def differences(then: Conditions, live: Conditions) -> list[Difference]:
     """`then` is a file's. What either side does not know cannot be compared, and is left to the statement."""
     then, found = then.as_recorded(), []
+    if then.world is None and then.look is None and then.action_space in ("waypoints", "vln-ce"):
+        then |= Conditions(look=ORIGINAL_LOOK)
     for key, cost, words in COMPARED:
         old, new = getattr(then, key), getattr(live, key)
         both_point = key == "pointing_range" and then.answers == live.answers == "place"
