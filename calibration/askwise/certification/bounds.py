@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 from scipy.special import bdtr, rel_entr
 
 from askwise.errors import InputError
@@ -68,8 +67,3 @@ def routes_needed(rate: float, target: float, delta: float, binary: bool, power:
         if routes > _MOST_ROUTES:
             return None
     return routes
-
-
-def route_failures(success: np.ndarray, routes: np.ndarray) -> np.ndarray:
-    """Each route's share of failed episodes. `routes` numbers them from 0."""
-    return np.asarray(np.bincount(routes, 1 - success) / np.bincount(routes))

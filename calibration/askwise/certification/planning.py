@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from scipy.special import betaincinv
 
-from askwise.certification.bounds import check_success, routes_needed
-from askwise.certification.selection import FAMILIES
+from askwise.certification.bounds import check_success
+from askwise.certification.units import CertifiedUnit, Test, check_choices, units_needed
 from askwise.conformal.guarantee import Unit
 from askwise.conformal.quantile import (
     check_alpha,
@@ -81,15 +81,23 @@ def plan_coverage(alpha: float, unit: Unit = "episode", delta: float | None = No
 
 
 def plan_success(
-    success: float, delta: float = 0.05, families: int = len(FAMILIES), episodes_per_route: int = 1
+    success: float,
+    delta: float = 0.05,
+    families: int = 1,
+    episodes_per_route: int = 1,
+    test: Test = "betting",
+    unit: CertifiedUnit = "episode",
 ) -> SuccessPlan:
+    """`families` is how many share delta. By scene, the rows count scenes in the place of routes."""
+    check_choices(test, unit)
+    binary, counted = episodes_per_route == 1 and unit != "scene", "scenes" if unit == "scene" else "routes"
     check_success(success)
     check_delta(delta)
     rows = []
     for share in (0, 0.2, 0.4, 0.6, 0.8):  # of the failures that the target allows
         rate = 1 - share * (1 - success)
-        if count := routes_needed(rate, success, delta / families, episodes_per_route == 1):
+        if count := units_needed(rate, success, delta / families, binary, test):
             rows.append(SuccessRow(rate, count, world_routes(count)))
     if not rows:
-        raise InputError(f"a success of {success} needs more than ten million routes. Wish for less.")
-    return SuccessPlan("routes", rows[0].routes, tuple(rows))
+        raise InputError(f"a success of {success} needs more than ten million {counted}. Wish for less.")
+    return SuccessPlan(counted, rows[0].routes, tuple(rows))

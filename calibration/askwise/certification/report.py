@@ -26,8 +26,7 @@ def certification_report(
         report.warning(caution)
     report.heading("Success against asks")
     caption = (
-        f"Lines: each family's best rules on {swept_on}. Dots passed on the {verdict.routes} certifying routes, "
-        "and crosses did not."
+        f"Lines: each family's best rules on {swept_on}. Dots passed on the {verdict.counted}, and crosses did not."
     )
     with report.figure(caption, (9, 5)) as figure:
         axes = figure.subplots()

@@ -6,8 +6,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from askwise.certification.bounds import lower_bound, p_value, route_failures, routes_needed
+from askwise.certification.bounds import lower_bound
+from askwise.certification.units import Units, units_needed
 from askwise.conformal.asking.rules import DrivingRule
+from askwise.conformal.certificate import Rung
 from askwise.intervals import Interval, mean_interval
 
 Family = Literal["set_size", "confidence", "fitted"]
@@ -32,7 +34,7 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True)
 class Trial:
-    """One rule on the certifying routes. Its figures are means over routes."""
+    """One rule on the certifying routes. Its figures are means over routes, or over scenes where those are counted."""
 
     family: Family
     rule: DrivingRule
@@ -48,10 +50,15 @@ class Trial:
 class Verdict:
     chosen: Trial | None
     trials: tuple[Trial, ...]
-    routes: int
-    level: float  # of each test: delta over the number of families
+    routes: int  # the certifying ones
+    level: float  # of each test: delta over the number of families that were tested
     success_lower_bound: float
-    routes_needed: int | None  # certifying routes, when nothing passed and more would help
+    routes_needed: int | None  # certifying routes or scenes, when nothing passed and more would help
+    scenes: int | None = None  # the certifying ones, where they are what is counted
+
+    @property
+    def counted(self) -> str:
+        return f"{self.scenes} certifying buildings" if self.scenes else f"{self.routes} certifying routes"
 
 
 def frontier(points: Sequence[Point]) -> list[Point]:
@@ -84,37 +91,60 @@ def asks_at(points: Sequence[Point], success: float) -> float | None:
     return None
 
 
+def cheapest_family(sweeps: Mapping[Family, Sequence[Point]], aim: float) -> Family:
+    """The one that asks least at the success `aim`, or else comes closest to it."""
+
+    def cost(family: Family) -> tuple[float, float]:
+        reached = min(aim, max(point.success for point in sweeps[family]))
+        return -reached, asks_at(sweeps[family], reached) or 0.0
+
+    return min(sweeps, key=cost)
+
+
+def steering_ladder(points: Sequence[Point], certified: DrivingRule) -> tuple[Rung, ...]:
+    """The best rules of the certified one's family, each as the settings in which it differs from that one."""
+    own = certified.model_dump(mode="json")
+    return tuple(
+        Rung(
+            failure_rate=round(1 - point.success, 6),
+            changes={key: value for key, value in point.rule.model_dump(mode="json").items() if value != own[key]},
+        )
+        for point in frontier(points)
+    )
+
+
 def learn_then_test(
     ladders: Mapping[Family, Sequence[Point]],
     run: Callable[[Point], Outcomes],
-    routes: np.ndarray,
+    units: Units | np.ndarray,
     success: float,
     delta: float,
 ) -> Verdict:
     """Go down each ladder until a rule fails, and choose the least-asking of those that passed.
 
     A family errs only if its first rule that truly falls short passes, so each has delta / families. The ladders
-    must not depend on the episodes that `run` runs, whose routes are numbered from 0 in `routes`.
+    must not depend on the episodes that `run` runs. An array for `units` numbers their routes from 0.
     """
-    sizes = np.bincount(routes)
-    count, binary, level = len(sizes), bool(sizes.max() == 1), delta / len(ladders)
+    units = units if isinstance(units, Units) else Units(units)
+    count, level = units.count, delta / len(ladders)
     trials, first_failures = [], []
     for family, rungs in ladders.items():
         for rung in rungs:
             outcomes = run(rung)
-            failures = float(route_failures(outcomes.success, routes).sum())
-            asks, p = np.bincount(routes, outcomes.asks) / sizes, p_value(failures, count, success, binary)
-            interval = mean_interval(asks, np.ones(count), np.arange(count))
-            rate = 1 - failures / count
+            failed, asks = units.means(1.0 - outcomes.success), units.means(outcomes.asks)
+            p, interval = units.p_value(failed, success, level), mean_interval(asks, np.ones(count), np.arange(count))
+            rate = 1 - float(failed.mean())
             trials.append(Trial(family, rung.rule, rung.label, rate, float(asks.mean()), interval, p, p <= level))
             if rung is rungs[0]:
-                first_failures.append(failures)
+                first_failures.append(float(failed.sum()))
             if p > level:
                 break
+    routes, scenes = int(units.routes.max()) + 1, None if units.scenes is None else count
     if passed := [trial for trial in trials if trial.passed]:
         # The chosen rule's own confidence bound would be biased by the choice. The target is what was proven.
         chosen = min(passed, key=lambda trial: (trial.asks, -trial.success))
-        return Verdict(chosen, tuple(trials), count, level, success, None)
+        return Verdict(chosen, tuple(trials), routes, level, success, None, scenes)
     fewest = min(first_failures)
-    needed = routes_needed(1 - fewest / count, success, level, binary)
-    return Verdict(None, tuple(trials), count, level, lower_bound(fewest, count, level, binary), needed)
+    needed = units_needed(1 - fewest / count, success, level, units.binary, units.test)
+    proven = min(lower_bound(fewest, count, level, units.binary), success * 0.999)  # bets can lose where this passes
+    return Verdict(None, tuple(trials), routes, level, proven, needed and max(needed, count + 1), scenes)

@@ -6,7 +6,7 @@ from pydantic import Field, PositiveInt, model_validator
 from pydantic_core import to_json
 
 from askwise.conformal.asking.rules import AskRule
-from askwise.conformal.certificate import Certificate
+from askwise.conformal.certificate import Certificate, Rung
 from askwise.conformal.guarantee import Guarantee, Unit
 from askwise.conformal.scores import Scorer
 from askwise.io.files import PathLike, Record, SavedFile, Unbounded, atomic_write
@@ -50,6 +50,7 @@ class Calibration(SavedFile):
     ask_rule: AskRule
     guarantee: Guarantee
     certificate: Certificate | None = None
+    ladder: tuple[Rung, ...] = ()  # from most to least cautious
     warnings: tuple[str, ...] = ()
     method: Scorer
     sweep: tuple[SweepPoint, ...]

@@ -1,5 +1,7 @@
 """The record of a certified ask rule."""
 
+from typing import Any
+
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from askwise.io.files import Record
@@ -14,3 +16,11 @@ class Certificate(Record):
     observed_success: float = Field(ge=0, le=1)
     asks_per_episode: NonNegativeFloat
     asks_interval: tuple[float, float]  # 95%
+    scenes: PositiveInt | None = None  # the certifying ones, where the rate is a mean over new buildings
+
+
+class Rung(Record):
+    """A rule that steering may put in the place of the calibration's own."""
+
+    failure_rate: float = Field(ge=0, le=1)  # on the fitting routes
+    changes: dict[str, Any]  # the settings in which it differs from the calibration's rule

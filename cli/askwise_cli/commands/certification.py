@@ -15,7 +15,14 @@ if TYPE_CHECKING:
     from askwise.certification.selection import Verdict
     from askwise_sim import WorldSpec
 
-Families = Annotated[str, Option(help="The families of rules to try. They share delta, so fewer need fewer routes.")]
+Families = Annotated[str, Option(help="The families of rules to fit. Cross-validation picks the one that is tested.")]
+SplitDelta = Annotated[
+    bool, Option("--split-delta", help="Test every family, each at a share of delta. That needs more routes.")
+]
+Test = Annotated[
+    Literal["betting", "hoeffding-bentkus"],
+    Option(help="The test where a route or building has several episodes. With one each, it is the exact binomial."),
+]
 _ALL = "set_size,confidence,fitted"
 
 
@@ -26,7 +33,12 @@ def certify(
     success: Annotated[float, Option(help="The success rate to certify, with help.")] = 0.9,
     delta: Annotated[float, Option(help="The chance that the certificate is wrong.")] = 0.05,
     alpha: options.Alpha = 0.1,
+    unit: Annotated[
+        Literal["episode", "scene"], Option(help="scene splits by building, and certifies the mean over new buildings.")
+    ] = "episode",
     families: Families = _ALL,
+    split_delta: SplitDelta = False,
+    test: Test = "betting",
     operator_error: Annotated[float, Option(help="The share of the operator's answers that are wrong.")] = 0.0,
     report: Annotated[Path | None, Option(help="Write an HTML page with success against asks here.")] = None,
     policy: options.Bundle = None,
@@ -56,6 +68,9 @@ def certify(
         families=chosen_families,
         oracle=oracle,
         max_steps=max_steps,
+        unit=unit,
+        test=test,
+        split_delta=split_delta,
         seed=seed,
         say=lambda text: print(text, file=sys.stderr),
     )
@@ -84,7 +99,8 @@ def certify(
                 "rule": chosen and chosen.label,
                 "statement": statement,
                 "routes": result.routes,
-                "routes_needed": needed,
+                "routes_needed": None if verdict.scenes else needed,
+                "scenes_needed": needed if verdict.scenes else None,
                 "tests": tests,
                 "warnings": result.warnings,
             }
@@ -94,7 +110,8 @@ def certify(
             (t.family, t.label, t.success, t.asks, f"{t.p_value:.2g}", "passed" if t.passed else "failed")
             for t in verdict.trials
         ]
-        print_table([("family", "rule", "success", "asks", "p-value", ""), *rows])
+        if rows:
+            print_table([("family", "rule", "success", "asks", "p-value", ""), *rows])
         print(f"\nCertified: {chosen.label}.\n{statement}" if chosen else f"\n{statement}")
         print(f"Saved to {output}" if made else f"{output} was not written.")
         if report:
@@ -111,22 +128,32 @@ def _families(text: str) -> list[Any]:
 
 
 def _refusal(verdict: "Verdict", success: float, delta: float) -> tuple[str, int | None]:
-    """Why nothing was certified, and the routes that a world would need."""
+    """Why nothing was certified, and the routes or scenes that a world would need."""
     from askwise.certification.planning import world_routes
 
-    best = max(trial.success for trial in verdict.trials)
-    found = (
-        f"Nothing can be certified at success {success:g} and delta {delta:g}. The most cautious rules reached "
-        f"{best:.3f} on {verdict.routes} certifying routes, which proves only {verdict.success_lower_bound:.3f}."
+    found = f"Nothing can be certified at success {success:g} and delta {delta:g}."
+    kind, unit = ("buildings", " --unit scene") if verdict.scenes else ("routes", "")
+    needed = verdict.routes_needed and world_routes(verdict.routes_needed)
+    rest = (
+        f"so give at least {needed} {kind} in all. `askwise plan --success {success:g}{unit}` has the counts for "
+        "other rates."
     )
-    if verdict.routes_needed is None:
-        return f"{found} At that rate more routes will not help: lower --success, or mend the operator or policy.", None
-    needed = world_routes(verdict.routes_needed)
-    more = (
-        f"If that rate is the true one, {verdict.routes_needed} certifying routes would likely do, so give at least "
-        f"{needed} routes in all. `askwise plan --success {success:g}` has the counts for other rates."
+    if not verdict.trials:
+        least = f"even a rule that never fails needs {verdict.routes_needed}"
+        return (
+            f"{found} There are {verdict.counted}, and {least}. Others fit the rule and calibrate the sets, {rest}",
+            needed,
+        )
+    found += (
+        f" The most cautious rules reached {max(trial.success for trial in verdict.trials):.3f} on {verdict.counted}, "
+        f"which proves only {verdict.success_lower_bound:.3f}."
     )
-    return f"{found} {more}", needed
+    if needed is None:
+        return f"{found} At that rate more {kind} will not help: lower --success, or mend the operator or policy.", None
+    return (
+        f"{found} If that rate is the true one, {verdict.routes_needed} certifying {kind} would likely do, {rest}",
+        needed,
+    )
 
 
 def plan(
@@ -134,9 +161,11 @@ def plan(
     alpha: Annotated[float | None, Option(help="Plan for `askwise calibrate` at this alpha. [default: 0.1]")] = None,
     delta: Annotated[float | None, Option(help="As in those commands. [default: 0.05 with --success]")] = None,
     unit: Annotated[
-        Literal["episode", "scene"], Option(help="scene plans for coverage in a new building.")
+        Literal["episode", "scene"], Option(help="scene plans for a guarantee in a new building.")
     ] = "episode",
     families: Families = _ALL,
+    split_delta: SplitDelta = False,
+    test: Test = "betting",
     episodes_per_route: Annotated[int, Option(min=1, help="With --success: 3 for R2R.")] = 1,
     as_json: options.Json = False,
 ) -> None:
@@ -144,18 +173,21 @@ def plan(
     from askwise.certification.planning import plan_coverage, plan_success
 
     if success is not None:
-        if alpha is not None or unit == "scene":
-            raise InputError(
-                "plan one wish at a time: --success for a certificate, or --alpha and --unit for coverage."
-            )
-        delta = 0.05 if delta is None else delta
-        wish = plan_success(success, delta, len(_families(families)), episodes_per_route)
+        if alpha is not None:
+            raise InputError("plan one wish at a time: --success for a certificate, or --alpha for coverage.")
+        delta, tested = 0.05 if delta is None else delta, len(_families(families))
+        wish = plan_success(success, delta, tested if split_delta else 1, episodes_per_route, test, unit)
+        kind = wish.unit
         if as_json:
-            print_json(vars(wish) | {wish.unit: wish.needed})
+            keys = ("true_success", f"certifying_{kind}", kind)
+            rows = [dict(zip(keys, vars(row).values(), strict=True)) for row in wish.rows]
+            print_json(vars(wish) | {"rows": rows, kind: wish.needed})
             return
-        print(f"Certifying success {success:g} at delta {delta:g} needs at least {wish.needed} routes.")
-        print("More routes certify rules closer to the target, which ask less. To pass four times in five:\n")
-        print_table([("true success", "certifying routes", "routes in all"), *([*vars(r).values()] for r in wish.rows)])
+        print(f"Certifying success {success:g} at delta {delta:g} needs at least {wish.needed} {kind}.")
+        print(f"More {kind} certify rules closer to the target, which ask less. To pass four times in five:\n")
+        print_table(
+            [("true success", f"certifying {kind}", f"{kind} in all"), *([*vars(r).values()] for r in wish.rows)]
+        )
         return
     alpha = 0.1 if alpha is None else alpha
     cover = plan_coverage(alpha, unit, delta)

@@ -2,12 +2,12 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from askwise.certification.gain_regression import GainRegression
-from askwise.certification.selection import Family, Point
+from askwise.certification.selection import Family, Point, cheapest_family
 from askwise.conformal.asking.rules import ConfidenceRule, DrivingRule, FittedRule, FrozenSetRule, GainNetwork
 from askwise.conformal.quantile import conformal_threshold
 from askwise.conformal.scores import Scorer, episode_maxima, teacher_scores
@@ -23,6 +23,7 @@ _PRICES = (-1, -0.1, -0.05, -0.02, *(np.arange(25) / 100).tolist(), *(np.arange(
 _FIRST_PRICE, _LEAST_PRICE, _MOST_PRICE = 0.1, 0.01, 0.4
 _KEPT_ROUNDS, _FADE = 4, 0.6  # earlier rounds' steps stay in the regression, or the rule swings
 _ITERATIONS = 25
+_FOLDS = 3
 
 
 def family_rules(
@@ -53,6 +54,26 @@ def set_size_rules(trees: EpisodeTrees, episodes: np.ndarray, alphas: Iterable[f
 
 def measure(rules: Iterable[Labelled], trees: EpisodeTrees, episodes: np.ndarray) -> list[Point]:
     return [Point(rule, label, *(float(x.mean()) for x in trees.run(rule, episodes))) for rule, label in rules]
+
+
+def pick_family(
+    sweeps: Mapping[Family, Sequence[Point]], trees: EpisodeTrees, groups: np.ndarray, aim: float, seed: int
+) -> Family:
+    """By cross-validation over `groups`, which numbers each episode's route or scene from 0.
+
+    Only the fitted rule learns enough to flatter itself, so only it is made again, and only if it is ahead.
+    """
+    best, count = cheapest_family(sweeps, aim), int(groups.max()) + 1
+    if best != "fitted" or len(sweeps) == 1 or count < 2:
+        return best
+    folds = np.random.default_rng(seed).permutation(count)[groups] % _FOLDS
+    totals = np.zeros((len(sweeps[best]), 2))
+    for fold in np.unique(folds):
+        rules, unseen = family_rules(best, trees, np.flatnonzero(folds != fold), aim, seed), folds == fold
+        totals += unseen.sum() * np.array([point[2:] for point in measure(rules, trees, np.flatnonzero(unseen))])
+    means = (totals / len(groups)).tolist()
+    fair = [Point(point.rule, point.label, *mean) for point, mean in zip(sweeps[best], means, strict=True)]
+    return cheapest_family({**sweeps, best: fair}, aim)
 
 
 def fit_network(trees: EpisodeTrees, episodes: np.ndarray, aim: float, seed: int) -> GainNetwork:

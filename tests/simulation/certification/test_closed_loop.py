@@ -73,7 +73,10 @@ def corridor():
 def test_the_fitted_rule_finds_what_confidence_cannot(corridor):
     chosen = corridor.verdict.chosen
     assert chosen.family == "fitted" and chosen.success == 1 and chosen.asks < 1.6
-    assert min(t.asks for t in corridor.verdict.trials if t.passed and t.family != "fitted") > 3.5
+    assert {t.family for t in corridor.verdict.trials} == {"fitted"} and corridor.verdict.level == 0.05
+    every = certify(Corridor(200), SureWhenWrong(), split_delta=True, test="hoeffding-bentkus").verdict
+    assert every.chosen.family == "fitted" and every.level == 0.05 / 3
+    assert min(t.asks for t in every.trials if t.passed and t.family != "fitted") > 3.5
 
 
 def test_no_route_serves_twice(corridor):
@@ -231,7 +234,8 @@ def test_too_few_routes_write_nothing_and_say_how_many(askwise, tmp_path):
     finished = askwise("certify", "--houses", 3, "-o", "c.json", "--report", "c.html", "--json")
     result = json.loads(finished.out)
     assert finished.code == 1 and not result["certified"] and not (tmp_path / "c.json").exists()
-    assert result["routes_needed"] == askwise("plan", "--success", 0.9, "--json").json()["routes"] == 78
+    assert result["routes_needed"] == askwise("plan", "--success", 0.9, "--json").json()["routes"] == 58
+    assert askwise("plan", "--success", 0.9, "--split-delta", "--json").json()["routes"] == 78
     assert "Nothing can be certified" in (tmp_path / "c.html").read_text()
 
 
@@ -252,7 +256,7 @@ def test_plans_for_coverage(askwise):
         ("certify --houses 1 --routes 2 -o c.json", "more routes"),
         ("certify --houses 1 -o .", "is a folder"),
         ("plan --unit scene --delta 0.05", "does not combine"),
-        ("plan --success 0.9 --unit scene", "one wish"),
+        ("plan --success 0.9 --alpha 0.1", "one wish"),
     ],
 )
 def test_bad_input(askwise, arguments, phrase):
