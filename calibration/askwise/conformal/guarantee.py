@@ -90,11 +90,14 @@ def state_certificate(certificate: Certificate, coverage: Guarantee) -> Guarante
     """The certificate's statement, followed by that of the sets."""
     conditions = coverage.conditions
     sets = "Nothing is claimed for the sets." if coverage.kind == "none" else f"The sets: {coverage.statement}"
+    over = f"new routes drawn like the {certificate.routes} that certified it, in the same buildings"
+    if certificate.scenes:
+        over = f"new buildings drawn like the {certificate.scenes} that certified it; one building can fall short"
     statement = (
         f"With confidence {1 - certificate.delta:.6g}, the robot succeeds with help at a rate of at least "
-        f"{certificate.success:.6g}, averaged over new routes drawn like the {certificate.routes} that certified it, "
-        f"in the same buildings. Expect about {certificate.asks_per_episode:.2f} asks an episode. This assumes "
-        f"independent routes, a world that behaves as the simulated one, this model and ask rule, a limit of "
+        f"{certificate.success:.6g}, averaged over {over}. Expect about {certificate.asks_per_episode:.2f} asks an "
+        f"episode. This assumes independent {'buildings' if certificate.scenes else 'routes'}, a world that behaves "
+        f"as the simulated one, this model and ask rule, a limit of "
         f"{conditions.max_steps} steps, and {_operator(conditions)}. {sets}"
     )
     return Guarantee(kind="certified_success", statement=statement, conditions=conditions)

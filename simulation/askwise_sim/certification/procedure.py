@@ -157,7 +157,7 @@ def certify(
     def run(point: Point) -> Outcomes:
         say(f"Testing on {counts['certifying']} routes: {point.label}")
         runs = run_episodes(world, policy, driving(point.rule), split.certifying)
-        return Outcomes(*np.array([(one.metrics["success"], one.asks) for one in runs], dtype=float).T)
+        return Outcomes(*np.array([(one.metrics["arrived"], one.asks) for one in runs], dtype=float).T)
 
     verdict = learn_then_test({f: ladder(sweeps[f]) for f in families}, run, units, success, delta)
     if not (chosen := verdict.chosen):
