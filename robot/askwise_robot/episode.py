@@ -26,6 +26,8 @@ from askwise_policies.geometry import Pose, compose
 from askwise_policies.policy import Inference, scored_candidates
 
 MAX_STEPS = 15  # the ENCP paper's limit on R2R
+RETRIES, STUCK_ASKS = 1, 3  # a robot's defaults, for each step
+STUCK = "stuck: the way is blocked"  # the reason of such an ask
 
 
 class Phase(Enum):
@@ -74,7 +76,8 @@ class Step:
 class Navigation:
     """Without a `gate` it takes the policy's best action. With `always_ask` every step goes to the operator.
 
-    A blocked step is observed and decided afresh, at most `retries` times. Each of `subscribers` is told every event.
+    A blocked step is observed and decided afresh, `retries` times. Then the operator is asked, at most `stuck_asks`
+    times, as they also are when STOP is all that is offered. Each of `subscribers` is told every event.
     """
 
     def __init__(
@@ -85,6 +88,7 @@ class Navigation:
         *,
         always_ask: bool = False,
         retries: int = 0,
+        stuck_asks: int = 0,
         help_timeout: float = math.inf,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
@@ -100,7 +104,7 @@ class Navigation:
         self._needs_cues = gate is not None and "history" in gate.rule.needs
         self._guide: Guide | None = None
         self._max_steps, self.always_ask, self._retries, self._blocked = max_steps, always_ask, retries, 0
-        self._help_timeout, self._clock = help_timeout, clock
+        self._stuck_asks, self._help_timeout, self._clock = stuck_asks, help_timeout, clock
 
     def fork(self) -> "Navigation":
         """A copy that goes on by itself, with no subscribers. Executed steps and policy states never change."""
@@ -129,7 +133,9 @@ class Navigation:
             step.decision, step.action, step.source = decision._replace(ask=False, reason=""), guided, "guidance"
         else:
             self._guide = None
-            if decision.ask or self.always_ask:
+            if self._stuck_asks and (self._blocked > self._retries or all(one.stop for one in candidates)):
+                self.ask(STUCK)
+            elif decision.ask or self.always_ask:
                 self.ask(decision.reason or ALWAYS)
         self.tell("decided")
         return step
@@ -173,7 +179,7 @@ class Navigation:
         """Say how the chosen candidate's motion ended. STOP arrives at once."""
         step = self.current
         assert self.phase is Phase.MOVING and step and step.action is not None
-        if how == "blocked" and self._blocked < self._retries:
+        if how == "blocked" and self._blocked < self._retries + self._stuck_asks:
             self._blocked += 1
             return self.look_again()
         if how in ("blocked", "failed"):

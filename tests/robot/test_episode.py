@@ -2,7 +2,7 @@ import pytest
 
 from askwise import Calibration, Gate, InputError
 from askwise_policies import STOP, Candidate, Inference, Observation, Pose
-from askwise_robot.episode import Navigation, Outcome, Phase
+from askwise_robot.episode import STUCK, Navigation, Outcome, Phase
 
 SEEN = Observation((*(Candidate(name, name, (Pose(1.0),)) for name in "abc"), STOP))
 UNSURE = Inference([5, 5, None, -20], "next")
@@ -87,3 +87,19 @@ def test_only_a_blocked_step_is_tried_again(how, tries):
         navigation.moved(how, "a chair")
     assert (navigation.outcome, navigation.message, navigation.steps) == (Outcome.MOTION_FAILED, "a chair", [])
     assert navigation.policy_state == "first"
+
+
+def test_a_blocked_robot_looks_again_then_asks_as_stuck_and_at_last_gives_up():
+    navigation, reasons = Navigation("first", None, retries=1, stuck_asks=2), []
+    for how in ("blocked", "blocked", "arrived", *["blocked"] * 4):
+        step = navigation.decide(SEEN, UNSURE)
+        reasons.append(step.decision.reason)
+        if navigation.phase is Phase.ASKING:
+            navigation.answer(step.request_id, 1)
+        navigation.moved(how, "a chair")
+    assert reasons == ["", "", STUCK, "", "", STUCK, STUCK] and navigation.asks == 3
+    assert (navigation.outcome, navigation.message, len(navigation.steps)) == (Outcome.MOTION_FAILED, "a chair", 1)
+
+
+def test_a_robot_with_nowhere_to_go_asks_before_it_stops():
+    assert Navigation(None, None, stuck_asks=1).decide(Observation((STOP,)), Inference([0])).decision.reason == STUCK
