@@ -45,6 +45,7 @@ class Conditions(Record):
     look: str | None = None  # how the scenes are drawn, where one building can be drawn in several ways
     success: Success | None = None  # STOP near the goal, any ending near it, or the word of the user's own code
     teacher: Teacher | None = None  # heads for the goal, follows the reference route, or is a person
+    turn_degrees: PositiveFloat | None = None  # of the VLN-CE actions
     motion: Motion | None = None  # carried out exactly, or by the robot's own perception and control
     answers: Answers | None = None  # the operator picks one candidate, or points at a place
     pointing_range: PositiveFloat | None = None  # metres within which a place may lie; None is as far as one sees

@@ -28,6 +28,7 @@ _TEACHER = {
 }
 COMPARED = (
     Compared("action_space", "all", "on {} actions".format),
+    Compared("turn_degrees", "all", "with turns of {:g} degrees".format),
     Compared("world", "all", "in the {} world".format),
     Compared("scenes", "all", "in {}".format),
     Compared("look", "all", "in scenes with the look '{}'".format),

@@ -11,6 +11,7 @@ from askwise_sim.worlds.habitat.episodes import house_episodes, read_episodes
 from askwise_sim.worlds.habitat.scenes import HouseScenes, SceneFolder
 from askwise_sim.worlds.habitat.world import HabitatWorld
 from askwise_sim.worlds.houses.generate import generate_houses, house_world
+from askwise_sim.worlds.reference import RoutedWorld
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,12 @@ class WorldSpec:
     action_space: str | None = None  # in Habitat: waypoints, unless it says vln-ce
     turn_degrees: float = 15.0
     habitat_gpu: int = -1
+    teacher: str | None = None  # shortest or reference; by default the reference where it is not the shortest way
 
     def open(self) -> World:
         world = self._open()
+        if isinstance(world, RoutedWorld):
+            world.wanted_teacher = self.teacher
         if self.houses:
             world.described |= Conditions(scenes=f"generated {self.style}s")
         return world

@@ -1,8 +1,9 @@
 """Episodes on viewpoint graphs."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import groupby, pairwise
 from typing import Any
 
 from askwise.conditions import Conditions
@@ -10,16 +11,17 @@ from askwise.errors import InputError
 from askwise.io.files import PathLike
 from askwise_policies.geometry import Pose, wrap_angle
 from askwise_policies.observation import STOP, Candidate, Observation, View, describe_move
-from askwise_sim.world import Episode, Trip, World
+from askwise_sim.world import Episode, Trip
 from askwise_sim.worlds.graph.building import Building, read_building
 from askwise_sim.worlds.graph.episodes import GraphEpisode, read_episodes
 from askwise_sim.worlds.graph.panoramas import MATTERPORT_VIEWS, Captions, Features, read_captions, read_features
+from askwise_sim.worlds.reference import Detour, RoutedWorld, advance, skippable
 
 _TIE = 1e-7  # metres: paths closer in length than this are equally right
 _TILT = math.radians(30)
 
 
-class GraphWorld(World):
+class GraphWorld(RoutedWorld):
     action_space, side_by_side = "graph", True
     episodes: Sequence[GraphEpisode]
 
@@ -66,7 +68,15 @@ class GraphWorld(World):
         )
 
     def conditions(self) -> Conditions:
-        return Conditions(world="graph", teacher="shortest") | self.described
+        return Conditions(world="graph", teacher=self.teacher_kind) | self.described
+
+    def detours(self) -> Iterator[Detour]:
+        for episode in self.episodes:
+            building = self.buildings[episode.scene]
+            nodes, apart = [building.node(name) for name in episode.path], building.distances.item
+            length, shortest = sum(apart(*hop) for hop in pairwise(nodes)), apart(nodes[0], nodes[-1])
+            if length > shortest + episode.radius:
+                yield Detour(episode.route, length, shortest)
 
     def start(self, episode: Episode) -> Trip:
         assert isinstance(episode, GraphEpisode)
@@ -131,6 +141,9 @@ class _GraphTrip(Trip):
         self._building = world.buildings[episode.scene]
         self._reference = [self._building.node(name) for name in episode.path]
         self._visits = [(self._reference[0], episode.heading)]
+        self._route = [node for node, _ in groupby(self._reference)]  # joined routes name a viewpoint twice running
+        last = len(self._route) - 1
+        self._due = min(1, last) if world.teacher_kind == "reference" else last  # the next viewpoint to be passed
         self._origin = _pose(self._building, *self._visits[0])
         self._step = 0
         self._previous: tuple[Candidate | None, int] = (None, -1)
@@ -144,8 +157,8 @@ class _GraphTrip(Trip):
         return Observation(candidates, views, odometry, self._step, *self._previous)
 
     def teacher(self, candidates: Sequence[Candidate]) -> list[int]:
-        """STOP at the goal; elsewhere the candidates through which the goal is nearest."""
-        node, goal = self._visits[-1][0], self._reference[-1]
+        """STOP at the end of the route; elsewhere the candidates through which its next viewpoint is nearest."""
+        node, goal = self._visits[-1][0], self._route[self._rejoining()]
         if candidates is self._offered:
             return list(self._world.right_neighbours(self._episode.scene, node, goal))
         if node == goal:
@@ -153,12 +166,33 @@ class _GraphTrip(Trip):
         moves = {index: self._building.node(one.id) for index, one in enumerate(candidates) if one.path}
         return _nearest(self._building, node, goal, moves)
 
+    def _metres(self, node: int) -> list[float]:
+        return [self._building.distances.item(node, point) for point in self._route]
+
+    def _rejoining(self) -> int:
+        """Where in the reference the teacher is heading. Off the route, it is the nearest point that may come next."""
+        node, due = self._visits[-1][0], self._due
+        if due == len(self._route) - 1 or node == self._route[due - 1]:
+            return due
+        later, radius = list(enumerate(self._route))[due:], self._episode.radius
+        allowed = [point for point, there in later if point in skippable(due, self._metres(there), radius)]
+        return min(allowed, key=self._metres(node).__getitem__)
+
+    def teachers_way(self) -> list[int]:
+        """The viewpoints that the teacher would pass from here, this one first."""
+        way = [self._visits[-1][0]]
+        for point in self._route[self._rejoining() :]:
+            way += self._building.shortest_path(way[-1], point)[1:]
+        return way
+
     def execute(self, candidate: Candidate, index: int) -> None:
         """A candidate's id names its viewpoint. A distant one is reached by the shortest path."""
         node, target = self._visits[-1][0], self._building.node(candidate.id)
         adjacent = target in self._building.neighbours[node]
         for hop in [target] if adjacent else self._building.shortest_path(node, target)[1:]:
             self._visits.append((hop, self._building.heading(self._visits[-1][0], hop)))
+            if self._due < len(self._route) - 1:
+                self._due = advance(self._due, self._metres(hop), self._episode.radius, 0.0)
         self._step += 1
         self._previous, self._offered = (candidate, index), None
 

@@ -31,6 +31,9 @@ class HabitatEpisode(Episode):
     radius: float
     reference: tuple[Point, ...]  # the path that the instruction describes
     dense_reference: bool = False  # whether it is already a step-by-step path, as in the published ground truth
+    other_goals: tuple[Point, ...] = ()  # the nearest counts
+    corners: tuple[Point, ...] = ()  # of the route that the instruction describes, where it may be a detour
+    geodesic: float | None = None  # metres from the start to the goal, if the file says
 
 
 class _Part(BaseModel):
@@ -46,6 +49,10 @@ class _Instruction(_Part):
     instruction_text: str
 
 
+class _Info(_Part):
+    geodesic_distance: float | None = Field(None, allow_inf_nan=True)
+
+
 class _Entry(_Part):
     episode_id: Name
     trajectory_id: Name | None = None
@@ -55,6 +62,7 @@ class _Entry(_Part):
     goals: tuple[_Goal, ...] | None = None
     instruction: _Instruction
     reference_path: tuple[Point, ...] | None = None
+    info: _Info | None = None
 
 
 class _Truth(_Part):
@@ -92,7 +100,7 @@ def read_episodes(path: PathLike) -> list[HabitatEpisode]:
             raise InputError(f"{where}: start_rotation must be a unit quaternion (x, y, z, w) about the y axis.")
         goal, name = entry.goals[0], entry.episode_id
         walked = validate(_Truth, truth[name], f"{truth_file}, episode {name}").locations if name in truth else None
-        start, end = _points([entry.start_position, goal.position])
+        start, end, *others = _points([entry.start_position, *(one.position for one in entry.goals)])
         episodes[name] = HabitatEpisode(
             name,
             Path(entry.scene_id).name.split(".")[0],
@@ -105,6 +113,9 @@ def read_episodes(path: PathLike) -> list[HabitatEpisode]:
             goal.radius or R2R_RADIUS,
             _points(walked or entry.reference_path or [entry.start_position, goal.position]),
             walked is not None,
+            tuple(others),
+            _points(entry.reference_path) if entry.reference_path else (),
+            entry.info.geodesic_distance if entry.info else None,
         )
     return list(episodes.values())
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from askwise.conditions import Conditions
 from askwise.errors import InputError
@@ -17,10 +18,11 @@ from askwise_robot.action_spaces.proposing import FixedSteps, Proposer
 from askwise_robot.action_spaces.waypoints import Waypoints
 from askwise_robot.perception.sensors import Sight
 from askwise_sim.metrics import path_metrics
-from askwise_sim.world import Body, Episode, Trip, World
-from askwise_sim.worlds.habitat.episodes import HabitatEpisode
+from askwise_sim.world import Body, Episode, Trip
+from askwise_sim.worlds.habitat.episodes import HabitatEpisode, Point
 from askwise_sim.worlds.habitat.process import HabitatProcess, Rig, to_habitat
 from askwise_sim.worlds.habitat.teachers import right_steps, right_waypoints
+from askwise_sim.worlds.reference import Detour, RoutedWorld, advance
 
 RIGS = {
     "vln-ce": Rig(rgb=224, depth=256, height=1.25),
@@ -28,9 +30,10 @@ RIGS = {
 }
 ALL_ROUND = (0.0, math.pi / 2, math.pi, -math.pi / 2)
 _STRIDE = 0.25  # metres
+_PASSING = {"vln-ce": 0.5, "waypoints": 1.25}  # metres from a corner of the reference at which it counts as passed
 
 
-class HabitatWorld(World):
+class HabitatWorld(RoutedWorld):
     """`scenes` gives the file for an episode's `scene_file`. `gpu` is a CUDA device, or -1 to render with Mesa."""
 
     episodes: Sequence[HabitatEpisode]
@@ -65,7 +68,17 @@ class HabitatWorld(World):
         return self._process
 
     def conditions(self) -> Conditions:
-        return Conditions(world="habitat", teacher="shortest") | self.described
+        turn = self.steps.turn_degrees if self.steps else None
+        return Conditions(world="habitat", teacher=self.teacher_kind, turn_degrees=turn) | self.described
+
+    def detours(self) -> Iterator[Detour]:
+        for episode in self.episodes:
+            length, shortest = sum(math.dist(*leg) for leg in pairwise(episode.corners)), episode.geodesic
+            if shortest is None and length > math.dist(episode.start, episode.goal) + episode.radius:
+                sim = self.enter(episode)
+                shortest = float(sim.distances(*sim.snap([episode.start, episode.goal])[:, None])[0, 0])
+            if shortest is not None and length > shortest + episode.radius:
+                yield Detour(episode.route, length, shortest)
 
     def start(self, episode: Episode) -> "HabitatTrip":
         assert isinstance(episode, HabitatEpisode)
@@ -100,15 +113,17 @@ def _dense(corners: np.ndarray) -> np.ndarray:
 class HabitatTrip(Trip, Body):
     def __init__(self, world: HabitatWorld, episode: HabitatEpisode) -> None:
         self._world, self._episode = world, episode
-        start, self._goal = self._sim.snap([episode.start, episode.goal])
-        near = max(math.dist(start, episode.start), math.dist(self._goal, episode.goal)) < 1  # false for NaN
-        self._shortest = float(self._sim.distances([start], [self._goal])[0, 0]) if near else math.inf
+        follows = world.teacher_kind == "reference"
+        starts, self._goals = self._on_floor([episode.start]), self._on_floor([episode.goal, *episode.other_goals])
+        self._shortest = float(self._to_goal(starts)[0]) if len(starts) and len(self._goals) else math.inf
         if math.isinf(self._shortest):
             raise InputError(
                 f"episode {episode.id}: no walkable way joins its start and goal in {episode.scene_file}. "
                 "Check that the scene is the episode's, and that it stands upright."
             )
-        self.pose = self._origin = Pose(*start.tolist())._replace(yaw=wrap_angle(episode.yaw))
+        self.pose = self._origin = Pose(*starts[0].tolist())._replace(yaw=wrap_angle(episode.yaw))
+        self._corners = self._reachable(episode.corners[:-1] if follows else ())
+        self._due = self._passing(0, starts)  # the next corner; after the last comes the goal
         self._places = [self.pose]
         self._step, self._stopped = 0, False
         self._previous: tuple[Candidate | None, int] = (None, -1)
@@ -116,6 +131,36 @@ class HabitatTrip(Trip, Body):
     @property
     def _sim(self) -> HabitatProcess:
         return self._world.enter(self._episode)
+
+    def _on_floor(self, points: Sequence[Point]) -> np.ndarray:
+        """The navigable places of those points that have one within a metre."""
+        snapped = self._sim.snap(points)
+        return np.asarray(snapped[np.linalg.norm(snapped - np.array(points), axis=1) < 1])  # false for NaN
+
+    def _reachable(self, points: Sequence[Point]) -> np.ndarray:
+        places = self._on_floor(points) if points else np.zeros((0, 3))
+        return places[np.isfinite(self._to_goal(places))] if len(places) else places
+
+    def _to_goal(self, places: ArrayLike) -> np.ndarray:
+        return np.asarray(self._sim.distances(places, self._goals).min(axis=1))
+
+    def _passing(self, due: int, places: np.ndarray) -> int:
+        """The corner that is due after these places."""
+        near = _PASSING[self._world.action_space]
+        for place in places if due < len(self._corners) else ():
+            metres = [*np.linalg.norm(self._corners - place, axis=1).tolist(), math.inf]
+            while (later := advance(due, metres, self._episode.radius, near)) != due:
+                due = later
+        return due
+
+    def _to_go(self, places: np.ndarray, dues: Sequence[int]) -> np.ndarray:
+        """The teacher's metres from each place to the goal, by way of the corners from that place's due one on."""
+        if min(dues) == len(self._corners):
+            return self._to_goal(places)
+        legs = [*np.linalg.norm(np.diff(self._corners, axis=0), axis=1), self._to_goal(self._corners[-1:])[0]]
+        onward = np.append(np.cumsum(legs[::-1])[::-1], 0.0)
+        apart = np.column_stack([self._sim.distances(places, self._corners), self._to_goal(places)])
+        return np.asarray((apart + onward)[np.arange(len(places)), dues])
 
     def observe(self) -> Observation:
         sights = self._sim.look(self.pose[:3], self.pose.yaw, ALL_ROUND[: 1 if self._world.steps else None])
@@ -127,14 +172,17 @@ class HabitatTrip(Trip, Body):
         return self._sim.look(self.pose[:3], self.pose.yaw)[0]
 
     def _try(self, paths: Sequence[Sequence[Pose]]) -> tuple[float, np.ndarray, np.ndarray]:
-        """The distance to the goal now, each path's length, and the distance from where it would really end."""
+        """The way left to go now, each path's length, and the way left from where it would really end."""
         strides = strides_along(self.pose, paths or [()])
-        ends = self._sim.walk(self.pose[:3], strides)[: len(paths), -1]
-        metres = self._sim.distances([self.pose[:3], *ends], [self._goal])[:, 0]
+        walks = self._sim.walk(self.pose[:3], strides)[: len(paths)]
+        # A single stride is judged by the corner that is due now, or the one that passes it would outbid all others.
+        dues = [self._due if self._world.steps else self._passing(self._due, walk) for walk in walks]
+        metres = self._to_go(np.array([self.pose[:3], *walks[:, -1]]), [self._due, *dues])
         return float(metres[0]), np.linalg.norm(strides[: len(paths)], axis=-1).sum(1), metres[1:]
 
     def teacher(self, candidates: Sequence[Candidate]) -> list[int]:
         moves = [index for index, candidate in enumerate(candidates) if not candidate.stop]
+        radius = self._episode.radius if self._due == len(self._corners) else 0.0  # no STOP before the last corner
         if steps := self._world.steps:
             headings = np.radians(np.arange(0, 360, steps.turn_degrees))
             here, _, left = self._try([[Pose(_STRIDE * math.cos(h), _STRIDE * math.sin(h))] for h in headings])
@@ -142,8 +190,8 @@ class HabitatTrip(Trip, Body):
             right = [verdicts.get(candidates[index].id, False) and here > 2 * _STRIDE for index in moves]
         else:
             here, lengths, left = self._try([candidates[index].path for index in moves])
-            right = right_waypoints(here, lengths, left, self._episode.radius).tolist()
-        stops = [index for index, c in enumerate(candidates) if c.stop and here < self._episode.radius]
+            right = right_waypoints(here, lengths, left, radius).tolist()
+        stops = [index for index, c in enumerate(candidates) if c.stop and here < radius]
         return sorted(stops + [index for index, good in zip(moves, right, strict=True) if good])
 
     def execute(self, candidate: Candidate, index: int) -> None:
@@ -156,7 +204,9 @@ class HabitatTrip(Trip, Body):
 
     def move(self, path: Sequence[Pose]) -> None:
         yaw = wrap_angle(self.pose.yaw + path[-1].yaw)
-        for x, y, z in self._sim.walk(self.pose[:3], strides_along(self.pose, [path]))[0].tolist():
+        walked = self._sim.walk(self.pose[:3], strides_along(self.pose, [path]))[0]
+        self._due = self._passing(self._due, walked)
+        for x, y, z in walked.tolist():
             self.pose = Pose(x, y, z, yaw)
             # Small moves of a driven base are merged, since nDTW depends on how densely a path is sampled.
             if len(self._places) > 1 and math.dist(self.pose[:3], self._places[-2][:3]) < _STRIDE - 0.01:
@@ -173,7 +223,7 @@ class HabitatTrip(Trip, Body):
             legs = [self._sim.path(a, b) for a, b in pairwise(corners[np.isfinite(corners).all(1)])]
             reference = _dense(np.concatenate([places[:1], *legs]))
         length = float(np.linalg.norm(np.diff(places, axis=0), axis=1).sum())
-        to_goal = self._sim.distances(places, [self._goal])[:, 0]
+        to_goal = self._to_goal(places)
         apart = np.linalg.norm(places[:, None] - reference, axis=-1)
         return path_metrics(apart, length, self._shortest, episode.radius, to_goal)
 
