@@ -3,7 +3,7 @@
 VENV := .venv
 BIN := $(VENV)/bin
 
-EXTRAS := cpu,train,bags,console,gym,habitat,hdf5,ray,tokenizers
+EXTRAS := cpu,train,bags,console,gym,habitat,hdf5,parquet,ray,tokenizers
 
 # ROS_DISTRO is set by a sourced ROS 2 install, whose Python and libraries the venv must then share.
 ifdef ROS_DISTRO
@@ -23,7 +23,7 @@ DONE := $(VENV)/done-$(ROS)
 INTERFACES := $(wildcard ros_ws/src/*/msg/* ros_ws/src/*/srv/* ros_ws/src/*/action/*)
 PACKAGING := $(wildcard ros_ws/src/*/package.xml ros_ws/src/*/CMakeLists.txt ros_ws/src/*/setup.*)
 LOCK := uv pip compile --quiet --universal --python-version 3.10 --no-annotate --no-header \
-	pyproject.toml --extra cpu --extra train --extra bags --extra console --extra gym --extra habitat --extra hdf5 --extra ray --extra tokenizers requirements/dev.txt
+	pyproject.toml --extra cpu --extra gpu --extra train --extra bags --extra console --extra gym --extra habitat --extra hdf5 --extra parquet --extra ray --extra tokenizers requirements/dev.txt
 NEED_HABITAT = test -n "$(HABITAT_PYTHON)" || { echo "usage: make $@ HABITAT_PYTHON=python (see docs/habitat.md)"; exit 2; }
 
 .PHONY: demo console habitat test test-full setup lint bench r2r follower habitat-policy lock

@@ -1,13 +1,15 @@
 """Journal entries from a rosbag2 recording (MCAP or sqlite3), without ROS."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 from askwise.errors import InputError, import_extra, warn
-from askwise.io.files import PathLike
-from askwise.journal.entries import Entry, from_episode_event, from_prediction_set
+from askwise.io.files import PathLike, open_bytes, read_whole
+from askwise.journal.bag_files import DamageError, read_messages
+from askwise.journal.entries import Ended, Entry, from_episode_event, from_prediction_set
 
-_SUFFIXES = (".mcap", ".db3")
+_SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
 _SETS, _EVENTS = "askwise_msgs/msg/PredictionSet", "askwise_msgs/msg/EpisodeEvent"
 # The fields of askwise_msgs, because Humble's sqlite3 bags do not carry their definitions.
 DEFINITIONS = {
@@ -21,46 +23,79 @@ DEFINITIONS = {
     "float64 alpha; float64 threshold; string guarantee; bool audit",
     "askwise_msgs/msg/Outcome": "uint8 code; string message",
 }
+_TOPICS = {_SETS: "prediction_set", _EVENTS: "episode_events"}
 
 
 def is_bag(path: PathLike) -> bool:
     root = Path(path)
-    return (root / "metadata.yaml").is_file() or bool(_files(root)) if root.is_dir() else root.suffix in _SUFFIXES
+    return (root / "metadata.yaml").is_file() or bool(_files(root)) if root.is_dir() else root.name.endswith(_SUFFIXES)
 
 
 def _files(folder: Path) -> list[Path]:
-    return sorted(file for suffix in _SUFFIXES for file in folder.glob(f"*{suffix}"))
+    """The recorder compresses a finished part, and only then removes it."""
+    files = {file for suffix in _SUFFIXES for file in folder.glob(f"[!.]*{suffix}") if file.is_file()}
+    return sorted(file for file in files if file.suffix != ".zstd" or file.with_suffix("") not in files)
 
 
 def read_bag(path: PathLike) -> Iterator[Entry]:
-    """Topics are found by their type, so any namespace or remapping will do."""
-    rosbag2, typesys = import_extra("rosbags.rosbag2", "bags"), import_extra("rosbags.typesys", "bags")
+    """Topics are found by their type, so any namespace or remapping will do.
+
+    Every file is read, whatever metadata.yaml lists, since a crash or a reindex leaves that wrong.
+    """
+    typesys = import_extra("rosbags.typesys", "bags")
     store = typesys.get_typestore(typesys.Stores.ROS2_HUMBLE)
     for name, fields in DEFINITIONS.items():
         store.register(typesys.get_types_from_msg(fields.replace("; ", "\n"), name))
-    root, found = Path(path), set()
-    parts = [root]
-    if root.is_dir() and not (root / "metadata.yaml").is_file():
-        warn(f"{path}: has no metadata.yaml, as after a crash. Its files are read one by one.", "no_bag_metadata")
-        parts = _files(root)
-    for part in parts:
+    root, damage, ended = Path(path), dict[Path, str](), False
+    listed, found = _listed_counts(root) if root.is_dir() else {}, Counter[str]()
+    for part in _files(root) if root.is_dir() else [root]:
         try:
-            with rosbag2.Reader(part) as reader:
-                ours = [connection for connection in reader.connections if connection.msgtype in (_SETS, _EVENTS)]
-                found |= {connection.msgtype for connection in ours}
-                for connection, _, raw in reader.messages(ours) if ours else ():
-                    message = store.deserialize_cdr(raw, connection.msgtype)
-                    yield from (
-                        [from_prediction_set(message)] if connection.msgtype == _SETS else from_episode_event(message)
-                    )
+            for kind, raw in read_messages(part, _TOPICS):
+                try:
+                    message = store.deserialize_cdr(raw, kind)
+                except Exception:  # the CDR decoder raises many kinds
+                    damage[part] = f"a {_TOPICS[kind]} message is damaged, or from another release"
+                    continue
+                found[kind] += 1
+                entries = [from_prediction_set(message)] if kind == _SETS else from_episode_event(message)
+                ended |= isinstance(entries[-1], Ended)
+                yield from entries
+        except DamageError as error:
+            damage[part] = str(error)
         except InputError as error:
             raise InputError(f"{part}: {error}") from None
-        except Exception as error:  # a damaged file fails in struct, sqlite, zstd or the CDR decoder
-            raise InputError(
-                f"{part}: cannot be read as a rosbag2 recording of this release's messages "
-                f"({str(error) or type(error).__name__}). If it was cut short, recover it or copy it again."
-            ) from None
-    if lacking := [
-        topic for topic, kind in (("prediction_set", _SETS), ("episode_events", _EVENTS)) if kind not in found
-    ]:
+        except OSError as error:
+            raise InputError(f"{part}: cannot be read: {error.strerror or error}.") from None
+    lacking = [topic for kind, topic in _TOPICS.items() if not found[kind]]
+    for part, cause in damage.items():
+        if lacking or not ended:
+            raise InputError(f"{part}: cannot be read as a rosbag2 recording ({cause}). Copy it again.")
+        warn(f"{part}: is damaged ({cause}), as after a crash. Its whole messages are read.", "damaged_bag")
+    if lacking:
         raise InputError(f"{path}: has no {' or '.join(lacking)} topic. Record both prediction_set and episode_events.")
+    for kind, count in listed.items():
+        if found[kind] < count:
+            warn(
+                f"{path}: its metadata.yaml counts {count} {_TOPICS[kind]} messages, and its files hold {found[kind]}. "
+                "Check that every part was copied.",
+                "bag_counts",
+            )
+
+
+def _listed_counts(bag: Path) -> dict[str, int]:
+    yaml, file = import_extra("ruamel.yaml", "bags"), bag / "metadata.yaml"
+    try:
+        with open_bytes(file) as stream:
+            content = yaml.YAML(typ="safe").load(read_whole(stream, file))
+        topics = content["rosbag2_bagfile_information"]["topics_with_message_count"]
+        return {
+            kind: sum(int(topic["message_count"]) for topic in topics if topic["topic_metadata"]["type"] == kind)
+            for kind in _TOPICS
+        }
+    except (yaml.YAMLError, LookupError, TypeError, ValueError):
+        warn(
+            f"{bag}: has no metadata.yaml that can be read, as after a crash, so its messages cannot be counted "
+            "against it. Its files are read one by one.",
+            "no_bag_metadata",
+        )
+        return {}

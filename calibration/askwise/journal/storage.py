@@ -1,7 +1,6 @@
 """A journal on disk: a folder of append-only JSON Lines files, one for each start of a writer."""
 
 import io
-import json
 import os
 import re
 import time
@@ -11,10 +10,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from askwise.errors import InputError, warn
+from askwise.io.appended import TornLines
 from askwise.io.files import PathLike, cannot_write, open_bytes, read_lines
-from askwise.io.json_syntax import parse_json
 from askwise.journal.entries import FORMAT, Entry, parse_entry
 
+_WRITTEN = re.compile(r"[^.].*-\d{8}T\d{6}Z-[0-9a-f]{6}\.jsonl")
 _BACKLOG = 64 << 20  # bytes held in memory while the disk refuses them
 
 
@@ -89,33 +89,37 @@ def is_journal_file(path: PathLike) -> bool:
     return re.search(rf'"format"\s*:\s*"{FORMAT}"'.encode(), head) is not None
 
 
+def journal_files(path: PathLike) -> list[Path]:
+    """Those of a journal's folder, or the one that is named. Other JSON Lines beside them are reported."""
+    root, files = Path(path), []
+    if not root.is_dir():
+        return [root]
+    try:
+        names = sorted(file for file in root.iterdir() if file.name.endswith((".jsonl", ".jsonl.gz")))
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}. Check its permissions.") from None
+    for file in names:
+        if file.is_file() and (_WRITTEN.fullmatch(file.name) or not file.stat().st_size or is_journal_file(file)):
+            files.append(file)
+        else:
+            warn(f"{file}: is no part of a journal, and is skipped.", "stray_file")
+    return files
+
+
 def read_entries(path: PathLike) -> Iterator[Entry]:
-    """Those of a journal's folder, or of one of its files. A torn last line is reported and skipped."""
-    root = Path(path)
-    for file in sorted([*root.glob("*.jsonl"), *root.glob("*.jsonl.gz")]) if root.is_dir() else [root]:
+    """Those of a journal's folder, or of one of its files. Torn lines are reported and skipped."""
+    for file in journal_files(path):
+        lines = TornLines(file)
         with open_bytes(file) as stream:
             for number, line in read_lines(stream, file):
-                if not line.endswith(b"\n") and b"}\r{" in line:
-                    raise InputError(f"{file}: its lines end in carriage returns alone. Save it with line feeds.")
-                if not line.endswith(b"\n") and _torn(line):
-                    warn(
-                        f"{file}, line {number}: the last line is torn, as by a crash or a full disk, and is skipped.",
-                        "torn_line",
-                    )
-                elif line.strip():
-                    yield _parse(line, file, number)
+                yield from parse_line(line, lines, file, number)
 
 
-def _torn(line: bytes) -> bool:
-    try:
-        json.loads(line)
-    except (ValueError, RecursionError):
-        return True
-    return False
-
-
-def _parse(line: bytes, file: Path, number: int) -> Entry:
-    return parse_entry(parse_json(line.decode("utf-8-sig", errors="replace"), file, number), f"{file}, line {number}")
+def parse_line(line: bytes, lines: TornLines, file: Path, number: int) -> list[Entry]:
+    if not line.endswith(b"\n") and b"}\r{" in line:
+        raise InputError(f"{file}: its lines end in carriage returns alone. Save it with line feeds.")
+    records = lines.whole(line.decode("utf-8-sig", errors="replace"), number)
+    return [parse_entry(record, f"{file}, line {number}") for record in records]
 
 
 class JournalTail:
@@ -134,13 +138,13 @@ class JournalTail:
                     continue
                 with file.open("rb") as stream:
                     stream.seek(offset)
+                    lines = TornLines(file, self._complain)
                     for line in stream:
                         if not line.endswith(b"\n"):
                             break
                         self._read[file] = offset, number = offset + len(line), number + 1
                         try:
-                            if line.strip():
-                                yield _parse(line, file, number)
+                            yield from parse_line(line, lines, file, number)
                         except InputError as error:
                             self._complain(str(error))
             except OSError as error:

@@ -13,6 +13,7 @@ from askwise.rollouts.columns import read_columns
 from askwise.rollouts.data import Rollouts
 from askwise.rollouts.from_journal import as_rollouts, is_field_log, read_runs
 from askwise.rollouts.records import from_records, pieces_from_records
+from askwise.rollouts.unfinished import PARTIAL, read_partial
 
 _Rows = dict[tuple[str, str], dict[float, list[int]]]  # by scene and episode, then by step
 
@@ -41,6 +42,8 @@ def _is_columns(path: PathLike) -> bool:
 
 
 def _records(path: PathLike) -> Iterator[tuple[str, Any]]:
+    if Path(path).suffix == PARTIAL:
+        return read_partial(path)
     return read_json_records(path) if is_json(path) else _table_records(path)
 
 

@@ -1,25 +1,25 @@
 """Writing rollouts from any evaluation loop."""
 
-import gzip
-import json
 import math
-import os
+from collections.abc import Set
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Any
 
 from askwise.conditions import Conditions, Driver
 from askwise.distribution import as_row
 from askwise.errors import InputError, warn
-from askwise.io.files import PathLike, cannot_write, prepare_target, validate
+from askwise.io.files import PathLike, validate
 from askwise.rollouts.records import FORMAT, VERSION, from_records
+from askwise.rollouts.repeats import without_repeat
+from askwise.rollouts.unfinished import RolloutFile, plain
 
 
 class RolloutWriter(AbstractContextManager["RolloutWriter"]):
     """Collects steps, in any interleaving of episodes, and writes JSON Lines. Use it in a `with` block.
 
-    Episodes go to `<path>.partial`, which becomes `path` when the block ends well. After a crash the old
-    `path` is untouched and the episodes that had ended are in the partial file.
+    Each episode goes to `<path>.partial` when you `end` it, and that becomes `path` when the block ends well. After a
+    crash or a kill, the old `path` is untouched and the partial file holds the ended episodes. With `resume`, the
+    writer goes on from there, and your loop skips the episodes in `ended`. Without it, that file is renamed and kept.
     """
 
     def __init__(
@@ -34,12 +34,19 @@ class RolloutWriter(AbstractContextManager["RolloutWriter"]):
         ask_rule: dict[str, Any] | None = None,
         operator_error: float | None = None,
         conditions: Conditions | None = None,
+        resume: bool = False,
     ) -> None:
         given = {name: value for name, value in locals().items() if name in Conditions.model_fields}
         known = ((conditions or Conditions()) | validate(Conditions, given, "RolloutWriter")).known()
         self._header = {"format": FORMAT, "version": VERSION, "conditions": known}
         self._open: dict[str, dict[str, Any]] = {}
-        self._file = RolloutFile(path)
+        self._begun: dict[str, list[int]] = {}  # at each step of an open episode, how many had begun
+        self._file = RolloutFile(path, known if resume else None)
+
+    @property
+    def ended(self) -> Set[str]:
+        """The names of the episodes that are written."""
+        return self._file.ended.keys()
 
     def step(
         self,
@@ -52,20 +59,31 @@ class RolloutWriter(AbstractContextManager["RolloutWriter"]):
         **notes: Any,
     ) -> None:
         """Add an episode's next step. Lists, arrays and tensors all do; `notes` are saved with the step."""
-        name = str(_plain(episode))
+        name = str(plain(episode))
         self._file.check_new(name)
         values = [None if value == -math.inf else value for value in as_row(logits).tolist()]
         record = self._open.setdefault(
-            name, {"episode": name, "scene": _plain(scene), "route": _plain(route), "steps": []}
+            name, {"episode": name, "scene": plain(scene), "route": plain(route), "steps": []}
         )
-        record["steps"].append({"logits": values, "teacher": _plain(teacher), **notes})
+        record["steps"].append({"logits": values, "teacher": plain(teacher), **notes})
+        self._begun.setdefault(name, []).append(len(self._open) + len(self.ended))
 
     def end(self, episode: object, **notes: Any) -> None:
         """Check and write an episode now, with `notes`. Those still open are ended with the block."""
-        name = str(_plain(episode))
+        name = str(plain(episode))
         if name not in self._open:
             raise InputError(f"episode {name} has no steps, or has already ended.")
         record = {**self._header, **notes, **self._open.pop(name)}
+        steps, limit = record["steps"], record["conditions"].get("max_steps", math.inf)
+        record["steps"] = without_repeat(steps, self._begun.pop(name))
+        if len(record["steps"]) < len(steps):
+            warn(f"episode {name} was run twice, as by a loader that wraps round. It is kept once.", "repeated_episode")
+        elif len(steps) > limit:
+            warn(
+                f"episode {name} has {len(steps)} steps, and max_steps is {limit}. If the loader repeats episodes, "
+                "end each after its batch, and skip those in the writer's `ended`.",
+                "repeated_episode",
+            )
         from_records([(f"episode {name}", record)], self._file.path)
         self._file.add(record)
 
@@ -73,57 +91,11 @@ class RolloutWriter(AbstractContextManager["RolloutWriter"]):
         if kind is not None:
             return self._file.close(whole=False)
         with self._file:
+            faults = []
             for name in list(self._open):
-                self.end(name)
-
-
-class RolloutFile(AbstractContextManager["RolloutFile"]):
-    """Whole episodes, through `<path>.partial`."""
-
-    def __init__(self, path: PathLike) -> None:
-        self.path, self._partial = Path(path), Path(f"{path}.partial")
-        self._ended: set[str] = set()
-        with cannot_write(path):
-            prepare_target(path)
-            self._file = self._partial.open("wb")
-        packed = self.path.suffix == ".gz"
-        self._stream = gzip.GzipFile("", "wb", compresslevel=5, fileobj=self._file, mtime=0) if packed else self._file
-
-    def check_new(self, name: str) -> None:
-        if name in self._ended:
-            raise InputError(f"episode {name} has already ended. Give every episode its own name.")
-
-    def add(self, record: dict[str, Any]) -> None:
-        self.check_new(record["episode"])
-        with cannot_write(self._partial):
-            self._stream.write(as_line(record))
-        self._ended.add(record["episode"])
-
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self.close(whole=kind is None)
-
-    def close(self, whole: bool) -> None:
-        with cannot_write(self.path), self._file:
-            if self._stream is not self._file:
-                self._stream.close()
-            self._file.flush()
-            os.fsync(self._file.fileno())
-            if whole:
-                self._partial.replace(self.path)
-            elif self._ended:
-                warn(
-                    f"the run did not finish. Its {len(self._ended)} ended episodes are kept in {self._partial}.",
-                    "unfinished_run",
-                )
-            else:
-                self._partial.unlink()
-
-
-def as_line(record: dict[str, Any]) -> bytes:
-    return json.dumps(record, separators=(",", ":"), default=_plain).encode() + b"\n"
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return value.tolist() if hasattr(value, "tolist") else value
+                try:
+                    self.end(name)
+                except InputError as error:  # the other episodes are still kept
+                    faults.append(error)
+            if faults:
+                raise faults[0]

@@ -14,10 +14,10 @@ from pydantic import BaseModel, NonNegativeInt, PositiveInt
 
 from askwise.conditions import Conditions
 from askwise.errors import InputError
+from askwise.io.appended import TornLines
 from askwise.io.files import PathLike, atomic_write, validate
-from askwise.io.json_syntax import parse_json
 from askwise.rollouts.records import from_records
-from askwise.rollouts.writing import as_line
+from askwise.rollouts.unfinished import as_line
 from askwise_sim.metrics import mean_metrics
 from askwise_sim.recording import episode_record, episode_scores, write_trajectories
 from askwise_sim.rollout import Run
@@ -82,22 +82,26 @@ class Finished:
         return position in self._offsets
 
     def recover(self, source: PathLike, identity: Identity, positions: range) -> None:
-        """Take up what an earlier attempt left. A last line that was cut short is dropped."""
+        """Take up what an earlier attempt left. The episodes of torn lines are run again."""
         offset = self._file.seek(0)
-        if self._file.read(1) not in (b"", b"{"):
+        if self._file.read(1) not in (b"", b"{", b"\0"):
             raise InputError(f"{source}: is not from an unfinished run of `askwise rollout`.")
         self._file.seek(0)
+        lines, salvaged = TornLines(source), []
         for number, line in enumerate(self._file, 1):
             if not line.endswith(b"\n"):
                 break
-            entry, piece = read_entry(
-                parse_json(line.decode(errors="replace"), source, number), f"line {number}", source
-            )
-            if differing := differences(piece.run, identity) or ("" if entry.position in positions else "shard"):
-                raise InputError(f"{source}: is from an unfinished run that differs from this one in: {differing}.")
-            self._offsets[entry.position], self._scores[entry.position] = offset, entry.scores
+            for record in lines.whole(line.decode(errors="replace"), number):
+                entry, piece = read_entry(record, f"line {number}", source)
+                if differing := differences(piece.run, identity) or ("" if entry.position in positions else "shard"):
+                    raise InputError(f"{source}: is from an unfinished run that differs from this one in: {differing}.")
+                if entry.line == line:
+                    self._offsets[entry.position], self._scores[entry.position] = offset, entry.scores
+                else:
+                    salvaged.append(entry)
             offset += len(line)
         self._file.truncate(offset)
+        self.add(salvaged)
 
     def add(self, entries: Iterable[Entry]) -> None:
         offset = self._file.seek(0, os.SEEK_END)

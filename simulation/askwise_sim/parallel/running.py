@@ -1,16 +1,14 @@
 """From a plan to its files: one shard or all, resuming what an earlier attempt left; and shards back to one."""
 
-import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, NamedTuple
-
-from filelock import lock_descriptor
+from typing import Any, NamedTuple
 
 from askwise.errors import InputError, warn
 from askwise.io.files import cannot_write, prepare_target, read_json_records
+from askwise.rollouts.unfinished import PARTIAL, check_rollouts_name, open_partial, release_partial
 from askwise_sim.parallel.executors import Executor
 from askwise_sim.parallel.job import Plan
 from askwise_sim.parallel.resume import Finished, Piece, differences, read_entry
@@ -49,10 +47,12 @@ def run_plan(
             f"this shard is empty, since the run has only {len(plan.batches)} batches. Lower --batch-size.",
             "empty_shard",
         )
+    if rollouts:
+        check_rollouts_name(rollouts)
     for path in filter(None, (rollouts, trajectories)):
         with cannot_write(path):
             prepare_target(path)
-    partial = Path(f"{named}.partial") if (named := rollouts or trajectories) else None
+    partial = Path(f"{named}{PARTIAL}") if (named := rollouts or trajectories) else None
     with _finished(partial, plan, positions) as finished:
         resumed = len(finished)
         left = [batch for batch in batches if not all(map(finished.__contains__, batch))]
@@ -76,13 +76,8 @@ def _finished(partial: Path | None, plan: Plan, positions: range) -> Iterator[Fi
         with tempfile.TemporaryFile() as scratch:
             yield Finished(scratch)
         return
-    with cannot_write(partial):
-        prepare_target(partial)
-        file = partial.open("a+b")
+    file = open_partial(partial)
     try:
-        with suppress(OSError):  # some cluster file systems have no locks
-            if not lock_descriptor(file.fileno(), blocking=False):
-                raise InputError(f"{partial}: another run is writing it. Give each run or shard its own output.")
         finished = Finished(file)
         try:
             finished.recover(partial, plan.identity, positions)
@@ -97,22 +92,17 @@ def _finished(partial: Path | None, plan: Plan, positions: range) -> Iterator[Fi
                     "unfinished_run",
                 )
             else:
-                _remove(file, partial)
+                release_partial(file, partial)
             raise
-        _remove(file, partial)
+        release_partial(file, partial)
     finally:
         with suppress(OSError):  # a write that failed has been reported
             file.close()
 
 
-def _remove(file: IO[bytes], partial: Path) -> None:
-    if sys.platform == "win32":  # elsewhere the lock is held to the end
-        file.close()
-    partial.unlink(missing_ok=True)
-
-
 def merge_shards(shards: Sequence[Path], rollouts: Path, trajectories: Path | None) -> dict[str, float]:
     """The files of the unsplit run, if the shards hold each of its episodes once."""
+    check_rollouts_name(rollouts)
     first: tuple[Path, Piece, set[str]] | None = None
     with cannot_write(tempfile.gettempdir()), tempfile.TemporaryFile() as scratch:
         finished = Finished(scratch)

@@ -1,17 +1,19 @@
 """Bags of the real .msg files, without ROS. tests/ros/test_field.py reads bytes that real nodes sent."""
 
 import json
+import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
-from rosbags.rosbag2 import StoragePlugin, Writer
+from backports import zstd
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from askwise import AskwiseWarning, InputError, read_rollouts
-from askwise.journal.bags import DEFINITIONS
+from askwise.journal.bags import DEFINITIONS, read_bag
 from askwise.journal.entries import outcome_name
 from journals import RULE
 from samples import in_memory, random_episodes
@@ -38,9 +40,12 @@ def message(kind, /, **given):
     return STORE.types[kind](**given)
 
 
-def write_bag(path, storage=StoragePlugin.MCAP, topics=("prediction_set", "episode_events")):
+def write_bag(path, storage=StoragePlugin.MCAP, topics=("prediction_set", "episode_events"), compression=None):
     kinds = {"prediction_set": "askwise_msgs/msg/PredictionSet", "episode_events": "askwise_msgs/msg/EpisodeEvent"}
-    with Writer(path, version=8, storage_plugin=storage) as bag:
+    writer = Writer(path, version=8, storage_plugin=storage)
+    if compression:
+        writer.set_compression(compression, CompressionFormat.ZSTD)
+    with writer as bag:
         connections = {name: bag.add_connection(f"/cart/{name}", kinds[name], typestore=STORE) for name in topics}
         bag.write(bag.add_connection("/chatter", "std_msgs/msg/String", typestore=STORE), 0, b"not ours")
 
@@ -103,3 +108,69 @@ def test_unusable_bags_say_why(tmp_path, storage):
     file.write_bytes(file.read_bytes()[:3000])
     with pytest.raises(InputError, match="cannot be read as a rosbag2 recording"):
         read_rollouts(file.parent)
+
+
+def codes(caught):
+    return {one.message.code for one in caught}
+
+
+@pytest.mark.filterwarnings("ignore:.*no metadata.yaml")
+@pytest.mark.parametrize(
+    ("storage", "mode"),
+    [(storage, mode) for storage in StoragePlugin for mode in (CompressionMode.FILE, CompressionMode.MESSAGE)]
+    + [(StoragePlugin.MCAP, CompressionMode.STORAGE)],
+)
+def test_compressed_bags_need_no_metadata(tmp_path, storage, mode):
+    bag = write_bag(tmp_path / "bag", storage, compression=mode).rename(tmp_path / "a #bag?")
+    assert same_as_recorded(read_rollouts(bag))
+    (bag / "metadata.yaml").write_text("")
+    assert same_as_recorded(read_rollouts(bag))
+    (bag / "metadata.yaml").unlink()
+    assert same_as_recorded(read_rollouts(bag)) and same_as_recorded(read_rollouts(next(bag.iterdir())))
+
+
+@pytest.mark.parametrize("storage", list(StoragePlugin))
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_cut_last_part_does_not_cost_the_others(tmp_path, storage, packed):
+    file = next(write_bag(tmp_path / "bag", storage).glob("bag.*"))
+    content = zstd.compress(file.read_bytes()) if packed else file.read_bytes()
+    file.with_name(f"bag_1{file.suffix}{'.zstd' * packed}").write_bytes(content[:3000])
+    with pytest.warns(AskwiseWarning, match="bag_1.*is damaged"):
+        assert same_as_recorded(read_rollouts(file.parent))
+
+
+@pytest.mark.parametrize("zeros", [False, True])
+def test_wherever_an_mcap_file_is_cut_the_messages_before_are_read(tmp_path, zeros):
+    file = write_bag(tmp_path / "bag") / "bag.mcap"
+    content, whole, counts = file.read_bytes(), list(read_bag(file)), []
+    for cut in range(len(content) // 4, len(content) * 3 // 4, 1237):
+        file.write_bytes(content[:cut] + bytes(zeros * (len(content) - cut)))
+        with pytest.warns(AskwiseWarning, match="is damaged"):
+            read = list(read_bag(file))
+        assert read == whole[: len(read)]
+        counts.append(len(read))
+    assert counts == sorted({*counts}) and counts[-1] > len(whole) * 0.7
+
+
+def test_messages_in_a_write_ahead_log_are_read_and_the_bag_is_not_changed(tmp_path):
+    bag = write_bag(tmp_path / "bag", StoragePlugin.SQLITE3)
+    with closing(sqlite3.connect(bag / "bag.db3")) as database:
+        later = database.execute("select * from messages where id > 40").fetchall()
+        database.executescript("delete from messages where id > 40; pragma journal_mode = wal;")
+        with database:
+            database.executemany("insert into messages values (?, ?, ?, ?)", later)
+        killed = shutil.copytree(bag, tmp_path / "killed")
+    before = {file: file.read_bytes() for file in killed.iterdir()}
+    assert before[killed / "bag.db3-wal"] and same_as_recorded(read_rollouts(killed))
+    assert before == {file: file.read_bytes() for file in killed.iterdir()}
+
+
+@pytest.mark.filterwarnings("error")
+def test_metadata_decides_nothing_but_its_counts_are_checked(tmp_path):
+    bag = write_bag(tmp_path / "bag", StoragePlugin.SQLITE3)
+    with closing(sqlite3.connect(bag / "bag.db3")) as database:
+        database.executescript("update topics set offered_qos_profiles = '- history: 3';")
+        assert same_as_recorded(read_rollouts(bag))
+        database.executescript("delete from messages where timestamp = 11000000000;")
+    with pytest.warns(AskwiseWarning, match=r"counts \d+ .* messages, and its files hold") as caught:
+        assert len(read_rollouts(bag)) == 11 and codes(caught) == {"bag_counts"}

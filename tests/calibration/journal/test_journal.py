@@ -47,12 +47,11 @@ def test_wherever_the_last_line_is_torn_it_alone_is_lost(tmp_path):
 @pytest.mark.parametrize(
     "line, complaint",
     [
-        ("{oops", "line 2, column 2: not valid JSON"),
         ('{"format": "askwise.journal", "version": 2}', "line 2: is askwise.journal version 2"),
         ('{"format": "askwise.journal", "version": 1, "kind": "ended"}', "line 2: ended.run_id"),
     ],
 )
-def test_damage_elsewhere_is_refused_offline_and_passed_over_live(tmp_path, line, complaint):
+def test_a_whole_line_that_is_no_entry_is_refused_offline_and_passed_over_live(tmp_path, line, complaint):
     entries = run_entries(EPISODES[0])
     lines = [entry.model_dump_json() for entry in entries]
     (tmp_path / "steps.jsonl").write_text("\n".join([lines[0], line, *lines[1:], ""]))
@@ -60,6 +59,26 @@ def test_damage_elsewhere_is_refused_offline_and_passed_over_live(tmp_path, line
         read_rollouts(tmp_path)
     complaints = []
     assert list(JournalTail(tmp_path, complaints.append).news()) == entries and complaint in complaints[0]
+
+
+@pytest.mark.parametrize("tear", [b"{oops\n", b'{"format":"askwise.journal","at":1.', b"\0" * 5000, b"\xff\xfe\n"])
+def test_a_tear_in_the_middle_costs_no_whole_entry(tmp_path, tear):
+    entries, complaints = run_entries(EPISODES[0]), []
+    file = write_journal(tmp_path, entries) / "steps.jsonl"
+    file.write_bytes(file.read_bytes().replace(b"\n", b"\n" + tear, 1))
+    with pytest.warns(AskwiseWarning, match="line 2, column .*The torn part is skipped"):
+        assert list(read_entries(tmp_path)) == entries
+    assert list(JournalTail(tmp_path, complaints.append).news()) == entries and "line 2" in complaints[0]
+
+
+def test_stray_files_are_reported_and_skipped(tmp_path):
+    write_journal(tmp_path, all_entries(EPISODES[:3]))
+    write_lines(tmp_path / "rollouts.jsonl", EPISODES)
+    (tmp_path / "._steps.jsonl").write_bytes(b"\0\5\x16\7Mac OS X")
+    (tmp_path / "folder.jsonl").mkdir()
+    with pytest.warns(AskwiseWarning) as caught:
+        assert len(read_rollouts(tmp_path)) == 3
+    assert [one.message.code for one in caught] == ["stray_file"] * 3
 
 
 def test_the_tail_waits_for_the_rest_of_a_line(tmp_path):

@@ -106,6 +106,21 @@ def test_a_run_resumes_within_a_torn_batch(askwise, whole, monkeypatch):
     assert len(calls) == 3 + 6 and written() == whole[1]
 
 
+def test_a_run_resumes_past_tears_in_the_middle(askwise, whole, monkeypatch):
+    interrupt(askwise, monkeypatch, *RUN, *FILES)
+    lines = Path("r.jsonl.partial").read_bytes().splitlines(keepends=True)
+    lines[2], lines[5] = lines[2][:200], lines[5][:99] + b"\n"
+    Path("r.jsonl.partial").write_bytes(b"".join(lines))
+    finished = askwise(*RUN, *FILES, "--json")
+    assert finished.json()["resumed"] == 6 and "line 3" in finished.err and written() == whole[1]
+
+
+def test_a_name_that_promises_another_format_is_refused(askwise):
+    for name in ("r.npz", "r.CSV.gz", "r.parquet"):
+        askwise(*RUN, "-o", name).refused("JSON Lines", ".jsonl.gz")
+    assert not list(Path().iterdir())
+
+
 def test_a_resume_with_other_arguments_is_refused_and_loses_nothing(askwise, whole, monkeypatch, demo_calibration):
     interrupt(askwise, monkeypatch, *RUN, "-o", "r.jsonl.gz")
     kept = Path("r.jsonl.gz.partial").read_bytes()

@@ -1,0 +1,33 @@
+"""An episode that a loader ran twice, to fill its last batch, and whose steps were logged under one name."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+_Steps = Sequence[dict[str, Any]]
+_ALIKE = 1e-2  # between logits: the other rows of a batch move their last digits, more so in half precision
+
+
+def without_repeat(steps: _Steps, begun: Sequence[int]) -> _Steps:
+    """`begun` counts the episodes that had begun by each step.
+
+    A policy that is caught in a loop repeats its steps too, but no new batch begins at the seam.
+    """
+    half, odd = divmod(len(steps), 2)
+    if odd or all(_same(steps[0], step) for step in steps[1:]):
+        return steps
+    if all(map(_same, steps[::2], steps[1::2])):  # twice in one batch
+        return steps[::2]
+    if begun[half] > begun[half - 1] and all(map(_same, steps[:half], steps[half:])):
+        return steps[:half]
+    return steps
+
+
+def _same(one: dict[str, Any], other: dict[str, Any]) -> bool:
+    """Each batch pads to its own width, so only the unmasked actions count."""
+    ours, theirs = ([value for value in step["logits"] if value is not None] for step in (one, other))
+    return (
+        one["teacher"] == other["teacher"]
+        and len(ours) == len(theirs)
+        and all(math.isclose(a, b, rel_tol=_ALIKE, abs_tol=_ALIKE) for a, b in zip(ours, theirs, strict=True))
+    )
