@@ -44,10 +44,15 @@ def train_vision(
     updates: int,
     seed: int = 0,
     on_progress: Callable[[int, float], None] | None = None,
+    start: Vision | None = None,
 ) -> Vision:
-    """`sample(n)` draws n uint8 pictures and their labels. `on_progress` hears the update and the recent loss."""
+    """`sample(n)` draws n uint8 pictures and their labels. `on_progress` hears the update and the recent loss.
+
+    With `start`, that network is trained further, in place.
+    """
     torch.manual_seed(seed)
-    vision = Vision(sample(1)[1].shape[1]).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    vision = (start or Vision(sample(1)[1].shape[1])).train()
+    vision.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = torch.optim.AdamW(vision.parameters(), weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, total_steps=max(updates, 40), pct_start=0.1)
     losses = []

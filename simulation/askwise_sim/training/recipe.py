@@ -1,7 +1,7 @@
 """Render houses once, teach the vision network to name what it sees, then freeze it and teach the follower."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from askwise_sim.worlds.habitat.scenes import HouseScenes
 from askwise_sim.worlds.habitat.world import RIGS
 from askwise_sim.worlds.houses.generate import generate_house
 from askwise_sim.worlds.houses.house import House
+from askwise_sim.worlds.houses.models import FurnitureModels
 
 _ROUTES = 80  # a house, at most
 _HEADINGS = np.arange(48) * math.tau / 48  # in which the vision network is shown each place
@@ -30,23 +31,33 @@ _Say = Callable[[str], None]
 
 
 def train_seeing_follower(
-    python: PathLike, bundle: PathLike, cache: Path, houses: int, updates: int, epochs: int, seed: int, say: _Say
+    python: PathLike,
+    bundle: PathLike,
+    cache: Path,
+    houses: int,
+    updates: int,
+    epochs: int,
+    seed: int,
+    say: _Say,
+    models: FurnitureModels | None = None,
 ) -> float:
     """Writes the bundle, and returns the success on held-out routes of the surveyed training houses."""
-    surveyed = list(_surveys(python, cache, houses, say))
-    vision = _teach_vision(surveyed, updates, seed, say)
+    surveyed = list(_surveys(python, cache, houses, say, models))
+    vision = teach_vision([(house, s.places, s.panoramas) for house, _, s in surveyed], updates, seed, say)
     checkpoint, success = _teach_follower(surveyed, vision, epochs, seed, say)
     _export(vision, checkpoint, bundle)
     return success
 
 
-def _surveys(python: PathLike, cache: Path, houses: int, say: _Say) -> Iterator[_Surveyed]:
+def _surveys(
+    python: PathLike, cache: Path, houses: int, say: _Say, models: FurnitureModels | None
+) -> Iterator[_Surveyed]:
     sim = HabitatProcess(python, RIGS["waypoints"])
     for index in range(houses):
         made = generate_house("train", index, _ROUTES, or_fewer=True)
-        episodes, file = house_episodes(made), cache / f"{made.house.name}.npz"
+        episodes, scenes = house_episodes(made), HouseScenes([made.house], models)
+        file = cache / f"{made.house.name} {scenes.look}.npz"
         if (survey := Survey.load(file)) is None:
-            scenes = HouseScenes([made.house])
             sim.load(scenes(episodes[0].scene_file))
             survey = survey_house(sim, made.house, episodes)
             survey.save(file)
@@ -56,9 +67,16 @@ def _surveys(python: PathLike, cache: Path, houses: int, say: _Say) -> Iterator[
     sim.close()
 
 
-def _teach_vision(surveyed: list[_Surveyed], updates: int, seed: int, say: _Say) -> Vision:
-    panoramas = [panorama for *_, survey in surveyed for panorama in survey.panoramas]
-    labels = np.concatenate([label_directions(house, s.places.tolist(), _HEADINGS) for house, _, s in surveyed])
+def teach_vision(
+    seen: Sequence[tuple[House, np.ndarray, np.ndarray]],
+    updates: int,
+    seed: int,
+    say: _Say,
+    start: Vision | None = None,
+) -> Vision:
+    """`seen` has each house with some places in it, and their panoramas."""
+    panoramas = [panorama for *_, some in seen for panorama in some]
+    labels = np.concatenate([label_directions(house, places.tolist(), _HEADINGS) for house, places, _ in seen])
     rng = np.random.default_rng(seed)
 
     def sample(count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -67,7 +85,7 @@ def _teach_vision(surveyed: list[_Surveyed], updates: int, seed: int, say: _Say)
         return np.array(pictures), labels[places, ways]
 
     return train_vision(
-        sample, updates, seed, lambda done, loss: say(f"vision: update {done} of {updates}, loss {loss:.2f}")
+        sample, updates, seed, lambda done, loss: say(f"vision: update {done} of {updates}, loss {loss:.2f}"), start
     )
 
 

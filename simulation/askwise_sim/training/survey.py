@@ -5,7 +5,9 @@ same room, is taken to lead there. Only training uses this approximation.
 """
 
 import math
+import random
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +18,7 @@ from askwise.io.files import atomic_write
 from askwise_policies import Pose
 from askwise_robot.action_spaces.waypoints import Waypoints, free_ranges
 from askwise_robot.perception.panorama import stitch
+from askwise_robot.perception.sensors import Sight
 from askwise_sim.worlds.habitat.episodes import HabitatEpisode
 from askwise_sim.worlds.habitat.process import HabitatProcess
 from askwise_sim.worlds.habitat.world import ALL_ROUND, strides_along
@@ -23,7 +26,8 @@ from askwise_sim.worlds.houses.house import House
 
 _SAME_PLACE = 0.9  # metres
 _SHRINK = 2
-_FORMAT = "askwise.survey 1"
+_HEIGHTS = (0.55, 0.88, 1.25)  # of the camera: the least, the commonest and the greatest
+_FORMAT = "askwise.survey 2"
 
 
 class Survey(NamedTuple):
@@ -55,6 +59,15 @@ class Survey(NamedTuple):
             return None
 
 
+def look_round(sim: HabitatProcess, house: House, place: Sequence[float]) -> tuple[list[Sight], np.ndarray]:
+    """The sights, and their panorama at the network's size. Each house is seen from a camera height of its own."""
+    least, commonest, greatest = _HEIGHTS
+    rig = sim.rig._replace(height=random.Random(f"{house.name}/camera").triangular(least, greatest, commonest))
+    lifted = sim.look(np.add(place, (0, 0, rig.height - sim.rig.height)), 0.0, ALL_ROUND)
+    sights = [sight._replace(camera=rig.camera(turn)) for sight, turn in zip(lifted, ALL_ROUND, strict=True)]
+    return sights, np.asarray(Image.fromarray(stitch(sights)).reduce(_SHRINK))
+
+
 def survey_house(sim: HabitatProcess, house: House, episodes: list[HabitatEpisode]) -> Survey:
     """`sim` has the house loaded."""
     start_points, starts = np.unique([episode.start for episode in episodes], axis=0, return_inverse=True)
@@ -63,8 +76,8 @@ def survey_house(sim: HabitatProcess, house: House, episodes: list[HabitatEpisod
     rooms = [house.room_at((x, y)) for x, y, _ in places]
     panoramas, first_move, moves, arrivals = [], [0], [], []
     for here, place in enumerate(places):  # the list grows
-        sights = sim.look(place, 0.0, ALL_ROUND)
-        panoramas.append(np.asarray(Image.fromarray(stitch(sights)).reduce(_SHRINK)))
+        sights, panorama = look_round(sim, house, place)
+        panoramas.append(panorama)
         found = Waypoints().paths(free_ranges(sights))
         strides = strides_along(Pose(*place), [path for path, _ in found] or [()])
         for (path, aim), walk, end in zip(found, strides, sim.walk(place, strides)[:, -1].tolist(), strict=False):

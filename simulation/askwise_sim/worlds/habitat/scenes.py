@@ -9,7 +9,8 @@ from pathlib import Path
 from askwise.errors import InputError
 from askwise.io.files import PathLike
 from askwise_sim.worlds.houses.house import House
-from askwise_sim.worlds.houses.meshes import write_scene
+from askwise_sim.worlds.houses.meshes import VARIED_LOOK, write_scene
+from askwise_sim.worlds.houses.models import FurnitureModels
 
 _PUBLISHED_PREFIX = "data/scene_datasets/"  # in some of Habitat's episode files
 
@@ -36,14 +37,15 @@ class SceneFolder:
 
 
 class HouseScenes:
-    """Generated houses, each written when it is first needed."""
+    """Generated houses, each written when it is first needed. `look` is the condition of that name."""
 
-    def __init__(self, houses: Sequence[House]) -> None:
+    def __init__(self, houses: Sequence[House], models: FurnitureModels | None = None) -> None:
+        self._models, self.look = models, models.look if models else VARIED_LOOK
         self._houses = {f"{house.name}.glb": house for house in houses}
         self._folder = Path(tempfile.mkdtemp(prefix="askwise-houses-"))
         Finalize(self, shutil.rmtree, (self._folder, True), exitpriority=0)  # also in a pool's process
 
     def __call__(self, name: str) -> Path:
         if not (self._folder / name).exists():
-            write_scene(self._houses[name], self._folder / name)
+            write_scene(self._houses[name], self._folder / name, self._models)
         return self._folder / name

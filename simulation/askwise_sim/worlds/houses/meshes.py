@@ -1,32 +1,23 @@
-"""A house as a glb that Habitat renders: Z up, with colours and lighting baked into the vertices.
-
-The models in furniture/ are from KayKit Furniture Bits by Kay Lousberg (CC0).
-"""
+"""A house as a glb that Habitat renders: Z up, with colours and lighting baked into the vertices."""
 
 import math
 import random
-from functools import cache
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from askwise.errors import import_extra
 from askwise.io.files import PathLike, atomic_write
+from askwise_sim.worlds.houses.furniture import build_piece
 from askwise_sim.worlds.houses.house import Box, Furniture, House, Room
+from askwise_sim.worlds.houses.shapes import Part, block, face, joined
 
-_MODELS = {
-    "bed": ("bed_single_A", "bed_single_B"),
-    "couch": ("couch", "couch_pillows"),
-    "armchair": ("armchair",),
-    "chair": ("chair_A",),
-    "stool": ("chair_stool",),
-    "table": ("table_medium",),
-    "desk": ("table_medium_long",),
-    "cabinet": ("cabinet_medium",),
-    "lamp": ("lamp_standing",),
-    "cactus": ("cactus_medium_A", "cactus_medium_B"),
-}
+VARIED_LOOK = "varied"  # calibrations record it, so houses that are drawn otherwise need another name
+# From a kind and its paint to a piece in the unit cube, with its front towards +x.
+Furnisher = Callable[[str, np.ndarray, random.Random], Part]
+
 _PAINT = {
     "red": (205, 45, 40), "blue": (50, 95, 210), "green": (55, 165, 70), "yellow": (240, 205, 45),
     "white": (245, 245, 245), "brown": (125, 78, 42),
@@ -49,30 +40,45 @@ _FLOORS_OF = {
 }  # fmt: skip
 _TRIM, _CEILING = (250, 248, 240), (236, 236, 232)
 _LIGHT = np.array([0.5, 0.28, 0.82])
-_SWATCHES = (8, 4)  # the furniture's texture is a grid of colours
-_FABRIC_ROW, _LEAVES = 1, (7, 2)
-_CORNERS = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
 
 
-class _Part(NamedTuple):
-    vertices: np.ndarray
-    faces: np.ndarray
-    colours: np.ndarray  # 0 to 255, before lighting
-    normals: np.ndarray
+class _Decorator:
+    """Chooses one house's shades and lights. Unless they are `varied`, they are the tables' own."""
+
+    def __init__(self, name: str, varied: bool) -> None:
+        self._rng, self._varied = random.Random(f"{name}/shades"), varied
+
+    def spread(self, most: float) -> float:
+        return 1 + self._rng.uniform(-most, most) * self._varied
+
+    def shade(self, colour: ArrayLike, hue: float = 9.0, brightness: float = 0.1) -> np.ndarray:
+        """Near enough to keep the colour's name."""
+        tinge = [hue * (self.spread(1) - 1) for _ in range(3)]
+        return np.asarray(np.add(colour, tinge) * self.spread(brightness)).clip(0, 255)
+
+    def light(self, room: Part) -> np.ndarray:
+        """The room's colours under a light of its own direction, hardness and warmth."""
+        turn, hardness, warmth = math.pi * (self.spread(1) - 1), self.spread(0.45), self.spread(0.05)
+        cos, sin = math.cos(turn), math.sin(turn)
+        light = _LIGHT @ np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
+        lit = room.colours * (0.84 + 0.18 * hardness * room.normals @ light)[:, None]
+        return np.asarray(lit * (warmth, 1, 1 / warmth) * self.spread(0.1))
 
 
-def write_scene(house: House, path: PathLike) -> None:
+def write_scene(house: House, path: PathLike, models: Furnisher | None = None) -> None:
+    """With a user's `models`, shades and lights do not vary. The house's name settles every choice."""
     trimesh = import_extra("trimesh", "habitat")
-    rng = random.Random(f"{house.name}/looks")
+    rng, decorator = random.Random(f"{house.name}/looks"), _Decorator(house.name, varied=models is None)
     meshes = []
     for index, room in enumerate(house.rooms):  # one mesh a room, so that Habitat can cull those out of sight
-        parts = [*_floor(room, rng), *_shell(house, index)]
-        parts += [part for piece in house.furniture if piece.room == index for part in _piece(piece, rng)]
-        offsets = np.cumsum([0, *(len(part.vertices) for part in parts)])
-        faces = np.concatenate([part.faces + offset for part, offset in zip(parts, offsets, strict=False)])
-        vertices, colours, normals = (np.concatenate([part[field] for part in parts]) for field in (0, 2, 3))
-        lit = colours * (0.84 + 0.18 * normals @ _LIGHT)[:, None] * rng.uniform(0.9, 1.0)
-        meshes.append(trimesh.Trimesh(vertices, faces, vertex_colors=lit.clip(0, 255).astype(np.uint8), process=False))
+        parts = [*_floor(room, rng, decorator), *_shell(house, index, decorator)]
+        for piece in house.furniture:
+            if piece.room == index:
+                paint = decorator.shade(_PAINT[piece.colour])
+                parts.append(_placed((models or build_piece)(piece.kind, paint, rng), piece))
+        whole = joined(parts)
+        lit = (decorator.light(whole) * rng.uniform(0.9, 1.0)).clip(0, 255).astype(np.uint8)
+        meshes.append(trimesh.Trimesh(whole.vertices, whole.faces, vertex_colors=lit, process=False))
     with atomic_write(path) as stream:
         stream.write(trimesh.Scene(meshes).export(file_type="glb", tree_postprocessor=_unlit))
 
@@ -86,87 +92,40 @@ def _unlit(tree: dict[str, Any]) -> None:
             primitive["material"] = 0
 
 
-def _face(low: np.ndarray, high: np.ndarray, axis: int, side: int, colour: tuple[int, ...]) -> _Part:
-    """One face of a box. `side` is 1 for the face that looks along the axis, and 0 for its opposite."""
-    picks = np.full((4, 3), side)
-    picks[:, [(axis + 1) % 3, (axis + 2) % 3]] = _CORNERS if side else _CORNERS[::-1]
-    normals = np.tile(np.eye(3)[axis] * (2 * side - 1), (4, 1))
-    return _Part(np.where(picks, high, low), np.array([(0, 1, 2), (0, 2, 3)]), np.tile(colour, (4, 1)), normals)
-
-
-def _block(box: Box, bottom: float, top: float, colour: tuple[int, ...]) -> list[_Part]:
-    low, high = np.array([box.x0, box.y0, bottom]), np.array([box.x1, box.y1, top])
-    return [_face(low, high, axis, side, colour) for axis in range(3) for side in (0, 1)]
-
-
-def _floor(room: Room, rng: random.Random) -> list[_Part]:
-    *tones, (width, depth) = _FLOORS[rng.choice(_FLOORS_OF[room.kind])]
+def _floor(room: Room, rng: random.Random, decorator: _Decorator) -> list[Part]:
+    first, second, size = _FLOORS[rng.choice(_FLOORS_OF[room.kind])]
+    shade = decorator.shade(first, 8, 0.08)
+    tones, (width, depth) = (shade, shade + np.subtract(second, first)), np.multiply(size, decorator.spread(0.3))
     box = room.box
     return [
-        _face(
-            np.array([x, y, 0]), np.array([min(x + width, box.x1), min(y + depth, box.y1), 0]), 2, 1, tones[(i + j) % 2]
-        )
+        face((x, y, 0), (min(x + width, box.x1), min(y + depth, box.y1), 0), 2, 1, tones[(i + j) % 2])
         for i, x in enumerate(np.arange(box.x0, box.x1, width))
         for j, y in enumerate(np.arange(box.y0, box.y1, depth))
     ]
 
 
-def _shell(house: House, index: int) -> list[_Part]:
+def _shell(house: House, index: int, decorator: _Decorator) -> list[Part]:
     """The ceiling, and this room's half of each wall and door frame."""
     room, height = house.rooms[index], house.wall_height
-    paint, (x0, y0, x1, y1) = _PAINT[room.wall_colour], room.box
+    paint, trim = decorator.shade(_PAINT[room.wall_colour], 14), decorator.shade(_TRIM, 6, 0.06)
+    x0, y0, x1, y1 = room.box
 
-    def inside(box: Box) -> Box:
-        return Box(max(box.x0, x0), max(box.y0, y0), min(box.x1, x1), min(box.y1, y1))
+    def inside(box: Box, bottom: float, top: float, colour: np.ndarray) -> Part:
+        return block((max(box.x0, x0), min(box.x1, x1)), (max(box.y0, y0), min(box.y1, y1)), (bottom, top), colour)
 
-    parts = [_face(np.array([x0, y0, height]), np.array([x1, y1, height]), 2, 0, _CEILING)]
-    parts += [
-        part for wall in house.walls if wall.overlaps(room.box) for part in _block(inside(wall), 0, height, paint)
-    ]
+    parts = [face((x0, y0, height), (x1, y1, height), 2, 0, decorator.shade(_CEILING, 6))]
+    parts += [inside(wall, 0, height, paint) for wall in house.walls if wall.overlaps(room.box)]
     for door in house.doors:
         if index in door.rooms:
-            parts += _block(inside(door.box), house.door_height, height, paint)
+            parts.append(inside(door.box, house.door_height, height, paint))
             a, b, c, d = door.box
-            along_x = c - a > d - b
-            for jamb in (Box(a, b, a, d), Box(c, b, c, d)) if along_x else (Box(a, b, c, b), Box(a, d, c, d)):
-                parts += _block(inside(jamb.grown(0.04)), 0, house.door_height, _TRIM)
+            jambs = (Box(a, b, a, d), Box(c, b, c, d)) if c - a > d - b else (Box(a, b, c, b), Box(a, d, c, d))
+            parts += [inside(jamb.grown(0.04), 0, house.door_height, trim) for jamb in jambs]
     return parts
 
 
-@cache
-def _model(name: str) -> tuple[_Part, np.ndarray]:
-    """A model in the unit cube with its front towards +x, and which of its vertices take the piece's colour."""
-    mesh = import_extra("trimesh", "habitat").load(Path(__file__).parent / "furniture" / f"{name}.gltf", force="mesh")
-    texture = np.asarray(mesh.visual.material.baseColorTexture.convert("RGB"))
-    spot = np.column_stack([mesh.visual.uv[:, 0], 1 - mesh.visual.uv[:, 1]]).clip(0, 0.999)
-    across, down = (spot * texture.shape[1::-1]).astype(int).T
-    column, row = (spot * _SWATCHES).astype(int).T
-    fabric = (row == _FABRIC_ROW) & (column < 4)
-    painted = fabric if name.startswith(("bed", "couch", "armchair")) else (column != _LEAVES[0]) | (row != _LEAVES[1])
-    vertices, normals = mesh.vertices[:, [2, 0, 1]], mesh.vertex_normals[:, [2, 0, 1]]  # glTF: front +z, up +y
-    unit = (vertices - vertices.min(0)) / np.ptp(vertices, axis=0)
-    return _Part(unit, np.array(mesh.faces), texture[down, across].astype(float), np.array(normals)), painted
-
-
-def _piece(piece: Furniture, rng: random.Random) -> list[_Part]:
+def _placed(unit: Part, piece: Furniture) -> Part:
     cos, sin = round(math.cos(piece.yaw)), round(math.sin(piece.yaw))
     turn = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
-
-    def place(name: str, low: tuple[float, ...] = (0, 0, 0), high: tuple[float, ...] = (1, 1, 1)) -> _Part:
-        """Fit a model between two corners of the piece, given as shares of its depth, width and height."""
-        model, painted = _model(name)
-        shares = (low + model.vertices * np.subtract(high, low) - (0.5, 0.5, 0)) @ turn
-        vertices = shares * (*piece.box.size, piece.height) + (*piece.box.centre, 0)
-        colours = model.colours.copy()
-        if name != "book_set":
-            brightness = colours[painted].mean(1, keepdims=True)
-            colours[painted] = _PAINT[piece.colour] * (0.65 + 0.35 * brightness / brightness.max())
-        return _Part(vertices, model.faces, colours, model.normals @ turn)
-
-    if piece.kind != "shelf":
-        return [place(rng.choice(_MODELS[piece.kind]))]
-    parts = [place("shelf_B_large", (0, 0, level), (1, 1, level + 0.2)) for level in (0.0, 0.4, 0.8)]
-    for level in (0.06, 0.46):
-        left = rng.uniform(0.08, 0.5)
-        parts.append(place("book_set", (0.1, left, level), (0.9, left + 0.42, level + 0.26)))
-    return parts
+    vertices = (unit.vertices - (0.5, 0.5, 0)) @ turn * (*piece.box.size, piece.height) + (*piece.box.centre, 0)
+    return unit._replace(vertices=vertices, normals=unit.normals @ turn)
