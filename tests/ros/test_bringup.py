@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import runpy
 import socket
 import subprocess
 from pathlib import Path
@@ -39,8 +40,6 @@ KINDS = {
     "concept_reasoner": ConceptReasonerParameters,
 }
 SIBLINGS = dict.fromkeys(["console", "recorder", "monitor", "cost_threshold", "concept_reasoner"], "true")
-PAGES = {"console": "console", "recorder": "recalibration", "monitor": "recalibration", "cost_threshold": "costs"}
-PAGES["concept_reasoner"] = "concepts"
 
 
 def test_the_graph_simulator_with_every_sibling(graph, tmp_path, demo_calibration, askwise):
@@ -71,8 +70,14 @@ def test_a_base_is_driven_through_remapped_topics(graph, tmp_path, robot_policy)
     assert result.outcome.code == Outcome.STEP_LIMIT and base.x == pytest.approx(0.1, abs=0.04), result
 
 
+@pytest.fixture(scope="module")
+def reference():
+    script = runpy.run_path(str(ROOT / "scripts/write_reference.py"))
+    return script["page"](script["ros_parameters"])
+
+
 @pytest.mark.parametrize("node", KINDS)
-def test_every_parameter_is_in_the_launch_files_and_the_manual(node):
+def test_every_parameter_is_in_the_launch_files_and_the_manual(node, reference):
     fields = KINDS[node].model_fields
     listed = commands("robot.launch.yaml", calibration="any", **SIBLINGS)
     listed |= commands("habitat.launch.yaml", calibration="any", habitat_python="any")
@@ -81,8 +86,8 @@ def test_every_parameter_is_in_the_launch_files_and_the_manual(node):
     defaults = {name: field.default for name, field in fields.items() if field.default is not None}  # ROS has no null
     assert in_file == {name: default for name, default in defaults.items() if name not in arguments}
     assert all(field.description for field in fields.values())
-    manual = (ROOT / f"docs/{PAGES.get(node, 'ros')}.md").read_text()
-    assert node == "simulator" or not [name for name in fields if f"`{name}`" not in manual]
+    section = reference.partition(f"## {node}\n")[2].partition("\n## ")[0]
+    assert not [name for name in fields if f"| `{name}` |" not in section]
 
 
 def test_the_docker_files_name_things_that_exist():

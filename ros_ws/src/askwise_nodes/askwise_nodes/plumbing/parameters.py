@@ -30,7 +30,7 @@ def declare(node: Node, kind: type[P], changeable: Collection[str] = ()) -> P:
         # A descriptor's numeric range binds only one of the two types, so the range is given in words.
         descriptor = ParameterDescriptor(
             description=field.description or "",
-            additional_constraints=_range(field),
+            additional_constraints=allowed_values(field),
             dynamic_typing=True,
             read_only=name not in changeable,
         )
@@ -59,7 +59,7 @@ def on_change(node: Node, kind: type[P], apply: Callable[[P], None]) -> None:
     node.add_on_set_parameters_callback(judge)
 
 
-def _range(field: FieldInfo) -> str:
+def allowed_values(field: FieldInfo) -> str:
     bounds = [
         f"{sign} {getattr(bound, key):g}"
         for bound in field.metadata
