@@ -1,6 +1,5 @@
 """Options that several commands share."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Option
@@ -13,7 +12,9 @@ AllowOtherPolicy = Annotated[
     bool, Option("--allow-other-policy", help="Use a calibration that was made for another model.")
 ]
 
-Bundle = Annotated[Path | None, Option("--policy", help="A policy bundle. [default: the demo policy]")]
+Bundle = Annotated[
+    str | None, Option("--policy", help="A policy bundle, or the URL of its server. [default: the demo policy]")
+]
 Device = Annotated[Literal["auto", "cpu", "cuda", "tensorrt"], Option(help="What runs the model.")]
 Threads = Annotated[int, Option(min=1, help="CPU threads.")]
 MaxSteps = Annotated[int | None, Option(min=1, help="The step limit. [default: 15, or 500 with VLN-CE's actions]")]

@@ -62,7 +62,7 @@ def takes_world(split: str) -> Callable[[_Command], _Command]:
     return decorate
 
 
-def policy_for(spec: "WorldSpec", bundle: Path | None, device: "Device", threads: int) -> "tuple[WorldSpec, Policy]":
+def policy_for(spec: "WorldSpec", bundle: str | None, device: "Device", threads: int) -> "tuple[WorldSpec, Policy]":
     """The named policy or else the shipped one, and the world with that policy's action space."""
     from askwise_policies import DEMO_BUNDLE, HABITAT_BUNDLE, load_policy
 

@@ -35,6 +35,7 @@ class Policy(ABC):
     training_scenes: frozenset[str] = frozenset()
     provider: str = "python"  # what runs the model
     precision: str | None = None  # of its arithmetic, such as "fp32"
+    forks: bool = True  # False if it keeps one episode's memory in itself after all, so only its newest state is good
 
     @abstractmethod
     def reset(self, instruction: str) -> Any:

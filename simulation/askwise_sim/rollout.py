@@ -88,7 +88,7 @@ def run_episodes(
     if driving.gate:
         driving.gate.guarantee(driving.conditions(world, policy), driving.allow_other_policy)
     episodes, limit = world.episodes if episodes is None else episodes, driving.max_steps or world.max_steps
-    for batch in world.batches(episodes, batch_size):
+    for batch in world.batches(episodes, batch_size if policy.forks else 1):
         states = policy.reset_batch([episode.instruction for episode in batch])
         cores = [Navigation(s, driving.gate, limit, always_ask=driving.driver == "teacher") for s in states]
         walks = [Walk(world, episode, core, driving.oracle) for episode, core in zip(batch, cores, strict=True)]

@@ -1,6 +1,7 @@
-"""`askwise policy check`, `train` and `export`."""
+"""`askwise policy check`, `serve`, `train` and `export`."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,13 +16,15 @@ if TYPE_CHECKING:
     from askwise_sim import WorldSpec
 
 app = Typer(
-    help="Check a policy bundle; train and export the reference follower.", no_args_is_help=True, rich_markup_mode=None
+    help="Check or serve a policy; train and export the reference follower.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
 )
 
 
 @app.command()
 def check(
-    bundle: Annotated[Path, Argument(help="The bundle's folder.")],
+    bundle: Annotated[str, Argument(help="The bundle's folder, or the URL of its server.")],
     device: options.Device = "auto",
     threads: options.Threads = 1,
     as_json: options.Json = False,
@@ -30,6 +33,27 @@ def check(
     from askwise_policies.bundles.check import check_bundle
 
     print_result({"valid": True, **vars(check_bundle(bundle, device, threads))}, as_json)
+
+
+@app.command()
+def serve(
+    bundle: Annotated[Path | None, Argument(help="The bundle's folder. [default: the demo policy]")] = None,
+    host: Annotated[
+        str, Option(help="The address to listen on. Any but loopback needs a token in $ASKWISE_POLICY_TOKEN.")
+    ] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 8765,
+    device: options.Device = "auto",
+    threads: options.Threads = 1,
+) -> None:
+    """Serve a bundle over HTTP, for `--policy URL` and the navigator, until Ctrl-C."""
+    from askwise_policies import DEMO_BUNDLE, PolicyServer, load_policy
+    from askwise_policies.bundles.loading import read_manifest
+
+    bundle = bundle or DEMO_BUNDLE
+    policy = load_policy(bundle, device, threads)
+    with PolicyServer(policy, None, host, port, read_manifest(bundle)) as server, suppress(KeyboardInterrupt):
+        print(f"Serving {policy.fingerprint} at {server.url}", flush=True)
+        server.serve_forever()
 
 
 @app.command()

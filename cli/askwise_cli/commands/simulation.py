@@ -53,6 +53,7 @@ def rollout(
     The same command resumes a run that was interrupted.
     """
     from askwise import Gate, InputError
+    from askwise_policies.bundles.loading import is_url
     from askwise_sim import Driving, Oracle
     from askwise_sim.parallel.executors import Alone, Executor, Processes
     from askwise_sim.parallel.job import Job
@@ -71,7 +72,7 @@ def rollout(
     if ray is not None:  # its workers start in other folders
         paths = {name: path for name, path in vars(spec).items() if isinstance(path, Path) and path.exists()}
         spec = replace(spec, **{name: path.absolute() for name, path in paths.items()})  # type: ignore[arg-type]
-        policy = policy and policy.absolute()
+        policy = policy if not policy or is_url(policy) else str(Path(policy).absolute())
     job = Job(partial(policy_for, spec, policy, device, threads), driving, limit, batch_size, device)
     executor: Executor
     if ray is not None:

@@ -21,7 +21,7 @@ from askwise_sim.worlds.houses.generate import generate_house
 
 
 def run_habitat(
-    python: Path, bundle: Path | None, calibrating: int, testing: int, alpha: float, tau: int, folder: Path
+    python: Path, bundle: str | None, calibrating: int, testing: int, alpha: float, tau: int, folder: Path
 ) -> dict[str, Any]:
     check_alpha(alpha)
     # One route a house makes the episodes independent, as the guarantee assumes.

@@ -17,6 +17,7 @@ from askwise_policies.observation import Observation
 from askwise_policies.policy import Policy, scored_candidates
 
 _TOLERANCE = 2e-3  # in probability; half precision needs this much
+_SERVED_TOLERANCE = 0.05  # a language model's prompt cache moves its log-probabilities
 
 
 @dataclass(frozen=True)
@@ -59,20 +60,22 @@ def _milliseconds(call: Callable[[], object], repeats: int) -> float:
 
 def check_bundle(bundle: PathLike, device: Device = "auto", threads: int = 1, repeats: int = 30) -> BundleCheck:
     """Run made-up episodes alone, again, and as a padded batch; all three must agree."""
-    policy, steps = load_policy(bundle, device, threads), probe_episodes(read_manifest(bundle))
-    rows = range(len(INSTRUCTIONS))
+    policy, manifest = load_policy(bundle, device, threads), read_manifest(bundle)
+    steps, rows, tolerance = probe_episodes(manifest), range(len(INSTRUCTIONS)), _TOLERANCE
+    if manifest.language_model:  # each call may cost seconds, and money
+        tolerance, repeats = _SERVED_TOLERANCE, min(repeats, 3)
     try:
         first = _milliseconds(lambda: policy.infer(policy.reset(INSTRUCTIONS[0]), steps[0][0]), 1)
         alone, again = ([_probabilities(policy, [row], steps)[0] for row in rows] for _ in range(2))
         together = _probabilities(policy, rows, steps)
     except InputError as error:
         raise InputError(f"{bundle}: failed on a made-up observation: {error}") from None
-    if (gap := _gap(alone, again)) > _TOLERANCE:
+    if (gap := _gap(alone, again)) > tolerance:
         raise InputError(
             f"{bundle}: the same episode gave probabilities {gap:.3g} apart on a second run. "
             "Export in eval mode, without dropout or sampling, and keep an episode's memory in its state."
         )
-    if (gap := _gap(alone, together)) > _TOLERANCE:
+    if (gap := _gap(alone, together)) > tolerance:
         raise InputError(
             f"{bundle}: probabilities differ by {gap:.3g} between a batch and a single episode, so a calibration "
             "would not fit the robot. Let no padded candidate, and no other row of the batch, affect the logits."

@@ -3,15 +3,17 @@
 import hashlib
 import math
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_serializer, model_validator
 
 from askwise.errors import InputError
 from askwise.io import limits
 from askwise.io.files import Record, SavedFile
+from askwise_policies.remote.specs import LanguageModelSpec, RemoteSpec
 
 MANIFEST = "manifest.json"
+_SINCE_2 = ("remote", "language_model")
 
 
 def _inside_bundle(name: str) -> str:
@@ -57,6 +59,7 @@ class StateSpec(Record):
 
 
 class Manifest(SavedFile):
+    newest: ClassVar[int] = 2
     format: str = "askwise.bundle"
     version: int = 1
     action_space: str = "graph"
@@ -70,11 +73,24 @@ class Manifest(SavedFile):
     feature_size: int | None = Field(None, ge=1, le=limits.MAX_FEATURES)
     pad_candidates: int | None = Field(None, ge=1, le=limits.MAX_ACTIONS)
     training_scenes: tuple[str, ...] = ()
+    remote: RemoteSpec | None = None
+    language_model: LanguageModelSpec | None = None
+
+    @model_serializer(mode="wrap")
+    def _in_its_version(self, dump: Any) -> dict[str, Any]:
+        return {key: value for key, value in dump(self).items() if self.version > 1 or key not in _SINCE_2}
 
     @model_validator(mode="after")
     def _one_way_to_run(self) -> "Manifest":
-        if (self.step is None) == (self.entry_point is None):
-            raise ValueError("give either 'step' (an ONNX model) or 'entry_point' (a Policy class)")
+        if sum(way is not None for way in (self.step, self.entry_point, self.remote, self.language_model)) != 1:
+            raise ValueError(
+                "give either 'step' (an ONNX model) or 'entry_point' (a Policy class) or 'remote' (a policy's server) "
+                "or 'language_model'"
+            )
+        if self.version < 2 and (newer := [key for key in _SINCE_2 if getattr(self, key)]):
+            raise ValueError(f"{newer[0]!r} needs 'version': 2")
+        if self.language_model and self.language_model.pictures != "none" and not self.images:
+            raise ValueError("a language model that is shown pictures needs 'images', with their height and width")
         inputs, outputs = {state.input for state in self.state}, {self.logits, *(state.output for state in self.state)}
         if len(inputs) < len(self.state) or len(outputs) <= len(self.state):
             raise ValueError("each state needs an input and an output of its own, and no output may be the logits")

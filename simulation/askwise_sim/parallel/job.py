@@ -55,7 +55,7 @@ class OpenJob:
             raise InputError(f"episode {repeats[0]} is listed twice. Give every episode its own name.")
         check_action_space(world, self._policy)
         conditions = driving.conditions(world, self._policy)
-        edges = accumulate(map(len, world.batches(episodes, job.batch_size)), initial=0)
+        edges = accumulate(map(len, world.batches(episodes, job.batch_size if self._policy.forks else 1)), initial=0)
         batches = [range(*ends) for ends in pairwise(edges)]
         gate = driving.gate
         identity: Identity = {

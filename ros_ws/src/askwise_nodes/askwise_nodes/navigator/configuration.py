@@ -20,7 +20,7 @@ from askwise_robot.episode import MAX_STEPS
 
 class NavigatorParameters(Parameters):
     autostart: bool = Field(True, description="Configure and activate at start, without a lifecycle manager.")
-    bundle: str = Field("", description="The policy bundle's folder; empty for the demo policy.")
+    bundle: str = Field("", description="The policy bundle's folder, or its server's URL; empty for the demo policy.")
     device: Device = Field("auto", description="What runs the model.")
     threads: int = Field(1, ge=1, description="CPU threads for inference.")
     external_policy: bool = Field(False, description="Take scores from action_scores, and load no bundle.")
@@ -78,7 +78,7 @@ class Configuration:
 
     @property
     def action_space(self) -> str:
-        return (self.policy.action_space or "") if self.policy else self.settings.action_space
+        return (self.policy and self.policy.action_space) or self.settings.action_space
 
     @property
     def provider(self) -> str:
@@ -111,13 +111,12 @@ def _gate(settings: NavigatorParameters, calibration: Calibration) -> Gate:
 
 def _warm_policy(settings: NavigatorParameters) -> Policy:
     bundle = settings.bundle or (HABITAT_BUNDLE if settings.action_space == "waypoints" else DEMO_BUNDLE)
-    manifest = read_manifest(bundle)
-    if settings.action_space not in ("", manifest.action_space):
+    manifest, policy = read_manifest(bundle), load_policy(bundle, settings.device, settings.threads)
+    if policy.action_space and settings.action_space not in ("", policy.action_space):
         raise InputError(
-            f"{bundle}: the policy scores {manifest.action_space} actions, and the parameter 'action_space' "
+            f"{bundle}: the policy scores {policy.action_space} actions, and the parameter 'action_space' "
             f"says that it will be offered {settings.action_space} actions."
         )
-    policy = load_policy(bundle, settings.device, settings.threads)
     try:
         state = policy.reset(INSTRUCTIONS[0])
         for observations in probe_episodes(manifest):
@@ -125,7 +124,7 @@ def _warm_policy(settings: NavigatorParameters) -> Policy:
             from_logits(as_row(inference.logits)[None])
             state = inference.state
     except Exception as error:
-        if not manifest.entry_point:
+        if not (manifest.entry_point or manifest.remote):
             raise InputError(f"{bundle}: the policy failed while warming up on {policy.provider}: {error}") from None
         # A policy with logic of its own may rightly refuse made-up observations.
         warn(f"{bundle}: the policy is not warmed up, so its first step may be slow: {error}", "not_warmed_up")

@@ -1,0 +1,1 @@
+"""Policies that another process serves: Askwise's own protocol, and language models behind OpenAI's."""
