@@ -11,6 +11,7 @@ from askwise_sim.worlds.habitat.episodes import house_episodes, read_episodes
 from askwise_sim.worlds.habitat.scenes import HouseScenes, SceneFolder
 from askwise_sim.worlds.habitat.world import HabitatWorld
 from askwise_sim.worlds.houses.generate import generate_houses, house_world
+from askwise_sim.worlds.houses.models import FurnitureModels
 from askwise_sim.worlds.reference import RoutedWorld
 
 
@@ -32,6 +33,7 @@ class WorldSpec:
     turn_degrees: float = 15.0
     habitat_gpu: int = -1
     teacher: str | None = None  # shortest or reference; by default the reference where it is not the shortest way
+    furniture: Path | None = None  # a folder of glTF models, for generated houses in Habitat
 
     def open(self) -> World:
         world = self._open()
@@ -42,6 +44,8 @@ class WorldSpec:
         return world
 
     def _open(self) -> World:
+        if self.furniture and not (self.habitat_python and self.houses):
+            raise InputError("--furniture is for generated houses in Habitat. Give --houses N and --habitat-python.")
         if self.habitat_python:
             return self._in_habitat(self.habitat_python)
         if self.scenes or self.action_space not in (None, "graph"):
@@ -57,9 +61,13 @@ class WorldSpec:
             raise InputError("Habitat takes no graphs, captions or features. Leave them or --habitat-python out.")
         settings = (python, self.action_space or "waypoints", self.turn_degrees, self.habitat_gpu)
         if self.houses and not (self.episodes or self.scenes):
+            models = FurnitureModels(self.furniture) if self.furniture else None
             made = generate_houses(self.split, self.houses, self.routes, self.style)
             episodes = [episode for one in made for episode in house_episodes(one)]
-            return HabitatWorld(episodes, HouseScenes([one.house for one in made]), *settings)
+            scenes = HouseScenes([one.house for one in made], models)
+            world = HabitatWorld(episodes, scenes, *settings)
+            world.described |= Conditions(look=scenes.look)
+            return world
         if self.episodes and self.scenes and not self.houses:
             episodes = read_episodes(self.episodes)
             return HabitatWorld(episodes, SceneFolder(self.scenes, [e.scene_file for e in episodes]), *settings)
