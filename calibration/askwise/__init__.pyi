@@ -6,6 +6,7 @@ from .conformal.evaluation import evaluate as evaluate
 from .conformal.fitting import calibrate as calibrate
 from .errors import AskwiseWarning as AskwiseWarning
 from .errors import InputError as InputError
+from .monitoring.steering.controller import Steering as Steering
 from .rollouts.data import Rollouts as Rollouts
 from .rollouts.reading import read_rollouts as read_rollouts
 from .rollouts.writing import RolloutWriter as RolloutWriter

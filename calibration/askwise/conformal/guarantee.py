@@ -9,7 +9,13 @@ from askwise.io.files import Record
 
 Unit = Literal["episode", "step", "scene"]
 Kind = Literal[
-    "episode_coverage", "partial_coverage", "assisted_success", "assisted_coverage", "certified_success", "none"
+    "episode_coverage",
+    "partial_coverage",
+    "assisted_success",
+    "assisted_coverage",
+    "certified_success",
+    "steered_success",
+    "none",
 ]
 
 

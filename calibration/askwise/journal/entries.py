@@ -10,7 +10,7 @@ from askwise.errors import InputError
 from askwise.io.files import Unbounded, check_format, validate
 from askwise.io.limits import MAX_ACTIONS
 
-FORMAT, VERSION = "askwise.journal", 1
+FORMAT, VERSION = "askwise.journal", 2
 
 
 class _Part(BaseModel):
@@ -112,7 +112,29 @@ class Labelled(_Entry):
     labeller: str = ""
 
 
-Entry = Started | Seen | Decided | Answered | Executed | Ended | Labelled
+# "failed" is known without a verdict. A verdict is "wanted" or "not_asked", and says "arrived" or "went_wrong".
+TripState = Literal["under_way", "failed", "wanted", "not_asked", "arrived", "went_wrong"]
+
+
+class Steered(_Entry):
+    """One change in steering: the whole state of its trip, and the level after it. `at` is on the wall clock."""
+
+    kind: Literal["steered"] = "steered"
+    robot: str = ""
+    target_success: float = Field(gt=0, lt=1)
+    verdict_share: float = Field(gt=0, le=1)
+    change: NonNegativeInt  # counts them for this robot, target and share
+    state: TripState
+    drawn: bool  # for a verdict
+    always: bool  # the trip asks at every step
+    asks: NonNegativeInt
+    credit: float  # how far the level has risen since the first trip
+    level: float
+    next_rule: str  # in words
+    next_always: bool
+
+
+Entry = Started | Seen | Decided | Answered | Executed | Ended | Labelled | Steered
 
 
 class _Line(RootModel[Annotated[Entry, Field(discriminator="kind")]]):

@@ -1,0 +1,144 @@
+"""The trips that were steered, what became of each, and what can truly be said of them."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice, takewhile
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import bdtrc
+
+from askwise.errors import Cautions
+from askwise.journal.entries import TripState
+
+DELTA = 0.05  # the chance that a bound from sampled verdicts is ever wrong
+_TILTS = np.geomspace(0.04, 5, 8)
+_POINTS, _LISTED = 200, 100
+# Trips that ask at every step have shown that help is not enough at this p-value, or with so many failures to spare.
+_SURE, _EXCESS = 0.01, 10
+_LATELY, _MANY_MISSING = 50, 5
+
+
+class Trip(NamedTuple):
+    state: TripState
+    drawn: bool  # for a verdict, before it began
+    always: bool  # it asked at every step
+    asks: int = 0
+
+
+@dataclass(frozen=True)
+class SteeringStatus:
+    target_success: float
+    verdict_share: float
+    trips: int
+    missing: int  # verdicts that are wanted and have not come. They count as failures
+    success: float | None  # of the trips so far; an estimate if verdicts are sampled. None before the first
+    success_bound: float
+    asks_per_episode: float | None
+    level: float
+    rule: str  # for the next trip, in words
+    ask_always: bool
+    unreachable: bool  # help alone does not reach the target
+    statement: str
+    warnings: tuple[str, ...]
+    wanted: list[str]  # the latest trips whose verdict is missing, oldest first
+    curve_trips: list[int]
+    curve_success: list[float]  # these two are means up to each of `curve_trips`
+    curve_asks: list[float]
+
+
+def most_failures(seen: int, share: float) -> float:
+    """A bound on how many trips failed, where each was looked at with probability `share` and `seen` of those failed.
+
+    For each t, exp(-t seen) / (1 - share + share exp(-t))^failed is a martingale, whatever decides the failures. So
+    is the mean over several t, which by Ville's inequality ever reaches 1 / DELTA with probability at most DELTA.
+    """
+    if share == 1:
+        return seen
+    slopes, limit = -np.log1p(share * np.expm1(-_TILTS)), math.log(len(_TILTS) / DELTA)
+    low, high = 0, math.ceil(((limit + _TILTS * seen) / slopes).min())
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if np.logaddexp.reduce(middle * slopes - _TILTS * seen) < limit else (low, middle)
+    return low
+
+
+class Account:
+    def __init__(self, target_success: float, verdict_share: float) -> None:
+        self.target_success, self.verdict_share = target_success, verdict_share
+        self.trips: dict[str, Trip] = {}
+        # What each kind of trip adds to the count of failures, so that its expectation is the true count or more.
+        self._charges = {"failed": 1.0, "wanted": 1 / verdict_share, "went_wrong": 1 / verdict_share}
+
+    def surplus(self, trip: Trip | None) -> float:
+        """The failures that the target allows a trip, less those that it is charged."""
+        if trip is None or trip.state == "under_way":
+            return 0.0
+        return 1 - self.target_success - self._charges.get(trip.state, 0.0)
+
+    def status(self, level: float, rule: str, ask_always: bool) -> SteeringStatus:
+        ended = [trip for trip in self.trips.values() if trip.state != "under_way"]
+        states, count = Counter(trip.state for trip in ended), len(ended)
+        seen = states["wanted"] + states["went_wrong"]
+        hidden = min(max(most_failures(seen, self.verdict_share), seen), seen + states["not_asked"])
+        bound = (count - states["failed"] - hidden) / count if count else 0.0
+        numbers = np.arange(1, count + 1)
+        success = np.maximum(1 - np.cumsum([self._charges.get(trip.state, 0.0) for trip in ended]) / numbers, 0)
+        asks = np.cumsum([trip.asks for trip in ended]) / numbers
+        shown = np.unique(np.linspace(0, count - 1, min(count, _POINTS)).round().astype(int))
+        cautions = Cautions()
+        if unreachable := self._beyond_help(ended) if ask_always else "":
+            cautions.add(unreachable, "target_unreachable")
+        if states["wanted"] >= _MANY_MISSING:
+            cautions.add(
+                f"{states['wanted']} missing verdicts make the robot ask more than it may need to. Give them, late as "
+                "they are, or ask for verdicts on a smaller share of trips.",
+                "missing_verdicts",
+            )
+        wanted = (name for name, trip in reversed(self.trips.items()) if trip.state == "wanted")
+        return SteeringStatus(
+            target_success=self.target_success,
+            verdict_share=self.verdict_share,
+            trips=count,
+            missing=states["wanted"],
+            success=float(success[-1]) if count else None,
+            success_bound=bound,
+            asks_per_episode=float(asks[-1]) if count else None,
+            level=level,
+            rule=rule,
+            ask_always=ask_always,
+            unreachable=bool(unreachable),
+            statement=f"{self._promise(count, bound, states['wanted'])} {unreachable}".strip(),
+            warnings=tuple(cautions),
+            wanted=list(islice(wanted, _LISTED))[::-1],
+            curve_trips=numbers[shown].tolist(),
+            curve_success=success[shown].tolist(),
+            curve_asks=asks[shown].tolist(),
+        )
+
+    def _promise(self, count: int, bound: float, missing: int) -> str:
+        aim = f"The ask rule is steered towards a success rate of {self.target_success:.6g} in the long run."
+        past = f"Of the {count} trips so far, at least {math.floor(bound * 1000 + 1e-9) / 10:g}% arrived"
+        if self.verdict_share < 1:
+            past += f", with confidence {1 - DELTA:g}, as only a random {self.verdict_share * 100:.3g}% get a verdict"
+        past += f", counting as failed the {missing} whose verdict has not come." if missing else "."
+        past = past.replace("the 1 trips", "the one trip") if count else "No trip has ended yet."
+        return (
+            f"{aim} {past} This is a rate over past trips, and no chance for the next one. It needs true verdicts, and "
+            "the target is reached only if asking at every step reaches it."
+        )
+
+    def _beyond_help(self, ended: list[Trip]) -> str:
+        """Judged on the drawn trips since the robot last acted alone. A missing verdict is no evidence here."""
+        stretch = takewhile(lambda trip: trip.always, reversed(ended))
+        failed = [trip.state in ("failed", "went_wrong") for trip in stretch if trip.drawn]
+        allowed, count, failures = 1 - self.target_success, len(failed), sum(failed)
+        if not failures or np.mean(failed[:_LATELY]) < allowed / 2:
+            return ""
+        if bdtrc(failures - 1, count, allowed) > _SURE and failures - allowed * count < _EXCESS:
+            return ""
+        return (
+            f"Help alone cannot reach the target: {failures} of the last {count} judged trips failed though the robot "
+            "asked at every step. Find out why they fail, or lower the target."
+        )

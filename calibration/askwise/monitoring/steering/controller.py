@@ -1,0 +1,186 @@
+"""The loop that moves the ask rule after each trip, and keeps its state in the journal."""
+
+import math
+import random
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+from askwise.certification.bounds import check_success
+from askwise.conditions import Conditions
+from askwise.conformal.asking.gate import Gate
+from askwise.conformal.guarantee import Guarantee
+from askwise.errors import Caution, InputError, warn
+from askwise.io.files import PathLike
+from askwise.journal.entries import Steered
+from askwise.journal.storage import JournalTail, JournalWriter
+from askwise.monitoring.steering.account import Account, SteeringStatus, Trip
+from askwise.monitoring.steering.ladder import Ladder
+
+_STEP = 0.01
+_WRITER = "steering"
+
+
+class Steering:
+    """Moves `gate`'s rule so that in the long run `target_success` of trips arrive, in any building and any order.
+
+    With no `gate` it starts by asking at every step. For each trip call `begin`, then `end`, and `verdict` when a
+    person has given one. They are wanted on a random `verdict_share` of trips, which `seed` makes repeatable.
+
+    With a `journal` folder every change is written there, and a new `Steering` with the same `robot`, target and share
+    goes on from it.
+
+    After a trip the level moves by step * (1 - target - failed). Summed, the failure rate over T trips is at most
+    1 - target - credit / (step * T), where `credit` is how far the level has risen. It is never held up from below.
+    """
+
+    def __init__(
+        self,
+        target_success: float,
+        gate: Gate | None = None,
+        verdict_share: float = 1.0,
+        *,
+        journal: PathLike | None = None,
+        robot: str = "",
+        seed: int | None = None,
+    ) -> None:
+        check_success(target_success)
+        if not 0.001 <= verdict_share <= 1:
+            raise InputError(f"the share of trips with a verdict is a fraction from 0.001 to 1, not {verdict_share:g}.")
+        self._account, self._robot, self._seed = Account(target_success, verdict_share), robot, seed
+        self.step = _STEP * math.sqrt(verdict_share)  # sampled verdicts are noisier
+        self.credit, self._changes = 0.0, 0
+        self.use(gate)
+        self._writer = None
+        if journal is not None:
+            name = f"{_WRITER}{re.sub('[^A-Za-z0-9]+', '-', f'-{robot}')[:80].rstrip('-')}"
+            self._writer = JournalWriter(journal, name)
+            self._resume(journal, name)
+
+    def use(self, gate: Gate | None) -> None:
+        """Steer another calibration from now on. The trips so far, and what is owed for them, carry over."""
+        self._ladder = Ladder(gate, 1 - self._account.target_success)
+        self.credit = min(self.credit, self._ladder.top - self._ladder.start)
+
+    @property
+    def level(self) -> float:
+        return self._ladder.start + self.credit
+
+    @property
+    def gate(self) -> Gate:
+        """For the next trip."""
+        return self._ladder.gate(self.level)
+
+    def begin(self, trip: str, ask_always: bool = False) -> Gate:
+        """Give a new trip its gate. If it is never ended, the next `Steering` on this journal counts it as failed."""
+        if trip in self._account.trips:
+            raise InputError(f"trip {trip!r} has begun before. Give each trip a name of its own.")
+        gate = self._ladder.always if ask_always else self.gate
+        lottery = random.Random(None if self._seed is None else f"{self._seed}/verdict/{len(self._account.trips)}")
+        self._change(trip, Trip("under_way", lottery.random() < self._account.verdict_share, _asks_always(gate)))
+        return gate
+
+    def end(self, trip: str, asks: int = 0, failed: bool = False) -> bool:
+        """Whether a verdict is now wanted. Until it comes, the trip counts as failed.
+
+        `failed` is for a trip that cannot count as an arrival: it did not stop by itself, or it was taken over.
+        """
+        before = self._account.trips.get(trip)
+        if before is None or before.state != "under_way":
+            raise InputError(f"trip {trip!r} is not under way. Call begin first, and end once.")
+        after = before._replace(state="failed" if failed else "wanted" if before.drawn else "not_asked", asks=asks)
+        self._change(trip, after)
+        return after.state == "wanted"
+
+    def has_ended(self, trip: str) -> bool:
+        return trip in self._account.trips and self._account.trips[trip].state != "under_way"
+
+    def verdict(self, trip: str, arrived: bool) -> bool:
+        """Take a verdict, however late, or its correction, and say whether it counts.
+
+        One that was not wanted does not: people volunteer some kinds of news more than others.
+        """
+        if not self.has_ended(trip):
+            raise InputError(f"trip {trip!r} is not one that has ended.")
+        before = self._account.trips[trip]
+        if before.state in ("failed", "not_asked"):
+            return False
+        if (after := before._replace(state="arrived" if arrived else "went_wrong")) != before:
+            self._change(trip, after)
+        return True
+
+    def status(self) -> SteeringStatus:
+        status = self._account.status(self.level, self.gate.rule.describe(), _asks_always(self.gate))
+        if self._writer and self._writer.fault:
+            lost = Caution(f"{self._writer.fault} A restart would lose the latest trips.", "journal_unwritten")
+            return replace(status, warnings=(*status.warnings, lost))
+        return status
+
+    def guarantee(self, live: Conditions | None = None, allow_other_policy: bool = False) -> Guarantee:
+        """What is promised of the trips so far, and what is left of the calibration's guarantee under `live`."""
+        live = (live or Conditions()).model_copy(
+            update={"driver": "assisted", "steered": True, "ask_rule": None, "tau": None}
+        )
+        sets = self.gate.guarantee(live, allow_other_policy)
+        left = f"The sets: {sets.statement}"
+        if sets.kind == "none":
+            left = f"The sets carry no guarantee: {sets.statement.removeprefix('No guarantee: ')}"
+        if self.gate.calibration.certificate:
+            left = f"The certificate does not hold for a steered rule. {left}"
+        return Guarantee(kind="steered_success", statement=f"{self.status().statement} {left}", conditions=live)
+
+    def close(self) -> None:
+        if self._writer:
+            self._writer.close()
+
+    def _change(self, name: str, trip: Trip) -> None:
+        account = self._account
+        moved = self.step * (account.surplus(trip) - account.surplus(account.trips.get(name)))
+        self.credit, account.trips[name] = min(self.credit + moved, self._ladder.top - self._ladder.start), trip
+        self._changes += 1
+        if self._writer:
+            self._writer.append(
+                Steered(
+                    run_id=name,
+                    at=time.time(),
+                    robot=self._robot,
+                    target_success=account.target_success,
+                    verdict_share=account.verdict_share,
+                    change=self._changes,
+                    **trip._asdict(),
+                    credit=self.credit,
+                    level=self.level,
+                    next_rule=self.gate.rule.describe(),
+                    next_always=_asks_always(self.gate),
+                )
+            )
+
+    def _resume(self, journal: PathLike, name: str) -> None:
+        own = (self._robot, self._account.target_success, self._account.verdict_share)
+        for account, last in read_accounts(journal, name):
+            if (last.robot, last.target_success, last.verdict_share) == own:
+                self._account, self._changes = account, last.change
+                self.credit = min(last.credit, self._ladder.top - self._ladder.start)
+        for trip in [trip for trip in self._account.trips if not self.has_ended(trip)]:
+            self.end(trip, failed=True)
+
+
+def _asks_always(gate: Gate) -> bool:
+    return 0 in (gate.tau, getattr(gate.rule, "doubt", None))
+
+
+def read_accounts(journal: PathLike, name: str = _WRITER) -> Iterator[tuple[Account, Steered]]:
+    """One for each robot, target and share, with its latest change. No clock is trusted to order the changes."""
+    changes: dict[tuple[str, float, float], list[tuple[int, str, Trip]]] = {}
+    latest: dict[tuple[str, float, float], Steered] = {}
+    for entry in JournalTail(journal, lambda fault: warn(fault, "unreadable_line"), name).news():
+        if isinstance(entry, Steered):
+            key = (entry.robot, entry.target_success, entry.verdict_share)
+            trip = Trip(entry.state, entry.drawn, entry.always, entry.asks)
+            changes.setdefault(key, []).append((entry.change, entry.run_id, trip))
+            latest[key] = max(entry, latest.get(key, entry), key=lambda one: one.change)
+    for key in sorted(changes):
+        account = Account(*key[1:])
+        account.trips.update((run, trip) for _, run, trip in sorted(changes[key]))
+        yield account, latest[key]

@@ -1,0 +1,76 @@
+"""The rules that steering moves between, and the level from which each is used."""
+
+import math
+from bisect import bisect_right
+from copy import copy
+from typing import Any
+
+from askwise.conditions import Conditions
+from askwise.conformal.asking.gate import Gate
+from askwise.conformal.asking.rules import ConfidenceRule
+from askwise.conformal.calibration import Calibration
+from askwise.conformal.guarantee import no_guarantee
+from askwise.conformal.scores import Scorer
+from askwise.io.files import validate
+from askwise.io.limits import MAX_ACTIONS
+
+_ALWAYS = ConfidenceRule(doubt=0)
+_HEADROOM = 0.05  # above the boldest rule, so that good days bank little credit
+# Where no failure rates were measured: the cut-off or price for each unit of level, and the level between two taus.
+_GAIN, _TAU_LEVEL = 2.0, 0.04
+_SETTINGS, _TAUS = 500, 12
+
+
+class Ladder:
+    """From a certificate, a rule's level is its failure rate on the fitting routes. Any rising levels would do.
+
+    Below them all, the robot asks at every step. With no `gate` it starts there, and moves a confidence cut-off.
+    """
+
+    def __init__(self, gate: Gate | None, allowed: float) -> None:
+        self._gate = gate = gate or _cold_gate()
+        rule, measured = gate.rule, gate.calibration.ladder
+        own = rule.model_dump()
+        self._changes: list[dict[str, Any]]
+        if measured and rule == gate.calibration.ask_rule:
+            rungs = sorted(measured, key=lambda rung: rung.failure_rate)
+            self._levels, self._changes = [r.failure_rate for r in rungs], [r.changes for r in rungs]
+            self.start = min([allowed, *(rung.failure_rate for rung in rungs if not rung.changes)])
+        elif "tau" in own:
+            taus = sorted({*range(1, _TAUS + 1), own["tau"], MAX_ACTIONS} - {0})
+            self._levels = [_TAU_LEVEL * place for place in range(1, len(taus) + 1)]
+            self._changes = [{"tau": tau} for tau in taus]
+            self.start = _TAU_LEVEL * (bisect_right(taus, own["tau"]) + 0.5)
+        else:
+            name = "price" if "price" in own else "doubt"
+            first = min(max(own[name], 0), 1)
+            settings = sorted({*(place / _SETTINGS for place in range(_SETTINGS + 1)), first} - {0})
+            self._levels, self._changes = [one / _GAIN for one in settings], [{name: one} for one in settings]
+            self.start = first / _GAIN
+        self.top = self._levels[-1] + _HEADROOM
+        self._gates: dict[int, Gate] = {}
+        for place in range(len(measured) if rule == gate.calibration.ask_rule else 0):
+            self._gate_at(place)  # a damaged file is refused now, and not in the middle of a day
+
+    def gate(self, level: float) -> Gate:
+        return self._gate_at(bisect_right(self._levels, level + 1e-9) - 1)
+
+    @property
+    def always(self) -> Gate:
+        return self.gate(-math.inf)
+
+    def _gate_at(self, place: int) -> Gate:
+        if place not in self._gates:
+            gate, own = copy(self._gate), self._gate.rule
+            settings = own.model_dump() | self._changes[place]
+            gate.rule = _ALWAYS if place < 0 else validate(type(own), settings, "the calibration's ladder")
+            self._gates[place] = gate
+        return self._gates[place]
+
+
+def _cold_gate() -> Gate:
+    guarantee = no_guarantee("no labels have calibrated the sets yet, so each lists every action", Conditions())
+    blank = dict.fromkeys(("episodes", "scenes", "routes", "scores", "doubts"), ())
+    settings = {"alpha": 0.5, "threshold": None, "rank": 1, "unit": "episode", "sweep": (), "sample": blank}
+    own = {"ask_rule": _ALWAYS, "guarantee": guarantee, "method": Scorer()}
+    return Gate(Calibration.model_validate(settings | own))

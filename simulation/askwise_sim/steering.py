@@ -1,0 +1,33 @@
+"""Episodes one after another, each under the rule that the outcomes before it led to."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from askwise.conditions import Conditions
+from askwise.monitoring.steering.controller import Steering
+from askwise_policies import Policy
+from askwise_robot.episode import Outcome
+from askwise_sim.rollout import Driving, Run, run_episodes
+from askwise_sim.world import Episode, World
+
+
+def run_steered(
+    world: World,
+    policy: Policy,
+    steering: Steering,
+    driving: Driving | None = None,
+    episodes: Sequence[Episode] | None = None,
+) -> Iterator[Run]:
+    """Steering's gate takes the place of `driving`'s. Each verdict that is wanted is true, and comes at once."""
+    driving = driving or Driving()
+    for number, episode in enumerate(world.episodes if episodes is None else episodes, steering.status().trips):
+        trip = f"{number} {episode.id}"
+        (run,) = run_episodes(world, policy, replace(driving, driver="assisted", gate=steering.begin(trip)), [episode])
+        if steering.end(trip, run.asks, failed=run.outcome not in (Outcome.STOPPED, Outcome.WORLD_ENDED)):
+            steering.verdict(trip, bool(run.metrics["arrived"]))
+        yield run
+
+
+def steered_conditions(world: World, policy: Policy, driving: Driving) -> Conditions:
+    """They name no ask rule, as no single one drove the runs."""
+    return driving.conditions(world, policy).model_copy(update={"steered": True, "ask_rule": None, "tau": None})
