@@ -3,12 +3,14 @@
 VENV := .venv
 BIN := $(VENV)/bin
 
-EXTRAS := cpu,train,bags,console,gym,habitat,hdf5,parquet,ray,tokenizers
+EXTRAS := train,bags,console,gym,habitat,hdf5,parquet,ray,tokenizers
 
 # ROS_DISTRO is set by a sourced ROS 2 install, whose Python and libraries the venv must then share.
 ifdef ROS_DISTRO
 ROS := sourced
-PYTHON ?= $(firstword $(wildcard $(CONDA_PREFIX)/bin/python3 /usr/bin/python3) python3)
+# An active conda environment has the right Python only if ROS is in it too.
+CONDA_ROS := $(and $(CONDA_PREFIX),$(findstring $(CONDA_PREFIX),$(AMENT_PREFIX_PATH)))
+PYTHON ?= $(firstword $(wildcard $(if $(CONDA_ROS),$(CONDA_PREFIX)/bin/python3) /usr/bin/python3) python3)
 VENV_FLAGS := --system-site-packages
 else
 ROS := wheels
@@ -16,6 +18,12 @@ PYTHON ?= python3
 # pyoperon needs NumPy 2, so it cannot share a venv with a ROS install.
 EXTRAS := $(EXTRAS),concepts
 endif
+
+# The extra that brings ONNX Runtime: cpu or gpu. It is none where a GPU build is there already, such as a Jetson's.
+HAS_GPU_BUILD := from importlib.metadata import distributions as d; \
+	assert [*d(name="onnxruntime_gpu")] or "CUDAExecutionProvider" in __import__("onnxruntime").get_available_providers()
+RUNTIME ?= $(shell $(BIN)/python -c '$(HAS_GPU_BUILD)' 2>/dev/null || echo cpu)
+COMMA := ,
 
 PINS := requirements/constraints-$(ROS).txt
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint $(PINS)
@@ -26,7 +34,7 @@ LOCK := uv pip compile --quiet --universal --python-version 3.10 --no-annotate -
 	pyproject.toml --extra cpu --extra gpu --extra train --extra bags --extra console --extra gym --extra habitat --extra hdf5 --extra parquet --extra ray --extra tokenizers requirements/dev.txt
 NEED_HABITAT = test -n "$(HABITAT_PYTHON)" || { echo "usage: make $@ HABITAT_PYTHON=python (see docs/habitat.md)"; exit 2; }
 
-.PHONY: demo console habitat test test-full setup lint bench r2r follower habitat-policy lock
+.PHONY: demo console habitat test test-full test-install setup lint bench r2r follower habitat-policy lock
 .NOTPARALLEL:
 
 demo: $(DONE)/ros
@@ -42,11 +50,15 @@ habitat: $(DONE)/core
 # The Habitat tests run when HABITAT_PYTHON is set. A file's tests share nodes, so they stay in one process.
 test: setup
 	OMP_NUM_THREADS=1 $(BIN)/with-ros $(BIN)/python -m pytest \
-		-n logical --maxprocesses 4 --dist loadfile --no-loadscope-reorder -m "not full" $(ARGS)
+		-n logical --maxprocesses 4 --dist loadfile --no-loadscope-reorder -m "not full" --ignore tests/install/test_ubuntu.py $(ARGS)
 
 # Those tests, then the ones that need large programs. docs/architecture.md says which.
 test-full: test
 	$(BIN)/with-ros $(BIN)/python -m pytest -m full
+
+# Installs afresh from the package index, with a Python that has Ubuntu 22.04's versions: 3.10, pip 22.0.2, setuptools 59.6.
+test-install: $(DONE)/dev
+	UBUNTU_PYTHON="$(or $(UBUNTU_PYTHON),/usr/bin/python3)" $(BIN)/python -m pytest tests/install/test_ubuntu.py
 
 setup: $(DONE)/ros $(DONE)/dev
 
@@ -84,12 +96,15 @@ build/peers/done: requirements/bench.txt | $(DONE)/core
 	@$(INSTALL) --no-deps --target build/peers --requirement $<
 	@touch $@
 
-$(DONE)/core: pyproject.toml $(PINS)
+$(BIN)/pip:
+	@$(PYTHON) -m venv $(VENV_FLAGS) $(VENV)
+
+$(DONE)/core: pyproject.toml $(PINS) | $(BIN)/pip
 	@test -d $(DONE) || ! ls -d $(VENV)/done-* >/dev/null 2>&1 || \
 		{ echo "$(VENV) was made for another ROS. Source the same one as then, or remove $(VENV)."; exit 2; }
 	@echo "Installing Askwise into $(VENV) ..."
-	@test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV_FLAGS) $(VENV)
-	@$(INSTALL) --editable '.[cpu,console,habitat]'
+	@$(INSTALL) 'pip>=23'
+	@$(INSTALL) --editable '.[$(addsuffix $(COMMA),$(RUNTIME))console,habitat]'
 	@mkdir -p $(DONE) && touch $@
 
 $(DONE)/ros-tools: requirements/ros-$(ROS).txt $(DONE)/core

@@ -8,6 +8,8 @@ RUN apt-get update \
     && apt-get install --yes --no-install-recommends g++ make python3-dev python3-venv \
     && rm -rf /var/lib/apt/lists/*
 ENV PIP_NO_CACHE_DIR=1
+# Shared memory that root creates cannot be written by the nodes of the host's users, and their messages are lost.
+ENV FASTDDS_BUILTIN_TRANSPORTS=UDPv4
 WORKDIR /opt/askwise
 COPY . .
 # hadolint ignore=SC1091
@@ -18,11 +20,11 @@ STOPSIGNAL SIGINT
 ENTRYPOINT ["/ros_entrypoint.sh", "/opt/askwise/.venv/bin/with-ros"]
 CMD ["ros2", "launch", "askwise_bringup", "robot.launch.yaml", "bundle:=bundle", "calibration:=calibration.json"]
 
-# CUDA and cuDNN come from PyPI, so the host needs only its driver and the NVIDIA Container Toolkit.
+# CUDA 13 and cuDNN come from PyPI, so the host needs only its driver and the NVIDIA Container Toolkit.
 FROM cpu AS cuda
 RUN /opt/askwise/.venv/bin/pip uninstall --yes onnxruntime \
     && /opt/askwise/.venv/bin/pip install --constraint /opt/askwise/requirements/constraints-sourced.txt \
-        'onnxruntime-gpu[cuda,cudnn]>=1.21'
+        --editable '/opt/askwise[gpu]'
 CMD ["ros2", "launch", "askwise_bringup", "robot.launch.yaml", "bundle:=bundle", "calibration:=calibration.json", "device:=cuda"]
 
 # The makers' habitat-sim in an environment of its own, rendering on the CPU with Mesa.

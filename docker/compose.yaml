@@ -4,7 +4,6 @@ name: askwise
 
 x-askwise: &askwise
   network_mode: host  # for ROS discovery
-  ipc: host           # for its shared memory
   environment:
     ROS_DOMAIN_ID: ${ROS_DOMAIN_ID:-0}
   volumes:
