@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from askwise_sim import WorldSpec
 
 _Command = Callable[..., None]
+Furniture = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="Habitat: furnish generated houses with these glTF models, each named after its kind."),
+]
 
 
 def _world(
@@ -36,6 +40,7 @@ def _world(
     ] = None,
     turn_degrees: Annotated[float, Option(help="Habitat: the VLN-CE turn; 30 for RxR.")] = 15.0,
     habitat_gpu: Annotated[int, Option(min=-1, help="Habitat: the CUDA device that renders; -1 for none.")] = -1,
+    furniture: Furniture = None,
 ) -> None:
     """Only its signature is used. The names are `WorldSpec`'s."""
 

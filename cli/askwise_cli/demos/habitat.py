@@ -21,11 +21,19 @@ from askwise_sim.worlds.houses.generate import generate_house
 
 
 def run_habitat(
-    python: Path, bundle: str | None, calibrating: int, testing: int, alpha: float, tau: int, folder: Path
+    python: Path,
+    bundle: str | None,
+    calibrating: int,
+    testing: int,
+    alpha: float,
+    tau: int,
+    folder: Path,
+    furniture: Path | None,
 ) -> dict[str, Any]:
     check_alpha(alpha)
     # One route a house makes the episodes independent, as the guarantee assumes.
-    spec, policy = policy_for(WorldSpec(calibrating, "calibration", 1, habitat_python=python), bundle, "auto", 1)
+    spec = WorldSpec(calibrating, "calibration", 1, habitat_python=python, furniture=furniture)
+    spec, policy = policy_for(spec, bundle, "auto", 1)
     with closing(spec.open()) as world:
         alone = Driving()
         conditions = alone.conditions(world, policy)

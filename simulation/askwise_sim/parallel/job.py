@@ -10,12 +10,12 @@ import json
 import random
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from askwise.conditions import Conditions
+from askwise.conditions import ORIGINAL_LOOK, Conditions
 from askwise.errors import InputError
 from askwise_policies import Policy
 from askwise_sim.parallel.resume import Entry, Identity, make_entry
@@ -24,6 +24,7 @@ from askwise_sim.world import Episode
 from askwise_sim.worlds.spec import WorldSpec
 
 _HEAD = 1 << 20  # of a data file, bytes that are hashed with its size
+_RELEASED_FIELDS = 13  # of WorldSpec
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class OpenJob:
         batches = [range(*ends) for ends in pairwise(edges)]
         gate = driving.gate
         identity: Identity = {
-            "world": _digest(_described(spec)),
+            "world": _digest(_described(spec, conditions.look)),
             "episodes": _digest([(e.id, e.scene, e.route, e.instruction) for e in episodes]),
             "policy": _digest(self._policy.fingerprint),
             "driver": driving.driver,
@@ -97,10 +98,13 @@ def _chosen(episodes: list[Episode], limit: int | None, seed: int) -> list[Episo
     return episodes
 
 
-def _described(spec: WorldSpec) -> dict[str, Any]:
+def _described(spec: WorldSpec, look: str | None) -> dict[str, Any]:
     """By content and not by path, which may differ between machines. The episodes name Habitat's scenes."""
     settings = vars(spec) | {"habitat_python": bool(spec.habitat_python), "scenes": bool(spec.scenes)}
-    settings["habitat_gpu"] = spec.habitat_gpu >= 0
+    settings |= {"habitat_gpu": spec.habitat_gpu >= 0, "furniture": None if look == ORIGINAL_LOOK else look}
+    for field in fields(spec)[_RELEASED_FIELDS:]:  # so that a run which an earlier release began can be resumed
+        if settings[field.name] == field.default:
+            del settings[field.name]
     return {name: _contents(value) if isinstance(value, Path) else value for name, value in settings.items()}
 
 
