@@ -125,8 +125,11 @@ class HabitatProcess:
         """What the camera sees when turned by each angle from `yaw`."""
         angles = [yaw + turn - math.pi / 2 for turn in turns]
         frames = self._call("render", position=to_habitat(position), angles=angles)
-        depths = np.where(frames["depth"] > 0, frames["depth"], np.float32("nan"))
-        return list(map(Sight, frames["rgb"], depths, map(self.rig.camera, turns)))
+        return list(map(Sight, frames["rgb"], _in_metres(frames["depth"]), map(self.rig.camera, turns)))
+
+    def depth(self, position: ArrayLike, yaw: float) -> np.ndarray:
+        """The depth that `look` gives, at about half its cost."""
+        return _in_metres(self._call("depth", position=to_habitat(position), angle=yaw - math.pi / 2)["depth"])
 
     def snap(self, points: ArrayLike) -> np.ndarray:
         """The nearest navigable points; NaN where none is near."""
@@ -136,12 +139,21 @@ class HabitatProcess:
         """Try several walks, (walks, strides, 3), from one place. Returns the place after each stride."""
         return from_habitat(self._call("walk", start=to_habitat(start), strides=to_habitat(strides))["places"])
 
+    def roll(self, start: ArrayLike, end: ArrayLike, radius: float) -> np.ndarray:
+        """Where a round body gets to without sliding, from the nearest place at which it fits; NaN if there is none."""
+        return from_habitat(self._call("roll", start=to_habitat(start), end=to_habitat(end), radius=radius)["place"])
+
     def distances(self, starts: ArrayLike, ends: ArrayLike) -> np.ndarray:
         """Geodesic, from each start to each end; infinite where there is no way."""
         return self._call("distances", starts=to_habitat(starts), ends=to_habitat(ends))["metres"]
 
     def path(self, start: ArrayLike, end: ArrayLike) -> np.ndarray:
         return from_habitat(self._call("path", start=to_habitat(start), end=to_habitat(end))["points"])
+
+
+def _in_metres(depth: np.ndarray) -> np.ndarray:
+    """Habitat writes 0 where a ray meets nothing."""
+    return np.where(depth > 0, depth, np.float32("nan"))
 
 
 def _stop(child: "subprocess.Popen[bytes]", *files: IO[bytes]) -> None:

@@ -17,6 +17,7 @@ import numpy as np
 
 _SCENES_A_SIMULATOR = 20  # a simulator keeps every scene that it has loaded in memory
 _LARGE_SCENE = 5e6  # bytes, above which a scene is not kept beside the next
+_FINE_CELL = 0.025  # metres; a body's contacts are judged to about this
 
 
 class Habitat:
@@ -26,6 +27,7 @@ class Habitat:
         self._vector = self._magnum.Vector3
         self._sim: Any = None
         self._room_left = 0
+        self._floors: dict[float, Any] = {}  # for each radius of body, where its centre can be
 
     def version(self) -> dict[str, Any]:
         return {"version": self._habitat.__version__}
@@ -44,7 +46,9 @@ class Habitat:
             self._sensor("rgb", habitat.SensorType.COLOR, rgb, height, degrees),
             self._sensor("depth", habitat.SensorType.DEPTH, depth, height, degrees),
         ]
-        configuration = habitat.Configuration(backend, [agent])
+        blind = habitat.agent.AgentConfiguration()  # an agent renders all its sensors, and driving needs only depth
+        blind.sensor_specifications = [self._sensor("range", habitat.SensorType.DEPTH, depth, height, degrees)]
+        configuration, self._floors = habitat.Configuration(backend, [agent, blind]), {}
         if self._room_left:
             self._sim.reconfigure(configuration)
         else:
@@ -55,20 +59,31 @@ class Habitat:
         if navmesh.exists():  # 0.2.2 replaces one that was baked with other settings than its own
             self._sim.pathfinder.load_nav_mesh(str(navmesh))
         else:
-            settings = habitat.NavMeshSettings()
-            settings.set_defaults()
-            settings.cell_height = 0.04  # with the default 0.2, the agent hovers and can climb onto a bed
-            self._sim.recompute_navmesh(self._sim.pathfinder, settings)
+            self._bake(self._sim.pathfinder)
         return {"navigable": bool(self._sim.pathfinder.is_loaded)}
+
+    def _bake(self, pathfinder: Any, **changes: float) -> None:
+        settings = self._habitat.NavMeshSettings()
+        settings.set_defaults()
+        settings.cell_height = 0.04  # with the default 0.2, the agent hovers and can climb onto a bed
+        for name, value in changes.items():
+            setattr(settings, name, value)
+        self._sim.recompute_navmesh(pathfinder, settings)
+
+    def _sense(self, agent: int, position: np.ndarray, angle: float) -> Any:
+        state = self._habitat.AgentState()
+        state.position = position.astype(np.float32)
+        state.rotation = np.array([0.0, math.sin(angle / 2), 0.0, math.cos(angle / 2)])
+        self._sim.get_agent(agent).set_state(state, reset_sensors=False)
+        return self._sim.get_sensor_observations(agent)
+
+    def depth(self, position: np.ndarray, angle: float) -> dict[str, Any]:
+        return {"depth": np.array(self._sense(1, position, angle)["range"])}
 
     def render(self, position: np.ndarray, angles: list[float]) -> dict[str, Any]:
         frames = []
         for angle in angles:
-            state = self._habitat.AgentState()
-            state.position = position.astype(np.float32)
-            state.rotation = np.array([0.0, math.sin(angle / 2), 0.0, math.cos(angle / 2)])
-            self._sim.get_agent(0).set_state(state, reset_sensors=False)
-            seen = self._sim.get_sensor_observations()
+            seen = self._sense(0, position, angle)
             frames.append((np.array(seen["rgb"][..., :3]), np.array(seen["depth"])))
         return {"rgb": np.stack([rgb for rgb, _ in frames]), "depth": np.stack([depth for _, depth in frames])}
 
@@ -85,6 +100,20 @@ class Habitat:
                     here = self._sim.pathfinder.try_step(here, here + self._vector(*stride))
                 places.append(here)
         return {"places": _array(places).reshape(strides.shape)}
+
+    def roll(self, start: np.ndarray, end: np.ndarray, radius: float) -> dict[str, Any]:
+        """Where a round body gets to, from the nearest place at which it fits. It does not slide."""
+        if radius not in self._floors:
+            self._floors[radius] = self._habitat.PathFinder()
+            fine = {"cell_size": _FINE_CELL, "edge_max_error": 0.7, "detail_sample_dist": 24.0}
+            self._bake(self._floors[radius], agent_radius=radius, agent_max_climb=0.1, **fine)
+        floor = self._floors[radius]
+        if not floor.is_loaded:
+            return {"place": np.full(3, np.nan)}
+        here = floor.snap_point(self._vector(*start.tolist()))
+        if (start != end).any():
+            here = floor.try_step_no_sliding(self._vector(*_array([here])[0].tolist()), self._vector(*end.tolist()))
+        return {"place": _array([here])[0]}
 
     def _find(self, start: np.ndarray, end: np.ndarray) -> Any:
         path = self._habitat.ShortestPath()
