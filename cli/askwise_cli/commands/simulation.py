@@ -31,6 +31,19 @@ def rollout(
     ] = None,
     calibration: Annotated[Path | None, Option(help="Gate the policy with this, and let an oracle answer.")] = None,
     tau: options.Tau = None,
+    target_success: Annotated[
+        float | None,
+        Option(
+            help="Steer the ask rule to this success rate, episode after episode. "
+            "With no --calibration it starts by asking at every step."
+        ),
+    ] = None,
+    verdict_share: Annotated[
+        float | None, Option(help="Steering: the share of episodes, drawn at random, that get a verdict. [default: 1]")
+    ] = None,
+    report: Annotated[
+        Path | None, Option(help="Steering: write an HTML page with success and asks over time here.")
+    ] = None,
     operator_error: Annotated[float, Option(help="The share of the oracle's answers that are wrong.")] = 0.0,
     allow_other_policy: options.AllowOtherPolicy = False,
     max_steps: options.MaxSteps = None,
@@ -50,9 +63,9 @@ def rollout(
 ) -> None:
     """Run a policy in a simulated world and record its steps.
 
-    The same command resumes a run that was interrupted.
+    The same command resumes a run that was interrupted, unless it was steered.
     """
-    from askwise import Gate, InputError
+    from askwise import Gate, InputError, Steering
     from askwise_policies.bundles.loading import is_url
     from askwise_sim import Driving, Oracle
     from askwise_sim.parallel.executors import Alone, Executor, Processes
@@ -60,13 +73,28 @@ def rollout(
     from askwise_sim.parallel.on_ray import RayTasks
     from askwise_sim.parallel.running import Shard, run_plan
 
-    protect_inputs([output, trajectories], [spec.episodes, spec.features, calibration])
+    protect_inputs([output, trajectories, report], [spec.episodes, spec.features, calibration])
     if tau is not None and not calibration:
         raise InputError("--tau needs --calibration.")
+    if target_success is None and (report or verdict_share is not None):
+        raise InputError(f"{'--report' if report else '--verdict-share'} needs --target-success.")
+    if target_success is not None and (workers, shard, ray) != (None, None, None):
+        raise InputError(
+            "--target-success runs one episode after another, as each outcome sets the next rule. "
+            "Leave out --workers, --shard and --ray."
+        )
+    if target_success is not None and driver not in (None, "assisted"):
+        raise InputError(
+            f"--target-success steers when the robot asks, and --driver {driver} never does. Leave one out."
+        )
     part = None if shard is None else Shard.parse(shard)
     if part and not output:
         raise InputError("--shard needs --output, with another name for each shard.")
     gate = Gate.load(calibration, tau) if calibration else None
+    steering = None
+    if target_success is not None:
+        steering = Steering(target_success, gate, 1.0 if verdict_share is None else verdict_share, seed=seed)
+        gate = steering.gate
     driver = driver or ("assisted" if gate else "policy")
     driving = Driving(driver, gate, Oracle(operator_error, seed), max_steps, allow_other_policy)
     if ray is not None:  # its workers start in other folders
@@ -74,6 +102,11 @@ def rollout(
         spec = replace(spec, **{name: path.absolute() for name, path in paths.items()})  # type: ignore[arg-type]
         policy = policy if not policy or is_url(policy) else str(Path(policy).absolute())
     job = Job(partial(policy_for, spec, policy, device, threads), driving, limit, batch_size, device)
+    if steering:
+        from askwise_cli.steered_rollout import steered_rollout
+
+        print_result(steered_rollout(job, steering, output, trajectories, report), as_json)
+        return
     executor: Executor
     if ray is not None:
         executor = RayTasks(

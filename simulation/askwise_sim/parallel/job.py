@@ -51,7 +51,7 @@ class OpenJob:
         spec, self._policy = job.load()
         self._world = world = spec.open()
         self._driving = driving = job.driving
-        self._episodes = episodes = _chosen(list(world.episodes), job.limit, driving.oracle.seed)
+        self._episodes = episodes = chosen_episodes(list(world.episodes), job.limit, driving.oracle.seed)
         if repeats := [name for name, count in Counter(e.id for e in episodes).items() if count > 1]:
             raise InputError(f"episode {repeats[0]} is listed twice. Give every episode its own name.")
         check_action_space(world, self._policy)
@@ -88,7 +88,7 @@ class OpenJob:
         self._world.close()
 
 
-def _chosen(episodes: list[Episode], limit: int | None, seed: int) -> list[Episode]:
+def chosen_episodes(episodes: list[Episode], limit: int | None, seed: int) -> list[Episode]:
     if not episodes:
         raise InputError("there are no episodes to run.")
     if limit:
