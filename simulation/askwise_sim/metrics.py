@@ -36,4 +36,12 @@ def _warping_cost(distances: np.ndarray) -> float:
 
 
 def mean_metrics(paths: Sequence[Mapping[str, float]]) -> dict[str, float]:
-    return {_AVERAGED_AS.get(name, name): sum(path[name] for path in paths) / len(paths) for name in paths[0]}
+    """Collisions are counted and not averaged. Trips that were timed also give their speed, in m/s."""
+    totals = {name: sum(path[name] for path in paths) for name in paths[0]}
+    means = {_AVERAGED_AS.get(name, name): total / len(paths) for name, total in totals.items()}
+    if "collisions" in totals:
+        means["collisions"] = round(totals["collisions"])
+    if totals.get("seconds") and {"length", "seconds_looking"} <= set(totals):
+        means["mean_speed"] = totals["length"] / totals["seconds"]
+        means["looking_share"] = totals["seconds_looking"] / totals["seconds"]
+    return means

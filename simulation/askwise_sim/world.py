@@ -40,6 +40,10 @@ class Trip(ABC):
         """STOP was chosen."""
         return None
 
+    def fork(self) -> "Trip | None":
+        """A copy that goes on by itself. None means that repeating its actions from the start gives the same."""
+        return None
+
     @abstractmethod
     def metrics(self) -> dict[str, float]:
         """success, oracle_success, spl, nav_error, length and ndtw, were the agent to stop here."""

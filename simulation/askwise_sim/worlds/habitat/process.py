@@ -127,9 +127,10 @@ class HabitatProcess:
         frames = self._call("render", position=to_habitat(position), angles=angles)
         return list(map(Sight, frames["rgb"], _in_metres(frames["depth"]), map(self.rig.camera, turns)))
 
-    def depth(self, position: ArrayLike, yaw: float) -> np.ndarray:
-        """The depth that `look` gives, at about half its cost."""
-        return _in_metres(self._call("depth", position=to_habitat(position), angle=yaw - math.pi / 2)["depth"])
+    def depth(self, position: ArrayLike, yaw: float) -> Sight:
+        """What `look` gives with an empty picture, at about half its cost."""
+        depth = self._call("depth", position=to_habitat(position), angle=yaw - math.pi / 2)["depth"]
+        return Sight(np.zeros((0, 0, 3), np.uint8), _in_metres(depth), self.rig.camera())
 
     def snap(self, points: ArrayLike) -> np.ndarray:
         """The nearest navigable points; NaN where none is near."""

@@ -16,6 +16,7 @@ from askwise_policies import Candidate, Observation
 from askwise_policies.geometry import Pose, compose, wrap_angle
 from askwise_robot.action_spaces.proposing import FixedSteps, Proposer
 from askwise_robot.action_spaces.waypoints import Waypoints
+from askwise_robot.episode import MotionEnd
 from askwise_robot.perception.sensors import Sight
 from askwise_sim.metrics import path_metrics
 from askwise_sim.world import Body, Episode, Trip
@@ -194,25 +195,27 @@ class HabitatTrip(Trip, Body):
         stops = [index for index, c in enumerate(candidates) if c.stop and here < radius]
         return sorted(stops + [index for index, good in zip(moves, right, strict=True) if good])
 
-    def execute(self, candidate: Candidate, index: int) -> None:
+    def execute(self, candidate: Candidate, index: int) -> MotionEnd:
         self.move(candidate.path)
         self._step += 1
         self._previous = (candidate, index)
+        return "arrived"
 
     def stop_here(self) -> None:
         self._stopped = True
 
     def move(self, path: Sequence[Pose]) -> None:
         yaw = wrap_angle(self.pose.yaw + path[-1].yaw)
-        walked = self._sim.walk(self.pose[:3], strides_along(self.pose, [path]))[0]
-        self._due = self._passing(self._due, walked)
-        for x, y, z in walked.tolist():
-            self.pose = Pose(x, y, z, yaw)
-            # Small moves of a driven base are merged, since nDTW depends on how densely a path is sampled.
-            if len(self._places) > 1 and math.dist(self.pose[:3], self._places[-2][:3]) < _STRIDE - 0.01:
-                self._places.pop()
-            if self.pose[:3] != self._places[-1][:3]:
-                self._places.append(self.pose)
+        for x, y, z in self._sim.walk(self.pose[:3], strides_along(self.pose, [path]))[0].tolist():
+            self._reach(Pose(x, y, z, yaw))
+
+    def _reach(self, pose: Pose) -> None:
+        self.pose, self._due = pose, self._passing(self._due, np.array([pose[:3]]))
+        # Small moves of a driven base are merged, since nDTW depends on how densely a path is sampled.
+        if len(self._places) > 1 and math.dist(pose[:3], self._places[-2][:3]) < _STRIDE - 0.01:
+            self._places.pop()
+        if pose[:3] != self._places[-1][:3]:
+            self._places.append(pose)
 
     def metrics(self) -> dict[str, float]:
         """nDTW is on straight-line distances, as VLN-CE defines it; the rest is geodesic."""
