@@ -61,9 +61,8 @@ def routes_needed(rate: float, target: float, delta: float, binary: bool, power:
 
     if rate <= target:
         return None
-    routes = 1
-    while not enough(routes):
+    routes = max(math.floor(math.log(delta) / math.log(target)), 1)  # fewer will not do even if none fails
+    routes += not enough(routes)
+    while routes <= _MOST_ROUTES and not enough(routes):
         routes += 1 + routes // 200
-        if routes > _MOST_ROUTES:
-            return None
-    return routes
+    return routes if routes <= _MOST_ROUTES else None
