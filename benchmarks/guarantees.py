@@ -15,6 +15,7 @@ import numpy as np
 from scipy.stats import binomtest, ttest_1samp
 
 from askwise import AskwiseWarning, Calibration, Rollouts, calibrate
+from askwise.certification.families import NEVER, family_rules, measure
 from askwise.certification.selection import FAMILIES, Point, ladder, learn_then_test
 from askwise.conformal.asking.rules import ConfidenceRule
 from askwise.conformal.scores import Scorer, episode_maxima, teacher_scores
@@ -22,7 +23,6 @@ from askwise.rollouts.data import EpisodeName
 from askwise_cli.output import progress
 from askwise_policies import DEMO_BUNDLE, load_policy
 from askwise_sim import Oracle, WorldSpec
-from askwise_sim.certification.families import NEVER, family_rules, measure
 from askwise_sim.certification.procedure import fitting_aim
 from askwise_sim.certification.trees import EpisodeTrees
 from askwise_sim.worlds.houses.generate import generate_houses, house_world

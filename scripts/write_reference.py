@@ -24,7 +24,7 @@ RETURNED = {
     "askwise.conformal.certificate": ["Certificate"],
     "askwise.conformal.evaluation": ["Evaluation"],
     "askwise.conformal.guarantee": ["Guarantee"],
-    "askwise_sim.certification.procedure": ["Certification"],
+    "askwise.certification.procedure": ["Certification"],
 }
 
 

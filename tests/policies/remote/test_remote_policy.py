@@ -128,13 +128,20 @@ def test_certifying_remotely_gives_the_same_certificate_and_frees_the_servers_st
 
 
 def test_a_model_that_cannot_be_forked_runs_each_step_once_and_gets_the_other_families(askwise, demo_policy):
-    calls = []
+    calls, world = [], WorldSpec(houses=24, routes=1).open()
     with served(Remembering(demo_policy, lambda: calls.append(1))) as server:
         there = askwise("rollout", "--houses", 2, "--policy", server.url, "--json").json()
         assert there == askwise("rollout", "--houses", 2, "--json").json()
         assert len(calls) == round(there["episodes"] * there["steps_per_episode"])
         assert askwise("policy", "check", server.url).code == 0
         remote = load_policy(server.url)
+        with pytest.warns(match="fitted rule is left out"):
+            result = certify(world, remote, 0.5, 0.2, alpha=0.4)
+        local = certify(world, demo_policy, 0.5, 0.2, alpha=0.4, families=["set_size", "confidence"])
+        assert set(result.sweeps) == {"set_size", "confidence"}
+        assert result.calibration.certificate == local.calibration.certificate
+        with pytest.raises(InputError, match="cannot be forked"):
+            certify(world, remote, families=["fitted"])
         state = remote.infer(remote.reset("Go."), SEEN).state
         first_step(server.url)
         with pytest.raises(InputError, match="another client"):

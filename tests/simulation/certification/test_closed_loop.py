@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from askwise import AskwiseWarning, Calibration, Conditions, Gate, InputError
+from askwise.certification.families import family_rules, measure
 from askwise.certification.selection import asks_at
 from askwise.conformal.asking.features import FEATURES
 from askwise.conformal.asking.rules import ConfidenceRule, GainNetwork
@@ -16,7 +17,6 @@ from askwise_policies.geometry import Pose
 from askwise_policies.observation import STOP
 from askwise_robot.episode import whereabouts
 from askwise_sim import Driving, Episode, Oracle, RouteSplit, Trip, World, WorldSpec, certify, run_episodes
-from askwise_sim.certification.families import family_rules, measure
 from askwise_sim.certification.trees import EpisodeTrees
 
 ONWARD = Candidate("on", "onward", (Pose(1.0),))

@@ -8,10 +8,10 @@ import numpy as np
 
 from askwise.certification.gain_regression import GainRegression
 from askwise.certification.selection import Family, Point, cheapest_family
+from askwise.certification.trees import Trees
 from askwise.conformal.asking.rules import ConfidenceRule, DrivingRule, FittedRule, FrozenSetRule, GainNetwork
 from askwise.conformal.quantile import conformal_threshold
 from askwise.conformal.scores import Scorer, episode_maxima, teacher_scores
-from askwise_sim.certification.trees import EpisodeTrees
 
 Labelled = tuple[DrivingRule, str]
 NEVER = ConfidenceRule(doubt=math.inf)
@@ -26,9 +26,7 @@ _ITERATIONS = 25
 _FOLDS = 3
 
 
-def family_rules(
-    family: Family, trees: EpisodeTrees, episodes: np.ndarray, aim: float, seed: int = 0
-) -> list[Labelled]:
+def family_rules(family: Family, trees: Trees, episodes: np.ndarray, aim: float, seed: int = 0) -> list[Labelled]:
     """The fitted rule is made to be at its best near the success `aim`."""
     if family == "set_size":
         return set_size_rules(trees, episodes)
@@ -39,7 +37,7 @@ def family_rules(
     return [(rule, rule.describe()) for rule in rules]
 
 
-def set_size_rules(trees: EpisodeTrees, episodes: np.ndarray, alphas: Iterable[float] = _ALPHAS) -> list[Labelled]:
+def set_size_rules(trees: Trees, episodes: np.ndarray, alphas: Iterable[float] = _ALPHAS) -> list[Labelled]:
     """ENCP as in the paper, calibrated on these episodes without help and then frozen."""
     alone, method = trees.rollouts(NEVER, episodes), Scorer()
     scores = episode_maxima(teacher_scores(method.score_rollouts(alone), alone), alone)
@@ -52,12 +50,12 @@ def set_size_rules(trees: EpisodeTrees, episodes: np.ndarray, alphas: Iterable[f
     return rules
 
 
-def measure(rules: Iterable[Labelled], trees: EpisodeTrees, episodes: np.ndarray) -> list[Point]:
+def measure(rules: Iterable[Labelled], trees: Trees, episodes: np.ndarray) -> list[Point]:
     return [Point(rule, label, *(float(x.mean()) for x in trees.run(rule, episodes))) for rule, label in rules]
 
 
 def pick_family(
-    sweeps: Mapping[Family, Sequence[Point]], trees: EpisodeTrees, groups: np.ndarray, aim: float, seed: int
+    sweeps: Mapping[Family, Sequence[Point]], trees: Trees, groups: np.ndarray, aim: float, seed: int
 ) -> Family:
     """By cross-validation over `groups`, which numbers each episode's route or scene from 0.
 
@@ -76,7 +74,7 @@ def pick_family(
     return cheapest_family({**sweeps, best: fair}, aim)
 
 
-def fit_network(trees: EpisodeTrees, episodes: np.ndarray, aim: float, seed: int) -> GainNetwork:
+def fit_network(trees: Trees, episodes: np.ndarray, aim: float, seed: int) -> GainNetwork:
     """Approximate policy iteration on success - price * asks.
 
     At each step that the present rule reaches, the episode is finished both ways, with an ask and without. The
@@ -100,7 +98,7 @@ def fit_network(trees: EpisodeTrees, episodes: np.ndarray, aim: float, seed: int
     return network
 
 
-def _next_price(trees: EpisodeTrees, episodes: np.ndarray, network: GainNetwork, price: float, aim: float) -> float:
+def _next_price(trees: Trees, episodes: np.ndarray, network: GainNetwork, price: float, aim: float) -> float:
     """The highest of some nearby prices that reaches the aim, or else the lowest."""
     for factor in (1.3, 1.15, 1.0, 0.87, 0.75):
         near = min(max(price * factor, _LEAST_PRICE), _MOST_PRICE)

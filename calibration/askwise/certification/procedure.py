@@ -1,0 +1,204 @@
+"""From episodes that can be run under any ask rule to a certified calibration."""
+
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Generic, Protocol, TypeVar
+
+import numpy as np
+
+from askwise.certification.bounds import check_success
+from askwise.certification.families import family_rules, measure, pick_family
+from askwise.certification.planning import CERTIFYING_SHARE, FITTING_SHARE
+from askwise.certification.selection import (
+    FAMILIES,
+    Family,
+    Outcomes,
+    Point,
+    Verdict,
+    ladder,
+    learn_then_test,
+    steering_ladder,
+)
+from askwise.certification.trees import Trees
+from askwise.certification.units import CertifiedUnit, Test, Units, check_choices, numbered, units_needed
+from askwise.conditions import Conditions
+from askwise.conformal.asking.gate import Gate
+from askwise.conformal.asking.rules import DrivingRule
+from askwise.conformal.calibration import Calibration
+from askwise.conformal.certificate import Certificate
+from askwise.conformal.fitting import calibrate
+from askwise.conformal.guarantee import no_guarantee, state_certificate
+from askwise.conformal.quantile import check_alpha, check_delta
+from askwise.conformal.scores import Scorer
+from askwise.conformal.set_sizes import smallest_weight
+from askwise.errors import Caution, Cautions, InputError
+from askwise.rollouts.data import Rollouts
+
+
+class Routed(Protocol):
+    @property
+    def route(self) -> str: ...
+
+    @property
+    def scene(self) -> str: ...
+
+
+E = TypeVar("E", bound=Routed)
+
+
+@dataclass(frozen=True)
+class RouteSplit(Generic[E]):
+    """`fitting` makes and orders the rules, `certifying` tests them, and `sets` calibrates the published sets."""
+
+    fitting: Sequence[E]
+    certifying: Sequence[E]
+    sets: Sequence[E]
+
+    def __post_init__(self) -> None:
+        self.check_apart("route")
+
+    def check_apart(self, kind: str) -> None:
+        """That no route, or no scene, serves twice."""
+        owners: dict[str, str] = {}
+        for part, episodes in vars(self).items():
+            if not episodes:
+                raise InputError(f"no route is left for '{part}'. Give more routes: `askwise plan` says how many.")
+            for name in map(attrgetter(kind), episodes):
+                if (owner := owners.setdefault(name, part)) != part:
+                    raise InputError(f"{kind} {name} is in both '{owner}' and '{part}', which must share none.")
+
+    @classmethod
+    def at_random(cls, episodes: Sequence[E], seed: int = 0, unit: CertifiedUnit = "episode") -> "RouteSplit[E]":
+        """By route, or with `unit="scene"` by building."""
+        name = attrgetter("scene" if unit == "scene" else "route")
+        names = sorted(set(map(name, episodes)))
+        random.Random(seed).shuffle(names)
+        fitting = max(int(len(names) * FITTING_SHARE), 1)
+        certifying = fitting + max(int(len(names) * CERTIFYING_SHARE), 1)
+        if unit == "scene" and len(names) <= certifying:
+            raise InputError(
+                f"{len(names)} buildings cannot be split in three. To certify 0.9 takes 29 certifying buildings, so 58 "
+                "in all: `askwise plan --unit scene --success S` has the counts."
+            )
+        parts = map(set, (names[:fitting], names[fitting:certifying], names[certifying:]))
+        return cls(*([episode for episode in episodes if name(episode) in part] for part in parts))
+
+    def counts(self) -> dict[str, int]:
+        return {part: len({episode.route for episode in episodes}) for part, episodes in vars(self).items()}
+
+
+@dataclass(frozen=True)
+class Certification:
+    calibration: Calibration | None  # None if no rule was certified
+    verdict: Verdict
+    sweeps: dict[Family, list[Point]]  # every rule, on the fitting routes
+    routes: dict[str, int]  # in each part of the split
+    warnings: tuple[str, ...]
+
+
+class Bench(ABC, Generic[E]):
+    """What plays the episodes: a world with a policy, or a user's own loop."""
+
+    episodes: Sequence[E]
+
+    def cautions(self, split: RouteSplit[E]) -> Cautions:
+        return Cautions()
+
+    @abstractmethod
+    def trees(self, episodes: Sequence[E]) -> Trees: ...
+
+    @abstractmethod
+    def hinders_fitting(self) -> str:
+        """Why no fitted rule can be made, once the trees are begun; empty if one can."""
+
+    @abstractmethod
+    def outcomes(self, gate: Gate, episodes: Sequence[E]) -> Outcomes: ...
+
+    @abstractmethod
+    def rollouts(self, gate: Gate, episodes: Sequence[E]) -> Rollouts: ...
+
+
+def certify_on(
+    bench: Bench[E],
+    success: float,
+    delta: float,
+    alpha: float,
+    families: Sequence[Family],
+    unit: CertifiedUnit,
+    test: Test,
+    split_delta: bool,
+    split: RouteSplit[E] | None,
+    seed: int,
+    say: Callable[[str], None],
+) -> Certification:
+    """`askwise_sim.certify` explains the arguments."""
+    check_success(success)
+    check_delta(delta)
+    check_alpha(alpha)
+    check_choices(test, unit)
+    families = list(dict.fromkeys(families))
+    if not families or set(families) - set(FAMILIES):
+        raise InputError(f"the families are one or more of {', '.join(FAMILIES)}, not {','.join(families)!r}.")
+    split = split or RouteSplit.at_random(bench.episodes, seed, unit)
+    counts, cautions = split.counts(), bench.cautions(split).raised()
+    scenes = numbered([episode.scene for episode in split.certifying]) if unit == "scene" else None
+    units = Units(numbered([episode.route for episode in split.certifying]), scenes, test, seed)
+    level = delta / len(families) if split_delta else delta
+    if unit == "scene":
+        split.check_apart("scene")
+        if (least := units_needed(1.0, success, level, units.binary, test)) and units.count < least:
+            verdict = Verdict(None, (), counts["certifying"], level, 0.0, least, units.count)
+            return Certification(None, verdict, {}, counts, cautions)
+
+    say(f"Fitting rules on {counts['fitting']} routes ...")
+    trees, everything = bench.trees(split.fitting), np.arange(len(split.fitting))
+    if "fitted" in families and (hindrance := bench.hinders_fitting()):
+        if not (families := [family for family in families if family != "fitted"]):
+            raise InputError(f"{hindrance}, so no fitted rule can be made. Choose other families.")
+        left_out = Caution(f"{hindrance}, so the fitted rule is left out.", "no_fitted_rule")
+        cautions += Cautions([left_out]).raised()
+    aim = units.aim(success, level)
+    sweeps = {f: measure(family_rules(f, trees, everything, aim, seed), trees, everything) for f in families}
+    if not split_delta:
+        groups = numbered([episode.scene if unit == "scene" else episode.route for episode in split.fitting])
+        families = [pick_family(sweeps, trees, groups, aim, seed)]
+
+    def run(point: Point) -> Outcomes:
+        say(f"Testing on {counts['certifying']} routes: {point.label}")
+        return bench.outcomes(trial_gate(point.rule), split.certifying)
+
+    verdict = learn_then_test({f: ladder(sweeps[f]) for f in families}, run, units, success, delta)
+    if not (chosen := verdict.chosen):
+        return Certification(None, verdict, sweeps, counts, cautions)
+
+    say(f"Calibrating the sets on {counts['sets']} routes ...")
+    weight = smallest_weight([trees.rollouts(chosen.rule, everything)], Scorer(), alpha)
+    sets = calibrate(bench.rollouts(trial_gate(chosen.rule), split.sets), alpha, weight=weight, unit=unit)
+    certificate = Certificate(
+        success=success,
+        delta=delta,
+        routes=verdict.routes,
+        scenes=verdict.scenes,
+        observed_success=chosen.success,
+        asks_per_episode=chosen.asks,
+        asks_interval=chosen.asks_interval,
+    )
+    changes = {
+        "certificate": certificate,
+        "ladder": steering_ladder(sweeps[chosen.family], chosen.rule),
+        "guarantee": state_certificate(certificate, sets.guarantee),
+        "warnings": (*cautions, *sets.warnings),
+        "fitting_routes": tuple(sorted({episode.route for episode in (*split.fitting, *split.certifying)})),
+    }
+    return Certification(sets.model_copy(update=changes), verdict, sweeps, counts, (*cautions, *sets.warnings))
+
+
+def trial_gate(rule: DrivingRule) -> Gate:
+    """A gate for a rule whose sets are not calibrated yet. No driving rule reads them."""
+    blank = dict.fromkeys(("episodes", "scenes", "routes", "scores", "doubts"), ())
+    guarantee = no_guarantee("the rule is on trial", Conditions())
+    settings = {"alpha": 0.5, "threshold": None, "rank": 1, "unit": "episode", "sweep": (), "sample": blank}
+    return Gate(Calibration.model_validate(settings | {"ask_rule": rule, "guarantee": guarantee, "method": Scorer()}))

@@ -1,0 +1,104 @@
+"""Many ask rules on the same episodes, at the cost of a few runs.
+
+A step has at most two continuations: the policy's best action, and the operator's answer. So an episode is a binary
+tree, of which only the nodes that some rule reaches are ever computed. That is exact if the episode is deterministic.
+No certificate rests on it: that comes from ordinary runs.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from askwise.certification.selection import Outcomes
+from askwise.conformal.asking.features import STEP, blank_memory, remember
+from askwise.conformal.asking.rules import DrivingRule, Situation
+from askwise.rollouts.data import EpisodeName, Rollouts
+
+UNKNOWN, FAILED, ARRIVED = -1, -2, -3  # in place of a child's number
+
+
+class Visits(NamedTuple):
+    """The steps of some walks, one row each."""
+
+    walks: np.ndarray  # which of the walks
+    nodes: np.ndarray
+    memory: np.ndarray
+    asked: np.ndarray
+
+
+class Trees(ABC):
+    """Node i is the start of the episode `names[i]`. A subclass stores the nodes, as rows of `_table`."""
+
+    def __init__(self, names: Sequence[EpisodeName]) -> None:
+        self._names = names
+        self._table = {
+            "probabilities": np.zeros((0, 0)),
+            "valid": np.zeros((0, 0), bool),
+            "right": np.zeros((0, 0), bool),
+            "features": np.zeros((0, len(STEP))),
+            "steps": np.zeros(0, int),
+            "overrules": np.zeros(0, bool),
+            "children": np.zeros((0, 2), int),
+        }
+
+    @abstractmethod
+    def _grow(self, edges: list[tuple[int, int]], rule: DrivingRule) -> None:
+        """Find the child of each node and side, where side 1 is the operator's. `rule` is the one that waits."""
+
+    def run(self, rule: DrivingRule, episodes: np.ndarray) -> Outcomes:
+        return self.walk(rule, episodes, blank_memory(len(episodes)))[0]
+
+    def visits(self, rule: DrivingRule, episodes: np.ndarray) -> Visits:
+        return self.walk(rule, episodes, blank_memory(len(episodes)))[1]
+
+    def features(self, visits: Visits) -> np.ndarray:
+        return np.hstack([self._table["features"][visits.nodes], visits.memory])
+
+    def rollouts(self, rule: DrivingRule, episodes: np.ndarray) -> Rollouts:
+        """The steps that the rule leads through. Their conditions are left unsaid."""
+        visits = self.visits(rule, episodes)
+        nodes = visits.nodes[visits.walks.argsort(kind="stable")]
+        probabilities, valid, right = (self._table[name][nodes] for name in ("probabilities", "valid", "right"))
+        names = [*map(self._names.__getitem__, episodes.tolist())]
+        return Rollouts(probabilities, valid, right, np.bincount(visits.walks), names)
+
+    def walk(
+        self, rule: DrivingRule, nodes: np.ndarray, memory: np.ndarray, first: bool | None = None
+    ) -> tuple[Outcomes, Visits]:
+        """Follow the rule to the end from each node. `first` settles whether the first step asks."""
+        outcomes = Outcomes(np.zeros(len(nodes)), np.zeros(len(nodes)))
+        walks = np.arange(len(nodes))
+        rows: list[tuple[np.ndarray, ...]] = []
+        while len(nodes):
+            table = self._table
+            step = table["features"][nodes]
+            if first is None or rows:
+                seen = table["probabilities"][nodes], table["valid"][nodes], table["steps"][nodes]
+                asked = rule.asks(Situation(*seen, features=np.hstack([step, memory])))
+            else:
+                asked = np.full(len(nodes), first)
+            rows.append((walks, nodes, memory, asked))
+            outcomes.asks[walks] += asked
+            overruled = asked & table["overrules"][nodes]
+            children = self._children(nodes, overruled.astype(int), rule)
+            outcomes.success[walks[children == ARRIVED]] = 1
+            going = children >= 0
+            walks, nodes, memory = walks[going], children[going], remember(memory, step, asked, overruled)[going]
+        return outcomes, Visits(*map(np.concatenate, zip(*rows, strict=True)))
+
+    def _children(self, nodes: np.ndarray, sides: np.ndarray, rule: DrivingRule) -> np.ndarray:
+        unknown = self._table["children"][nodes, sides] == UNKNOWN
+        edges = [divmod(edge, 2) for edge in np.unique(2 * nodes[unknown] + sides[unknown]).tolist()]
+        self._grow(edges, rule)
+        return np.asarray(self._table["children"][nodes, sides])
+
+    def _store(self, first: int, **columns: np.ndarray) -> None:
+        for name, rows in columns.items():
+            column, end = self._table[name], first + len(rows)
+            growth = [(0, end if end > len(column) else 0)]
+            growth += [(0, max(new - old, 0)) for new, old in zip(rows.shape[1:], column.shape[1:], strict=True)]
+            if np.any(growth):
+                column = self._table[name] = np.pad(column, growth)
+            column[(slice(first, end), *map(slice, rows.shape[1:]))] = rows
