@@ -34,7 +34,7 @@ LOCK := uv pip compile --quiet --universal --python-version 3.10 --no-annotate -
 	pyproject.toml --extra cpu --extra gpu --extra train --extra bags --extra console --extra gym --extra habitat --extra hdf5 --extra parquet --extra ray --extra tokenizers requirements/dev.txt
 NEED_HABITAT = test -n "$(HABITAT_PYTHON)" || { echo "usage: make $@ HABITAT_PYTHON=python (see docs/habitat.md)"; exit 2; }
 
-.PHONY: demo console habitat test test-full test-install setup lint bench r2r follower habitat-policy lock
+.PHONY: demo console habitat test test-full test-install setup lint reference site bench r2r follower habitat-policy lock
 .NOTPARALLEL:
 
 demo: $(DONE)/ros
@@ -67,6 +67,14 @@ lint: $(DONE)/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	PYTHONPATH=calibration:policies:robot:simulation:cli:ros_ws/src/askwise_nodes $(BIN)/lint-imports --no-cache
+
+reference: setup
+	$(BIN)/with-ros $(BIN)/python scripts/write_reference.py
+
+# The manual as a site, in build/site.
+site: setup
+	$(BIN)/with-ros $(BIN)/python scripts/write_reference.py --check
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs build/site
 
 # DATA adds the R2R row, with the bundle that `make r2r` trained.
 bench: $(DONE)/dev build/peers/done
