@@ -1,0 +1,9 @@
+# What is guaranteed now. Latched, and published whenever it changes.
+
+std_msgs/Header header
+string run_id       # the episode that it applies to; empty between episodes
+string kind         # as in the calibration file; "none" if nothing is guaranteed
+string statement    # the same words as in the navigate result and the journal
+bool withdrawn      # the calibration file states more than holds now
+string[] codes      # of the warnings that weaken or withdraw it
+string[] reasons    # a sentence for each
