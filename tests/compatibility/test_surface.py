@@ -16,6 +16,8 @@ CORRECTED = {  # 15 steps overrode a world's own limit
     "askwise_sim.Driving(max_steps)": "at 3, None",
     "askwise_sim.certify(max_steps)": "by keyword, None",
 }
+# Still taken as before, and no longer required, as steering can start without one.
+CORRECTED |= {f"{name}.launch.yaml calibration": "" for name in ("graph", "habitat", "navigator", "robot")}
 
 
 def breaks(released, now):

@@ -72,11 +72,16 @@ class Steering:
         """For the next trip."""
         return self._ladder.gate(self.level)
 
+    @property
+    def careful_gate(self) -> Gate:
+        """For a trip that is to ask at every step."""
+        return self._ladder.always
+
     def begin(self, trip: str, ask_always: bool = False) -> Gate:
         """Give a new trip its gate. If it is never ended, the next `Steering` on this journal counts it as failed."""
         if trip in self._account.trips:
             raise InputError(f"trip {trip!r} has begun before. Give each trip a name of its own.")
-        gate = self._ladder.always if ask_always else self.gate
+        gate = self.careful_gate if ask_always else self.gate
         lottery = random.Random(None if self._seed is None else f"{self._seed}/verdict/{len(self._account.trips)}")
         self._change(trip, Trip("under_way", lottery.random() < self._account.verdict_share, _asks_always(gate)))
         return gate

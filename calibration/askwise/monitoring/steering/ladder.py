@@ -28,7 +28,7 @@ class Ladder:
     """
 
     def __init__(self, gate: Gate | None, allowed: float) -> None:
-        self._gate = gate = gate or _cold_gate()
+        self._gate = gate = gate or cold_gate()
         rule, measured = gate.rule, gate.calibration.ladder
         own = rule.model_dump()
         self._changes: list[dict[str, Any]]
@@ -68,9 +68,10 @@ class Ladder:
         return self._gates[place]
 
 
-def _cold_gate() -> Gate:
+def cold_gate() -> Gate:
+    """It asks at every step, and its sets hold every action."""
     guarantee = no_guarantee("no labels have calibrated the sets yet, so each lists every action", Conditions())
     blank = dict.fromkeys(("episodes", "scenes", "routes", "scores", "doubts"), ())
-    settings = {"alpha": 0.5, "threshold": None, "rank": 1, "unit": "episode", "sweep": (), "sample": blank}
+    settings = {"alpha": 0.1, "threshold": None, "rank": 1, "unit": "episode", "sweep": (), "sample": blank}
     own = {"ask_rule": _ALWAYS, "guarantee": guarantee, "method": Scorer()}
     return Gate(Calibration.model_validate(settings | own))

@@ -7,6 +7,7 @@
     policy_fingerprint: ""      # names an external policy's model
     allow_other_policy: false   # true runs with another model's calibration, and no guarantee
     max_steps: 0                # 0 takes the calibration's, or else 15: too few for 0.25 m steps
+    verdict_share: 1.0          # of steered trips, drawn at random to need a verdict
     audit_share: 0.0            # of episodes, picked at random to be labelled
     audit_seed: -1              # -1 seeds that pick afresh
     help_timeout: 120.0         # 0 waits for ever

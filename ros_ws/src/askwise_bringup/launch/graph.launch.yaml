@@ -2,7 +2,7 @@
 #   ros2 launch askwise_bringup graph.launch.yaml calibration:=build/demo/calibration.json
 # For R2R, give houses:=0 and the simulator's episodes and graphs in params_file.
 launch:
-  - arg: {name: calibration, description: "The calibration file, from askwise calibrate"}
+  - arg: {name: calibration, default: "", description: "The calibration file; required unless target_success is set"}
   - arg: {name: houses, default: "5", description: "Number of generated houses; 0 reads episodes instead"}
   - arg: {name: oracle, default: "true", description: "A simulated operator; false leaves the answers to a person"}
   - arg: {name: action_space, default: graph, description: "What the simulator offers"}

@@ -4,7 +4,7 @@
 # For the four VLN-CE actions, give action_space:=vln-ce camera_mount:="0 0 1.25 0 0 0" and your bundle.
 # For VLN-CE's episodes, give houses:=0 and the simulator's episodes and scenes in params_file.
 launch:
-  - arg: {name: calibration, description: "The calibration file, from askwise calibrate"}
+  - arg: {name: calibration, default: "", description: "The calibration file; required unless target_success is set"}
   - arg: {name: habitat_python, description: "The Python that has habitat-sim"}
   - arg: {name: houses, default: "5", description: "Number of generated houses; 0 reads episodes instead"}
   - arg: {name: oracle, default: "true", description: "A simulated operator; false leaves the answers to a person"}

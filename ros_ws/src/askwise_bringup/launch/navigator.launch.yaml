@@ -1,10 +1,11 @@
 # The navigator and its siblings. The other launch files include this one, and take all of its arguments.
 launch:
-  - arg: {name: calibration, description: "The calibration file, from askwise calibrate"}
+  - arg: {name: calibration, default: "", description: "The calibration file; required unless target_success is set"}
   - arg: {name: bundle, default: "", description: "The policy bundle's folder; empty for the demo policy"}
   - arg: {name: external_policy, default: "false", description: "Take scores from action_scores in place of a bundle"}
   - arg: {name: action_space, default: "", description: "What the observations offer; a bundle for another is refused"}
   - arg: {name: tau, default: "-1", description: "Ask when the set is larger; 0 always asks, -1 takes the file's"}
+  - arg: {name: target_success, default: "0", description: "Steer the asks to this success rate; 0 does not steer"}
   - arg: {name: device, default: auto, description: "auto, cpu, cuda or tensorrt"}
   - arg: {name: autostart, default: "true", description: "false leaves the navigator to a lifecycle manager"}
   - arg: {name: namespace, default: /, description: "One for each robot on a network"}
@@ -16,7 +17,7 @@ launch:
   - arg: {name: console, default: "true", description: "Serve the operator's web console"}
   - arg: {name: console_port, default: "8765", description: "The console's port"}
   - arg: {name: recorder, default: "false", description: "Write every episode to the journal"}
-  - arg: {name: journal, default: journal, description: "The recorder's folder"}
+  - arg: {name: journal, default: journal, description: "The folder of the recorder and of steering"}
   - arg: {name: monitor, default: "false", description: "Watch for drift from the calibration"}
   - arg: {name: cost_threshold, default: "false", description: "Decide on scores by their costs"}
   - arg: {name: threshold_file, default: "", description: "For cost_threshold, from askwise threshold"}
@@ -38,6 +39,8 @@ launch:
         - {name: external_policy, value: $(var external_policy)}
         - {name: action_space, value: $(var action_space)}
         - {name: tau, value: $(var tau)}
+        - {name: target_success, value: $(var target_success)}
+        - {name: journal, value: $(var journal)}
         - {name: device, value: $(var device)}
         - {name: autostart, value: $(var autostart)}
   - node:

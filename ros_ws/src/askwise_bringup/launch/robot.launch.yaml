@@ -2,7 +2,7 @@
 #   ros2 launch askwise_bringup robot.launch.yaml bundle:=my_bundle calibration:=calibration.json
 # Askwise is not safety-certified. The base needs its own cmd_vel time-out and emergency stop.
 launch:
-  - arg: {name: calibration, description: "The calibration file, from askwise calibrate"}
+  - arg: {name: calibration, default: "", description: "The calibration file; required unless target_success is set"}
   - arg: {name: image, default: image, description: "The colour Image topic"}
   - arg: {name: depth, default: depth, description: "The depth Image topic, registered to the colour"}
   - arg: {name: camera_info, default: camera_info, description: "The depth image's CameraInfo topic"}

@@ -1,14 +1,15 @@
 """The navigator's parameters, and the policy and calibration that they name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import Field
 
-from askwise import Conditions, Gate, InputError
+from askwise import Conditions, Gate, InputError, Steering
 from askwise.conformal.calibration import Calibration
 from askwise.distribution import as_row, from_logits
 from askwise.errors import warn
+from askwise.monitoring.steering.ladder import cold_gate
 from askwise_nodes.plumbing.parameters import Parameters
 from askwise_policies import DEMO_BUNDLE, HABITAT_BUNDLE, Policy, load_policy
 from askwise_policies.bundles.loading import read_manifest
@@ -26,8 +27,16 @@ class NavigatorParameters(Parameters):
     external_policy: bool = Field(False, description="Take scores from action_scores, and load no bundle.")
     policy_fingerprint: str = Field("", description="Names the external policy's model, as its rollouts did.")
     action_space: str = Field("", description="What the observations offer; a bundle for another is refused.")
-    calibration: str = Field("", description="The calibration file. Required.")
+    calibration: str = Field("", description="The calibration file. Required, unless target_success is set.")
     tau: int = Field(-1, ge=-1, description="Ask when the set is larger; 0 always asks, -1 takes the file's.")
+    target_success: float = Field(
+        0.0,
+        ge=0,
+        description="Steer the ask rule to this success rate, from verdicts on trips; 0 does not steer. "
+        "With no calibration, it starts by asking at every step.",
+    )
+    verdict_share: float = Field(1.0, ge=0.001, le=1, description="Share of steered trips drawn to need a verdict.")
+    journal: str = Field("", description="The folder in which steering keeps its state; empty forgets it at a restart.")
     allow_other_policy: bool = Field(False, description="Run with a calibration made for another model.")
     max_steps: int = Field(0, ge=0, le=1e6, description="Step limit; 0 takes the calibration's, or else 15.")
     audit_share: float = Field(0.0, ge=0, le=1, description="Share of episodes picked at random for labelling.")
@@ -40,6 +49,7 @@ class NavigatorParameters(Parameters):
 
 # These take effect when the navigator is configured; the others also between episodes.
 POLICY_PARAMETERS = ("bundle", "device", "threads", "external_policy", "policy_fingerprint", "action_space")
+_STEERING_PARAMETERS = ("target_success", "verdict_share", "journal")
 
 
 @dataclass(frozen=True)
@@ -48,25 +58,45 @@ class Configuration:
 
     settings: NavigatorParameters
     policy: Policy | None  # None when it runs in another process
-    gate: Gate
+    gate: Gate  # the calibration's own
+    steering: Steering | None = None
 
     def __post_init__(self) -> None:
         self.guarantee(self.max_steps)  # refuses another model's calibration
 
     @classmethod
-    def load(cls, settings: NavigatorParameters) -> "Configuration":
+    def load(cls, settings: NavigatorParameters, robot: str = "") -> "Configuration":
         gate = _gate(settings, _read_calibration(settings))
         if settings.external_policy and settings.bundle:
             raise InputError("give either 'bundle' or 'external_policy', not both.")
-        return cls(settings, None if settings.external_policy else _warm_policy(settings), gate)
+        return cls(settings, None if settings.external_policy else _warm_policy(settings), gate)._steered(robot)
 
-    def changed(self, settings: NavigatorParameters, reread: bool) -> "Configuration":
-        calibration = _read_calibration(settings) if reread else self.gate.calibration
-        return Configuration(settings, self.policy, _gate(settings, calibration))
+    def changed(self, settings: NavigatorParameters, reread: bool, robot: str = "") -> "Configuration":
+        calibration = _read_calibration(settings) if reread or not settings.calibration else self.gate.calibration
+        made = Configuration(settings, self.policy, _gate(settings, calibration))
+        if self.steering and all(getattr(settings, n) == getattr(self.settings, n) for n in _STEERING_PARAMETERS):
+            self.steering.use(made.gate)
+            return replace(made, steering=self.steering)
+        return made._steered(robot)
+
+    def _steered(self, robot: str) -> "Configuration":
+        settings = self.settings
+        if not settings.target_success:
+            return self
+        if not settings.journal:
+            warn("the parameter 'journal' names no folder, so a restart will forget the steered trips.", "no_journal")
+        wish = (settings.target_success, self.gate, settings.verdict_share)
+        return replace(self, steering=Steering(*wish, journal=settings.journal or None, robot=robot))
+
+    def episode_gate(self, audit: bool) -> Gate:
+        """A steered audit asks at every step. No one rule drives the others, so only that can calibrate sets."""
+        if self.steering is None:
+            return self.gate
+        return self.steering.careful_gate if audit else self.steering.gate
 
     @property
     def calibration_path(self) -> str:
-        return str(Path(self.settings.calibration).absolute())
+        return self.settings.calibration and str(Path(self.settings.calibration).absolute())
 
     @property
     def max_steps(self) -> int:
@@ -87,22 +117,29 @@ class Configuration:
     def conditions(self, max_steps: int, fingerprint: str = "") -> Conditions:
         """Those of an episode. `fingerprint` is the model's name, where only its scores give one."""
         model = policy_conditions(self.policy) if self.policy else Conditions()
-        asking = Conditions(answers="step", stuck_asks=False, pacing_asks=0, steered=False)
+        asking = Conditions(answers="step", stuck_asks=False, pacing_asks=0, steered=self.steering is not None)
         named = self.gate.conditions(max_steps, self.action_space or None, fingerprint or self.fingerprint or None)
         return model | asking | named
 
     def guarantee(self, max_steps: int, fingerprint: str = "") -> str:
         live = self.conditions(max_steps, fingerprint)
-        left = self.gate.guarantee(live, self.settings.allow_other_policy)
-        if live.policy is None and left.kind != "none":
+        left = (self.steering or self.gate).guarantee(live, self.settings.allow_other_policy)
+        if live.policy is None and left.kind != "none" and self.settings.calibration:
             return f"{left.statement} This assumes that the unnamed policy is the one that was calibrated."
         return left.statement
 
 
 def _read_calibration(settings: NavigatorParameters) -> Calibration:
-    if not settings.calibration:
-        raise InputError("the parameter 'calibration' must name a file from `askwise calibrate`.")
-    return Calibration.load(settings.calibration)
+    if settings.calibration:
+        return Calibration.load(settings.calibration)
+    if not settings.target_success:
+        raise InputError(
+            "the parameter 'calibration' must name a file from `askwise calibrate`. To start without one, set "
+            "'target_success'."
+        )
+    if settings.tau >= 0:
+        raise InputError("the parameter 'tau' counts the actions in a set, and needs a 'calibration'.")
+    return cold_gate().calibration
 
 
 def _gate(settings: NavigatorParameters, calibration: Calibration) -> Gate:

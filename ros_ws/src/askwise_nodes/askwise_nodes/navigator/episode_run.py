@@ -53,7 +53,7 @@ class EpisodeRun:
         self, wiring: Wiring, configuration: Configuration, policy: PolicyLink, goal: Any, audit: bool
     ) -> None:
         self._wiring, self._configuration, self._policy, self._goal = wiring, configuration, policy, goal
-        self._settings, wish, gate = configuration.settings, goal.request, configuration.gate
+        self._settings, wish, gate = configuration.settings, goal.request, configuration.episode_gate(audit)
         max_steps = wish.max_steps or configuration.max_steps
         self.info = msg.RunInfo(
             run_id=str(uuid.uuid4()),
@@ -115,7 +115,7 @@ class EpisodeRun:
         """Neither the asking nor the loss of the guarantee is undone within an episode."""
         if status.ask_always:
             self.navigation.always_ask = self.info.ask_always = True
-        if status.alarm or status.ask_always:
+        if (status.alarm or status.ask_always) and not self._configuration.steering:
             self._drifted = True
             self.info.guarantee = "No guarantee: the drift monitor finds these episodes unlike the calibration's."
 

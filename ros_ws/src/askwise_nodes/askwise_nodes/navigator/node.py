@@ -19,7 +19,9 @@ from askwise_nodes.navigator.events import Events
 from askwise_nodes.navigator.help_desk import HelpDesk
 from askwise_nodes.navigator.markers import Markers
 from askwise_nodes.navigator.policy_link import ExternalPolicy, LocalPolicy, PolicyLink
+from askwise_nodes.navigator.steering_link import SteeringLink
 from askwise_nodes.navigator.tally import Tally
+from askwise_nodes.navigator.verdicts import Verdicts
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.clocks import running_clock
 from askwise_nodes.plumbing.diagnostics import Health, publish_diagnostics
@@ -54,6 +56,8 @@ class Navigator(LifecycleNode):
             motions=MotionLink(self),
         )
         self._events, self._tally, self._markers = Events(self), Tally(), Markers(self)
+        self._steering = SteeringLink(self)
+        self._verdicts = Verdicts(self, self._steering)
         self._heartbeat = self.create_publisher(msg.Heartbeat, "heartbeat", qos.HEARTBEAT)
         self.create_subscription(msg.Observation, "observation", self._on_observation, qos.EXCHANGE)
         self.create_subscription(String, "observation_outdated", self._on_outdated, qos.EXCHANGE)
@@ -76,13 +80,14 @@ class Navigator(LifecycleNode):
 
     def on_configure(self, _: Any) -> TransitionCallbackReturn:
         try:
-            configuration = Configuration.load(self._settings)
+            configuration = Configuration.load(self._settings, self.get_namespace())
         except Exception as error:  # rclpy would swallow it
             self._trouble = str(error) if isinstance(error, InputError) else repr(error)
             self.get_logger().error(f"not configured: {self._trouble}")
             return _REFUSED
         self._policy = LocalPolicy(self, configuration.policy) if configuration.policy else ExternalPolicy(self)
         self._configuration, self._trouble = configuration, ""
+        self._steering.follow(configuration.steering)
         self.get_logger().info(f"ready on {configuration.provider}. {configuration.guarantee(configuration.max_steps)}")
         return _DONE
 
@@ -98,6 +103,7 @@ class Navigator(LifecycleNode):
         if self._policy:
             self._policy.close()
         self._configuration = self._policy = None
+        self._steering.follow(None)
         return _DONE
 
     def on_shutdown(self, state: Any) -> TransitionCallbackReturn:
@@ -127,7 +133,8 @@ class Navigator(LifecycleNode):
         if self._configuration:
             if fixed := changed.intersection(POLICY_PARAMETERS):
                 raise InputError(f"'{min(fixed)}' is read when configuring. Deactivate and clean up first.")
-            self._configuration = self._configuration.changed(settings, reread="calibration" in changed)
+            self._configuration = self._configuration.changed(settings, "calibration" in changed, self.get_namespace())
+            self._steering.follow(self._configuration.steering)
             self.get_logger().info(f"changed. {self._configuration.guarantee(self._configuration.max_steps)}")
         if "audit_seed" in changed:
             self._audits = _lottery(settings.audit_seed)
@@ -165,7 +172,8 @@ class Navigator(LifecycleNode):
             return Navigate.Result(outcome=msg.Outcome(code=msg.Outcome.CANCELLED, message="the navigator is inactive"))
         audit = self._audits.random() < self._settings.audit_share
         run = self._run = EpisodeRun(self._wiring, self._configuration, self._policy, handle, audit)
-        run.navigation.subscribers += [partial(one, run) for one in (self._events, self._tally, self._markers)]
+        subscribers = (self._steering, self._verdicts, self._events, self._tally, self._markers)
+        run.navigation.subscribers += [partial(one, run) for one in subscribers]
         run.on_drift(self._drift)
         run.begin()
         return Navigate.Result(
@@ -221,6 +229,8 @@ class Navigator(LifecycleNode):
         }
         if not self._active:
             return Health("WARN", "inactive", values)
+        if self._steering.warning:
+            return Health("WARN", self._steering.warning, values)
         if self._run:
             return Health("OK", self._run.navigation.phase.name.lower(), values)
         return Health("WARN", f"stopped: {self._trouble}", values) if self._trouble else Health("OK", "idle", values)

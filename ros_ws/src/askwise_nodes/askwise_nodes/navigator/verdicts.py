@@ -1,0 +1,41 @@
+"""The navigator's side of "Did it arrive?"."""
+
+from collections import OrderedDict
+
+from askwise_msgs.msg import Verdict
+from askwise_msgs.srv import GiveVerdict
+from rclpy.node import Node
+
+from askwise_nodes.navigator.episode_run import EpisodeRun
+from askwise_nodes.navigator.steering_link import SteeringLink
+from askwise_nodes.plumbing import qos
+from askwise_robot.episode import Event
+
+_REMEMBERED = 1000  # episodes. Steering remembers all of its own
+
+
+class Verdicts:
+    def __init__(self, node: Node, steering: SteeringLink) -> None:
+        self._clock, self._steering = node.get_clock(), steering
+        self._taken_over: OrderedDict[str, bool] = OrderedDict()  # of the episodes that have ended
+        self._publisher = node.create_publisher(Verdict, "verdicts", qos.RECORD)
+        node.create_service(GiveVerdict, "give_verdict", self._on_call)
+
+    def __call__(self, run: EpisodeRun, event: Event) -> None:
+        if event == "ended":
+            self._taken_over[run.info.run_id] = getattr(run.navigation, "taken_over", False)
+            if len(self._taken_over) > _REMEMBERED:
+                self._taken_over.popitem(last=False)
+
+    def _on_call(self, call: GiveVerdict.Request, reply: GiveVerdict.Response) -> GiveVerdict.Response:
+        verdict = call.verdict
+        run_id = verdict.run_id = verdict.run_id or next(reversed(self._taken_over), "")
+        reply.accepted = self._steering.verdict(run_id, verdict.arrived) or run_id in self._taken_over
+        if reply.accepted:
+            verdict.header.stamp, verdict.taken_over = self._clock.now().to_msg(), self._taken_over.get(run_id, False)
+            self._publisher.publish(verdict)
+        elif run_id:
+            reply.reason = f"run {run_id!r} is not an episode that this navigator knows to have ended."
+        else:
+            reply.reason = "no episode has ended since this navigator started. Name an earlier one by its run_id."
+        return reply
