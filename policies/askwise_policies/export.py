@@ -1,7 +1,9 @@
 """A torch module as a policy bundle."""
 
+import copy
 import inspect
 import logging
+import re
 import shutil
 import tempfile
 import warnings
@@ -44,7 +46,8 @@ def export_bundle(
     The arguments of `module.forward` are named after sources (docs/policies.md), after the keys of `state`,
     or after the keys of the dict that an optional `module.encode` returns once an episode. `forward` returns
     the logits, or the logits and a dict of the next state. Text needs a `vocabulary` of words that starts
-    with <pad> and <unk>, or a Hugging Face `tokenizer_file`.
+    with <pad> and <unk>, or a Hugging Face `tokenizer_file`. The module is left as it is. One that is on a GPU or in
+    bfloat16 is exported from a copy on the CPU, in float32.
     """
     import_extra("onnxscript", "train")
     target = Path(bundle).resolve()
@@ -75,7 +78,7 @@ def export_bundle(
             elif vocabulary:
                 write_text(draft / "vocabulary.txt", "\n".join(vocabulary) + "\n")
             try:
-                _export_models(module.eval(), draft, manifest)
+                _export_portably(module.eval(), draft, manifest)
             finally:
                 for part, training in modes:
                     part.training = training
@@ -91,6 +94,37 @@ def _move_into_place(draft: Path, target: Path, aside: Path) -> None:
         )
         target.rename(aside)
     draft.rename(target)
+
+
+def _on_cpu(module: torch.nn.Module, widened: tuple[torch.dtype, ...]) -> torch.nn.Module:
+    """A copy if any tensor must change. Each is copied straight to the CPU, as a GPU may have no room for a second."""
+    changed: dict[int, Any] = {}
+    for part in module.modules():
+        for tensor in (*part.parameters(recurse=False), *part.buffers(recurse=False), *vars(part).values()):
+            if isinstance(tensor, torch.Tensor) and (tensor.device.type != "cpu" or tensor.dtype in widened):
+                moved = tensor.detach().to("cpu", torch.float32 if tensor.dtype in widened else tensor.dtype)
+                changed[id(tensor)] = (
+                    torch.nn.Parameter(moved, False) if isinstance(tensor, torch.nn.Parameter) else moved
+                )
+    return copy.deepcopy(module, changed) if changed else module
+
+
+def _export_portably(module: torch.nn.Module, draft: Path, manifest: Manifest) -> None:
+    """float16 is kept where the module casts its own inputs, which come as float32."""
+    tried = None
+    for widened in ((torch.bfloat16,), (torch.bfloat16, torch.float16)):
+        if tried is not None and not any(one.dtype == torch.float16 for one in module.parameters()):
+            break
+        try:
+            return _export_models(_on_cpu(module, widened), draft, manifest)
+        except (RuntimeError, AssertionError) as error:
+            if not re.search("dtype|Half|BFloat16|device|CUDA", str(error)):
+                raise
+            tried = error
+    raise InputError(
+        f"the module does not run on the CPU with float32 inputs ({tried}). Let it take its type and device from its "
+        "weights, as in `x.to(self.weight)`, and name neither."
+    ) from tried
 
 
 class _Flat(torch.nn.Module):
@@ -142,7 +176,7 @@ def _export_models(module: Any, draft: Path, manifest: Manifest) -> None:
         observed = {name: torch.from_numpy(value) for name, value in inputs.observations(batch, sources).items()}
         arguments = _arguments(module.forward, observed | carried)
         outputs = step(arguments)
-        expected.append(outputs[manifest.logits].numpy())
+        expected.append(outputs[manifest.logits].float().numpy())
         carried |= {state.input: outputs[state.output].clone() for state in manifest.state}
     assert manifest.step
     _trace(module, step, arguments, draft, manifest.step, manifest)

@@ -44,6 +44,9 @@ class Policy(ABC):
     @abstractmethod
     def infer(self, state: Any, observation: Observation) -> Inference: ...
 
+    def check_instructions(self, instructions: Sequence[str]) -> None:  # noqa: B027
+        """Called before a run, to warn once of what the model would lose of these, such as their ends."""
+
     def reset_batch(self, instructions: Sequence[str]) -> list[Any]:
         return [self.reset(instruction) for instruction in instructions]
 

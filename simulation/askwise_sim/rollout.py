@@ -87,7 +87,11 @@ def run_episodes(
     check_action_space(world, policy)
     if driving.gate:
         driving.gate.guarantee(driving.conditions(world, policy), driving.allow_other_policy)
-    episodes, limit = world.episodes if episodes is None else episodes, driving.max_steps or world.max_steps
+    episodes, limit = (
+        world.usable(world.episodes) if episodes is None else episodes,
+        driving.max_steps or world.max_steps,
+    )
+    policy.check_instructions([episode.instruction for episode in episodes])
     for batch in world.batches(episodes, batch_size if policy.forks else 1):
         states = policy.reset_batch([episode.instruction for episode in batch])
         cores = [Navigation(s, driving.gate, limit, always_ask=driving.driver == "teacher") for s in states]

@@ -1,7 +1,7 @@
 """`askwise policy check`, `serve`, `train` and `export`."""
 
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +10,7 @@ from typer import Argument, Option, Typer
 from askwise.errors import InputError, import_extra
 from askwise_cli import options
 from askwise_cli.output import print_result, protect_inputs
-from askwise_cli.world_options import takes_world
+from askwise_cli.world_options import policy_for, takes_world
 
 if TYPE_CHECKING:
     from askwise_sim import WorldSpec
@@ -23,16 +23,53 @@ app = Typer(
 
 
 @app.command()
+@takes_world(split="test")
 def check(
+    spec: "WorldSpec",
     bundle: Annotated[str, Argument(help="The bundle's folder, or the URL of its server.")],
     device: options.Device = "auto",
     threads: options.Threads = 1,
+    calibration: Annotated[
+        Path | None, Option(help="Count the decisions that the device changes, in a world or in --rollouts.")
+    ] = None,
+    rollouts: Annotated[
+        Path | None, Option(help="In place of a world: count the steps that the difference in logits could change.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Validate a bundle on made-up observations, and time it."""
+    """Validate a bundle on made-up observations, and time it. On a GPU, also compare it with the CPU."""
+    from askwise import Gate
+    from askwise.rollouts.reading import read_pieces
     from askwise_policies.bundles.check import check_bundle
+    from askwise_policies.bundles.devices import within_reach
+    from askwise_sim.twins import changed_decisions
 
-    print_result({"valid": True, **vars(check_bundle(bundle, device, threads))}, as_json)
+    world = bool(spec.houses or spec.episodes)
+    if bool(calibration) != world + bool(rollouts):
+        raise InputError("to count changed decisions, give --calibration with either a world or --rollouts.")
+    gate = Gate.load(calibration) if calibration else None
+    found = check_bundle(bundle, device, threads)
+    result = {"valid": True, **vars(found)}
+    if gate and rollouts:
+        changes = within_reach(gate, read_pieces(rollouts), found.largest_logit_difference or 0.0)
+    elif gate:
+        spec, policy = policy_for(spec, bundle, device, threads)
+        with closing(spec.open()) as opened:
+            changes = changed_decisions(opened, policy_for(spec, bundle, "cpu", threads)[1], policy, gate)
+    if gate:
+        result |= {
+            "largest_logit_difference": max(changes.largest_logit_difference, found.largest_logit_difference or 0.0),
+            "decisions": changes.decisions,
+            "changed_decision_share": changes.changed / changes.decisions,
+            "changed_decisions_are": "estimated from the largest difference" if rollouts else "counted",
+        }
+    if not as_json:
+        result = {name: value for name, value in result.items() if value is not None}
+        if (nodes := found.nodes_on_cpu) is not None:
+            result["nodes_on_cpu"] = ", ".join(f"{count} {name}" for name, count in nodes.items()) or "none"
+        if "largest_logit_difference" in result:
+            result["largest_logit_difference"] = f"{result['largest_logit_difference']:.3g}"
+    print_result(result, as_json)
 
 
 @app.command()

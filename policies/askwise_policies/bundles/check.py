@@ -3,13 +3,14 @@
 import statistics
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from askwise.distribution import as_row, from_logits
 from askwise.errors import InputError
 from askwise.io.files import PathLike
+from askwise_policies.bundles.devices import nodes_on_cpu, probe_difference
 from askwise_policies.bundles.loading import load_policy, read_manifest
 from askwise_policies.bundles.probes import INSTRUCTIONS, probe_episodes
 from askwise_policies.bundles.sessions import Device
@@ -28,6 +29,10 @@ class BundleCheck:
     first_step_ms: float
     encode_ms: float  # the medians of warm runs
     step_ms: float
+    precision: str | None = None
+    cpu_step_ms: float | None = None  # these three compare a GPU with the CPU
+    largest_logit_difference: float | None = None
+    nodes_on_cpu: dict[str, int] | None = None  # by operator
 
 
 def _probabilities(policy: Policy, rows: Sequence[int], steps: list[list[Observation]]) -> list[list[np.ndarray]]:
@@ -81,11 +86,26 @@ def check_bundle(bundle: PathLike, device: Device = "auto", threads: int = 1, re
             "would not fit the robot. Let no padded candidate, and no other row of the batch, affect the logits."
         )
     state = policy.reset(INSTRUCTIONS[0])
-    return BundleCheck(
+    found = BundleCheck(
         policy.fingerprint,
         policy.provider,
         policy.action_space,
         first,
         _milliseconds(lambda: policy.reset(INSTRUCTIONS[0]), repeats),
         _milliseconds(lambda: policy.infer(state, steps[0][0]), repeats),
+        policy.precision,
+    )
+    if manifest.step:
+        compared = policy.provider != "CPUExecutionProvider"
+    else:  # a server chooses its own device, and only its code knows what a policy does with `auto`
+        compared = bool(manifest.entry_point) and device not in ("auto", "cpu")
+    if not compared:
+        return found
+    reference = load_policy(bundle, "cpu", threads)
+    start = reference.reset(INSTRUCTIONS[0])
+    return replace(
+        found,
+        cpu_step_ms=_milliseconds(lambda: reference.infer(start, steps[0][0]), repeats),
+        largest_logit_difference=probe_difference(policy, reference, steps),
+        nodes_on_cpu=nodes_on_cpu(bundle, device) if manifest.step else None,
     )

@@ -14,7 +14,7 @@ from askwise_policies.bundles.tokenizer import Tokenizer
 from askwise_policies.geometry import Pose
 from askwise_policies.observation import STOP, Candidate, Observation, View
 
-INSTRUCTION_SOURCES = ("instruction_tokens", "instruction_mask")
+INSTRUCTION_SOURCES = ("instruction_tokens", "instruction_mask", "token_type_ids")
 _STILL = Pose()
 _CAPTION, _ANGLES, _ODOMETRY = attrgetter("caption"), attrgetter("heading", "elevation"), attrgetter("odometry")
 _Reader = Callable[["InputEncoder", Sequence[Any]], Any]
@@ -39,7 +39,8 @@ class InputEncoder:
         if self.tokenizer is None:
             return {}
         tokens = np.array([self.tokenizer.instruction(text) for text in texts])
-        return {"instruction_tokens": tokens, "instruction_mask": tokens != self.tokenizer.pad}
+        values = (tokens, tokens != self.tokenizer.pad, np.zeros_like(tokens))  # BERT's segments: there is one
+        return dict(zip(INSTRUCTION_SOURCES, values, strict=True))
 
     def observations(self, batch: Sequence[Observation], sources: Iterable[str]) -> dict[str, np.ndarray]:
         groups = {
@@ -75,7 +76,11 @@ class InputEncoder:
             return np.zeros(self.feature_size, dtype=np.float32)
         if item.features is None or item.features.shape != (self.feature_size,):
             found = "none" if item.features is None else f"shape {item.features.shape}"
-            raise InputError(f"the policy reads {self.feature_size} features a view, but is given {found}.")
+            longer = item.features is not None and item.features.size > self.feature_size
+            mend = f" If class logits follow the features in the file, give --feature-size {self.feature_size}."
+            raise InputError(
+                f"the policy reads {self.feature_size} features a view, but is given {found}.{mend * longer}"
+            )
         return item.features
 
     def _picture(self, picture: np.ndarray | None, what: str) -> np.ndarray:

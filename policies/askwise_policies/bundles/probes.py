@@ -28,8 +28,14 @@ def probe_episodes(manifest: Manifest, steps: int = 3) -> list[list[Observation]
     return batches
 
 
+def extreme_observations(manifest: Manifest, most: int) -> list[Observation]:
+    """With the fewest candidates and views, and with the `most`."""
+    fixed = _VLN_CE_ACTIONS if manifest.action_space == "vln-ce" else manifest.pad_candidates
+    return [_observation(manifest, fixed or count, 0, None, np.random.default_rng(0), count) for count in (1, most)]
+
+
 def _observation(
-    manifest: Manifest, count: int, step: int, before: Observation | None, rng: np.random.Generator
+    manifest: Manifest, count: int, step: int, before: Observation | None, rng: np.random.Generator, views: int = 8
 ) -> Observation:
     size = (manifest.images.height, manifest.images.width) if manifest.images else None
 
@@ -51,7 +57,8 @@ def _observation(
     return Observation(
         candidates=(*candidates, STOP),
         views=tuple(
-            View(index * math.pi / 4 - math.pi, 0.0, _CAPTIONS[index % 4], features(), picture()) for index in range(8)
+            View(index * math.pi / 4 - math.pi, 0.0, _CAPTIONS[index % 4], features(), picture())
+            for index in range(views)
         ),
         odometry=pose() if before else Pose(),
         step=step,

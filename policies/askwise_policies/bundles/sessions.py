@@ -1,6 +1,10 @@
 """ONNX Runtime sessions on the device that was asked for, or an error."""
 
+import io
+import json
+import mmap
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import redirect_stdout
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Literal
@@ -8,6 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from askwise.errors import InputError, import_extra, warn
+from askwise_policies.bundles.tensorrt import NO_PROFILE, Engine, without_tf32
 
 Device = Literal["auto", "cpu", "cuda", "tensorrt"]
 
@@ -26,74 +31,137 @@ def _runtime() -> Any:
     return import_extra("onnxruntime", "cpu")
 
 
-class Session:
-    """One model. Outputs can stay on the device, and be passed back in as inputs, without a copy."""
+def _operators(path: Path, *names: bytes) -> list[bool]:
+    """Whether the model has each. ONNX Runtime does not list them, and the file holds their names as plain text."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return [content.find(name) >= 0 for name in names]
 
-    def __init__(self, path: Path, device: Device = "auto", threads: int = 1) -> None:
+
+class Session:
+    """One model. On a GPU, outputs can stay there and be passed back in as inputs, without a copy."""
+
+    def __init__(
+        self,
+        path: Path,
+        device: Device = "auto",
+        threads: int = 1,
+        engine: Engine | None = None,
+        trace: Path | None = None,
+    ) -> None:
+        """`trace` is a folder for ONNX Runtime's record of the nodes that it runs."""
         if device != "auto" and device not in _PROVIDERS:
             raise InputError(f"device must be auto, cpu, cuda or tensorrt, not {device!r}.")
         if not path.is_file():
             raise InputError(f"{path}: the model file is missing.")
-        self.path = path
+        self.path, self._threads, self._engine, self._trace = path, threads, engine, trace
+        self._lossy: set[str] = set()  # the inputs that have been warned of
         runtime = _runtime()
         if device == "auto" and _CUDA in runtime.get_available_providers():
             try:
-                self._open(runtime, "cuda", threads)
+                self._open(runtime, "cuda")
                 return
             except InputError as error:
                 warn(f"device auto is using the CPU, because {error}", "cpu_fallback")
-        self._open(runtime, "cpu" if device == "auto" else device, threads)
+        self._open(runtime, "cpu" if device == "auto" else device)
 
-    def _open(self, runtime: Any, device: Device, threads: int) -> None:
+    def _open(self, runtime: Any, device: Device) -> None:
         wanted = _PROVIDERS[device][0]
         if wanted not in runtime.get_available_providers():
             raise InputError(
                 f"device {device} needs {wanted}, and this ONNX Runtime has only "
                 f"{', '.join(runtime.get_available_providers())}. Install the gpu extra in place of cpu."
             )
-        options = runtime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = threads, 4
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # or idle threads take whole cores
-        options.add_session_config_entry("session.inter_op.allow_spinning", "0")
-        if device != "cpu" and hasattr(runtime, "preload_dlls"):
-            runtime.preload_dlls()  # finds CUDA and cuDNN that were installed with pip
-        try:
-            self._session = runtime.InferenceSession(str(self.path), options, providers=_PROVIDERS[device])
-        except Exception as error:  # ONNX Runtime's errors share no base class
-            raise InputError(f"{self.path}: ONNX Runtime cannot load it: {error}") from None
+        exact = device != "tensorrt" or without_tf32()
+        with redirect_stdout(io.StringIO()) as printed:  # ONNX Runtime prints why a library did not load
+            if device != "cpu" and hasattr(runtime, "preload_dlls"):
+                runtime.preload_dlls()  # finds CUDA and cuDNN that were installed with pip
+            self._session = self._create(runtime, device, printed)
         self._session.disable_fallback()
         self.device: Device = device
         self.provider: str = self._session.get_providers()[0]
         if self.provider != wanted:
             raise InputError(
-                f"device {device} did not start: ONNX Runtime fell back to {self.provider}. "
-                "Check the GPU driver, and that CUDA, cuDNN and TensorRT match this ONNX Runtime."
+                f"device {device} did not start: ONNX Runtime fell back to {self.provider}. Check the GPU driver, "
+                f"and that CUDA, cuDNN and TensorRT match this ONNX Runtime. {printed.getvalue()}".strip()
             )
         self.input_shapes: dict[str, list[Any]] = {given.name: given.shape for given in self._session.get_inputs()}
         self.outputs: list[str] = [output.name for output in self._session.get_outputs()]
-        self._types = {given.name: _TYPES.get(given.type, given.type[7:-1]) for given in self._session.get_inputs()}
+        self.types = {given.name: _TYPES.get(given.type, given.type[7:-1]) for given in self._session.get_inputs()}
+        self.scales_by_batch, quantised = _operators(self.path, b"DynamicQuantize", b"QuantizeLinear")
+        half = any("float16" in one.type for one in (*self._session.get_inputs(), *self._session.get_outputs()))
+        self.precision = (
+            "int8" if quantised or self.scales_by_batch else "fp16" if half else "fp32" if exact else "tf32"
+        )
 
-    @property
-    def batches(self) -> bool:
-        """False for a model that was exported with a fixed batch size."""
-        return not any(shape and isinstance(shape[0], int) for shape in self.input_shapes.values())
+    def _create(self, runtime: Any, device: Device, printed: io.StringIO, profile: bool = True) -> Any:
+        options = runtime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = self._threads, 4
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # or idle threads take whole cores
+        options.add_session_config_entry("session.inter_op.allow_spinning", "0")
+        if self._trace:
+            options.enable_profiling, options.profile_file_prefix = True, str(self._trace / self.path.stem)
+        # TF32 keeps 10 bits of each product, which moves logits away from those that were calibrated.
+        settings = {_CUDA: {"use_tf32": "0"}, _TENSORRT: self._engine.options(profile) if self._engine else {}}
+        providers = [(name, settings.get(name, {})) for name in _PROVIDERS[device]]
+        try:
+            session, fault = runtime.InferenceSession(str(self.path), options, providers=providers), ""
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            session, fault = None, str(error)
+        if profile and NO_PROFILE in fault + printed.getvalue():
+            # The graph was cut into parts. Their ranges then come from the first runs, which the policy makes at once.
+            return self._create(runtime, device, printed, profile=False)
+        if session is None:
+            raise InputError(f"{self.path}: ONNX Runtime cannot load it: {fault} {printed.getvalue()}".strip())
+        return session
+
+    def traced_on_cpu(self) -> list[str]:
+        """Ends the trace. The operator of each node that the CPU has run."""
+        events = json.loads(Path(self._session.end_profiling()).read_text())
+        on_cpu = (event for event in events if event.get("args", {}).get("provider") == _CPU)
+        return list({event["name"]: event["args"]["op_name"] for event in on_cpu}.values())
+
+    def feed(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """In the types that the model declares."""
+        fed = {}
+        for name, dtype in self.types.items():
+            value = inputs[name]
+            if not isinstance(value, np.ndarray):
+                if _TYPES.get(kind := value.data_type(), kind[7:-1]) == dtype:
+                    fed[name] = value
+                    continue
+                value = value.numpy()
+            fed[name] = np.ascontiguousarray(value if value.dtype == dtype else self._cast(name, value, dtype))
+        return fed
+
+    def _cast(self, name: str, value: np.ndarray, dtype: str) -> np.ndarray:
+        whole = np.dtype(dtype).kind in "iu"
+        with np.errstate(all="ignore"):
+            cast = (value.round() if whole and value.dtype.kind == "f" else value).astype(dtype)
+            lost = np.abs(cast - value) > 0.01 if whole else np.isinf(cast) > np.isinf(value)
+        if name not in self._lossy and lost.any():
+            self._lossy.add(name)
+            warn(
+                f"{self.path}: its input {name!r} is {dtype}, which cannot hold {lost.sum()} of the {lost.size} values "
+                f"that it is given: {value[lost][0]:g} becomes {cast[lost][0]:g}. Export it with a wider type.",
+                "lossy_cast",
+            )
+        return cast
 
     def run(self, inputs: Mapping[str, Any], outputs: Sequence[str], on_device: Collection[str] = ()) -> dict[str, Any]:
-        """Outputs named in `on_device` come back as OrtValues, the rest as arrays."""
-        binding = self._session.io_binding()
-        arrays = []  # a binding borrows their memory
+        """On a GPU, outputs named in `on_device` come back as OrtValues. All others are arrays."""
         try:
-            for name, dtype in self._types.items():
-                value = inputs[name]
-                if isinstance(value, np.ndarray):
-                    arrays.append(np.ascontiguousarray(value, dtype=dtype))
-                    binding.bind_cpu_input(name, arrays[-1])
-                else:
-                    binding.bind_ortvalue_input(name, value)
+            fed = self.feed(inputs)  # a binding borrows its memory
+            if self.device == "cpu":
+                return dict(zip(outputs, self._session.run(outputs, fed), strict=True))
+            binding = self._session.io_binding()
+            for name, value in fed.items():
+                (binding.bind_cpu_input if isinstance(value, np.ndarray) else binding.bind_ortvalue_input)(name, value)
             for name in outputs:
-                binding.bind_output(name, "cuda" if name in on_device and self.device != "cpu" else "cpu")
+                binding.bind_output(name, "cuda" if name in on_device else "cpu")
             self._session.run_with_iobinding(binding)
             binding.synchronize_outputs()
+        except Warning:
+            raise
         except Exception as error:
             raise InputError(f"{self.path}: inference failed: {error}") from None
         results = zip(outputs, binding.get_outputs(), strict=True)

@@ -51,10 +51,11 @@ class OpenJob:
         spec, self._policy = job.load()
         self._world = world = spec.open()
         self._driving = driving = job.driving
-        self._episodes = episodes = chosen_episodes(list(world.episodes), job.limit, driving.oracle.seed)
+        self._episodes = episodes = world.usable(chosen_episodes(list(world.episodes), job.limit, driving.oracle.seed))
         if repeats := [name for name, count in Counter(e.id for e in episodes).items() if count > 1]:
             raise InputError(f"episode {repeats[0]} is listed twice. Give every episode its own name.")
         check_action_space(world, self._policy)
+        self._policy.check_instructions([episode.instruction for episode in episodes])
         conditions = driving.conditions(world, self._policy)
         edges = accumulate(map(len, world.batches(episodes, job.batch_size if self._policy.forks else 1)), initial=0)
         batches = [range(*ends) for ends in pairwise(edges)]
