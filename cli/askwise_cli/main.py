@@ -47,9 +47,15 @@ def main(arguments: list[str] | None = None) -> None:
         warnings.simplefilter("default", AskwiseWarning)
         warnings.showwarning = lambda message, *_, **__: print_message("warning", message)
         try:
-            app(arguments, prog_name="askwise")
+            try:
+                app(arguments, prog_name="askwise")
+            finally:
+                sys.stdout.flush()
         except InputError as error:
             print_message("error", error)
+            sys.exit(2)
+        except OSError as error:
+            print_message("error", f"{error.filename}: {error.strerror}." if error.filename else error)
             sys.exit(2)
         except MemoryError as error:
             print_message("error", f"out of memory. {error}".rstrip(". ") + ". Use less data, or a larger machine.")

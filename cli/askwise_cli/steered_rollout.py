@@ -22,7 +22,8 @@ def steered_rollout(
     spec, policy = job.load()
     with closing(spec.open()) as world:
         driving = job.driving
-        episodes = chosen_episodes(list(world.episodes), job.limit, driving.oracle.seed)
+        episodes = world.usable(chosen_episodes(list(world.episodes), job.limit, driving.oracle.seed))
+        policy.check_instructions([episode.instruction for episode in episodes])
         conditions = steered_conditions(world, policy, driving)
         runs = progress(run_steered(world, policy, steering, driving, episodes), len(episodes), "episodes")
         result: dict[str, Any] = record_runs(runs, conditions, output, trajectories)

@@ -33,6 +33,9 @@ def _world(
     graphs: Annotated[Path | None, Option(help="The folder of <scan>_connectivity.json files.")] = None,
     captions: Annotated[Path | None, Option(help="A folder of <scan>.json files with per-view captions.")] = None,
     features: Annotated[Path | None, Option(help="Per-view feature vectors: .tsv, .hdf5 or .npz.")] = None,
+    feature_size: Annotated[
+        int | None, Option(min=1, help="Keep only this many of each view's features, where class logits follow them.")
+    ] = None,
     habitat_python: Annotated[Path | None, Option(help="Run in Habitat, under this Python.")] = None,
     scenes: Annotated[Path | None, Option(help="Habitat: the folder in which each scene_id is found.")] = None,
     action_space: Annotated[

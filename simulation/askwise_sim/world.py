@@ -81,6 +81,10 @@ class World(ABC):
         """What a guarantee made here depends on: `world`, `scenes`, `look`, `teacher`, and `motion` if not ideal."""
         return self.described
 
+    def usable(self, episodes: Sequence[Episode]) -> Sequence[Episode]:
+        """Those that can be run. A world that leaves any out warns of each, with the cause."""
+        return episodes
+
     def batches(self, episodes: Sequence[Episode], size: int) -> Iterator[Sequence[Episode]]:
         """Cut episodes, in their order, into groups that may be under way at once."""
         size = size if self.side_by_side else 1

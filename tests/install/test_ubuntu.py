@@ -48,7 +48,7 @@ def test_the_documented_commands_install_it_and_so_does_a_git_url(tmp_path):
 
     active, listed = "source ~/askwise-venv/bin/activate; ", "pip show -f askwise | grep '^  ' | grep -v '\\.pyc$'"
     from_checkout = shell(active + listed, elsewhere, tmp_path)
-    again = f"pip install -q --force-reinstall --no-deps 'askwise @ git+file://{checkout}'; "
+    again = f"pip install -q --force-reinstall --no-deps git+file://{checkout}; "
     assert shell(active + again + listed, elsewhere, tmp_path) == from_checkout and "step.onnx" in from_checkout
     shutil.rmtree(checkout)
     summary = json.loads(shell(active + "askwise demo --episodes 40 --json", elsewhere, tmp_path))

@@ -10,6 +10,7 @@ from askwise.concepts.data import column, columns, expanded
 from askwise.concepts.model import ConceptModel
 from askwise.errors import InputError
 from askwise.io.files import PathLike, write_text
+from askwise.io.kinds import check_output_name
 from askwise.io.tables import read_table
 from askwise.io.text import spreadsheet_text
 
@@ -21,11 +22,13 @@ def input_columns(model: ConceptModel) -> tuple[str, ...]:
     return model.description.inputs
 
 
-def write_csv(path: PathLike, named: Mapping[str, Sequence[Any]]) -> None:
+def write_csv(path: PathLike, named: Mapping[str, Sequence[Any]] | Sequence[tuple[str, Sequence[Any]]]) -> None:
     """No cell is a formula, also to a spreadsheet that splits at semicolons or tabs."""
+    check_output_name(path, "CSV", ".csv")
+    names, cells = zip(*(named.items() if isinstance(named, Mapping) else named), strict=True)
     text = io.StringIO()
     plain, quoted = (csv.writer(text, lineterminator="\n", quoting=way) for way in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL))
-    for row in [list(named), *zip(*named.values(), strict=True)]:
+    for row in [names, *zip(*cells, strict=True)]:
         splits = any(isinstance(cell, str) and re.search("[;\t\r]", cell) for cell in row)
         (quoted if splits else plain).writerow(spreadsheet_text(c) if isinstance(c, str) else c for c in row)
     write_text(path, text.getvalue())
@@ -59,4 +62,4 @@ class PredictedTable:
         results = self.columns()
         if taken := [name for name in results if self.table.has(name)]:
             raise InputError(f"{self.table.source}: has a column '{taken[0]}', and so do the results. Rename it.")
-        write_csv(path, {name: self.table.as_typed(name) for name in self.table.columns} | results)
+        write_csv(path, [*self.table.whole(), *results.items()])

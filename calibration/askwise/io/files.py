@@ -19,6 +19,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSeriali
 from askwise.errors import InputError
 from askwise.io import limits
 from askwise.io.json_syntax import parse_json
+from askwise.io.kinds import check_is_text
 from askwise.io.text import as_name
 
 PathLike = str | os.PathLike[str]
@@ -121,7 +122,8 @@ def _check_line(line: str | bytes, number: int, path: PathLike) -> None:
 @contextmanager
 def open_text(path: PathLike) -> Iterator[IO[str]]:
     with open_bytes(path) as stream:
-        encoding = json.detect_encoding(cast(io.BufferedReader, stream).peek(4))
+        check_is_text(head := cast(io.BufferedReader, stream).peek(4), path)
+        encoding = json.detect_encoding(head)
         try:
             yield io.TextIOWrapper(stream, encoding=encoding)
         except UnicodeError:
@@ -181,7 +183,7 @@ def prepare_target(path: PathLike) -> None:
 def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
     """Write `path` whole or not at all. A name that ends in .gz is compressed."""
     target = Path(path)
-    draft = target.parent / f".{target.name}.{uuid.uuid4().hex[:8]}.part"
+    draft = target.parent / f".{target.name[:50]}.{uuid.uuid4().hex[:8]}.part"
     with cannot_write(path):
         prepare_target(path)
         try:

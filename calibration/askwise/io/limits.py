@@ -3,6 +3,7 @@
 MAX_LINE = 64 << 20  # characters in a line that is read on its own, or in a table's cell
 MAX_WHOLE = 4 << 30  # bytes in a file that is held in memory whole: one JSON value, or a table
 MAX_NESTING = 128  # levels of JSON; an expression takes two for each of its own
+MAX_FRAME_CELLS = 200_000_000  # of a Parquet or Arrow file, in which a repeated value costs no file size
 MAX_GAPS = 50_000_000  # cells that a table's rows leave out, which cost memory and no file size
 
 # Large files are real, so what is limited is how far a small one may grow.

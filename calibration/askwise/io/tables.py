@@ -1,4 +1,4 @@
-"""The one table reader: CSV in its many dialects, xlsx and JSON Lines, as people save them."""
+"""The one table reader: CSV in its many dialects, xlsx, JSON and Parquet, as people save them."""
 
 import csv
 import io
@@ -7,7 +7,7 @@ import re
 import unicodedata
 import zipfile
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from operator import length_hint
@@ -19,7 +19,9 @@ from askwise.errors import InputError, warn
 from askwise.io import limits
 from askwise.io.archives import check_archive
 from askwise.io.dates import DateError, seconds
-from askwise.io.files import PathLike, is_json, open_bytes, read_json_records, read_whole
+from askwise.io.files import PathLike, open_bytes, read_whole
+from askwise.io.frames import Records, holds_records, read_records
+from askwise.io.kinds import check_is_text
 from askwise.io.text import as_name
 
 _DELIMITERS = ",;\t|"
@@ -27,6 +29,7 @@ _HEADER_WITHIN = 50  # rows of titles and notes that may stand above the header
 _SHEET_ROWS = 1 << 20
 _FLAGS = dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y"), True)
 _FLAGS |= dict.fromkeys(("0", "0.0", "0,0", "false", "f", "no", "n"), False)
+_LONG_FLAG = re.compile(r"([01])\.0+(e\+00)?")
 _BLANKS = frozenset(("", "na", "n/a", "#n/a", "null", "none"))
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = {  # by decimal mark
@@ -42,12 +45,12 @@ _Rows = Iterable[tuple[int, list[str]]]
 
 
 def _key(name: str) -> str:
-    """Headers match whatever their case, spaces, hyphens and underscores."""
-    return re.sub(r"[\s_\-\ufeff]+", "", as_name(name)).casefold()
+    """Headers match whatever their case, spaces, hyphens and underscores, and the '# ' of NumPy's savetxt."""
+    return re.sub(r"^# |[\s_\-\ufeff]+", "", as_name(name)).casefold()
 
 
 def as_flag(cell: str) -> bool | None:
-    return _FLAGS.get(cell.lower())
+    return _FLAGS.get(cell.lower(), bool(int(found[1])) if (found := _LONG_FLAG.fullmatch(cell)) else None)
 
 
 def is_blank(cell: str) -> bool:
@@ -78,7 +81,6 @@ class Table:
     ) -> None:
         self.source, self._unit, self._delimiter = source, unit, delimiter
         self._header = [name.strip() for name in header]
-        self.columns = [name for name in self._header if name]
         # One flat list: a million row lists would keep the garbage collector busy for most of the reading.
         self._numbers = array("q")
         self._flat: list[str] = []
@@ -105,6 +107,30 @@ class Table:
 
     def __len__(self) -> int:
         return len(self._numbers)
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in self._header if name]
+
+    def rename(self, names: Mapping[str, str]) -> None:
+        """From old to new. Another column that has a new name already is set aside."""
+        renamed, taken = {self._index(old): new for old, new in names.items()}, {*map(_key, names.values())}
+        self._header = [renamed.get(n, "" if _key(old) in taken else old) for n, old in enumerate(self._header)]
+
+    def put(self, column: str, cells: list[str]) -> None:
+        """Replace a column, or add it."""
+        if not self.has(column):
+            width, flat = len(self._header), [""] * (len(self._flat) + len(self))
+            for index in range(width):
+                flat[index :: width + 1] = self._flat[index::width]
+            self._header, self._flat = [*self._header, column], flat
+        self._flat[self._index(column) :: len(self._header)] = cells
+
+    def whole(self) -> list[tuple[str, list[str]]]:
+        """Every column as typed, also one that has cells and no name, such as pandas' index."""
+        width = len(self._header)
+        columns = ((name, [*map(str.strip, self._flat[index::width])]) for index, name in enumerate(self._header))
+        return [(name, cells) for name, cells in columns if name or any(cells)]
 
     def place(self, row: int) -> str:
         return f"{self._unit} {self._numbers[row]}"
@@ -198,16 +224,19 @@ class Table:
         return [cell.replace(",", ".") for cell in cells]
 
 
-def read_table(path: PathLike, required: Sequence[str]) -> Table:
-    """Read a table. The `required` columns tell the header from any title above it, and the separator."""
-    if is_json(path):
-        table = _json_table(path)
+def read_table(path: PathLike, required: Sequence[str], likely: Sequence[str] = ()) -> Table:
+    """Read a table. The `required` and `likely` columns tell the header from any title above it, and the separator."""
+    if holds_records(path):
+        table = records_table(path, read_records(path))
     else:
         with open_bytes(path) as stream:
             content = read_whole(stream, path)
-        if content.startswith(b"\xd0\xcf\x11\xe0"):
-            raise InputError(f"{path}: is an old .xls workbook or an encrypted one. Save it as .xlsx or CSV.")
-        table = (_workbook_table if content.startswith(b"PK\x03\x04") else _text_table)(path, content, required)
+        # A workbook is a zip archive, and so are several things that are none.
+        if content.startswith(b"PK\x03\x04") and (b"xl/workbook" in content or b"[Content_Types]" in content):
+            table = _workbook_table(path, content, required, likely)
+        else:
+            check_is_text(content[:1024], path)
+            table = _text_table(path, content, [*required, *likely])
     for column in required:
         table._index(column)
     return table
@@ -238,8 +267,6 @@ def _text_table(path: PathLike, content: bytes, required: Sequence[str]) -> Tabl
     text = UnicodeDammit(content, user_encodings=[json.detect_encoding(content), "cp1252"]).unicode_markup or ""
     if text.startswith("version https://git-lfs"):
         raise InputError(f"{path}: is a Git LFS pointer. Fetch the file itself with git lfs pull.")
-    if content.startswith((b"PAR1", b"ARROW1")):
-        raise InputError(f"{path}: is a Parquet or Arrow file. Save it as CSV or JSON Lines.")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(f"{path}: is not a text table, as line {line} holds a NUL. Save it as CSV or .xlsx.")
@@ -266,6 +293,11 @@ def _text_table(path: PathLike, content: bytes, required: Sequence[str]) -> Tabl
     try:
         fits = {mark: _header_fit([*islice(rows(mark, trial=True), _HEADER_WITHIN)], required) for mark in _DELIMITERS}
         delimiter = max(fits, key=fits.__getitem__)
+        if not fits[delimiter][0] and fits[delimiter][1] < 2:  # NumPy's savetxt separates with spaces
+            stream = io.StringIO(text.removeprefix("# "), newline="")
+            if _header_fit([*islice(rows(" ", trial=True), 1)], required)[0] > 1:
+                return _under_header(path, rows(" "), required, "line", " ")
+            stream = io.StringIO(text, newline="")
         return _under_header(path, rows(delimiter), required, "line", delimiter)
     finally:
         csv.field_size_limit(usual)
@@ -287,7 +319,7 @@ def _sheet_rows(sheet: Any, path: PathLike) -> Iterator[tuple[int, list[str]]]:
                 yield number, texts
 
 
-def _workbook_table(path: PathLike, content: bytes, required: Sequence[str]) -> Table:
+def _workbook_table(path: PathLike, content: bytes, required: Sequence[str], likely: Sequence[str]) -> Table:
     import openpyxl
 
     try:
@@ -299,14 +331,16 @@ def _workbook_table(path: PathLike, content: bytes, required: Sequence[str]) -> 
         raise
     except Exception as error:  # a damaged one fails in zipfile, zlib, the XML parser or openpyxl
         raise InputError(f"{path}: is not a readable .xlsx workbook ({error}).") from None
-    fits = [_header_fit(rows, required)[0] for rows in sheets]
-    if required and fits.count(len(required)) > 1:
-        raise InputError(f"{path}: several sheets have the columns {', '.join(required)}. Keep one of them.")
-    return _under_header(path, sheets[fits.index(max(fits))] if sheets else [], required, "row", "")
+    wanted = [*required, *likely]
+    fits = [_header_fit(rows, wanted)[0] for rows in sheets]
+    if sheets and max(fits) >= max(len(required), 1) and fits.count(max(fits)) > 1:
+        columns = f"the columns {', '.join(required)}" if required else "such columns"
+        raise InputError(f"{path}: several sheets have {columns}. Keep one of them.")
+    return _under_header(path, sheets[fits.index(max(fits))] if sheets else [], wanted, "row", "")
 
 
-def _json_table(path: PathLike) -> Table:
-    records = list(read_json_records(path))
+def records_table(path: PathLike, given: Records) -> Table:
+    records = list(given)
     if not records:
         raise InputError(f"{path}: is empty.")
     for place, record in records:

@@ -4,17 +4,21 @@ import ast
 import json
 import math
 import re
+import shlex
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from askwise.errors import warn
 from askwise.io.tables import Table
 
 _BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "none")
 _WINNERS = dict.fromkeys(("a", "modela", "left", "leftvote", "awins", "a>b", "a>>b"), 1.0)
 _WINNERS |= dict.fromkeys(("b", "modelb", "right", "rightvote", "bwins", "b>a", "b>>a"), 0.0)
 _WINNERS |= dict.fromkeys(("tie", "tievote", "draw", "a=b", "tiebothbad", "bothbad", "bothbadvote", "bothgood"), 0.5)
+_WINNERS |= {"model1": 1.0, "x": 1.0, "winnerx": 1.0, "model2": 0.0, "y": 0.0, "winnery": 0.0}
+_WINNERS |= {"tieinconsistent": 0.5, "winnerdraw": 0.5}
 _NUMBERS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 
 Scores = np.ndarray | list[dict[str, float]]  # numbers, or rubrics: a score for each criterion
@@ -39,7 +43,8 @@ def read_votes(table: Table, column: str, sides: tuple[list[str], list[str]], a_
             raise table.fault(
                 row,
                 column,
-                f"{cell!r} is not a vote. Write model_a, model_b, tie, the winner's name, or a number from 0 to 1.",
+                f"{cell!r} is not a vote. Write model_a, model_b, tie, the winner's name, or a number from 0 to 1. "
+                f"If it means that there is no vote, give --missing={shlex.quote(cell)}.",
             )
         votes[row] = vote
     return votes
@@ -52,7 +57,7 @@ def _vote(cell: str, a_wins: int) -> float | None:
     try:
         number = float(_NUMBERS.get(text, text).replace(",", "."))
     except ValueError:
-        return _WINNERS.get(re.sub(r"[\s_\-()\[\]]", "", text))
+        return _WINNERS.get(re.sub(r"[\s_\-().\[\]]", "", text))
     return None if not 0 <= number <= 1 else number if a_wins else 1 - number
 
 
@@ -86,6 +91,25 @@ def read_scores(table: Table, column: str) -> Scores:
             cause = f'{cell[:60]!r} is not a rubric of numbers. Write it like {{"clarity": 8, "accuracy": 6.5}}.'
             raise table.fault(row, column, cause) from None
     return rubrics
+
+
+def check_failure_code(source: object, *columns: Scores) -> None:
+    """Warn of a whole number that lies apart from all other scores, as a code for "the judge failed" does."""
+    scores = np.concatenate(
+        [one if isinstance(one, np.ndarray) else [v for r in one for v in r.values()] for one in columns]
+    )
+    levels = np.unique(scores[~np.isnan(scores)]).tolist()
+    if len(levels) < 2 or {*levels} <= {-1, 0, 1}:
+        return
+    low = levels[0] < 0 <= levels[1] and levels[0].is_integer()
+    if low or (levels[-1] in (99, 999, 9999) and levels[-1] > 9 * levels[-2]):
+        code = levels.pop(0 if low else -1)
+        warn(
+            f"{source}: the score {code:g}, in {(scores == code).sum()} of {len(scores)} places, lies apart from the "
+            f"others, which run from {levels[0]:g} to {levels[-1]:g}. It is ranked as a real score. If it means that "
+            f"the judge failed, give --missing={code:g}.",
+            "failure_code",
+        )
 
 
 def _rubric(cell: str) -> dict[str, float]:

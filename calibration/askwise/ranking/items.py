@@ -8,7 +8,7 @@ from askwise.errors import InputError, warn
 from askwise.io.limits import MAX_BATTLES
 from askwise.io.tables import Table
 from askwise.ranking.battles import Battles, vote_by_sign
-from askwise.ranking.cells import first_column, of_family, read_lengths, read_scores, score_gaps
+from askwise.ranking.cells import check_failure_code, first_column, of_family, read_lengths, read_scores, score_gaps
 
 MODEL_COLUMNS = ("model", "system", "policy")
 ITEM_COLUMNS = ("item", "item_id", "question_id", "prompt_id", "episode")
@@ -44,7 +44,8 @@ def battles_from_items(
     item = item or [name for name in ITEM_COLUMNS if table.has(name)][:1]
     if not (model and score and item):
         raise InputError(
-            f"{source}: per-item scores need the columns model, item and score. It has {', '.join(table.columns)}."
+            f"{source}: per-item scores need the columns model, item and score. It has {', '.join(table.columns)}. "
+            "Name others with --column, as in --column score=rating."
         )
     models = table.texts(model)
     items = _unique_items(table, models, item)
@@ -52,6 +53,7 @@ def battles_from_items(
 
     def gaps(column: str) -> np.ndarray:
         scores = read_scores(table, column)
+        check_failure_code(source, scores)
         if isinstance(scores, np.ndarray):
             return scores[first] - scores[second]
         return score_gaps([scores[row] for row in first], [scores[row] for row in second])

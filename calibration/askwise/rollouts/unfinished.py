@@ -15,18 +15,13 @@ from filelock import lock_descriptor
 from askwise.errors import InputError, warn
 from askwise.io.appended import TornLines
 from askwise.io.files import PathLike, atomic_write, cannot_write, open_bytes, prepare_target, read_lines
+from askwise.io.kinds import check_output_name
 
 PARTIAL = ".partial"
-_OTHER_FORMATS = (
-    ".arrow", ".bz2", ".csv", ".db3", ".feather", ".h5", ".hdf5", ".mcap", ".npy", ".npz", ".parquet", ".pickle",
-    ".pkl", ".pt", ".pth", ".tsv", ".xlsx", ".xz", ".zip", ".zst",
-)  # fmt: skip
 
 
 def check_rollouts_name(path: PathLike) -> None:
-    suffix = Path(os.fspath(path).lower().removesuffix(".gz")).suffix
-    if suffix in _OTHER_FORMATS:
-        raise InputError(f"{path}: rollouts are written as JSON Lines, not as {suffix}. Name it .jsonl or .jsonl.gz.")
+    check_output_name(path, "JSON Lines", ".jsonl", ".json")
 
 
 def open_partial(partial: Path) -> IO[bytes]:

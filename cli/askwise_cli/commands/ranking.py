@@ -43,6 +43,13 @@ def rank(
     ] = False,
     item: Annotated[str | None, Option(help="Tables: the columns that identify an item, with commas.")] = None,
     judge: Annotated[str | None, Option(help="Tables: models whose names start with this are the judge's own.")] = None,
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="ROLE=NAME", help="Tables: read a column under another name, as in model_a=first. Repeatable."),
+    ] = None,
+    missing: Annotated[
+        list[str] | None, Option(help="Tables: a value that means no score or vote, as in --missing=-1. Repeatable.")
+    ] = None,
     metric: Annotated[str | None, Option(help="Rollouts: the metric that is the judge. [default: ndtw]")] = None,
     votes: Annotated[
         Path | None, Option(help="Rollouts: people's votes, as model_a, model_b, episode, winner.")
@@ -70,7 +77,7 @@ def rank(
     verdicts_a_wins = next(n for n in (judge_a_wins, a_wins, saved.judge_a_wins if saved else None, 1) if n is not None)
     a_wins = 1 if a_wins is None else a_wins
     if len(files) > 1 or is_rollouts(files[0]):
-        tabular = {"item": item, "judge": judge, "judge-a-wins": judge_a_wins}
+        tabular = {"item": item, "judge": judge, "judge-a-wins": judge_a_wins, "column": column, "missing": missing}
         _refuse(tabular | {"human-lower-is-better": human_lower_is_better}, "to a table, and not to rollouts")
         battles = battles_from_rollouts(
             files,
@@ -91,6 +98,8 @@ def rank(
             lower_is_better=lower_is_better,
             item=columns,
             judge=judge,
+            columns={role.strip(): name for role, _, name in (pair.partition("=") for pair in column or ())},
+            missing=missing or (),
         )
     if saved:
         _rate_new(saved, battles, alpha, seed, report, as_json)

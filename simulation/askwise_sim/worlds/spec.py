@@ -34,6 +34,7 @@ class WorldSpec:
     habitat_gpu: int = -1
     teacher: str | None = None  # shortest or reference; by default the reference where it is not the shortest way
     furniture: Path | None = None  # a folder of glTF models, for generated houses in Habitat
+    feature_size: int | None = None  # how many of each view's features are kept, from the first on
 
     def open(self) -> World:
         world = self._open()
@@ -46,6 +47,8 @@ class WorldSpec:
     def _open(self) -> World:
         if self.furniture and not (self.habitat_python and self.houses):
             raise InputError("--furniture is for generated houses in Habitat. Give --houses N and --habitat-python.")
+        if self.feature_size and not self.features:
+            raise InputError("--feature-size cuts the vectors of --features. Give that too.")
         if self.habitat_python:
             return self._in_habitat(self.habitat_python)
         if self.scenes or self.action_space not in (None, "graph"):
@@ -53,7 +56,7 @@ class WorldSpec:
         if self.houses and not (self.episodes or self.graphs or self.captions or self.features):
             return house_world(generate_houses(self.split, self.houses, self.routes, self.style))
         if self.episodes and self.graphs and not self.houses:
-            return GraphWorld.read(self.episodes, self.graphs, self.captions, self.features)
+            return GraphWorld.read(self.episodes, self.graphs, self.captions, self.features, self.feature_size)
         raise InputError("choose one world: --houses N, or --episodes FILE with --graphs DIR.")
 
     def _in_habitat(self, python: Path) -> World:

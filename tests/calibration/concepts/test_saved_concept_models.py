@@ -111,6 +111,12 @@ def test_show_and_predict_with_interventions(askwise, saved):
     assert predict("-o", "out.csv").code == 0
     rows = list(csv.DictReader(Path("out.csv").read_text().splitlines()))
     assert [(row["x"], row["prediction"]) for row in rows] == [("1,5", "5.0"), ("1,5", "1.5"), ("1,5", "")]
+    Path("indexed.csv").write_text(
+        "\n".join(f"{i};{row}" for i, row in zip(("", 7, 8, 9), Path("rows.csv").read_text().splitlines(), strict=True))
+    )
+    assert askwise("concepts", "predict", saved, "indexed.csv", "-o", "out.csv").code == 0
+    assert [row[""] for row in csv.DictReader(Path("out.csv").read_text().splitlines())] == ["7", "8", "9"]
+    predict("-o", "out.xlsx").refused("written as CSV")
     predict("--set", "c=1").refused("no concept 'c'", "a, b")
     predict("--set", "b=nan").refused("--set cannot read")
     predict("--correct", "a").refused("no column 'a'")

@@ -9,6 +9,7 @@ import pytest
 
 from askwise import InputError
 from askwise_policies import STOP, Candidate, Pose
+from askwise_policies.bundles.inputs import InputEncoder
 from askwise_sim import GraphWorld
 from askwise_sim.worlds.graph.submission import score_submission
 
@@ -123,3 +124,29 @@ def test_reverie_distances_agree_with_networkx(shared_data):
     assert world.start(episode).metrics()["nav_error"] == pytest.approx(
         nx.dijkstra_path_length(graph, episode.path[0], episode.path[-1])
     )
+
+
+@pytest.mark.parametrize("lines", [False, True])
+def test_episodes_that_are_already_split_and_trajectories_in_an_object(folder, lines):
+    (entry,) = json.loads((folder / "episodes.json").read_text())
+    del entry["instructions"]
+    entries = [entry | {"instr_id": name, "instruction": "go"} for name in ("7_0", "7_2")]
+    (folder / "episodes.json").write_text("\n".join(map(json.dumps, entries)) if lines else json.dumps(entries))
+    world, paths = GraphWorld.read(folder / "episodes.json", folder), folder / "paths.json"
+    given = [{"instr_id": "7_0", "trajectory": {"path": [["a"], ["b", "c"], ["e"]], "obj_heading": [0.1]}}]
+    paths.write_text(json.dumps([*given, {"instr_id": "7_2", "trajectory": ["a", "b"]}]))
+    scored = score_submission(paths, world)
+    assert (scored["success_rate"], scored["spl"], scored["length"]) == (0.5, 0.5, 7)
+    paths.write_text(json.dumps([{"instr_id": "7_0", "trajectory": "a b"}]))
+    with pytest.raises(InputError, match="must be a list of steps"):
+        score_submission(paths, world)
+
+
+def test_class_logits_after_the_features_can_be_cut_off(folder):
+    np.savez(folder / "f.npz", **{f"s_{name}": np.tile(np.arange(7.0), (36, 1)) for name in PLACES})
+    with pytest.raises(InputError, match="give --feature-size 3"):
+        InputEncoder(feature_size=3).observations(
+            [start(folder, features=folder / "f.npz").observe()], ["view_features"]
+        )
+    seen = start(folder, features=folder / "f.npz", feature_size=3).observe()
+    assert seen.candidates[0].features.tolist() == [0, 1, 2]

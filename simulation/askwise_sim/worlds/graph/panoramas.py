@@ -35,14 +35,19 @@ def read_captions(folder: PathLike, scenes: Collection[str]) -> Captions:
     return captions
 
 
-def read_features(path: PathLike, scenes: Collection[str]) -> Features:
-    """R2R's base64 .tsv, or an .hdf5 or .npz with a (views, size) array for each `<scene>_<viewpoint>`."""
+def read_features(path: PathLike, scenes: Collection[str], size: int | None = None) -> Features:
+    """R2R's base64 .tsv, or an .hdf5 or .npz with a (views, size) array for each `<scene>_<viewpoint>`.
+
+    `size` keeps the first so many of each view. HAMT's and DUET's files have 1,000 class logits after the features.
+    """
     read = _tsv_features if ".tsv" in Path(path).suffixes else _keyed_features
     features: Features = {}
     for scene, viewpoint, values in read(Path(path), scenes):
         if values.ndim != 2 or not values.size or not np.isfinite(values).all():
             raise InputError(f"{path}: {scene}_{viewpoint} must be a finite (views, size) array.")
-        features[scene, viewpoint] = values
+        if size and size > values.shape[1]:
+            raise InputError(f"{path}: has {values.shape[1]} features a view, so {size} cannot be kept.")
+        features[scene, viewpoint] = values[:, :size].copy() if size else values
     return features
 
 

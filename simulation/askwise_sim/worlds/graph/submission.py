@@ -51,7 +51,9 @@ def score_submission(path: PathLike, world: GraphWorld, allow_missing: bool = Fa
 
 def _walk(building: Building, trajectory: Any, start: str) -> list[int]:
     """A step is [viewpoint, heading, elevation], a viewpoint, or DUET's list of viewpoints. Turns drop out."""
-    steps = trajectory if isinstance(trajectory, list) else []
+    steps = trajectory.get("path") if isinstance(trajectory, dict) else trajectory  # DUET's form for SOON and REVERIE
+    if not isinstance(steps, list):
+        raise InputError("'trajectory' must be a list of steps, or an object with such a list as its 'path'.")
     names: list[str] = []
     for number, step in enumerate(steps):
         parts = step if isinstance(step, list) else [step]

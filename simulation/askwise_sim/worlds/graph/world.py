@@ -55,7 +55,12 @@ class GraphWorld(RoutedWorld):
 
     @classmethod
     def read(
-        cls, episodes: PathLike, graphs: PathLike, captions: PathLike | None = None, features: PathLike | None = None
+        cls,
+        episodes: PathLike,
+        graphs: PathLike,
+        captions: PathLike | None = None,
+        features: PathLike | None = None,
+        feature_size: int | None = None,
     ) -> "GraphWorld":
         """Open an R2R or REVERIE file with the connectivity folder, and captions or features."""
         listed = read_episodes(episodes)
@@ -64,7 +69,7 @@ class GraphWorld(RoutedWorld):
             listed,
             {scene: read_building(graphs, scene) for scene in scenes},
             read_captions(captions, scenes) if captions else None,
-            read_features(features, scenes) if features else None,
+            read_features(features, scenes, feature_size) if features else None,
         )
 
     def conditions(self) -> Conditions:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from askwise.conditions import Conditions
-from askwise.errors import InputError
+from askwise.errors import InputError, warn
 from askwise.io.files import PathLike
 from askwise_policies import Candidate, Observation
 from askwise_policies.geometry import Pose, compose, wrap_angle
@@ -21,7 +21,9 @@ from askwise_robot.perception.sensors import Sight
 from askwise_sim.metrics import path_metrics
 from askwise_sim.world import Body, Episode, Trip
 from askwise_sim.worlds.habitat.episodes import HabitatEpisode, Point
+from askwise_sim.worlds.habitat.obstacles import on_floor, why_unwalkable
 from askwise_sim.worlds.habitat.process import HabitatProcess, Rig, to_habitat
+from askwise_sim.worlds.habitat.scenes import HouseScenes
 from askwise_sim.worlds.habitat.teachers import right_steps, right_waypoints
 from askwise_sim.worlds.reference import Detour, RoutedWorld, advance
 
@@ -81,6 +83,24 @@ class HabitatWorld(RoutedWorld):
             if shortest is not None and length > shortest + episode.radius:
                 yield Detour(episode.route, length, shortest)
 
+    def usable(self, episodes: Sequence[Episode]) -> Sequence[Episode]:
+        if isinstance(self._scenes, HouseScenes):  # their routes are planned around the furniture
+            return episodes
+        kept, causes = [], dict[str, list[str]]()
+        for episode in episodes:
+            assert isinstance(episode, HabitatEpisode)
+            if cause := why_unwalkable(self.enter(episode), episode):
+                causes.setdefault(cause, []).append(episode.id)
+            else:
+                kept.append(episode)
+        listed = " ".join(f"Episode {', '.join(names)}: {cause}." for cause, names in causes.items())
+        if causes and not kept:
+            raise InputError(f"no episode can be walked. Check that the scenes are theirs, and stand upright. {listed}")
+        if causes:
+            left_out = f"{len(episodes) - len(kept)} of {len(episodes)} episodes cannot be walked, and are left out."
+            warn(f"{left_out} {listed}", "unwalkable_episodes")
+        return kept
+
     def start(self, episode: Episode) -> "HabitatTrip":
         assert isinstance(episode, HabitatEpisode)
         return HabitatTrip(self, episode)
@@ -119,8 +139,8 @@ class HabitatTrip(Trip, Body):
         self._shortest = float(self._to_goal(starts)[0]) if len(starts) and len(self._goals) else math.inf
         if math.isinf(self._shortest):
             raise InputError(
-                f"episode {episode.id}: no walkable way joins its start and goal in {episode.scene_file}. "
-                "Check that the scene is the episode's, and that it stands upright."
+                f"episode {episode.id}: no walkable way joins its start and goal in {episode.scene_file}: "
+                f"{why_unwalkable(self._sim, episode)}."
             )
         self.pose = self._origin = Pose(*starts[0].tolist())._replace(yaw=wrap_angle(episode.yaw))
         self._corners = self._reachable(episode.corners[:-1] if follows else ())
@@ -134,9 +154,7 @@ class HabitatTrip(Trip, Body):
         return self._world.enter(self._episode)
 
     def _on_floor(self, points: Sequence[Point]) -> np.ndarray:
-        """The navigable places of those points that have one within a metre."""
-        snapped = self._sim.snap(points)
-        return np.asarray(snapped[np.linalg.norm(snapped - np.array(points), axis=1) < 1])  # false for NaN
+        return on_floor(self._sim, np.array(points))
 
     def _reachable(self, points: Sequence[Point]) -> np.ndarray:
         places = self._on_floor(points) if points else np.zeros((0, 3))

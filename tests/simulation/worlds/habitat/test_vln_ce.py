@@ -134,6 +134,17 @@ def test_the_teacher_finishes_real_episodes_on_strips_along_the_matterport_graph
             assert trip.metrics()["nav_error"] <= 0.5 and trip.metrics()["spl"] > 0.8
 
 
+def test_episodes_that_cannot_be_walked_are_listed_and_left_out(askwise, habitat_python, tmp_path):
+    write_strips(tmp_path / "hall.glb", [((0, 0, 0), (0, 5, 0)), ((1.3, 2, 0), (1.3, 2.5, 0)), ((6, 0, 0), (6, 5, 0))])
+    goals = {"fine": [0, 0, -5], "island": [1.3, 0, -2], "apart": [6, 0, -2], "void": [20, 0, 0]}
+    episodes = [EPISODE | {"episode_id": name, "goals": [{"position": goal}]} for name, goal in goals.items()]
+    run = ("rollout", "--habitat-python", habitat_python, "--scenes", ".", "--max-steps", 1, "--json", "--episodes")
+    finished = askwise(*run, write_episodes(tmp_path / "e.json.gz", *episodes))
+    assert finished.json()["episodes"] == 1 and "3 of 4 episodes cannot be walked" in finished.err
+    for said in ("island: the floor nearest its goal is cut off", "apart: its start and its goal", "void: no floor"):
+        assert said in finished.err
+
+
 def test_a_users_own_scene_and_what_can_be_wrong_with_it(habitat_python, tmp_path):
     far = EPISODE | {"episode_id": 8, "goals": [{"position": [9, 0, 9]}]}
     file = write_episodes(tmp_path / "own.json.gz", EPISODE, far, EPISODE | {"episode_id": 9, "scene_id": "broken.glb"})

@@ -30,6 +30,7 @@ class SimulatorParameters(Parameters):
     graphs: str = Field("", description="The folder of connectivity graphs.")
     captions: str = Field("", description="A folder of per-view captions.")
     features: str = Field("", description="A file of per-view feature vectors.")
+    feature_size: int = Field(0, ge=0, description="Keep only this many of each view's features; 0 keeps all.")
     habitat_python: str = Field("", description="Run in Habitat, under this Python.")
     scenes: str = Field("", description="Habitat: the folder in which each scene_id is found.")
     action_space: str = Field("", description="Habitat: waypoints, the default, or vln-ce.")
