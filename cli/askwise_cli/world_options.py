@@ -41,9 +41,25 @@ def _world(
     action_space: Annotated[
         Literal["waypoints", "vln-ce"] | None, Option(help="Habitat: the candidates. [default: the policy's]")
     ] = None,
-    turn_degrees: Annotated[float, Option(help="Habitat: the VLN-CE turn; 30 for RxR.")] = 15.0,
+    turn_degrees: Annotated[float, Option(help="Habitat: the VLN-CE turn.")] = 15.0,
     habitat_gpu: Annotated[int, Option(min=-1, help="Habitat: the CUDA device that renders; -1 for none.")] = -1,
     furniture: Furniture = None,
+    teacher: Annotated[
+        Literal["shortest", "reference"] | None,
+        Option(help="The teacher's way. [default: the reference route, where that is not the shortest way]"),
+    ] = None,
+    gym: Annotated[str | None, Option(metavar="ID", help="World: a Gymnasium environment, as ID or MODULE:ID.")] = None,
+    seeds: Annotated[int, Option(min=0, max=10**7, help="Gymnasium: this many episodes, seeded by --split.")] = 0,
+    gym_success: Annotated[
+        Literal["info", "reward", "termination", "survival"],
+        Option(
+            help="Gymnasium: success is info's is_success, terminating with a reward or at all, or not terminating."
+        ),
+    ] = "info",
+    world: Annotated[str | None, Option(metavar="NAME", help="World: one that another package registers.")] = None,
+    world_option: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="Passed to that world. Repeatable.")
+    ] = None,
 ) -> None:
     """Only its signature is used. The names are `WorldSpec`'s."""
 
@@ -76,6 +92,8 @@ def policy_for(spec: "WorldSpec", bundle: str | None, device: "Device", threads:
 
     if bundle is None and spec.habitat_python and spec.action_space == "vln-ce":
         raise InputError("no policy for the four VLN-CE actions is shipped. Name yours with --policy.")
+    if bundle is None and spec.gym:
+        raise InputError("no policy for Gymnasium environments is shipped. Name yours with --policy.")
     if bundle is None and spec.episodes:
         warn("no --policy was given, so this runs the demo policy, which knows only generated houses.", "demo_policy")
     policy = load_policy(bundle or (HABITAT_BUNDLE if spec.habitat_python else DEMO_BUNDLE), device, threads)

@@ -7,9 +7,10 @@ from askwise_sim.rollout import Driving, Run, run_episodes
 from askwise_sim.steering import run_steered
 from askwise_sim.world import Episode, Trip, World
 from askwise_sim.worlds.graph.world import GraphWorld
+from askwise_sim.worlds.gym.world import GymWorld
 from askwise_sim.worlds.spec import WorldSpec
 
 __all__ = [
-    "Driving", "Episode", "GraphWorld", "Oracle", "RouteSplit", "Run", "Trip", "World", "WorldSpec",
+    "Driving", "Episode", "GraphWorld", "GymWorld", "Oracle", "RouteSplit", "Run", "Trip", "World", "WorldSpec",
     "as_rollouts", "certify", "record_runs", "run_episodes", "run_steered",
 ]  # fmt: skip

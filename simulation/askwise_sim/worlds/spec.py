@@ -1,5 +1,6 @@
 """A description from which a world is opened, shared by the command line and the simulator node."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,12 +8,14 @@ from askwise.conditions import Conditions
 from askwise.errors import InputError
 from askwise_sim.world import World
 from askwise_sim.worlds.graph.world import GraphWorld
+from askwise_sim.worlds.gym.world import GymSuccess, GymWorld, split_seeds
 from askwise_sim.worlds.habitat.episodes import house_episodes, read_episodes
 from askwise_sim.worlds.habitat.scenes import HouseScenes, SceneFolder
 from askwise_sim.worlds.habitat.world import HabitatWorld
 from askwise_sim.worlds.houses.generate import generate_houses, house_world
 from askwise_sim.worlds.houses.models import FurnitureModels
 from askwise_sim.worlds.reference import RoutedWorld
+from askwise_sim.worlds.registered import open_registered
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,11 @@ class WorldSpec:
     teacher: str | None = None  # shortest or reference; by default the reference where it is not the shortest way
     furniture: Path | None = None  # a folder of glTF models, for generated houses in Habitat
     feature_size: int | None = None  # how many of each view's features are kept, from the first on
+    gym: str | None = None  # a Gymnasium id, of which `seeds` episodes are run
+    seeds: int = 0
+    gym_success: GymSuccess = "info"
+    world: str | None = None  # an entry point in the group askwise.worlds
+    world_option: Sequence[str] | None = None  # its keywords, each as KEY=VALUE
 
     def open(self) -> World:
         world = self._open()
@@ -45,6 +53,19 @@ class WorldSpec:
         return world
 
     def _open(self) -> World:
+        ours = self.houses or self.episodes or self.graphs or self.habitat_python
+        if sum(map(bool, (ours, self.gym, self.world))) > 1:
+            raise InputError("choose one world: --gym and --world take no houses, episodes or Habitat, nor each other.")
+        if (self.seeds or self.gym_success != "info") and not self.gym:
+            raise InputError("--seeds or --gym-success needs --gym ID.")
+        if self.world_option and not self.world:
+            raise InputError("--world-option needs --world NAME.")
+        if self.world:
+            return open_registered(self.world, self.split, self.world_option or ())
+        if self.gym:
+            if not self.seeds:
+                raise InputError("--gym needs --seeds N, the number of episodes.")
+            return GymWorld(self.gym, split_seeds(self.split, self.seeds), self.gym_success)
         if self.furniture and not (self.habitat_python and self.houses):
             raise InputError("--furniture is for generated houses in Habitat. Give --houses N and --habitat-python.")
         if self.feature_size and not self.features:
@@ -57,7 +78,7 @@ class WorldSpec:
             return house_world(generate_houses(self.split, self.houses, self.routes, self.style))
         if self.episodes and self.graphs and not self.houses:
             return GraphWorld.read(self.episodes, self.graphs, self.captions, self.features, self.feature_size)
-        raise InputError("choose one world: --houses N, or --episodes FILE with --graphs DIR.")
+        raise InputError("choose one world: --houses N, or --episodes FILE with --graphs DIR, or --gym ID.")
 
     def _in_habitat(self, python: Path) -> World:
         if self.graphs or self.captions or self.features:
