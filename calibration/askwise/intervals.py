@@ -33,3 +33,17 @@ def mean_interval(totals: np.ndarray, counts: np.ndarray, groups: np.ndarray, le
     mean, variance, size = _ratio(totals, counts, groups)
     margin = float(stdtrit(size - 1, 0.975) * np.sqrt(variance)) if size > 1 else np.inf
     return max(mean - margin, least), mean + margin
+
+
+def paired_interval(one: np.ndarray, other: np.ndarray, share: bool) -> tuple[float, Interval]:
+    """The difference of two ratios of sums, by the delta method. Each has totals and counts, with a column a group."""
+    ratios = [totals.sum() / counts.sum() for totals, counts in (one, other)]
+    gap, size = float(ratios[0] - ratios[1]), one.shape[1]
+    residuals = (one[0] - ratios[0] * one[1]) / one[1].sum() - (other[0] - ratios[1] * other[1]) / other[1].sum()
+    variance = (residuals**2).sum() * size / max(size - 1, 1)
+    margin = float(stdtrit(size - 1, 0.975) * np.sqrt(variance)) if size > 1 else np.inf
+    if not share:
+        return gap, (gap - margin, gap + margin)
+    if variance < 1e-20:  # no group differs, which bounds only the share of those that might
+        margin = 1 - 0.025 ** (1 / size)
+    return gap, (max(gap - margin, -1.0), min(gap + margin, 1.0))

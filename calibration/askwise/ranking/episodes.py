@@ -20,7 +20,9 @@ from askwise.ranking.items import pairs_within
 from askwise.ranking.reading import SIDES, human_votes
 from askwise.rollouts.records import FORMAT, VERSION
 
-_LOWER_IS_BETTER = ("nav_error", "length")
+_LOWER_IS_BETTER = ("nav_error", "length", "asks")
+_HIGHER_IS_BETTER = ("success", "arrived", "oracle_success", "spl", "ndtw")
+_PRICED = re.compile(r"(\w+) *([-+]) *(\d*\.?\d+) *\*? *asks")
 _FAIR_CONDITIONS = ("driver", "max_steps")
 
 
@@ -50,6 +52,7 @@ def battles_from_rollouts(
 ) -> Battles:
     """Each file is one policy, named after the file. Any two meet on each episode, and `metric` is the judge.
 
+    A metric may be `asks`, or count them at a price, as in `success - 0.1 * asks`.
     The reference is either a table of people's `votes`, or a second metric that `simulate_votes` names.
     """
     if len(paths) < 2:
@@ -59,7 +62,8 @@ def battles_from_rollouts(
     if simulate_votes == metric:
         raise InputError(f"{metric} cannot be both the judge and the reference. Simulate the votes by another metric.")
     metrics = [metric, *([simulate_votes] if simulate_votes else [])]
-    results = [one for path, name in zip(paths, _names(paths), strict=True) for one in _read(path, name, metrics)]
+    names = policy_names(paths)
+    results = [one for path, name in zip(paths, names, strict=True) for one in _read(path, name, metrics)]
     _check_same_episodes(results, len(paths))
     first, second = pairs_within([result.episode for result in results], "the rollouts")
     values = np.array([result.metrics for result in results])
@@ -67,7 +71,7 @@ def battles_from_rollouts(
     gaps[np.abs(gaps) < 1e-9] = 0  # the same path, summed in another order
     human = None
     if simulate_votes:
-        human = vote_by_sign(gaps[:, 1] * (-1 if simulate_votes in _LOWER_IS_BETTER else 1))
+        human = vote_by_sign(gaps[:, 1] * (-1 if _lower_wins(simulate_votes) else 1))
     elif votes:
         keys = [(results[i].policy, results[j].policy, results[i].episode) for i, j in zip(first, second, strict=True)]
         human = _match_votes(votes, keys, a_wins)
@@ -79,13 +83,13 @@ def battles_from_rollouts(
         item=[results[row].route for row in first],
         positional=False,
         judge=metric,
-        lower_is_better=lower_is_better or metric in _LOWER_IS_BETTER,
+        lower_is_better=lower_is_better or _lower_wins(metric),
         simulated_votes=bool(simulate_votes),
         source=str(votes or "the rollouts"),
     )
 
 
-def _names(paths: Sequence[PathLike]) -> list[str]:
+def policy_names(paths: Sequence[PathLike]) -> list[str]:
     """The files' names, or their folders' where the files are all named alike."""
     stems = [re.sub(r"(\.(jsonl?|ndjson))?(\.gz)?$", "", Path(path).name, count=1) for path in paths]
     names = [Path(path).resolve().parent.name for path in paths] if len({*stems}) == 1 else stems
@@ -117,9 +121,31 @@ def _read(path: PathLike, policy: str, metrics: Sequence[str]) -> list[_Result]:
             episode if record.get("route") is None else as_name(record["route"]),
             as_name(record["instruction"]) if record.get("instruction") else None,
             json.dumps([conditions.get(name) for name in _FAIR_CONDITIONS]),
-            tuple(_metric(record["metrics"], name, where) for name in metrics),
+            tuple(_judged(record, name, where) for name in metrics),
         )
     return list(results.values())
+
+
+def _lower_wins(metric: str) -> bool:
+    if not (priced := _PRICED.fullmatch(metric)):
+        return metric in _LOWER_IS_BETTER
+    if priced[1] in (_LOWER_IS_BETTER if priced[2] == "-" else _HIGHER_IS_BETTER):
+        raise InputError(f"the metric {metric!r} would reward asking. Change its sign.")
+    return priced[2] == "+"
+
+
+def _judged(record: dict[str, Any], name: str, where: str) -> float:
+    if name in record["metrics"]:
+        return _metric(record["metrics"], name, where)
+    if priced := _PRICED.fullmatch(name):
+        price = float(priced[2] + priced[3])
+        return _judged(record, priced[1], where) + price * _judged(record, "asks", where)
+    if name != "asks":
+        return _metric(record["metrics"], name, where)
+    steps = record.get("steps")
+    if not isinstance(steps, list) or not all(isinstance(step, dict) and "asked" in step for step in steps):
+        raise InputError(f"{where}: its steps do not say whether they 'asked', so asks cannot be counted.")
+    return float(sum(bool(step["asked"]) for step in steps))
 
 
 def _metric(metrics: dict[str, Any], name: str, where: str) -> float:

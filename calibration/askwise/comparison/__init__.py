@@ -1,0 +1,1 @@
+"""Several policies on the same episodes, in the ENCP paper's tables."""
