@@ -8,6 +8,7 @@ import numpy as np
 from askwise.errors import InputError
 from askwise.io.limits import MAX_ACTIONS
 
+FAR_MASK = -1000.0  # from here down, a logit's probability is exactly 0
 _EXACT = 1e-9
 _ROUNDING = 0.005  # per action: what printing two decimals can lose
 
@@ -48,6 +49,13 @@ def as_row(values: Any, name: str = "logits") -> np.ndarray:
     if row.ndim != 1 or not 0 < len(row) <= MAX_ACTIONS:
         raise InputError(f"{name} must be one step's flat list of 1 to {MAX_ACTIONS} numbers, not shape {row.shape}.")
     return row
+
+
+def with_mask(values: np.ndarray, mask_value: float | None) -> np.ndarray:
+    """With -inf for `mask_value`. From -1000 down, also for what is lower or within 1%: masks get added and rounded."""
+    if mask_value is None:
+        return values
+    return np.where(values <= 0.99 * mask_value if mask_value <= FAR_MASK else values == mask_value, -np.inf, values)
 
 
 def _checked_maximum(values: np.ndarray, name: str) -> np.ndarray:

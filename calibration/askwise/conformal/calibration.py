@@ -7,6 +7,7 @@ from pydantic_core import to_json
 
 from askwise.conformal.asking.rules import AskRule
 from askwise.conformal.certificate import Certificate, Rung
+from askwise.conformal.evidence import Evidence
 from askwise.conformal.guarantee import Guarantee, Unit
 from askwise.conformal.scores import Scorer
 from askwise.io.files import PathLike, Record, SavedFile, Unbounded, atomic_write
@@ -51,6 +52,7 @@ class Calibration(SavedFile):
     guarantee: Guarantee
     certificate: Certificate | None = None
     ladder: tuple[Rung, ...] = ()  # from most to least cautious
+    evidence: Evidence | None = None  # version 1 kept none
     warnings: tuple[str, ...] = ()
     method: Scorer
     sweep: tuple[SweepPoint, ...]

@@ -17,6 +17,7 @@ class Certificate(Record):
     asks_per_episode: NonNegativeFloat
     asks_interval: tuple[float, float]  # 95%
     scenes: PositiveInt | None = None  # the certifying ones, where the rate is a mean over new buildings
+    buildings: tuple[str, ...] = ()  # the names of the scenes in which it was certified
 
 
 class Rung(Record):

@@ -42,6 +42,7 @@ COMPARED = (
     Compared("provider", "remark", "on {}".format),
     Compared("precision", "remark", "in {} arithmetic".format),
 )
+_SETTING = ("world", "scenes", "look", "motion")
 
 
 class Difference(NamedTuple):
@@ -53,15 +54,26 @@ class Difference(NamedTuple):
 
 def differences(then: Conditions, live: Conditions) -> list[Difference]:
     """`then` is a file's. What either side does not know cannot be compared, and is left to the statement."""
+    # Only a journal gives runs with help and no simulated operator, and in version 1 it did not say what moved them.
+    any_motion = then.motion is None and then.driver == "assisted" and then.operator_error is None
     then, found = then.as_recorded(), []
+    skipped = {"motion", "stuck_asks"} if any_motion else set()
+    if "robot" not in (then.motion, live.motion):  # ideal motion is never stuck
+        skipped.add("stuck_asks")
     if then.world is None and then.look is None and then.action_space in ("waypoints", "vln-ce"):
         then |= Conditions(look=ORIGINAL_LOOK)
     for key, cost, words in COMPARED:
         old, new = getattr(then, key), getattr(live, key)
         both_point = key == "pointing_range" and then.answers == live.answers == "place"
-        if old != new and (both_point or (key != "pointing_range" and None not in (old, new))):
+        if key not in skipped and old != new and (both_point or (key != "pointing_range" and None not in (old, new))):
             found.append(Difference(key, cost, words(old), words(new)))
     return found
+
+
+def setting(conditions: Conditions) -> str:
+    """Where runs were made, as far as they say."""
+    known = ((words, getattr(conditions, key)) for key, _, words in COMPARED if key in _SETTING)
+    return ", ".join(words(value) for words, value in known if value is not None)
 
 
 def in_words(found: list[Difference], verb: str = "calibrated") -> str:

@@ -5,15 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from askwise.conformal.asking.gate import Gate
+from askwise.conformal.asking.gate import Gate, overridden
 from askwise.conformal.asking.rules import OnEmpty, Situation, read_driving_rule
 from askwise.conformal.calibration import Calibration
 from askwise.conformal.guarantee import Guarantee, no_guarantee
+from askwise.conformal.refutation import by_unit, check_rate, refuted
 from askwise.conformal.scores import episode_doubts, episode_maxima, in_set, teacher_scores
 from askwise.conformal.streaming import NO_TEACHER
-from askwise.errors import Caution, Cautions, InputError
+from askwise.distribution import FAR_MASK
+from askwise.errors import Cautions, InputError
 from askwise.intervals import Interval, mean_interval, rate_interval
-from askwise.rollouts.data import Rollouts
+from askwise.rollouts.data import UNKNOWN, Rollouts
+from askwise.rollouts.names import Names
 
 MEASURES = ("episode_coverage", "step_coverage", "mean_set_size", "ask_rate", "asks_per_episode")
 
@@ -104,9 +107,12 @@ def evaluate(
     allow_other_policy: bool = False,
 ) -> Evaluation:
     """Replay the gate over recorded steps. The asks are those that it would have raised; none is answered."""
-    gate = Gate(calibration, tau, on_empty)
-    guarantee = gate.guarantee(rollouts.conditions, allow_other_policy)
-    live = rollouts.conditions
+    gate = Gate(calibration)
+    gate.rule = overridden(gate.rule, tau, on_empty)  # what that voids is among this result's own warnings
+    if (gate.mask_value or 0) <= FAR_MASK:
+        rollouts = rollouts.masked(gate.mask_value)
+    live, scenes = rollouts.conditions.as_recorded(), [scene for scene in Names.of(rollouts.names).scenes if scene]
+    guarantee = gate.guarantee(live, allow_other_policy, scenes=scenes)
     if guarantee.kind in ("assisted_coverage", "certified_success") and not read_driving_rule(live.ask_rule):
         guarantee = no_guarantee("these rollouts do not say that the calibration's ask rule steered them", live)
     cautions = _cautions(calibration, rollouts)
@@ -116,9 +122,9 @@ def evaluate(
             "Measure them with `askwise rollout --calibration`.",
             "asks_not_replayed",
         )
-    if guarantee.kind == "none" and guarantee != calibration.guarantee:
-        cautions.add(guarantee.statement, "no_guarantee")
+    cautions += gate.validity.cautions(guarantee, live, scenes)
     counts = tally(gate, rollouts, calibration.method.score_rollouts(rollouts), calibration.threshold)
+    _check_rates(cautions, calibration, guarantee, rollouts, counts)
     members: dict[str, list[int]] = {}
     for index, name in enumerate(rollouts.names):
         if name.scene is not None:
@@ -129,13 +135,28 @@ def evaluate(
         tau=gate.tau,
         rule=gate.rule.describe(),
         scenes={scene: Tally(*(column[members[scene]] for column in counts)).figures() for scene in sorted(members)},
-        guarantee=guarantee,
+        guarantee=refuted(guarantee, cautions),
         warnings=cautions.raised(),
     )
 
 
+def _check_rates(
+    cautions: Cautions, calibration: Calibration, guarantee: Guarantee, rollouts: Rollouts, counts: Tally
+) -> None:
+    scenes = Names.of(rollouts.names).scene_numbers()
+    whole = guarantee.kind != "partial_coverage" and not rollouts.label_bias  # then what is measured is what is stated
+    arrived = np.full(len(rollouts), UNKNOWN) if rollouts.arrived is None else rollouts.arrived
+    for measure, stated, hits, known in (
+        ("coverage", guarantee.coverage if whole else None, counts.covered == counts.labelled, counts.labelled > 0),
+        ("the rate of arrival", guarantee.success, arrived, arrived != UNKNOWN),
+    ):
+        check_rate(cautions, measure, stated, *by_unit(calibration, hits[known], counts.routes[known], scenes[known]))
+
+
 def _cautions(calibration: Calibration, rollouts: Rollouts) -> Cautions:
-    cautions = Cautions([Caution(rollouts.label_bias, "biased_labels")] if rollouts.label_bias else [])
+    cautions = rollouts.slips.cautions()
+    if rollouts.label_bias:
+        cautions.add(rollouts.label_bias, "biased_labels")
     if not rollouts.right.any():
         raise InputError(NO_TEACHER)
     if unlabelled := int((~episode_maxima(rollouts.labelled, rollouts)).sum()):

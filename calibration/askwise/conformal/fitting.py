@@ -7,21 +7,22 @@ from functools import partial
 import numpy as np
 
 from askwise.conditions import Conditions
-from askwise.conformal.asking.rules import AskRule, OnEmpty, SetSizeRule, read_driving_rule
+from askwise.conformal.asking.rules import AskRule, OnEmpty, SetSizeRule, Situation, read_driving_rule
 from askwise.conformal.calibration import Calibration, Sample, SweepPoint
-from askwise.conformal.guarantee import Level, Unit, state_guarantee
+from askwise.conformal.evidence import Evidence, proven_coverage, route_sizes
+from askwise.conformal.guarantee import Level, Unit, state_guarantee, why_no_arrival
 from askwise.conformal.quantile import check_alpha
-from askwise.conformal.scores import Score, Scorer, Weight
+from askwise.conformal.scores import Score, Scorer, Weight, in_set
 from askwise.conformal.streaming import Pieces, Scored, fit_network, score_pieces
 from askwise.conformal.units import Ranking, check_delta_fits, check_scenes_named, rank_scores, some_scenes
 from askwise.conformal.weight_network import WeightNetwork
 from askwise.errors import Cautions, InputError
 from askwise.io.files import PathLike, validate
 from askwise.rollouts.data import Rollouts
-from askwise.rollouts.names import Names
 from askwise.rollouts.reading import read_pieces
 
 _SWEEP = (0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
+_TRIED = 1000  # steps on which the ask rule is tried
 
 
 def calibrate(
@@ -37,10 +38,13 @@ def calibrate(
     raps_penalty: float = 0.1,
     raps_free_ranks: int = 2,
     seed: int = 0,
+    mask_value: float | None = None,
 ) -> Calibration:
     """Find the threshold at which sets hold a right action throughout 1 - alpha of new episodes.
 
-    `unit="scene"` makes that hold in a new building, and `delta` for all but that share of calibrations.
+    `unit="route"` makes that hold on a new route however unequally the routes were driven, `unit="scene"` in a new
+    building, and `delta` for all but that share of calibrations. `mask_value` is a finite logit that stands for a
+    masked action, here and for every gate that loads the result.
     The rule is the paper's, at tau 1 unless told; assisted rollouts keep the rule that drove them.
 
     The learned weight spends half of the routes, picked by `seed`, on its network. Whatever weakens the
@@ -50,14 +54,20 @@ def calibrate(
     """
     check_alpha(alpha)
     check_delta_fits(unit, delta)
-    pieces = rollouts.pieces if isinstance(rollouts, Rollouts) else partial(read_pieces, rollouts)
+    pieces: Pieces
+    if isinstance(rollouts, Rollouts):
+        pieces = rollouts.masked(mask_value).pieces
+    else:
+        pieces = partial(read_pieces, rollouts, mask_value)
     settings = {"score": score, "raps_penalty": raps_penalty, "raps_free_ranks": raps_free_ranks}
     scorer = validate(Scorer, {**settings, "weight": "none" if weight == "learned" else weight}, "calibrate")
     found = score_pieces(pieces, scorer, weighted_steps=unit == "step")
     rule = _ask_rule(found.conditions, tau, on_empty)
     if unit == "scene":
         check_scenes_named(found.names)
-    cautions = _data_cautions(found)
+    cautions = found.slips.cautions()
+    slips = tuple(getattr(caution, "code", "") for caution in cautions)
+    cautions += _data_cautions(found)
     fitting_routes: tuple[str, ...] = ()
     if weight == "learned":
         network, fitting, fitting_routes = _learn_weight(pieces, found, unit, alpha, seed)
@@ -74,12 +84,17 @@ def calibrate(
         for a in sorted({*_SWEEP, alpha})
     )
     cautions += _threshold_cautions(ranked, rank, alpha, weight)
+    evidence = Evidence.model_validate({**found.evidence, "slips": slips})
+    _driving_cautions(cautions, conditions, evidence)
+    _asking_cautions(cautions, rule, scorer, threshold, found.first)
     del found, pooled, ranked, by_episode  # makes room for the sample
 
-    guarantee = state_guarantee(Level(alpha, unit, delta), math.isfinite(threshold), conditions)
-    if guarantee.kind != "none" and unit == "episode" and delta is None:
-        _check_routes(cautions, names, rank, alpha)
-    elif guarantee.kind == "none" and conditions.driver == "assisted":
+    shared = route_sizes(names) if unit == "episode" and delta is None else Counter()
+    level = Level(alpha, unit, delta, proven_coverage(shared, len(names), rank) if shared else 1.0)
+    guarantee = state_guarantee(level, math.isfinite(threshold), conditions, evidence)
+    if guarantee.kind != "none":
+        _route_cautions(cautions, shared, len(names), level)
+    elif conditions.driver == "assisted":
         cautions.add(guarantee.statement, "no_guarantee")
     return Calibration(
         version=Calibration.newest,
@@ -90,6 +105,7 @@ def calibrate(
         delta=delta,
         ask_rule=rule,
         guarantee=guarantee,
+        evidence=evidence,
         warnings=cautions.raised(),
         method=scorer,
         sweep=sweep,
@@ -145,8 +161,8 @@ def _data_cautions(found: Scored) -> Cautions:
     if repeats := found.names.repeats():
         name = Counter(repeats).most_common(1)[0][0]
         cautions.add(
-            f"{len(repeats)} episodes repeat an earlier one's name, such as {name}. Copies count as fresh evidence "
-            "and overstate the guarantee; remove them, or give repeated runs one 'route'.",
+            f"{len(repeats)} episodes repeat an earlier one's name, such as {name}. Copies are no fresh evidence; "
+            "remove them, or give repeated runs one 'route'.",
             "repeated_episodes",
         )
     return cautions
@@ -172,13 +188,41 @@ def _threshold_cautions(ranked: Ranking, rank: int, alpha: float, weight: Weight
     return cautions
 
 
-def _check_routes(cautions: Cautions, sample: Names, rank: int, alpha: float) -> None:
-    """With K routes of m episodes, exchanging whole routes proves k / (n + m) where k / (n + 1) is nominal."""
-    routes = int(sample.route_numbers().max()) + 1
-    proven = rank / (len(sample) + len(sample) / routes)
-    if routes < len(sample) and proven < 1 - alpha - 0.005:
+def _route_cautions(cautions: Cautions, shared: Counter[str], episodes: int, level: Level) -> None:
+    if level.rate < 1 - level.alpha - 0.005:
+        routes = episodes - sum(shared.values()) + len(shared)
+        most = ", ".join(f"{route} ({count})" for route, count in shared.most_common(3))
         cautions.add(
-            f"the {len(sample)} episodes share {routes} routes and are not independent, so coverage may be as low as "
-            f"about {proven:.3f} where {1 - alpha:g} is stated. More routes close the gap.",
+            f"the {episodes} episodes share {routes} routes and are not independent, so coverage on a new route "
+            f"may be as low as about {level.rate:g} where {1 - level.alpha:g} was asked for. The routes with most "
+            f"episodes are {most}. Give --unit route to weigh each route equally, or record more routes.",
             "shared_routes",
+        )
+
+
+def _driving_cautions(cautions: Cautions, conditions: Conditions, evidence: Evidence) -> None:
+    if conditions.driver == "teacher" and (why := why_no_arrival(evidence)):
+        cautions.add(f"arrival is not guaranteed, as {why}.", "no_arrival")
+    if conditions.driver == "policy" and evidence.off_policy:
+        cautions.add(
+            f"these rollouts say that the policy drove, but {evidence.off_policy} episodes executed another action "
+            "than its best, as when sampling or following the teacher. A robot takes the best, so nothing is "
+            "guaranteed for one. Record runs that take the argmax, or name the driver rightly.",
+            "not_argmax",
+        )
+
+
+def _asking_cautions(cautions: Cautions, rule: AskRule, scorer: Scorer, threshold: float, tried: Rollouts) -> None:
+    if "sets" not in rule.needs or not (tau := rule.settings()["tau"]) or math.isinf(threshold):
+        return
+    rows = np.flatnonzero(tried.valid[:_TRIED].sum(axis=1) > tau)
+    steps = tried.probabilities[rows], tried.valid[rows], tried.step_numbers[rows]
+    asks = rule.asks(Situation(*steps, in_set(scorer.scores(*steps), threshold).sum(axis=1)))
+    if (len(rows) >= 100 or (len(rows) and threshold >= 1)) and asks.mean() > 0.995:
+        cause = "RAPS's penalty for low ranks lifts" if scorer.score == "raps" else "the policy's worst mistakes lift"
+        other = "Try --score thr or a lower --raps-penalty" if scorer.score == "raps" else "Try a larger alpha or tau"
+        cautions.add(
+            f"at tau {tau} the robot will ask at every step that has a choice: {cause} the threshold to "
+            f"{threshold:.4g}, at which even a sure step's set is larger. {other}, or `askwise certify`.",
+            "asks_always",
         )

@@ -1,17 +1,20 @@
 """Passes over rollouts that come piece by piece, keeping a number for each step and a few for each episode."""
 
 from array import array
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from askwise.conditions import Conditions
+from askwise.conformal.evidence import count_evidence
 from askwise.conformal.scores import Scorer, episode_doubts, episode_maxima
 from askwise.conformal.weight_network import WeightNetwork, fit_weight_network, regression_examples
 from askwise.errors import InputError
 from askwise.rollouts.data import Rollouts
 from askwise.rollouts.names import Names
+from askwise.rollouts.slips import Slips
 
 Pieces = Callable[[], Iterator[Rollouts]]  # starts a pass. The last piece has the facts of the whole
 NO_TEACHER = "no step has a teacher. Give each step the index of its right action as 'teacher'."
@@ -33,6 +36,9 @@ class Scored:
     conditions: Conditions
     training_scenes: frozenset[str]
     ignored_labels: int
+    evidence: Counter[str]
+    slips: Slips
+    first: Rollouts  # a piece on which to try the result
 
 
 class _Selection:
@@ -58,13 +64,17 @@ def score_pieces(pieces: Pieces, scorer: Scorer, weighted_steps: bool, keep: np.
     scenes: list[str | None] = []
     routes: list[str | None] = []
     select, all_episodes, all_steps = _Selection(keep), 0, 0
+    evidence: Counter[str] = Counter()
     for piece in pieces():
         all_episodes, all_steps = all_episodes + len(piece), all_steps + len(piece.valid)
         if not len(usable := select(piece)):
             continue
         per_step, base = scorer.of_teacher(usable)
         labelled, names = base > -np.inf, Names.of(usable.names)
-        scores.frombytes(episode_maxima(per_step, usable).tobytes())
+        scores.frombytes((maxima := episode_maxima(per_step, usable)).tobytes())
+        evidence += count_evidence(usable, maxima < np.inf)
+        if not episodes:
+            first = usable
         doubts.frombytes(episode_doubts(usable).tobytes())
         lengths.frombytes(usable.lengths.astype(float).tobytes())
         unweighted.frombytes(base[labelled].tobytes())
@@ -92,6 +102,9 @@ def score_pieces(pieces: Pieces, scorer: Scorer, weighted_steps: bool, keep: np.
         piece.conditions,
         piece.training_scenes,
         piece.ignored_labels,
+        evidence,
+        piece.slips,
+        first,
     )
 
 

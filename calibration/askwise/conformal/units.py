@@ -22,17 +22,17 @@ from askwise.rollouts.names import Names
 @dataclass(frozen=True)
 class Ranking:
     scores: np.ndarray  # in rising order
-    unit: str  # what is counted: step, episode, route (with a delta) or scene
+    unit: str  # what is counted: step, episode, route or scene
     delta: float | None = None
-    scenes: np.ndarray | None = None  # of each score, numbered from 0
+    groups: np.ndarray | None = None  # each score's scene or route, numbered from 0, where each group weighs the same
 
     @property
     def count(self) -> int:
-        return len(self.scores) if self.scenes is None else int(self.scenes.max()) + 1
+        return len(self.scores) if self.groups is None else int(self.groups.max()) + 1
 
     def rank(self, alpha: float) -> int:
-        if self.scenes is not None:
-            return hierarchical_rank(self.scenes, alpha)
+        if self.groups is not None:
+            return hierarchical_rank(self.groups, alpha)
         return confident_rank(self.count, alpha, self.delta) if self.delta else conformal_rank(self.count, alpha)
 
     def threshold(self, alpha: float) -> float:
@@ -48,7 +48,7 @@ class Ranking:
 
 def check_delta_fits(unit: Unit, delta: float | None) -> None:
     if unit not in get_args(Unit):
-        raise InputError(f"unit must be episode, step or scene, not {unit!r}.")
+        raise InputError(f"unit must be episode, route, scene or step, not {unit!r}.")
     if delta is not None:
         check_delta(delta)
         if unit != "episode":
@@ -65,9 +65,9 @@ def check_scenes_named(names: Names) -> None:
 
 def rank_scores(scores: np.ndarray, names: Names, unit: Unit, delta: float | None, seed: int) -> Ranking:
     """From one score for each episode."""
-    if unit == "scene":
-        order = scores.argsort(kind="stable")
-        return Ranking(scores[order], "scene", scenes=names.scene_numbers()[order])
+    if unit in ("scene", "route"):
+        order, groups = scores.argsort(kind="stable"), names.scene_numbers if unit == "scene" else names.route_numbers
+        return Ranking(scores[order], unit, groups=groups()[order])
     if delta is None:
         return Ranking(np.sort(scores), "episode")
     # A route's episodes fail together, so the Beta law holds only for one of each.

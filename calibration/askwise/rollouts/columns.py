@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from askwise.conditions import Conditions
 from askwise.errors import InputError
 from askwise.io.archives import DAMAGE, check_archive, read_header
 from askwise.io.files import PathLike, check_format, open_bytes
 from askwise.io.text import as_name
-from askwise.rollouts.data import Rollouts, check_columns, column_names, cut, from_columns
+from askwise.rollouts.data import Rollouts, check_columns, column_names, cut, declared, from_columns
 from askwise.rollouts.records import FORMAT, VERSION
+from askwise.rollouts.slips import Slips
 
 _NAMES = ("episode", "scene", "route")
 
@@ -53,7 +55,7 @@ def _open_columns(path: PathLike) -> Iterator[dict[str, _Column]]:
             raise InputError(f"{path}: is not a NumPy archive of plain arrays ({error}).") from None
 
 
-def read_columns(path: PathLike, whole: bool) -> Iterator[Rollouts]:
+def read_columns(path: PathLike, whole: bool, mask_value: float | None = None) -> Iterator[Rollouts]:
     with _open_columns(path) as columns:
         if "format" in columns:
             header = {key: columns[key].whole().tolist() for key in ("format", "version") if key in columns}
@@ -61,22 +63,25 @@ def read_columns(path: PathLike, whole: bool) -> Iterator[Rollouts]:
         if lacking := [key for key in ("logits", "teacher", "lengths") if key not in columns]:
             raise InputError(f"{path}: has no array named {' or '.join(lacking)}.")
         try:
-            yield from _pieces(columns, whole)
+            yield from _pieces(columns, whole, declared(None, mask_value))
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 
 
-def _pieces(columns: dict[str, _Column], whole: bool) -> Iterator[Rollouts]:
+def _pieces(columns: dict[str, _Column], whole: bool, conditions: Conditions) -> Iterator[Rollouts]:
     logits, teacher, lengths = columns["logits"], columns["teacher"], columns["lengths"].whole()
     check_columns(logits, teacher, lengths)
     for key in _NAMES:
         if key in columns and columns[key].shape != lengths.shape:
             raise InputError(f"{key} must have one entry for each of the {len(lengths)} episodes.")
     everything, ignored = [(slice(0, len(lengths)), slice(0, logits.shape[0]))], 0
+    slips = Slips()
     for episodes, rows in everything if whole else cut(lengths.astype(np.int64), logits.shape[1]):
         given = (_texts(columns[key].take(episodes)) if key in columns else None for key in _NAMES)
         names = column_names(len(lengths[episodes]), *given, first=episodes.start)
-        piece = from_columns(logits.take(rows), teacher.take(rows), lengths[episodes], names, rows.start)
+        piece = from_columns(
+            logits.take(rows), teacher.take(rows), lengths[episodes], names, rows.start, conditions, slips
+        )
         ignored += piece.ignored_labels
         yield replace(piece, ignored_labels=ignored)
 

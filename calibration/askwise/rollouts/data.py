@@ -1,6 +1,7 @@
 """Rollouts in memory: every step of every episode as one row of padded arrays."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
@@ -8,13 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from askwise.conditions import Conditions
-from askwise.distribution import MAX_ACTIONS, StepError, from_logits
+from askwise.distribution import FAR_MASK, MAX_ACTIONS, StepError, from_logits, with_mask
 from askwise.errors import InputError
+from askwise.io.files import validate
 from askwise.io.text import as_name
 from askwise.rollouts.names import EpisodeName as EpisodeName
 from askwise.rollouts.names import Names
+from askwise.rollouts.slips import Slips
 
 IGNORED_LABELS = (-100, -1)  # PyTorch's ways of saying "no label"
+UNKNOWN = -1
 PIECE = 1 << 17  # actions worked on at once: they stay in the processor's cache
 
 
@@ -30,6 +34,9 @@ class Rollouts:
     ignored_labels: int = 0  # how many teachers were -100 or -1
     label_bias: str = ""  # why the labelled steps are no fair sample, if they are not
     audited: np.ndarray | None = None  # (episodes,) of a field log: picked at random and labelled at every step
+    executed: np.ndarray | None = None  # (steps,): the action that was carried out, or UNKNOWN
+    arrived: np.ndarray | None = None  # (episodes,): 1, 0 or UNKNOWN
+    slips: Slips = field(default_factory=Slips)
 
     @classmethod
     def from_arrays(
@@ -42,12 +49,13 @@ class Rollouts:
         scene: Sequence[object] | None = None,
         route: Sequence[object] | None = None,
         conditions: Conditions | None = None,
+        mask_value: float | None = None,
     ) -> "Rollouts":
-        """`logits` is (steps, actions), padded with -inf; `teacher` is (steps,) indices or a boolean mask."""
+        """`logits` is (steps, actions), padded with -inf or `mask_value`; `teacher` is indices or a boolean mask."""
         values, labels, counts = np.asarray(logits), np.asarray(teacher), np.asarray(lengths)
         check_columns(values, labels, counts)
         names = column_names(len(counts), episode, scene, route)
-        return from_columns(values, labels, counts, names, conditions=conditions)
+        return from_columns(values, labels, counts, names, conditions=declared(conditions, mask_value))
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -74,16 +82,31 @@ class Rollouts:
         """The episodes at which a boolean mask is true."""
         if episodes.all():
             return self
-        rows = episodes.repeat(self.lengths)
+        return self._part(episodes, episodes.repeat(self.lengths), Names.of(self.names).select(episodes))
+
+    def _part(self, episodes: np.ndarray | slice, rows: np.ndarray | slice, names: Names) -> "Rollouts":
         return replace(
             self,
             probabilities=self.probabilities[rows],
             valid=self.valid[rows],
             right=self.right[rows],
             lengths=self.lengths[episodes],
-            names=Names.of(self.names).select(episodes),
+            names=names,
             audited=None if self.audited is None else self.audited[episodes],
+            executed=None if self.executed is None else self.executed[rows],
+            arrived=None if self.arrived is None else self.arrived[episodes],
         )
+
+    def masked(self, mask_value: float | None) -> "Rollouts":
+        """As if they had been read with this mask value. Only one far below zero can be told afterwards."""
+        if mask_value in (None, self.conditions.mask_value):
+            return self
+        conditions = declared(self.conditions, mask_value)
+        if mask_value is not None and mask_value > FAR_MASK:
+            raise InputError(f"the mask value {mask_value:g} must be given when rollouts are read, as mask_value=.")
+        slips = copy(self.slips)
+        slips.mask = None
+        return replace(self, valid=self.valid & (self.probabilities > 0), conditions=conditions, slips=slips)
 
     def split(self, share: float = 0.5, seed: int = 0) -> tuple["Rollouts", "Rollouts"]:
         """A random `share` of the routes, and the rest. No route is separated."""
@@ -94,15 +117,11 @@ class Rollouts:
         """Runs of whole episodes, as views. Each repeats what is known of the whole."""
         names = Names.of(self.names)
         for episodes, rows in cut(self.lengths, self.valid.shape[1]):
-            yield replace(
-                self,
-                probabilities=self.probabilities[rows],
-                valid=self.valid[rows],
-                right=self.right[rows],
-                lengths=self.lengths[episodes],
-                names=names[episodes],
-                audited=None if self.audited is None else self.audited[episodes],
-            )
+            yield self._part(episodes, rows, names[episodes])
+
+
+def declared(conditions: Conditions | None, mask_value: float | None) -> Conditions:
+    return (conditions or Conditions()) | validate(Conditions, {"mask_value": mask_value}, "rollouts")
 
 
 def cut(lengths: np.ndarray, width: int) -> Iterator[tuple[slice, slice]]:
@@ -132,7 +151,8 @@ def check_columns(logits: Shaped, teacher: Shaped, lengths: np.ndarray) -> None:
     if not whole or lengths.min() < 1 or lengths.max() > shape[0] or lengths.sum() != shape[0]:
         raise InputError(f"lengths must be each episode's count of steps, from 1, adding up to {shape[0]}.")
     if (teacher.dtype.kind, teacher.shape) not in (("b", shape), ("i", shape[:1]), ("u", shape[:1])):
-        raise InputError("teacher must be one whole number per step, or a boolean array shaped like logits.")
+        mend = " If it is one-hot, give teacher.astype(bool)." if teacher.shape == shape else ""
+        raise InputError(f"teacher must be one whole number per step, or a boolean array shaped like logits.{mend}")
 
 
 def column_names(count: int, *given: Any, first: int = 0) -> Names:
@@ -154,20 +174,30 @@ def from_columns(
     names: Names,
     first_row: int = 0,
     conditions: Conditions | None = None,
+    slips: Slips | None = None,
 ) -> Rollouts:
     """For what `check_columns` passed. The arrays are laid out by column, where NumPy reduces short rows quickest."""
     probabilities, valid, right = (np.empty(logits.shape, kind, order="F") for kind in (np.float64, bool, bool))
     ignored, size = 0, max(PIECE // logits.shape[1], 1)
+    conditions, slips = conditions or Conditions(), slips or Slips()
     for start in range(0, len(logits), size):
         rows = slice(start, start + size)
+        values = with_mask(logits[rows].astype(np.float64, order="F"), conditions.mask_value)
         try:
-            probabilities[rows], valid[rows] = from_logits(logits[rows].astype(np.float64, order="F"))
+            probabilities[rows], valid[rows] = from_logits(values)
             right[rows], unlabelled = _right_actions(teacher[rows], logits.shape[1])
         except StepError as error:
             raise InputError(f"row {first_row + start + error.row} (from 0): {error}") from None
         ignored += unlabelled
+        slips.add(values, right[rows], np.ones(len(values), bool))
+        slips.look_for_mask(values, probabilities[rows], valid[rows])
     lengths = lengths.astype(np.int64)
-    return Rollouts(probabilities, valid, right, lengths, names, conditions or Conditions(), ignored_labels=ignored)
+    return Rollouts(probabilities, valid, right, lengths, names, conditions, ignored_labels=ignored, slips=slips)
+
+
+def not_an_action(teacher: float, count: int) -> str:
+    mend = ": if yours count from 1, subtract 1" if teacher == count else ""
+    return f"teacher {teacher} is not one of the {count} actions. Indices count from 0{mend}."
 
 
 def _right_actions(teacher: np.ndarray, width: int) -> tuple[np.ndarray, int]:
@@ -175,5 +205,5 @@ def _right_actions(teacher: np.ndarray, width: int) -> tuple[np.ndarray, int]:
         return teacher, 0
     others = (teacher < 0) | (teacher >= width)
     if others.any() and (outside := others & ~np.isin(teacher, IGNORED_LABELS)).any():
-        raise StepError(outside, f"teacher {teacher[outside][0]} is not one of the {width} actions.")
+        raise StepError(outside, not_an_action(teacher[outside][0], width))
     return (teacher.astype(np.int16) == np.arange(width, dtype=np.int16)[:, None]).T, int(others.sum())

@@ -18,23 +18,23 @@ from askwise.rollouts.unfinished import PARTIAL, read_partial
 _Rows = dict[tuple[str, str], dict[float, list[int]]]  # by scene and episode, then by step
 
 
-def read_rollouts(path: PathLike) -> Rollouts:
-    """Read any of the forms in docs/formats.md."""
+def read_rollouts(path: PathLike, mask_value: float | None = None) -> Rollouts:
+    """Read any of the forms in docs/formats.md. `mask_value` is a finite logit that stands for a masked action."""
     if _is_columns(path):
-        (rollouts,) = read_columns(path, whole=True)
+        (rollouts,) = read_columns(path, whole=True, mask_value=mask_value)
         return rollouts
     if is_field_log(path):
-        return as_rollouts(read_runs(path), path)
-    return from_records(_records(path), path)
+        return as_rollouts(read_runs(path), path).masked(mask_value)
+    return from_records(_records(path), path, mask_value)
 
 
-def read_pieces(path: PathLike) -> Iterator[Rollouts]:
+def read_pieces(path: PathLike, mask_value: float | None = None) -> Iterator[Rollouts]:
     """The same in runs of episodes. The counts and warnings of each piece cover those before it too."""
     if _is_columns(path):
-        return read_columns(path, whole=False)
+        return read_columns(path, whole=False, mask_value=mask_value)
     if is_field_log(path):
-        return read_rollouts(path).pieces()
-    return pieces_from_records(_records(path), path)
+        return read_rollouts(path, mask_value).pieces()
+    return pieces_from_records(_records(path), path, mask_value=mask_value)
 
 
 def _is_columns(path: PathLike) -> bool:

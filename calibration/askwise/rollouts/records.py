@@ -8,15 +8,19 @@ from typing import Any
 import numpy as np
 
 from askwise.conditions import Conditions
-from askwise.distribution import MAX_ACTIONS, StepError, from_logits, from_probs
+from askwise.distribution import MAX_ACTIONS, StepError, from_logits, from_probs, with_mask
 from askwise.errors import InputError
 from askwise.io import limits
 from askwise.io.files import PathLike, check_format, validate
 from askwise.io.text import as_name
-from askwise.rollouts.data import IGNORED_LABELS, PIECE, EpisodeName, Rollouts
+from askwise.rollouts.data import IGNORED_LABELS, PIECE, UNKNOWN, EpisodeName, Rollouts, declared, not_an_action
+from askwise.rollouts.slips import Slips
 
 FORMAT, VERSION = "askwise.rollouts", 2
 _NUMBERS = {float, int, type(None)}
+_UNFINISHED = (
+    "step_limit", "cancelled", "aborted", "help_timeout", "policy_failed", "observation_failed", "motion_failed"
+)  # fmt: skip
 ASKED_ONLY = (
     "these episodes have answers only at the steps where the robot asked. The steps where it was sure and wrong are "
     "missing, so coverage measured on them is biased and a threshold from them guarantees nothing. Set the navigator's "
@@ -24,17 +28,17 @@ ASKED_ONLY = (
 )
 
 
-def from_records(records: Iterable[tuple[str, Any]], source: PathLike) -> Rollouts:
+def from_records(records: Iterable[tuple[str, Any]], source: PathLike, mask_value: float | None = None) -> Rollouts:
     """Each record comes with its place in `source`, such as 'line 3', for messages."""
-    (rollouts,) = pieces_from_records(records, source, whole=True)
+    (rollouts,) = pieces_from_records(records, source, whole=True, mask_value=mask_value)
     return rollouts
 
 
 def pieces_from_records(
-    records: Iterable[tuple[str, Any]], source: PathLike, whole: bool = False
+    records: Iterable[tuple[str, Any]], source: PathLike, whole: bool = False, mask_value: float | None = None
 ) -> Iterator[Rollouts]:
     """Each of about `PIECE` actions, padding included."""
-    gathered = _Gatherer()
+    gathered = _Gatherer(mask_value)
     for place, record in records:
         if not whole and gathered.size >= PIECE:
             yield gathered.finish()
@@ -45,8 +49,9 @@ def pieces_from_records(
 
 
 class _Gatherer:
-    def __init__(self) -> None:
+    def __init__(self, mask_value: float | None) -> None:
         self._clear()
+        self._mask_value, self._slips = mask_value, Slips()
         self._first = ""  # the first episode's place
         self._conditions: Any = None
         self._training_scenes: set[str] = set()
@@ -59,6 +64,7 @@ class _Gatherer:
         self._texts: dict[str | None, str | None] = {}  # so that equal names share one string
         self._values, self._widths, self._are_probs = array("d"), array("q"), array("b")
         self._right_rows, self._right_columns, self._lengths = array("q"), array("q"), array("q")
+        self._executed, self._arrived = array("q"), array("b")
         self._widest = 0
 
     @property
@@ -89,6 +95,7 @@ class _Gatherer:
             self._training_scenes.add(scene or "unnamed")
         self._places.append(place)
         self._lengths.append(len(steps))
+        self._arrived.append(_arrival(record))
         self._widest = max(self._widest, *self._widths[-len(steps) :])
 
     def _add_step(self, step: Any) -> None:
@@ -99,6 +106,8 @@ class _Gatherer:
         if not isinstance(values, list) or not 0 < len(values) <= MAX_ACTIONS or not {*map(type, values)} <= _NUMBERS:
             raise InputError(f"'{fields[0]}' must be a flat list of 1 to {MAX_ACTIONS} numbers; null masks an action.")
         teacher, labels = step.get("teacher"), len(self._right_rows)
+        if isinstance(teacher, list):
+            self._check_not_one_hot(teacher, len(values))
         for index in teacher if isinstance(teacher, list) else () if teacher is None else (teacher,):
             if type(index) is not int and not (type(index) is float and index.is_integer()):
                 raise InputError(f"'teacher' must be an index, a list of indices or null, not {teacher!r}.")
@@ -108,7 +117,7 @@ class _Gatherer:
                 self._right_rows.append(len(self._widths))
                 self._right_columns.append(int(index))
             else:
-                raise InputError(f"teacher {index} is not one of the {len(values)} actions. Indices count from 0.")
+                raise InputError(not_an_action(index, len(values)))
         try:
             self._values.extend([-np.inf if value is None else value for value in values])
         except OverflowError:
@@ -116,6 +125,18 @@ class _Gatherer:
         self._steps[bool(step.get("asked")), len(self._right_rows) > labels] += 1
         self._widths.append(len(values))
         self._are_probs.append(fields[0] == "probs")
+        action = step.get("action")  # a user's own note may have this name, and be anything
+        self._executed.append(action if type(action) is int and 0 <= action < len(values) else UNKNOWN)
+
+    def _check_not_one_hot(self, teacher: list[Any], count: int) -> None:
+        flags = len(teacher) >= max(count, 2) and all(entry in (0, 1) for entry in teacher)
+        if flags and (len(teacher) > 2 or isinstance(teacher[0], bool)):
+            raise InputError(
+                f"'teacher' is {teacher}, which looks one-hot. Give the index of the right action, or a list of the "
+                "indices of several."
+            )
+        self._slips.pairs += flags
+        self._slips.lists += 1
 
     def finish(self) -> Rollouts:
         """The episodes added since the last call."""
@@ -129,26 +150,42 @@ class _Gatherer:
         valid = np.arange(widths.max()) < widths[:, None]
         values = np.full(valid.shape, -np.inf)
         values[valid] = self._values
+        conditions = declared(_known_conditions(self._conditions, self._first), self._mask_value)
+        values, right = with_mask(values, conditions.mask_value), np.zeros_like(valid)
+        right[np.array(self._right_rows), np.array(self._right_columns)] = True
+        self._slips.add(values, right, ~are_probs)
         for rows, convert in ((np.flatnonzero(~are_probs), from_logits), (np.flatnonzero(are_probs), from_probs)):
             if not len(rows):
                 continue
             try:
-                values[rows], valid[rows] = convert(values[rows])
+                given = values[rows]
+                values[rows], valid[rows] = converted = convert(given)
             except StepError as error:
                 row = rows[error.row]
                 episode = int(np.searchsorted(lengths.cumsum(), row, side="right"))
                 raise InputError(f"{self._places[episode]}, step {row - lengths[:episode].sum()}: {error}") from None
-        right = np.zeros_like(valid)
-        right[np.array(self._right_rows), np.array(self._right_columns)] = True
-        conditions = _known_conditions(self._conditions, self._first)
+            if convert is from_logits:
+                self._slips.look_for_mask(given, *converted)
         trained, bias = frozenset(self._training_scenes), ASKED_ONLY if self._asked_only() else ""
-        names = self.names
+        names, seen = self.names, (np.array(self._executed), np.array(self._arrived), self._slips)
         self._clear()
-        return Rollouts(values, valid, right, lengths, names, conditions, trained, self._ignored, bias)
+        return Rollouts(values, valid, right, lengths, names, conditions, trained, self._ignored, bias, None, *seen)
 
     def _asked_only(self) -> bool:
         """Whether the steps that asked have labels, while most of the others have none."""
         return self._steps[True, True] > 0 and self._steps[False, False] > self._steps[False, True]
+
+
+def _arrival(record: dict[str, Any]) -> int:
+    """From its outcome, and from `arrived` or `success` in its metrics or beside them."""
+    if record.get("outcome") in _UNFINISHED:
+        return 0
+    metrics = record.get("metrics")
+    for key in ("arrived", "success"):
+        for place in (metrics, record) if isinstance(metrics, dict) else (record,):
+            if place.get(key) in (0, 1):
+                return int(place[key])
+    return UNKNOWN
 
 
 def _name(record: dict[str, Any], key: str, place: str) -> str | None:

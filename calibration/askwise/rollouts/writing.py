@@ -35,6 +35,7 @@ class RolloutWriter(AbstractContextManager["RolloutWriter"]):
         operator_error: float | None = None,
         conditions: Conditions | None = None,
         resume: bool = False,
+        mask_value: float | None = None,
     ) -> None:
         given = {name: value for name, value in locals().items() if name in Conditions.model_fields}
         known = ((conditions or Conditions()) | validate(Conditions, given, "RolloutWriter")).known()

@@ -10,6 +10,7 @@ from askwise_cli import options
 from askwise_cli.output import print_json, print_table, protect_inputs
 
 RolloutsFile = Annotated[Path, Argument(help="JSON Lines, a table with one row per action, or .npz.")]
+_MASK = "A finite logit that stands for a masked or padded action, such as -1e9."
 _ON_EMPTY = "What to do when the set is empty; argmax reproduces the paper."
 
 
@@ -22,8 +23,11 @@ def calibrate(
         Literal["confidence", "none", "learned"], Option(help="Scales each step's scores.")
     ] = "confidence",
     unit: Annotated[
-        Literal["episode", "step", "scene"],
-        Option(help="scene covers a new building; step, with weight none, is the pooled baseline."),
+        Literal["episode", "step", "scene", "route"],
+        Option(
+            help="What weighs the same: route suits routes that were driven unequally often, and scene covers a new "
+            "building. step, with weight none, is the pooled baseline."
+        ),
     ] = "episode",
     delta: Annotated[
         float | None, Option(help="Make coverage hold for this very calibration, except with this probability.")
@@ -35,6 +39,7 @@ def calibrate(
     raps_penalty: Annotated[float, Option(min=0, help="RAPS: added for each rank past the free ones.")] = 0.1,
     raps_free_ranks: Annotated[int, Option(min=0, help="RAPS: ranks with no penalty.")] = 2,
     seed: options.Seed = 0,
+    mask_value: Annotated[float | None, Option(help=f"{_MASK} The calibration keeps it, for the robot too.")] = None,
     as_json: options.Json = False,
 ) -> None:
     """Find the conformal threshold from rollouts."""
@@ -51,6 +56,7 @@ def calibrate(
         raps_penalty=raps_penalty,
         raps_free_ranks=raps_free_ranks,
         seed=seed,
+        mask_value=mask_value,
     )
     made.save(output)
     episodes = len(made.sample.scores)
@@ -73,17 +79,21 @@ def evaluate(
     on_empty: Annotated[Literal["ask", "argmax"] | None, Option(help=_ON_EMPTY)] = None,
     report: Annotated[Path | None, Option(help="Write an HTML page with plots here.")] = None,
     allow_other_policy: options.AllowOtherPolicy = False,
+    mask_value: Annotated[float | None, Option(help=f"{_MASK} [default: the calibration's]")] = None,
     as_json: options.Json = False,
 ) -> None:
     """Measure coverage, set sizes and asks on other rollouts."""
+    from askwise.conformal.asking.gate import overridden
     from askwise.conformal.evaluation import MEASURES
 
     protect_inputs([report], [calibration, rollouts])
-    gate, episodes = askwise.Gate.load(calibration, tau, on_empty), askwise.read_rollouts(rollouts)
+    gate = askwise.Gate.load(calibration, mask_value=mask_value)
+    episodes = askwise.read_rollouts(rollouts, gate.mask_value)
     result = askwise.evaluate(gate.calibration, episodes, tau, on_empty=on_empty, allow_other_policy=allow_other_policy)
     if report:
         from askwise.conformal.evaluation_report import evaluation_report
 
+        gate.rule = overridden(gate.rule, tau, on_empty)
         evaluation_report(gate, episodes, result).save(report)
     if as_json:
         print_json(result)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +14,13 @@ from askwise.conformal.asking.trail import Trail
 from askwise.conformal.calibration import Calibration
 from askwise.conformal.guarantee import Guarantee
 from askwise.conformal.scores import in_set, ranking
-from askwise.conformal.validity import valid_guarantee
-from askwise.distribution import as_row, from_logits, from_probs
+from askwise.conformal.validity import Validity
+from askwise.distribution import as_row, from_logits, from_probs, with_mask
 from askwise.errors import InputError, warn
 from askwise.io.files import PathLike, validate
 from askwise.io.limits import MAX_METRES
+from askwise.rollouts.data import declared
+from askwise.rollouts.slips import LogitWatch
 
 Indices = int | Sequence[int]
 _UNINFORMED = "the fitted rule was not told where the robot is and where its actions lead"
@@ -41,25 +44,34 @@ class PastStep(NamedTuple):
 class Gate:
     """A calibration ready for use. `tau` and `on_empty` override those in the file.
 
-    Where the file's rule has no tau, giving one puts the paper's rule in its place.
+    Where the file's rule has no tau, giving one puts the paper's rule in its place. Either change voids a certificate,
+    with a warning. `mask_value` is a finite logit that stands for a masked action; by default, the calibration's.
     """
 
-    def __init__(self, calibration: Calibration, tau: int | None = None, on_empty: OnEmpty | None = None) -> None:
-        self.calibration = calibration
-        changes = {key: value for key, value in (("tau", tau), ("on_empty", on_empty)) if value is not None}
-        self.rule: AskRule = calibration.ask_rule
-        if not changes:
-            return
-        if self.rule.settings():
-            self.rule = validate(type(self.rule), self.rule.model_dump() | changes, "Gate")
-        elif tau is None:
-            raise InputError(f"on_empty needs tau here: the calibration's {self.rule.kind} rule does not count sets.")
-        else:
-            self.rule = validate(SetSizeRule, changes, "Gate")
+    def __init__(
+        self,
+        calibration: Calibration,
+        tau: int | None = None,
+        on_empty: OnEmpty | None = None,
+        mask_value: float | None = None,
+    ) -> None:
+        self.calibration, made = calibration, calibration.guarantee
+        self.rule: AskRule = overridden(calibration.ask_rule, tau, on_empty)
+        self.mask_value = declared(made.conditions, mask_value).mask_value
+        self.watch: LogitWatch | None = LogitWatch()  # until it has seen enough steps
+        if self.rule != calibration.ask_rule and made.conditions.driver == "assisted" and made.kind != "none":
+            lost = "certificate" if calibration.certificate else "guarantee"
+            warn(
+                f"the {lost} is void: it holds for the file's own ask rule ({calibration.ask_rule.describe()}), and "
+                f"this gate asks by another ({self.rule.describe()}). Leave out tau and on_empty to keep it.",
+                "guarantee_voided",
+            )
 
     @classmethod
-    def load(cls, path: PathLike, tau: int | None = None, on_empty: OnEmpty | None = None) -> "Gate":
-        return cls(Calibration.load(path), tau, on_empty)
+    def load(
+        cls, path: PathLike, tau: int | None = None, on_empty: OnEmpty | None = None, mask_value: float | None = None
+    ) -> "Gate":
+        return cls(Calibration.load(path), tau, on_empty, mask_value)
 
     @property
     def tau(self) -> int | None:
@@ -80,14 +92,35 @@ class Gate:
             action_space=action_space,
             policy=policy,
             ask_rule=self.driving_rule().model_dump(mode="json"),
+            mask_value=self.mask_value,
         )
 
     def episode(self) -> "GateEpisode":
         return GateEpisode(self)
 
-    def guarantee(self, live: Conditions, allow_other_policy: bool = False) -> Guarantee:
-        """What is guaranteed for a run under `live`. Raises `InputError` if that is another model's run."""
-        return valid_guarantee(self.calibration, self.driving_rule(), live, allow_other_policy)
+    @cached_property
+    def validity(self) -> Validity:
+        return Validity(self.calibration)
+
+    def guarantee(
+        self, live: Conditions, allow_other_policy: bool = False, *, scenes: Sequence[str] = (), alarm: str = ""
+    ) -> Guarantee:
+        """The current guarantee: that of runs under `live`, in `scenes` (one for each), after any drift `alarm`.
+
+        Raises `InputError` if they are another model's runs, unless that is allowed.
+        """
+        return self.validity.current(self.driving_rule(), live, allow_other_policy, scenes, alarm)
+
+
+def overridden(rule: AskRule, tau: int | None, on_empty: OnEmpty | None) -> AskRule:
+    changes = {key: value for key, value in (("tau", tau), ("on_empty", on_empty)) if value is not None}
+    if not changes:
+        return rule
+    if rule.settings():
+        return validate(type(rule), rule.model_dump() | changes, "Gate")
+    if tau is None:
+        raise InputError(f"on_empty needs tau here: the calibration's {rule.kind} rule does not count sets.")
+    return validate(SetSizeRule, changes, "Gate")
 
 
 class GateEpisode:
@@ -119,12 +152,15 @@ class GateEpisode:
         """
         if (logits is None) == (probs is None):
             raise InputError("give decide either logits or probs.")
-        probabilities, valid = (
-            from_logits(as_row(logits)[None]) if probs is None else from_probs(as_row(probs, "probs")[None])
-        )
+        gate, given = self._gate, (as_row(logits) if probs is None else as_row(probs, "probs"))[None]
+        if gate.mask_value is not None:
+            given = with_mask(given, gate.mask_value)
+        probabilities, valid = from_logits(given) if probs is None else from_probs(given)
+        if gate.watch and not gate.watch.sees(given, probabilities, valid, probs is None):
+            gate.watch = None
         if self._pending:
             self.executed(self._pending.best, helped=False)
-        calibration, rule = self._gate.calibration, self._gate.rule
+        calibration, rule = gate.calibration, gate.rule
         steps = np.array([len(self.history)])
         order = ranking(probabilities)
         members = in_set(calibration.method.scores(probabilities, valid, steps, order), calibration.threshold)

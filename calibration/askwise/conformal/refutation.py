@@ -1,0 +1,41 @@
+"""Measurements that speak against a guarantee."""
+
+import numpy as np
+
+from askwise.conformal.calibration import Calibration
+from askwise.conformal.guarantee import Guarantee
+from askwise.errors import Cautions
+from askwise.intervals import rate_interval
+
+
+def check_rate(cautions: Cautions, measure: str, stated: float | None, hits: np.ndarray, groups: np.ndarray) -> None:
+    """Add a caution if the 95% interval of these episodes' `hits` lies wholly below the `stated` rate."""
+    if stated is None or not len(hits):
+        return
+    low, high = rate_interval(hits.astype(float), np.ones(len(hits)), groups)
+    if high < stated:
+        cautions.add(
+            f"these runs refute the guarantee: {measure} is {hits.mean():.3f} ({low:.3f} to {high:.3f}), where at "
+            f"least {stated:g} is stated. Either they are unlike the calibration's runs, or that sample was a lucky "
+            "one. Calibrate on runs like these; --delta guards against luck, and --unit scene covers new buildings.",
+            "guarantee_refuted",
+        )
+
+
+def by_unit(
+    calibration: Calibration, hits: np.ndarray, routes: np.ndarray, scenes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The values whose mean the calibration's guarantee is about, and the independent group of each."""
+    if calibration.unit not in ("scene", "route"):
+        return hits, routes
+    groups = np.unique(scenes if calibration.unit == "scene" else routes, return_inverse=True)[1]
+    means = np.bincount(groups, hits) / np.bincount(groups)
+    return means, np.arange(len(means))
+
+
+def refuted(guarantee: Guarantee, cautions: Cautions) -> Guarantee:
+    """The guarantee, which now promises no rate if one of the cautions refutes it."""
+    if not any(getattr(caution, "code", "") == "guarantee_refuted" for caution in cautions):
+        return guarantee
+    statement = f"These runs fall short of the guarantee, so do not rely on it for them. It was: {guarantee.statement}"
+    return guarantee.model_copy(update={"statement": statement, "coverage": None, "success": None})
