@@ -155,7 +155,7 @@ def robot_policy(tmp_path_factory):
 def running_robot(shared_graph, robot_policy):
     from ros.robot import PATIENT, Robot
 
-    driver = PATIENT | {"obstacle_sensors": "both", "progress_timeout": 2}
+    driver = PATIENT | {"obstacle_sensors": "both", "progress_timeout": 2, "blocked_timeout": 0.5}
     latched = f"qos_overrides.{shared_graph.namespace}/camera_info.subscription.durability"
     perceiver = {"forward_step": 2, "sensor_timeout": 2, latched: "transient_local"}
     return Robot(shared_graph, robot_policy, driver=driver, perceiver=perceiver).ready()

@@ -59,6 +59,10 @@ class Base:
     def moving(self):
         return bool(self.commands) and self.commands[-1][:2] != (0, 0)
 
+    @property
+    def driven(self):
+        return any(command[:2] != (0, 0) for command in self.commands)
+
     def _obey(self, message):
         self._move()
         twist = getattr(message, "twist", message)
@@ -118,7 +122,7 @@ class Base:
     def _scan(self):
         angles = np.arange(120) * math.tau / 120
         gap = self.walls["scan"] - self.x - 0.05 * math.cos(self.yaw)
-        ranges = _reach(gap, np.cos(self.yaw + math.pi + angles))
+        ranges = np.minimum(_reach(gap, np.cos(self.yaw + math.pi + angles)), 6.0)  # the hall's other walls
         return LaserScan(angle_increment=math.tau / 120, range_min=0.05, range_max=10.0, ranges=array("f", ranges))
 
 

@@ -24,7 +24,7 @@ def test_two_robots_in_two_namespaces_each_follow_their_own_episode(graph, robot
     result = alone.result()
     assert (result.outcome.code, result.steps, result.asks) == (Outcome.STOPPED, 3, 0), result
     assert (alone.base.x, alone.base.y, alone.base.yaw) == pytest.approx((0.25, 0, math.radians(15)), abs=0.04)
-    assert not alone.base.moving and not alone.requests and not helped.base.commands
+    assert not alone.base.moving and not alone.requests and not helped.base.driven
 
     for before, after in pairwise(alone.base.commands):
         assert 0 <= after.linear <= 0.3 and abs(after.angular) <= 0.8

@@ -18,9 +18,13 @@ from ros.robot import FORWARD, RIGHT, Robot
 
 
 @pytest.mark.parametrize(("sensor", "name"), [("depth", "depth camera"), ("scan", "laser")])
-def test_it_stops_short_of_an_obstacle(robot, sensor, name):
+def test_it_stops_short_of_an_obstacle_and_asks_until_it_gives_up(robot, sensor, name):
     robot.base.walls[sensor] = 0.9
     robot.go()
+    request = None
+    for _ in range(3):
+        request = robot.open_request(request)
+        assert "stuck" in request.reason and robot.answer(request, FORWARD).accepted
     robot.stops(Outcome.MOTION_FAILED, f"the {name} shows an obstacle")
     assert 0.1 < robot.base.x < 0.9 - 0.2
 
@@ -172,7 +176,7 @@ def test_a_killed_navigator_stops_it_and_a_restart_resumes_nothing(graph, robot_
     robot.go()
     request = robot.open_request(unanswered)
     assert request.boot_id != unanswered.boot_id and "not open" in robot.answer(unanswered, FORWARD).reason
-    assert not robot.base.commands
+    assert not robot.base.driven
 
     for _ in range(5):
         assert robot.answer(request, FORWARD).accepted

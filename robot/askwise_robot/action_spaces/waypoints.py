@@ -13,6 +13,7 @@ import numpy as np
 from askwise.errors import InputError
 from askwise_policies import Pose
 from askwise_policies.observation import STOP, Candidate, View, describe_move
+from askwise_robot.control.footprint import free_run
 from askwise_robot.perception.panorama import picture_at, stitch
 from askwise_robot.perception.sensors import Sight, depth_sweep
 
@@ -29,6 +30,7 @@ _THRESHOLD = 0.7  # metres before and beyond an opening at which its path lines 
 _SHORTEST = 0.7
 _APART = math.radians(50)
 _MOST = 8
+_GIVE = 0.03  # metres of the clearance that a path gives up, to get away from something that is near already
 
 
 @dataclass(frozen=True)
@@ -42,18 +44,22 @@ class Waypoints:
     standoff: float = 0.2
     reach: float = 2.5  # metres across open floor
 
-    def __call__(self, sights: Sequence[Sight]) -> tuple[tuple[Candidate, ...], tuple[View, ...]]:
+    def __call__(
+        self, sights: Sequence[Sight], known: np.ndarray | None = None
+    ) -> tuple[tuple[Candidate, ...], tuple[View, ...]]:
+        """`known` has the x and y of further obstacles: those that a laser shows, or that the driver remembers."""
         panorama = stitch(sights)
         candidates = []
-        for number, (path, aim) in enumerate(self.paths(free_ranges(sights))):
+        for number, (path, aim) in enumerate(self.paths(free_ranges(sights), known)):
             label = describe_move(path[-1]) + (", through the opening" if len(path) > 1 else "")
             candidates.append(Candidate(f"waypoint{number}", label, path, picture=picture_at(panorama, aim)))
         headings = [math.remainder(view * math.tau / VIEWS, math.tau) for view in range(VIEWS)]
         return (*candidates, STOP), tuple(View(heading, picture=picture_at(panorama, heading)) for heading in headings)
 
-    def paths(self, ranges: np.ndarray) -> list[tuple[tuple[Pose, ...], float]]:
+    def paths(self, ranges: np.ndarray, known: np.ndarray | None = None) -> list[tuple[tuple[Pose, ...], float]]:
         """Each path with the heading in which to picture it, from left to right."""
         walls = (_RAYS * ranges[:, None])[(ranges > 0) & (ranges < _RANGE)]
+        walls = walls if known is None else np.concatenate([walls, known])
         found = self._openings(ranges, walls)[: _MOST // 2]
         free = np.minimum(self._free(np.zeros(2), _RAYS, walls), ranges)
         # Prefer the middle of a free sector to a line that grazes its side.
@@ -74,9 +80,8 @@ class Waypoints:
         x, y = (walls - start).T
         along = directions[:, :1] * x + directions[:, 1:] * y
         aside = directions[:, :1] * y - directions[:, 1:] * x
-        margin = np.minimum(self.clearance, 0.9 * np.hypot(x, y)) ** 2 - aside**2
-        hits = np.where((along > 0) & (margin > 0), along - np.sqrt(margin.clip(0)), _RANGE)
-        return np.asarray(hits.min(1, initial=_RANGE))
+        keep = np.clip(np.hypot(x, y) - _GIVE, self.clearance - _GIVE, self.clearance)
+        return np.asarray(free_run(along, aside, keep).min(1, initial=_RANGE))
 
     def _free_towards(self, start: np.ndarray, end: np.ndarray, walls: np.ndarray) -> float:
         """The room left beyond `end`; negative if the way there is not free."""

@@ -1,189 +1,173 @@
 """One motion, and every reason to stop it. The driver node only feeds this and publishes its commands."""
 
 import math
-import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from enum import Enum, auto
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
-from askwise_policies.geometry import Pose, displaced, distance
-from askwise_robot.control.path_follower import Limits, PathFollower, Velocity
-from askwise_robot.control.running_clock import RunningClock
-from askwise_robot.perception.sensors import Sweep
+from askwise_policies.geometry import Pose, distance, wrap_angle
+from askwise_robot.control.lookout import BLOCKED, Halt, Hindrance, Lookout
+from askwise_robot.control.obedience import Obedience
+from askwise_robot.control.path_follower import Intent, PathFollower, Velocity
+from askwise_robot.control.senses import Senses
+from askwise_robot.perception.odometer import Odometer
 
 _PROGRESS = 0.01  # metres gained that count as progress
-_ASTRAY = 0.5  # metres lost that mean a jump in odometry, or a base that does not do as told
+_FREED = 0.05  # metres gained after which a wait is over
+_ASTRAY = 0.5  # metres lost that mean a base that does not do as told
 _LONGEST_STEP = 0.2  # seconds; a late cycle earns no larger change of speed than this
-
-
-class Halt(Enum):
-    """Named as the result codes of askwise_msgs/Motion."""
-
-    ARRIVED = auto()
-    CANCELLED = auto()
-    REFUSED = auto()
-    OBSTACLE = auto()
-    STALE_SENSOR = auto()
-    NO_PROGRESS = auto()
-    EMERGENCY_STOP = auto()
-    NAVIGATOR_LOST = auto()
-    SHUTDOWN = auto()
-
-
-@dataclass(frozen=True)
-class StopRules:
-    origin_distance: float
-    origin_angle: float
-    max_path_length: float
-    robot_radius: float
-    stop_margin: float
-    min_obstacle_points: int
-    min_valid_share: float
-    odom_timeout: float
-    sensor_timeout: float
-    heartbeat_timeout: float
-    progress_timeout: float
-
-
-class Fix(NamedTuple):
-    """Odometry, and when it was sensed by the motion's clock."""
-
-    pose: Pose
-    frame: str
-    at: float
-
-
-class Sighting(NamedTuple):
-    sweep: Sweep
-    at: float
-
-
-class Senses(NamedTuple):
-    """The newest of everything. Where there is no reading, a sentence says why."""
-
-    odometry: Fix | str
-    ranges: Mapping[str, Sighting | str]
-    heartbeat_at: float = -math.inf  # on the steady clock, of the navigator and episode that own this motion
+_OVERRUN = 1.6  # times a motion's own length or angle, which its commands may add up to
+_BESIDE = 2.0  # m/s allowed for each metre to the nearest obstacle
+_TURN_ON_THE_SPOT = 0.05  # radians
 
 
 class Drive:
-    """Call `step` at a steady rate until `halt` is set. Every halt but ARRIVED drops to zero at once."""
+    """Call `step` at a steady rate until `halt` is set. Every stop but arriving and slowing down is to zero at once."""
 
-    def __init__(
-        self,
-        origin: Pose,
-        frame: str,
-        path: Sequence[Pose],
-        limits: Limits,
-        rules: StopRules,
-        clock: RunningClock,
-        steady: Callable[[], float] = time.monotonic,
-    ) -> None:
+    def __init__(self, senses: Senses, origin: Pose, frame: str, path: Sequence[Pose], now: float) -> None:
         self.halt: Halt | None = None
         self.message = ""
-        self.distance_left = sum(distance(a, b) for a, b in pairwise([Pose(), *path]))
-        self._origin, self._frame, self._limits, self._rules = origin, frame, limits, rules
-        self._clock, self._steady = clock, steady
-        self._began = self._stepped_at = self._progress_at = clock()
-        self._began_steady = steady()
-        self._under_way = False
+        self.waiting = ""  # why it stands still, while it does
+        self.may_turn_blind = False  # set when a person has chosen this motion
+        self.distance_left = self._length = sum(distance(a, b) for a, b in pairwise([Pose(), *path]))
+        self._senses, self._settings = senses, senses.settings
+        self._origin, self._frame, self._path = origin, frame, path
+        self._stepped_at = self._progress_at = now
+        self._heard_at: float | None = None
+        self._follower: PathFollower | None = None  # once it is under way
         self._leg, self._least_error = -1, math.inf
-        self._seen_from: dict[str, tuple[Sweep, Pose]] = {}
+        self._waited = {True: 0.0, False: 0.0}  # seconds since it last got on: for the way, and for a sensor
+        self._waited_at = (-1, math.inf)  # the leg and its error
         if not path or not np.isfinite([origin, *path]).all():
             self.stop(Halt.REFUSED, "the motion's path is empty, or it or its origin is not finite")
-        elif self.distance_left > rules.max_path_length:
+        elif self.distance_left > self._settings.max_path_length:
             self.stop(Halt.REFUSED, f"the path is {self.distance_left:.1f} m long, more than max_path_length")
-        else:
-            self._follower = PathFollower(origin, path, limits)
 
     def stop(self, halt: Halt, message: str) -> None:
         """The first reason given is the one that stands."""
         if self.halt is None:
             self.halt, self.message = halt, message
 
-    def step(self, senses: Senses) -> Velocity:
-        now = self._clock()
-        seconds, self._stepped_at = min(now - self._stepped_at, _LONGEST_STEP), now
-        if self.halt:
-            return Velocity()
-        if not self._may_move(senses, now):
-            self._follower.pause()
-            return Velocity()
-        assert isinstance(senses.odometry, Fix)
-        pose = senses.odometry.pose
-        self._check_place(senses.odometry)
-        self._under_way = True
-        velocity = self._follower.step(pose, seconds)
-        self.distance_left = self._follower.distance_left(pose)
-        self._check_obstacles(senses, pose, velocity.linear, now)
-        if self._follower.arrived:
+    def vouched_for(self, steady: float, heartbeat_at: float) -> bool:
+        """Whether the navigator is alive, by the steady clock. At the start its heartbeat has a time-out to appear."""
+        timeout = self._settings.heartbeat_timeout
+        self._heard_at = max(steady if self._heard_at is None else self._heard_at, heartbeat_at)
+        if steady - heartbeat_at > timeout and (self._follower or steady - self._heard_at > timeout):
+            self.stop(Halt.NAVIGATOR_LOST, f"no heartbeat from the navigator for {timeout:g} s")
+        return steady - heartbeat_at <= timeout
+
+    def step(self, now: float, hold: bool = False) -> Velocity:
+        """The command for now. With `hold` it stands still, and no wait runs out."""
+        seconds, self._stepped_at = now - self._stepped_at, now
+        velocity = None if self.halt or hold else self._command(now, seconds)
+        if velocity is None or self.halt:
+            velocity, self._progress_at = Velocity(), now
+            if self._follower:
+                self._follower.pause()
+        if self._follower:
+            self._obedience.command(velocity, now, min(seconds, _LONGEST_STEP))
+        if any(velocity):
+            self._senses.commanded_at = now
+        return velocity
+
+    def _command(self, now: float, seconds: float) -> Velocity | None:
+        senses, settings = self._senses, self._settings
+        if fault := self._stale(now):
+            self._wait(Hindrance(Halt.STALE_SENSOR, fault), seconds)
+            return None
+        odometer = senses.odometer
+        assert odometer
+        if not (follower := self._follow(odometer)):
+            return None
+        intent, self.distance_left = follower.intent(odometer.pose), follower.distance_left(odometer.pose)
+        self._obedience.measure(odometer.pose, odometer.at)
+        self._check_progress(follower, now, now - odometer.at)
+        fastest = math.inf
+        if any(intent):
+            lookout = Lookout(senses, odometer.pose)
+            hindrance = lookout.hindrance(intent, self.may_turn_blind)
+            if intent.metres:
+                fastest = settings.min_speed + _BESIDE * max(lookout.gap(), 0.0)
+            if hindrance and hindrance.room < max(intent.metres - settings.position_tolerance, 1e-9):
+                lag, room = now - odometer.at + _LONGEST_STEP, hindrance.room - (_PROGRESS if self.waiting else 0)
+                slowest = max(min(settings.min_speed, settings.max_speed), follower.velocity.linear, _PROGRESS)
+                if slowest * lag + slowest**2 / (2 * settings.max_acceleration) < room:
+                    fastest = min(fastest, _speed_within(room, lag, settings.max_acceleration / 2))
+                elif self._still_aiming(follower, intent, lookout):
+                    intent = Intent(0.0, intent.radians)
+                else:
+                    self._wait(hindrance, seconds)
+                    return None
+        self.waiting = ""
+        velocity = follower.step(intent, min(seconds, _LONGEST_STEP), fastest)
+        if not any(intent) and not any(velocity):
             self.stop(Halt.ARRIVED, "")
-        self._check_progress(now)
-        return Velocity() if self.halt else velocity
+        return velocity
 
-    def _may_move(self, senses: Senses, now: float) -> bool:
-        """An input that is missing as the motion begins is given its time-out to appear, with the robot still."""
-        rules, steady = self._rules, self._steady()
-        if steady - senses.heartbeat_at > rules.heartbeat_timeout:
-            if self._under_way or steady - self._began_steady > rules.heartbeat_timeout:
-                self.stop(Halt.NAVIGATOR_LOST, f"no heartbeat from the navigator for {rules.heartbeat_timeout:g} s")
-            return False
-        if self._clock.stalled_for() > rules.odom_timeout:  # no reading can grow stale while time stands still
-            return False
-        readings = [("odometry", senses.odometry, rules.odom_timeout)]
-        for name, reading, timeout in [*readings, *((*pair, rules.sensor_timeout) for pair in senses.ranges.items())]:
-            if fault := self._fault(reading, now, timeout):
-                if self._under_way or now - self._began > timeout:
-                    self.stop(Halt.STALE_SENSOR, f"the {name} is unusable: {fault}")
-                return False
-        return True
+    def _still_aiming(self, follower: PathFollower, intent: Intent, lookout: Lookout) -> bool:
+        """Before it sets off, what is in the way may only be so because it does not yet point along its line."""
+        askew = intent.metres > 0 and not follower.velocity.linear and abs(intent.radians) > _TURN_ON_THE_SPOT
+        return askew and lookout.hindrance(Intent(0.0, intent.radians), self.may_turn_blind) is None
 
-    def _fault(self, reading: Fix | Sighting | str, now: float, timeout: float) -> str:
-        if isinstance(reading, str):
-            return reading
-        if (age := now - reading.at) > timeout:
-            return f"its newest reading is {age:.2f} s old by its stamp, and the limit is {timeout:g} s"
-        if isinstance(reading, Fix):
-            return "" if all(map(math.isfinite, reading.pose)) else "its pose is not finite"
-        if (share := reading.sweep.valid_share) < self._rules.min_valid_share:
-            return f"only {share:.0%} of its readings are valid. Is it covered, or too close to something?"
+    def _wait(self, hindrance: Hindrance, seconds: float) -> None:
+        blocked, follower, settings = hindrance.halt in BLOCKED, self._follower, self._settings
+        if follower and (follower.leg != self._waited_at[0] or follower.error < self._waited_at[1] - _FREED):
+            self._waited, self._waited_at = {True: 0.0, False: 0.0}, (follower.leg, follower.error)
+        self._waited[blocked] += seconds
+        self.waiting = hindrance.message
+        # An input that is missing as the motion begins is also given its own time-out to appear.
+        patience = settings.dropout_timeout + (0 if follower else max(settings.odom_timeout, settings.sensor_timeout))
+        if self._waited[blocked] > (settings.blocked_timeout if blocked else patience):
+            self.stop(hindrance.halt, hindrance.message)
+
+    def _stale(self, now: float) -> str:
+        for name, fault, at, timeout in self._senses.inputs():
+            if fault or now - at > timeout:
+                late = f"its newest reading is {now - at:.2f} s old by its stamp, and the limit is {timeout:g} s"
+                return f"the {name} is unusable: {fault or late}"
         return ""
 
-    def _check_place(self, fix: Fix) -> None:
-        rules = self._rules
-        if fix.frame != self._frame:
-            halt = Halt.STALE_SENSOR if self._under_way else Halt.REFUSED  # refused means that it never moved
-            self.stop(halt, f"the motion is in the frame {self._frame!r}, and odometry in {fix.frame!r}")
-        elif not self._under_way and displaced(fix.pose, self._origin, rules.origin_distance, rules.origin_angle):
+    def _follow(self, odometer: Odometer) -> PathFollower | None:
+        senses, settings = self._senses, self._settings
+        if senses.frame != self._frame:
+            halt = Halt.STALE_SENSOR if self._follower else Halt.REFUSED  # refused means that it never moved
+            self.stop(halt, f"the motion is in the frame {self._frame!r}, and odometry in {senses.frame!r}")
+        elif self._follower:
+            if odometer is not self._odometer:
+                self.stop(Halt.NO_PROGRESS, "odometry jumped, and the robot may be further from its target")
+        elif origin := senses.locate(self._origin):
+            senses.stand()
+            self._odometer: Odometer = odometer
+            self._follower = PathFollower(origin, self._path, settings)
+            self._obedience: Obedience = Obedience(
+                odometer.pose,
+                odometer.at,
+                min(settings.min_speed, settings.max_speed),
+                min(settings.min_turn_rate, settings.max_turn_rate),
+            )
+            self._angle = abs(wrap_angle(origin.yaw + self._path[-1].yaw - odometer.pose.yaw))
+        else:
             self.stop(Halt.REFUSED, "the robot is no longer where it observed")
+        return None if self.halt else self._follower
 
-    def _check_obstacles(self, senses: Senses, pose: Pose, speed: float, now: float) -> None:
-        """A round robot can always turn on the spot, so only the strip ahead is watched, and only when driving."""
-        rules = self._rules
-        for name, sighting in senses.ranges.items():
-            assert isinstance(sighting, Sighting)
-            if name not in self._seen_from or self._seen_from[name][0] is not sighting.sweep:
-                self._seen_from[name] = (sighting.sweep, pose)
-            if speed <= 0:
-                continue
-            then = self._seen_from[name][1].relative_to(pose)
-            cos, sin, (x, y, _) = math.cos(then.yaw), math.sin(then.yaw), sighting.sweep.points.T
-            ahead, aside = then.x + cos * x - sin * y, then.y + sin * x + cos * y
-            braking = speed * (now - sighting.at + _LONGEST_STEP) + speed**2 / (2 * self._limits.max_acceleration)
-            reach = rules.robot_radius + rules.stop_margin + braking
-            in_the_way = ahead[(ahead > 0) & (ahead < reach) & (np.abs(aside) < rules.robot_radius)]
-            if len(in_the_way) >= rules.min_obstacle_points:
-                self.stop(Halt.OBSTACLE, f"the {name} shows an obstacle {in_the_way.min():.2f} m ahead")
-
-    def _check_progress(self, now: float) -> None:
-        follower, timeout = self._follower, self._rules.progress_timeout
-        if follower.leg != self._leg or follower.error < self._least_error - _PROGRESS:
+    def _check_progress(self, follower: PathFollower, now: float, age: float) -> None:
+        linear, angular, timeout = self._obedience.linear, self._obedience.angular, self._settings.progress_timeout
+        left = f"with {self.distance_left:.2f} m left" if self.distance_left else "in a turn"
+        overrun = linear.commanded > _OVERRUN * self._length + 0.05 + follower.velocity.linear * age
+        overrun |= not self._length and angular.commanded > _OVERRUN * self._angle + 0.2 + age
+        if linear.strays or angular.strays:
+            self.stop(Halt.TAKEN_OVER, "the robot moves otherwise than it is told, so someone else may be driving it")
+        elif overrun or linear.lags(age) or angular.lags(age):
+            self.stop(Halt.NO_PROGRESS, f"no progress to match the commands, {left}. The base or its odometry is stuck")
+        elif follower.leg != self._leg or follower.error < self._least_error - _PROGRESS:
             self._leg, self._least_error, self._progress_at = follower.leg, follower.error, now
         elif follower.error > self._least_error + _ASTRAY:
             self.stop(Halt.NO_PROGRESS, "the robot is getting further from its target. Did odometry jump?")
         elif now - self._progress_at > timeout:
-            self.stop(Halt.NO_PROGRESS, f"no progress for {timeout:g} s, with {self.distance_left:.2f} m left")
+            self.stop(Halt.NO_PROGRESS, f"no progress for {timeout:g} s, {left}. Check min_speed and min_turn_rate")
+
+
+def _speed_within(room: float, lag: float, braking: float) -> float:
+    """The v of v lag + v^2 / (2 braking) = room."""
+    return braking * (math.sqrt(lag**2 + 2 * room / braking) - lag)

@@ -1,4 +1,4 @@
-"""Gathering a panorama on a robot whose cameras do not see all round: it turns on the spot, and ends as it began."""
+"""Gathering a panorama on a robot whose cameras do not see all round: it turns on the spot, and not back."""
 
 import math
 from collections.abc import Sequence
@@ -7,9 +7,10 @@ import numpy as np
 
 from askwise.errors import InputError
 from askwise_policies.geometry import Pose, wrap_angle
-from askwise_robot.perception.sensors import Camera, Sight
+from askwise_robot.perception.sensors import Camera, Sight, require_optical
 
 _MOST_STOPS = 12
+_FARTHEST = 50.0  # metres
 _OVERLAP = 0.03  # share of the image's width, at each side, given up because no turn is exact
 
 
@@ -21,22 +22,33 @@ class LookAround:
         self._stops = 0
 
     def add(self, pose: Pose, sights: Sequence[Sight]) -> float | None:
-        """The next turn, anticlockwise from `pose`."""
+        """The next turn, anticlockwise from `pose`. Raises `InputError` if the cameras were blind at every stop."""
         self._stops = self._stops or stops_needed([sight.camera for sight in sights])
         self._seen.append((pose, sights))
-        if self._stops == 1 or len(self._seen) > self._stops:
-            return None
-        return wrap_angle(self._seen[0][0].yaw + len(self._seen) * math.tau / self._stops - pose.yaw)
+        if len(self._seen) < self._stops:
+            return wrap_angle(self._seen[0][0].yaw + len(self._seen) * math.tau / self._stops - pose.yaw)
+        depths = [sight.depth for _, seen in self._seen for sight in seen if sight.depth is not None]
+        if depths and not any(((depth > 0) & (depth < _FARTHEST)).mean() > 0.01 for depth in depths):
+            raise InputError("the depth camera shows nothing in any direction. It is dead, covered or in other units")
+        return None
+
+    def give_up(self) -> None:
+        """Make the next stop the last, as when there is no room to turn further."""
+        self._stops = len(self._seen) + 1
+
+    def pose(self) -> Pose:
+        """Where the robot stands, with the heading that it arrived with."""
+        return self._seen[-1][0]._replace(yaw=self._seen[0][0].yaw)
 
     def sights(self) -> list[Sight]:
-        """As if from cameras on the robot as it stands now, the newest first. Those replace the first stop's."""
-        (now, newest), between = self._seen[-1], self._seen[1:-1]
-        earlier = [s._replace(camera=_moved(s.camera, then.relative_to(now))) for then, seen in between for s in seen]
-        return [*newest, *earlier]
+        """As if from cameras on a robot at `pose`, the forward one first."""
+        now = self.pose()
+        return [s._replace(camera=_moved(s.camera, then.relative_to(now))) for then, seen in self._seen for s in seen]
 
 
 def stops_needed(cameras: Sequence[Camera]) -> int:
     """The fewest evenly spaced headings from which the cameras see the whole horizon."""
+    require_optical(cameras[0])
     for stops in range(1, _MOST_STOPS + 1):
         turned = [_moved(camera, Pose(yaw=stop * math.tau / stops)) for stop in range(stops) for camera in cameras]
         if _sees_all_round(turned, _OVERLAP if stops > 1 else 0.0):

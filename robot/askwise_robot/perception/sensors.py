@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from askwise.errors import InputError
 
-_COLUMNS = 160  # a depth image is thinned to about this width
+_COLUMNS = 160  # a depth image is thinned to at most this width
 _TOO_CLOSE = 0.05  # metres; where a reading of -inf is put (REP 117)
 # A camera's optical axes (x right, y down, z forward) in its body's.
 OPTICAL = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
@@ -35,7 +35,7 @@ class Sight(NamedTuple):
 
 class Sweep(NamedTuple):
     points: np.ndarray  # (count, 3)
-    valid_share: float  # of the readings, those that say anything, even "nothing in range"
+    valid_share: float  # of the readings, those that give a range
 
 
 def parse_mount(text: str) -> np.ndarray:
@@ -58,29 +58,45 @@ def transform(translation: tuple[float, float, float], quaternion: "tuple[float,
     return matrix
 
 
+def require_optical(camera: Camera) -> None:
+    if abs(up := camera.mount[2, 2]) > 0.99:
+        raise InputError(
+            f"the camera appears to look straight {'up' if up > 0 else 'down'}. The frame in camera_info is probably "
+            "not an optical one, which has z forward and y down. Or check camera_mount"
+        )
+
+
 def depth_sweep(depth: np.ndarray, camera: Camera, lowest: float, highest: float) -> Sweep:
-    """The points between two heights. `depth` is in metres along the optical axis, NaN where unknown."""
-    height, width = depth.shape
-    stride = max(1, width // _COLUMNS)
-    thinned = depth[::stride, ::stride]
-    thinned = np.where(np.isneginf(thinned), _TOO_CLOSE, thinned)
-    known = thinned > 0
-    rows, columns = np.nonzero(known & np.isfinite(thinned))
-    z = thinned[rows, columns]
+    """The points between two heights, without outliers. `depth` is in metres along the optical axis."""
+    (height, width), (values, stride) = depth.shape, thinned(depth)
+    values = np.where(np.isneginf(values), np.float32(_TOO_CLOSE), values)
+    rows, columns = np.nonzero(sure := agreeing(values))
+    z = values[rows, columns]
     x = ((columns * stride + 0.5) / width - camera.cx) / camera.fx * z
     y = ((rows * stride + 0.5) / height - camera.cy) / camera.fy * z
-    points = _place(camera.mount, x, y, z)
-    return Sweep(points[(points[:, 2] >= lowest) & (points[:, 2] <= highest)], float(known.mean()))
+    points = place(camera.mount[:3, :3], x, y, z) + camera.mount[:3, 3]
+    return Sweep(points[(points[:, 2] >= lowest) & (points[:, 2] <= highest)], float(sure.mean()))
 
 
-def scan_sweep(ranges: np.ndarray, angles: np.ndarray, nearest: float, farthest: float, mount: np.ndarray) -> Sweep:
-    ranges = np.where(np.isneginf(ranges), max(nearest, _TOO_CLOSE), ranges)
-    known = (ranges >= nearest) & (ranges > 0)
-    hit = known & (ranges <= farthest) & np.isfinite(ranges)
-    x, y = ranges[hit] * np.cos(angles[hit]), ranges[hit] * np.sin(angles[hit])
-    return Sweep(_place(mount, x, y, np.zeros_like(x)), float(known.mean()) if len(ranges) else 0.0)
+def thinned(depth: np.ndarray) -> tuple[np.ndarray, int]:
+    """Every so many pixels, and how many."""
+    stride = math.ceil(depth.shape[1] / _COLUMNS)
+    return np.array(depth[::stride, ::stride], np.float32), stride
 
 
-def _place(mount: np.ndarray, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
+def agreeing(depth: np.ndarray, neighbours: int = 2) -> np.ndarray:
+    """The readings that so many of their eight neighbours bear out. A pole one pixel wide has two."""
+    z = np.where((depth > 0) & (depth < np.inf), depth, np.float32(np.nan))
+    width, flat = z.shape[1], z.ravel()  # the ends of two rows then pass for neighbours, which does no harm
+    tolerance, count = np.float32(0.03) + np.float32(0.05) * flat, np.zeros(flat.size, np.uint8)
+    for shift in (1, width - 1, width, width + 1):
+        if 0 < shift < flat.size:
+            close = np.abs(flat[shift:] - flat[:-shift]) < tolerance[shift:]
+            count[shift:] += close
+            count[:-shift] += close
+    return (count >= min(neighbours, 5)).reshape(z.shape)
+
+
+def place(rotation: np.ndarray, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
     # Written out, since a matrix product would wake BLAS's threads inside the control loop.
-    return np.stack([row[0] * x + row[1] * y + row[2] * z + row[3] for row in mount[:3]], axis=1)
+    return np.stack([row[0] * x + row[1] * y + row[2] * z for row in rotation], axis=1)

@@ -2,6 +2,8 @@
 
 from askwise_policies.geometry import Pose, displaced
 
+SETTLE_TIME = 0.2  # seconds, by default
+
 
 class Settling:
     """Begin one when an observation is asked for, and give it all odometry from then on."""

@@ -90,7 +90,8 @@ def test_one_turning_camera_finds_the_same_door_as_four():
         turn := around.add(pose, [cast(room_with_a_door(), pose.x, pose.y, pose.yaw, camera(degrees=69))])
     ) is not None:
         pose, turns = compose(pose, Pose(0.01, 0, 0, turn + rng.uniform(-0.02, 0.02))), turns + 1
-    assert turns == 6 and pose.yaw == pytest.approx(0.4, abs=0.02)
+    pose = around.pose()
+    assert turns == 5 and pose.yaw == 0.4
     [turned], [fixed] = (
         openings(Waypoints()(sights)[0])
         for sights in (around.sights(), all_round(room_with_a_door(), *pose[:2], pose.yaw))

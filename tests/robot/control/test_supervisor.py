@@ -7,38 +7,45 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from askwise import InputError
 from askwise_policies import Pose
-from askwise_robot.action_spaces.proposing import FixedSteps
-from askwise_robot.control.path_follower import Limits
+from askwise_robot.control.lookout import Halt
 from askwise_robot.control.running_clock import RunningClock
-from askwise_robot.control.supervisor import Drive, Fix, Halt, Senses, Sighting, StopRules
-from askwise_robot.perception.sensors import OPTICAL, Camera, Sight, Sweep, depth_sweep, parse_mount, scan_sweep
-from askwise_robot.perception.settling import Settling
+from askwise_robot.control.senses import LASER, Senses
+from askwise_robot.control.settings import DriveSettings
+from askwise_robot.control.supervisor import Drive
+from askwise_robot.perception.readings import ScanReading
 
 PERIOD = 0.05
-LIMITS = Limits(0.3, 0.8, 0.5, 1.5, 0.02, 0.02)
-RULES = StopRules(0.1, 0.2, 10, 0.2, 0.15, 2, 0.1, 0.5, 0.5, 0.35, 5)
 
 
 class Trial:
-    """A unicycle in the complex plane, whose commands take `delay` cycles to act."""
+    """A unicycle in the complex plane, whose commands take `delay` cycles to act. Its laser has a ray a degree."""
 
-    def __init__(self, path, origin=(0, 0, 0, 0), limits=LIMITS, delay=0, obstacles=()):
+    def __init__(self, path, origin=(0, 0, 0, 0), delay=0, obstacles=None, dead_band=(0, 0), **settings):
         self.now, self.place, self.yaw = 1.0, complex(*origin[:2]), origin[3]
-        self.commands, self._delay, self._obstacles = [(0.0, 0.0)] * (delay + 1), delay, np.array(obstacles, complex)
-        clock = RunningClock(lambda: self.now, lambda: self.now)
-        self.drive = Drive(Pose(*origin), "odom", path, limits, RULES, clock, lambda: self.now)
+        self.commands, self._delay, self._dead_band = [(0.0, 0.0)] * (delay + 1), delay, dead_band
+        self._obstacles, self._rng = obstacles, np.random.default_rng(0)
+        self.senses = Senses(DriveSettings(**settings), [] if obstacles is None else [LASER])
+        self.drive = Drive(self.senses, Pose(*origin), "odom", path, self.now)
 
-    def run(self, spoil=lambda senses: senses):
+    def scan(self):
+        seen, ranges = (np.array(self._obstacles) - self.place) * np.exp(-1j * self.yaw), self._rng.uniform(9, 9.1, 360)
+        np.minimum.at(ranges, np.round(np.angle(seen, deg=True)).astype(int), abs(seen))
+        return ScanReading(ranges, (0, math.tau / 360), (0.05, 12), np.eye(4), self.senses.settings)
+
+    def run(self, spoil=dict):
         while not self.drive.halt:
             self.now += PERIOD
             assert self.now < 200
-            seen = (self._obstacles - self.place) * np.exp(-1j * self.yaw)
-            sweep = Sweep(np.stack([seen.real, seen.imag, 0 * seen.real], axis=1), 1.0)
-            fix = Fix(Pose(self.place.real, self.place.imag, 0, self.yaw), "odom", self.now - 1)
-            self.commands.append(self.drive.step(spoil(Senses(fix, {"laser": Sighting(sweep, fix.at)}, self.now))))
-            linear, angular = self.commands[-1 - self._delay]
+            inputs = {"pose": Pose(self.place.real, self.place.imag, 0, self.yaw), "frame": "odom", "at": self.now}
+            inputs |= {"beat": self.now} | spoil()
+            if inputs["pose"]:
+                self.senses.odometry(inputs["pose"], inputs["frame"], inputs["at"])
+            if self._obstacles is not None:
+                self.senses.sense(LASER, inputs.get("scan") or self.scan(), self.now)
+            self.commands.append(self.drive.step(self.now, hold=not self.drive.vouched_for(self.now, inputs["beat"])))
+            command = np.array(self.commands[-1 - self._delay])
+            linear, angular = command * (abs(command) > self._dead_band)
             self.place += linear * PERIOD * np.exp(1j * self.yaw)
             self.yaw += angular * PERIOD
         return self
@@ -48,9 +55,9 @@ poses = st.builds(Pose, st.floats(-1, 1), st.floats(-1, 1), st.just(0.0), st.flo
 
 
 @settings(max_examples=60)
-@given(poses, st.lists(poses, min_size=1, max_size=3), st.integers(0, 3))
-def test_any_path_is_followed_within_the_limits(origin, path, delay):
-    trial = Trial(path, origin, delay=delay).run()
+@given(poses, st.lists(poses, min_size=1, max_size=3), st.integers(0, 3), st.sampled_from([(0, 0), (0.1, 0.15)]))
+def test_any_path_is_followed_within_the_limits(origin, path, delay, dead_band):
+    trial = Trial(path, origin, delay=delay, dead_band=dead_band).run()
     goal = complex(*origin[:2]) + complex(*path[-1][:2]) * np.exp(1j * origin.yaw)
     assert trial.drive.halt is Halt.ARRIVED and trial.commands[-1] == (0, 0)
     assert abs(trial.place - goal) < 0.08 and abs(np.angle(np.exp(1j * (trial.yaw - origin.yaw - path[-1].yaw)))) < 0.05
@@ -59,99 +66,73 @@ def test_any_path_is_followed_within_the_limits(origin, path, delay):
     assert (np.abs(np.diff(commands, axis=0)) / PERIOD <= (0.5 + 1e-9, 1.5 + 1e-9)).all()
 
 
+@pytest.mark.parametrize("dead_band", [(0.06, 0.1), (0.1, 0.15)])
+@pytest.mark.parametrize("move", [Pose(0.25), Pose(yaw=math.radians(15)), Pose(1.0, 1.0, 0, 2.0)])
+def test_a_base_with_a_dead_band_arrives_within_tolerance(dead_band, move):
+    trial = Trial([move], dead_band=dead_band).run()
+    assert trial.drive.halt is Halt.ARRIVED
+    assert abs(trial.place - complex(*move[:2])) <= 0.02 and abs(trial.yaw - move.yaw) <= 0.02
+
+
 @pytest.mark.parametrize("speed", [0.1, 0.5, 1.5])
-def test_it_stops_with_room_to_brake(speed):
-    trial = Trial([Pose(8.0)], limits=Limits(speed, 0.8, 0.5, 1.5, 0.02, 0.02), obstacles=[5 + 0.1j, 5 + 0.15j]).run()
+def test_it_slows_and_stops_with_room_to_brake(speed):
+    trial = Trial([Pose(8.0)], max_speed=speed, obstacles=[5 + 0.1j, 5 + 0.15j], blocked_timeout=1).run()
     assert trial.drive.halt is Halt.OBSTACLE and trial.commands[-1] == (0, 0)
-    at_rest = trial.place.real + trial.commands[-2][0] ** 2 / (2 * 0.5)
-    assert 0.2 + 0.15 <= 5 - at_rest < 0.7
+    last = next(linear for linear, _ in reversed(trial.commands) if linear)
+    assert last < 0.2 and 0.15 <= 5 - trial.place.real - last**2 / (2 * 0.5) - math.sqrt(0.2**2 - 0.1**2) < 0.3
 
 
 @pytest.mark.parametrize(
     ("path", "obstacles"),
     [
         ([Pose(1.0)], [0.5 + 0.25j, 0.5 - 0.25j, -0.3, -0.31]),
-        ([Pose(1.0)], [0.5]),
+        ([Pose(1.0)], 1.36 + 0.02j * np.arange(-20, 20)),
         ([Pose(yaw=1.0)], [0.25, 0.26]),
     ],
-    ids=["beside and behind", "one stray point", "turning before a wall"],
+    ids=["beside and behind", "a wall beyond the end", "turning before a wall"],
 )
 def test_what_is_not_in_the_way_does_not_stop_it(path, obstacles):
     assert Trial(path, obstacles=obstacles).run().drive.halt is Halt.ARRIVED
 
 
+def test_one_stray_return_is_noise_and_one_that_stays_is_a_pole():
+    trial = Trial([Pose(1.0)], obstacles=[8.0])
+    stray = Trial([Pose(1.0)], obstacles=[0.3]).scan()
+    trial.run(lambda: {"scan": stray} if len(trial.commands) == 20 else {})
+    assert trial.drive.halt is Halt.ARRIVED and trial.commands[20][0] == 0.3
+    assert Trial([Pose(1.0)], obstacles=[0.5], blocked_timeout=0).run().drive.halt is Halt.OBSTACLE
+
+
 @pytest.mark.parametrize(
-    ("spoil", "halt", "within"),
+    ("spoilt", "halt", "within", "ends_after"),
     [
-        (lambda s: s._replace(heartbeat_at=2.0), Halt.NAVIGATOR_LOST, 0.35),
-        (lambda s: s._replace(odometry=s.odometry._replace(at=1.0)), Halt.STALE_SENSOR, 0.5),
-        (lambda s: s._replace(odometry=s.odometry._replace(pose=Pose(math.nan))), Halt.STALE_SENSOR, 0),
-        (lambda s: s._replace(odometry=s.odometry._replace(frame="map")), Halt.STALE_SENSOR, 0),
-        (lambda s: s._replace(ranges={"laser": "malformed"}), Halt.STALE_SENSOR, 0),
+        ({"beat": 2.0}, Halt.NAVIGATOR_LOST, 0.35, 0),
+        ({"pose": None}, Halt.STALE_SENSOR, 0.5, 1.5),
+        ({"pose": Pose(math.nan)}, Halt.STALE_SENSOR, 0, 1.5),
+        ({"frame": "map"}, Halt.STALE_SENSOR, 0, 0),
+        ({"scan": "malformed"}, Halt.STALE_SENSOR, 0, 1.5),
+        ({"pose": Pose(-3.0)}, Halt.NO_PROGRESS, 0, 0),
     ],
 )
-def test_a_fault_gives_zero_within_its_time_out_and_one_cycle(spoil, halt, within):
-    trial = Trial([Pose(5.0)])
-    trial.run(lambda senses: spoil(senses) if trial.now > 2 else senses)
-    assert trial.drive.halt is halt and trial.commands[-1] == (0, 0) and trial.commands[-2][0] == 0.3
-    assert trial.now - 2 == pytest.approx(within + PERIOD / 2, abs=PERIOD / 2 + 1e-9)
+def test_a_fault_gives_zero_within_its_time_out_and_one_cycle(spoilt, halt, within, ends_after):
+    trial = Trial([Pose(5.0)], obstacles=[8.0])
+    trial.run(lambda: spoilt if trial.now > 2 + 1e-9 else {})
+    last = max(index for index, command in enumerate(trial.commands) if any(command))
+    assert trial.drive.halt is halt and trial.commands[last][0] == 0.3
+    assert last * PERIOD - 1 == pytest.approx(within - PERIOD / 2, abs=PERIOD / 2 + 1e-9)
+    assert trial.now - 2 == pytest.approx(within + ends_after, abs=2 * PERIOD)
 
 
 def test_it_never_starts_without_odometry():
-    trial = Trial([Pose(1.0)]).run(lambda senses: senses._replace(odometry="nothing has arrived"))
+    trial = Trial([Pose(1.0)]).run(lambda: {"pose": None})
     assert trial.drive.halt is Halt.STALE_SENSOR and not np.any(trial.commands)
 
 
-def test_depth_points_lie_on_the_wall_that_was_rendered():
-    pitch, height, wall = 0.3, 0.6, 2.0
-    down = (np.arange(240)[:, None] + 0.5 - 120) / 200 + np.zeros(320)
-    ahead, drop = math.cos(pitch) - down * math.sin(pitch), math.sin(pitch) + down * math.cos(pitch)
-    depth = np.minimum((wall - 0.1) / ahead, np.where(drop > 0, height / np.maximum(drop, 1e-9), np.inf))
-    camera = Camera(200 / 320, 200 / 240, 0.5, 0.5, parse_mount(f"0.1 0 {height} 0 {pitch} 0") @ OPTICAL)
-    depth[:, 160:] = np.nan  # the right half
-    points, valid_share = depth_sweep(depth, camera, 0.05, 1.5)
-    assert valid_share == 0.5 and len(points) > 1000
-    assert points[:, 0] == pytest.approx(wall) and points[:, 1].min() > 0
-
-
-def test_special_ranges_follow_rep_117():
-    ranges = np.array([1.0, -np.inf, np.inf, np.nan, 0.0])
-    points, valid_share = scan_sweep(ranges, np.zeros(5), 0.1, 8.0, parse_mount(f"[0.5, 0, 0, 0, 0, {math.pi / 2}]"))
-    assert points == pytest.approx(np.array([[0.5, 1.0, 0], [0.5, 0.1, 0]])) and valid_share == 0.6
-
-
-@pytest.mark.parametrize("text", ["0 0 1", "0 0 1 0 0 nan", "up"])
-def test_a_bad_mount_is_refused(text):
-    with pytest.raises(InputError, match="six numbers"):
-        parse_mount(text)
-
-
-def test_each_turn_is_pictured_from_its_own_side():
-    rgb = np.zeros((480, 640, 3), np.uint8)
-    rgb[:, :320] = 255
-    (_, forward, left, right), _ = FixedSteps()([Sight(rgb, None, Camera(0.5, 0.67, 0.5, 0.5, OPTICAL))])
-    assert left.picture.mean() > forward.picture.mean() > right.picture.mean() and forward.picture.shape[1] == 320
-    assert left.path[0].yaw == -right.path[0].yaw == math.radians(15)
-
-
-def test_an_image_counts_only_if_odometry_shows_rest_around_it():
-    settling = Settling(10.0, 0.2, 0.01, 0.01)
-    settling.odometry(Pose(), 9.0)
-    assert not settling.vouches_for(10.3)
-    assert [settling.odometry(Pose(x), at) for x, at in [(0, 10.0), (0.05, 10.3), (0.051, 10.6)]] == [
-        False,
-        True,
-        False,
-    ]
-    assert [settling.vouches_for(stamp) for stamp in (10.25, 10.4, 10.55, 10.7)] == [False, False, True, False]
-
-
-def test_readings_from_before_a_reset_of_time_are_given_up():
-    settling = Settling(5.0, 0.2, 0.01, 0.01)
-    for stamp in (500.0, 5.1, 5.5):
-        settling.odometry(Pose(), stamp)
-    assert settling.vouches_for(5.4) and not settling.vouches_for(5.2)
-    assert settling.supersedes(5.4, held=500.0) and not settling.supersedes(5.7, held=5.6)
+@pytest.mark.parametrize("move", [Pose(0.25), Pose(5.0), Pose(yaw=0.26), Pose(yaw=3.0)])
+def test_frozen_odometry_bounds_what_is_commanded(move):
+    trial = Trial([move]).run(lambda: {"pose": Pose()})
+    assert trial.drive.halt is Halt.NO_PROGRESS and "odometry is stuck" in trial.drive.message
+    assert abs(trial.place) < 0.3 and trial.yaw < 0.5
 
 
 def test_the_running_clock_counts_neither_a_late_start_nor_a_jump_back():

@@ -11,7 +11,9 @@
     audit_share: 0.0            # of episodes, picked at random to be labelled
     audit_seed: -1              # -1 seeds that pick afresh
     help_timeout: 120.0         # 0 waits for ever
-    observation_timeout: 30.0
+    retries: 1                  # times that a blocked step is decided afresh
+    stuck_asks: 3               # times that it then asks
+    observation_timeout: 30.0   # for each turn of a look round
     inference_timeout: 30.0
     motion_timeout: 120.0
 
@@ -21,10 +23,11 @@
     use_depth: true             # false for a plain camera; the driver then needs a laser
     forward_step: 0.25          # as the policy was trained and calibrated
     turn_degrees: 15.0          # 30 for RxR
-    clearance: 0.28             # of a waypoint's path; more than the driver's robot_radius
+    clearance: 0.28             # of a waypoint's path; raised to what the driver needs
     reach: 2.5                  # to a waypoint across open floor
     other_cameras: ""           # namespaces, such as "left, back, right", each with image, depth and camera_info
-    other_mounts: ""            # with semicolons between them; empty reads /tf_static
+    other_mounts: ""            # with semicolons between them; empty reads them from TF
+    base_height: 0.0            # from the floor up to odometry's child frame; as for the driver
     settle_time: 0.2            # standing still before an image counts
     still_distance: 0.01        # odometry noise that still counts as standing
     still_angle: 0.01
@@ -37,6 +40,8 @@
     rate: 20.0                  # commands a second
     max_speed: 0.3
     max_turn_rate: 0.8
+    min_speed: 0.11             # above the base's dead band
+    min_turn_rate: 0.17
     max_acceleration: 0.5       # at most what the base can brake with
     max_turn_acceleration: 1.5
     position_tolerance: 0.02
@@ -45,14 +50,21 @@
     origin_angle: 0.2
     max_path_length: 10.0
     robot_radius: 0.2           # of a circle about the base frame that holds the whole robot
-    stop_margin: 0.15           # radius + margin must lie beyond the depth camera's blind range
-    min_obstacle_height: 0.08   # in the base frame; lower depth points are floor
+    footprint: ""               # its corners instead, as "[[x, y], ...]"
+    stop_margin: 0.15           # kept free ahead
+    side_margin: 0.03           # kept free at the sides, and in a turn
+    base_height: 0.0            # from the floor up to odometry's child frame
+    min_obstacle_height: 0.08   # above the floor; lower depth points are floor
     max_obstacle_height: 1.5
     min_obstacle_points: 2      # fewer are noise
     min_valid_share: 0.1        # a sensor with fewer usable readings is blind
+    blind_range: 0.3            # within which the depth camera reads nothing
+    open_space: false           # true takes a laser ray with no return for free space
     odom_timeout: 0.5
     sensor_timeout: 0.5
     heartbeat_timeout: 0.35     # with one command period, this is the watchdog
+    dropout_timeout: 1.5        # standing still for a sensor to come back
+    blocked_timeout: 10.0       # waiting for a blocked way to clear
     progress_timeout: 5.0
 
 /**/console:

@@ -2,31 +2,40 @@
 
 import math
 import time
+import uuid
 from collections import deque
 from typing import Any, NamedTuple
 
 from askwise_msgs.action import Motion
-from askwise_msgs.msg import Heartbeat
+from askwise_msgs.msg import Heartbeat, HelpRequest
+from diagnostic_msgs.msg import KeyValue
 from geometry_msgs.msg import Twist, TwistStamped
 from rclpy.action import ActionServer, CancelResponse
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.task import Future
-from std_msgs.msg import Bool
+from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Bool, Float64MultiArray, Header, String
+from std_srvs.srv import Trigger
 
+from askwise_nodes.driver.commands import Commands
 from askwise_nodes.driver.parameters import DriverParameters
-from askwise_nodes.driver.senses import DriverSenses
+from askwise_nodes.driver.senses import SensorFeeds
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.clocks import running_clock
+from askwise_nodes.plumbing.clouds import cloud_message
 from askwise_nodes.plumbing.conversions import pose_from_message
 from askwise_nodes.plumbing.diagnostics import Health, publish_diagnostics
 from askwise_nodes.plumbing.parameters import declare
 from askwise_nodes.plumbing.spinning import run_node
-from askwise_robot.control.path_follower import Limits, Velocity
-from askwise_robot.control.supervisor import Drive, Halt, Senses, StopRules
+from askwise_robot.control.lookout import Halt
+from askwise_robot.control.supervisor import Drive
 
-_ZEROS = 0.5  # seconds of zeros after a motion. Silence follows, which lets twist_mux pass to another source
 _REMEMBERED = 1000  # motions
+_MOVING_PERIOD, _IDLE_PERIOD = 0.07, 0.25  # seconds between two readings of one sensor, at least
+_HANDS_OFF = 0.5  # seconds after a teleoperator's last command
+_BLIND_TURNS = 60.0  # seconds for which `turn_blind` holds
+_TELEOPERATED = "someone is teleoperating the robot"
 
 
 class _Motion(NamedTuple):
@@ -40,30 +49,41 @@ class Driver(Node):
         super().__init__("driver")
         self._settings = settings = declare(self, DriverParameters)
         self._time = running_clock(self)
-        self._senses = DriverSenses(self, settings, self._time)
+        self._feeds = SensorFeeds(self, settings, self._time)
+        self._senses = self._feeds.senses
         self._motion: _Motion | None = None
         self._spent: deque[str] = deque(maxlen=_REMEMBERED)
         self._beats: dict[tuple[str, str], float] = {}  # when each boot id and run id was last heard
         self._estop = self._closing = False
         self._halted_runs: deque[str] = deque(maxlen=_REMEMBERED)
-        self._zeros_until = 0.0
-        self._trouble = ""
-        self._commands = self.create_publisher(TwistStamped if settings.stamped else Twist, "cmd_vel", qos.COMMAND)
+        self._teleoperated_at = self._blind_turns_until = -math.inf
+        self._trouble = self._answered = ""  # the latter is the observation that an operator last chose from
+        self._commands = Commands(self, settings.stamped)
+        self._events = self.create_publisher(KeyValue, "driver_event", qos.EXCHANGE)
+        self._obstacles = self.create_publisher(PointCloud2, "obstacles", qos.SENSOR)
+        room = Float64MultiArray(data=[self._senses.body.clearance, self._senses.body.standoff])
+        self.create_publisher(Float64MultiArray, "clearance", qos.STATE).publish(room)
+        self.create_publisher(String, "driver_boot", qos.STATE).publish(String(data=str(uuid.uuid4())))
         self.create_subscription(Heartbeat, "heartbeat", self._on_heartbeat, qos.HEARTBEAT)
+        self.create_subscription(HelpRequest, "help_request", self._on_help_request, qos.STATE)
+        self.create_subscription(TwistStamped if settings.stamped else Twist, "teleop", self._on_teleop, qos.SENSOR)
         # No one profile hears every kind of publisher and also gets a stop that was latched before we started.
         for profile in qos.ANY_PUBLISHER:
             self.create_subscription(Bool, "estop", self._on_estop, profile)
+        self.create_service(Trigger, "forget_obstacles", self._forget)
+        self.create_service(Trigger, "turn_blind", self._allow_blind_turns)
         self._server = ActionServer(
             self, Motion, "motion", self._execute, cancel_callback=lambda _: CancelResponse.ACCEPT, result_timeout=10
         )
-        self.create_timer(1 / settings.rate, self._control, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self.create_timer(1 / settings.rate, self._control, clock=steady)
+        self.create_timer(_IDLE_PERIOD, self._publish_obstacles, clock=steady)
         publish_diagnostics(self, self._health)
         if settings.obstacle_sensors == "none":
             self.get_logger().warning("obstacle_sensors is none: the driver will not stop for obstacles")
 
     def wind_down(self) -> None:
         self._closing = True
-        self._command(Velocity())
         self._interrupt(Halt.SHUTDOWN, "the driver is shutting down")
 
     def _on_heartbeat(self, beat: Heartbeat) -> None:
@@ -72,10 +92,21 @@ class Driver(Node):
         self._beats[beat.boot_id, beat.run_id] = now
         self._mark_halted_runs()
 
+    def _on_help_request(self, request: HelpRequest) -> None:
+        self._answered = request.observation_id if request.state == HelpRequest.ANSWERED else ""
+
+    def _on_teleop(self, message: Any) -> None:
+        twist, now = getattr(message, "twist", message), time.monotonic()
+        if twist.linear.x or twist.linear.y or twist.angular.z:
+            self._teleoperated_at = now
+            self._events.publish(KeyValue(key="taken_over", value=_TELEOPERATED))
+            if self._motion:
+                self._interrupt(Halt.TAKEN_OVER, _TELEOPERATED)
+
     def _on_estop(self, pressed: Bool) -> None:
         if pressed.data and not self._estop:
-            self._command(Velocity())
             self._interrupt(Halt.EMERGENCY_STOP, "the emergency stop was pressed")
+            self._events.publish(KeyValue(key="estop", value="the emergency stop was pressed in this episode"))
         self._estop = pressed.data
         self._mark_halted_runs()
 
@@ -84,22 +115,26 @@ class Driver(Node):
         if self._estop:
             self._halted_runs.extend([run for _, run in self._beats if run and run not in self._halted_runs])
 
+    def _forget(self, _: Trigger.Request, reply: Trigger.Response) -> Trigger.Response:
+        self._senses.forget()
+        reply.success, reply.message = True, "The driver has forgotten all obstacles."
+        return reply
+
+    def _allow_blind_turns(self, _: Trigger.Request, reply: Trigger.Response) -> Trigger.Response:
+        self._blind_turns_until = self._time() + _BLIND_TURNS
+        reply.success, reply.message = True, f"For {_BLIND_TURNS:g} s the robot may turn on the spot without seeing."
+        return reply
+
     async def _execute(self, handle: Any) -> Motion.Result:
-        goal = handle.request
-        drive = Drive(
-            pose_from_message(goal.origin),
-            goal.header.frame_id,
-            [pose_from_message(pose) for pose in goal.candidate.path],
-            self._settings.part(Limits),
-            self._settings.part(StopRules),
-            self._time,
-        )
+        goal, path = handle.request, [pose_from_message(pose) for pose in handle.request.candidate.path]
+        drive = Drive(self._senses, pose_from_message(goal.origin), goal.header.frame_id, path, self._time())
         for refused, halt, why in (
             (self._closing, Halt.SHUTDOWN, "the driver is shutting down"),
             (self._estop, Halt.EMERGENCY_STOP, "the emergency stop is pressed"),
             (goal.run_id in self._halted_runs, Halt.EMERGENCY_STOP, "the emergency stop was pressed in this episode"),
             (goal.observation_id in self._spent, Halt.REFUSED, "a motion from that observation was already begun"),
             (self._motion is not None, Halt.REFUSED, "another motion is under way"),
+            (time.monotonic() < self._teleoperated_at + _HANDS_OFF, Halt.TAKEN_OVER, _TELEOPERATED),
         ):
             if refused:
                 drive.stop(halt, why)
@@ -108,6 +143,10 @@ class Driver(Node):
             motion = self._motion = _Motion(handle, drive, Future())
             await motion.over
         assert drive.halt
+        if drive.halt is Halt.NO_PROGRESS and (unheard := self._commands.unheard()):
+            drive.message = f"no progress: {unheard}"
+        if drive.halt is Halt.TAKEN_OVER:
+            self._events.publish(KeyValue(key="taken_over", value=drive.message))
         self._trouble = "" if drive.halt in (Halt.ARRIVED, Halt.CANCELLED) else drive.message
         if self._trouble:
             self.get_logger().warning(f"stopped: {drive.message}")
@@ -120,54 +159,59 @@ class Driver(Node):
         return Motion.Result(code=getattr(Motion.Result, drive.halt.name), message=drive.message)
 
     def _control(self) -> None:
-        self._time()
+        self._feeds.update(_MOVING_PERIOD if self._motion else _IDLE_PERIOD)
         if self._motion is None:
-            if time.monotonic() < self._zeros_until:
-                self._command(Velocity())
+            self._commands.idle(self._feeds.base_frame)
             return
-        handle, drive, _ = self._motion
+        (handle, drive, _), now = self._motion, self._time()
+        goal = handle.request
         if handle.is_cancel_requested:
             drive.stop(Halt.CANCELLED, "the motion was cancelled")
-        heard_at = self._beats.get((handle.request.boot_id, handle.request.run_id), -math.inf)
-        self._command(drive.step(Senses(self._senses.odometry(), self._senses.ranges(), heard_at)))
+        drive.may_turn_blind = now < self._blind_turns_until or "" != self._answered == goal.observation_id
+        alive = drive.vouched_for(time.monotonic(), self._beats.get((goal.boot_id, goal.run_id), -math.inf))
+        stalled = self._time.stalled_for() > self._settings.odom_timeout  # no reading grows stale while time stands
+        velocity = drive.step(now, hold=stalled or not alive)
         if drive.halt:
             self._interrupt(drive.halt, drive.message)
         else:
+            self._commands.send(velocity, self._feeds.base_frame)
             handle.publish_feedback(Motion.Feedback(distance_left=float(drive.distance_left)))
 
     def _interrupt(self, halt: Halt, message: str) -> None:
-        motion, self._motion, self._zeros_until = self._motion, None, time.monotonic() + _ZEROS
+        self._commands.halt(self._feeds.base_frame)
+        motion, self._motion = self._motion, None
         if motion:
             motion.drive.stop(halt, message)
             motion.over.set_result(None)
 
-    def _command(self, velocity: Velocity) -> None:
-        command = TwistStamped()
-        command.header.stamp, command.header.frame_id = self.get_clock().now().to_msg(), self._senses.base_frame
-        command.twist.linear.x, command.twist.angular.z = float(velocity.linear), float(velocity.angular)
-        self._commands.publish(command if self._settings.stamped else command.twist)
+    def _publish_obstacles(self) -> None:
+        if self._obstacles.get_subscription_count():
+            header = Header(stamp=self.get_clock().now().to_msg(), frame_id=self._senses.frame)
+            self._obstacles.publish(cloud_message(header, self._senses.remembered()))
 
     def _health(self) -> Health:
-        settings, now = self._settings, self._time()
+        settings, senses, now = self._settings, self._senses, self._time()
         values: dict[str, object] = {
             "estop": self._estop,
             "estop_publishers": self.count_publishers(self.resolve_topic_name("estop")),
-            "cmd_vel_subscribers": self._commands.get_subscription_count(),
+            "cmd_vel_subscribers": self._commands.listeners,
         }
         faults = []
-        for name, reading in {"odometry": self._senses.odometry(), **self._senses.ranges()}.items():
-            if isinstance(reading, str):
-                faults.append(f"{name}: {reading}")
-                continue
-            values[f"{name.replace(' ', '_')}_age_s"] = now - reading.at
-            if now - reading.at > (settings.odom_timeout if name == "odometry" else settings.sensor_timeout):
-                faults.append(f"{name}: stale")
+        for name, fault, at, timeout in senses.inputs():
+            if not fault:
+                values[f"{name.replace(' ', '_')}_age_s"] = now - at
+                reading = senses.rangers[name].reading if name in senses.rangers else None
+                unread = 0 if self._motion or name not in senses.rangers else _IDLE_PERIOD + 1 / settings.rate
+                fault = "stale" if now - at > timeout + unread else reading.blind if reading else ""
+            if fault:
+                faults.append(f"{name}: {fault}")
         if self._estop:
             return Health("ERROR", "the emergency stop is pressed", values)
         if faults:
             return Health("ERROR", "; ".join(faults), values)
         if self._motion:
-            return Health("OK", "moving", values)
+            waiting = self._motion.drive.waiting
+            return Health("WARN", f"waiting: {waiting}", values) if waiting else Health("OK", "moving", values)
         return Health("WARN", f"stopped: {self._trouble}", values) if self._trouble else Health("OK", "idle", values)
 
 

@@ -1,5 +1,6 @@
 """The driver's sensor topics, as the readings that a motion needs."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -14,52 +15,51 @@ from askwise_nodes.plumbing.conversions import pose_from_message
 from askwise_nodes.plumbing.feeds import Feed
 from askwise_nodes.plumbing.images import depth_from_message
 from askwise_nodes.plumbing.mounts import Mount
-from askwise_robot.control.supervisor import Fix, Sighting
-from askwise_robot.perception.sensors import Sweep, depth_sweep, scan_sweep
+from askwise_robot.control.senses import CAMERA, LASER, Senses
+from askwise_robot.perception.readings import DepthReading, Reading, ScanReading
 
 
-class DriverSenses:
+class SensorFeeds:
+    """Keeps `senses` up to date."""
+
     def __init__(self, node: Node, settings: DriverParameters, clock: Callable[[], float]) -> None:
-        self._heights = (settings.min_obstacle_height, settings.max_obstacle_height)
-        self._odom = Feed(node, Odometry, "odom", clock)
-        self._rangers: dict[str, tuple[Feed, Callable[[Any], Sweep]]] = {}
-        self._swept: dict[str, tuple[Any, Sweep]] = {}
+        self._settings, self._clock = settings, clock
+        self._odom = Feed(node, Odometry, "odom", clock, self._on_odometry)
+        self._rangers: dict[str, tuple[Feed, Callable[[Any], Reading]]] = {}
+        self._read: dict[str, tuple[Any, float]] = {}  # each one's last message, and when it was read
         self.base_frame = ""
         if settings.obstacle_sensors in ("depth", "both"):
-            self._camera = Mount(node, "camera_mount", settings.camera_mount)
+            self._camera = Mount(node, "camera_mount", settings.camera_mount, settings.base_height)
             self._info = Feed(node, CameraInfo, "camera_info", clock)
-            self._rangers["depth camera"] = (Feed(node, Image, "depth", clock), self._sweep_depth)
+            self._rangers[CAMERA] = (Feed(node, Image, "depth", clock), self._read_depth)
         if settings.obstacle_sensors in ("scan", "both"):
-            self._laser = Mount(node, "scan_mount", settings.scan_mount)
-            self._rangers["laser"] = (Feed(node, LaserScan, "scan", clock), self._sweep_scan)
+            self._laser = Mount(node, "scan_mount", settings.scan_mount, settings.base_height)
+            self._rangers[LASER] = (Feed(node, LaserScan, "scan", clock), self._read_scan)
+        self.senses = Senses(settings, list(self._rangers))
+        self.senses.odometry_fault = f"nothing has arrived on {self._odom.topic}"
 
-    def odometry(self) -> Fix | str:
-        try:
-            odom = self._odom.read()
-        except InputError as error:
-            return str(error)
-        self.base_frame = odom.child_frame_id
-        return Fix(pose_from_message(odom.pose.pose), odom.header.frame_id, self._odom.sensed_at)
-
-    def ranges(self) -> dict[str, Sighting | str]:
-        found: dict[str, Sighting | str] = {}
-        for name, (feed, sweep) in self._rangers.items():
+    def update(self, period: float) -> None:
+        """Take in each sensor's newest message, if its last was read at least `period` seconds ago."""
+        now = self._clock()
+        for name, (feed, read) in self._rangers.items():
+            last, read_at = self._read.get(name, (None, -math.inf))
             try:
-                message = feed.read()
-                if name not in self._swept or self._swept[name][0] is not message:
-                    self._swept[name] = (message, sweep(message))
-                found[name] = Sighting(self._swept[name][1], feed.sensed_at)
+                if now - read_at >= period and (message := feed.read()) is not last:
+                    self._read[name] = (message, now)
+                    self.senses.sense(name, read(message), feed.sensed_at)
             except InputError as error:
-                found[name] = str(error)
-        return found
+                self.senses.sense(name, str(error), now)
 
-    def _sweep_depth(self, image: Image) -> Sweep:
+    def _on_odometry(self) -> None:
+        odom = self._odom.read()
+        self.base_frame = odom.child_frame_id
+        self.senses.odometry(pose_from_message(odom.pose.pose), odom.header.frame_id, self._odom.sensed_at)
+
+    def _read_depth(self, image: Image) -> Reading:
         camera = self._camera.camera(self.base_frame, self._info.read())
-        return depth_sweep(depth_from_message(image), camera, *self._heights)
+        return DepthReading(depth_from_message(image), camera, self._settings)
 
-    def _sweep_scan(self, scan: LaserScan) -> Sweep:
-        if not (scan.range_min < scan.range_max and np.isfinite(scan.angle_min + scan.angle_increment)):
-            raise InputError("its range limits or angles are not set")
-        angles = scan.angle_min + scan.angle_increment * np.arange(len(scan.ranges))
+    def _read_scan(self, scan: LaserScan) -> Reading:
+        angles, limits = (scan.angle_min, scan.angle_increment), (scan.range_min, scan.range_max)
         mount = self._laser.locate(self.base_frame, scan.header.frame_id)
-        return scan_sweep(np.array(scan.ranges, dtype=float), angles, scan.range_min, scan.range_max, mount)
+        return ScanReading(np.array(scan.ranges, dtype=float), angles, limits, mount, self._settings)

@@ -16,7 +16,7 @@ from askwise_policies.bundles.loading import read_manifest
 from askwise_policies.bundles.probes import INSTRUCTIONS, probe_episodes
 from askwise_policies.bundles.sessions import Device
 from askwise_policies.policy import policy_conditions
-from askwise_robot.episode import MAX_STEPS
+from askwise_robot.episode import MAX_STEPS, RETRIES, STUCK_ASKS
 
 
 class NavigatorParameters(Parameters):
@@ -42,7 +42,11 @@ class NavigatorParameters(Parameters):
     audit_share: float = Field(0.0, ge=0, le=1, description="Share of episodes picked at random for labelling.")
     audit_seed: int = Field(-1, ge=-1, description="Seeds that pick; -1 seeds it afresh at each start.")
     help_timeout: float = Field(120.0, ge=0, le=1e6, description="Seconds to wait for an answer; 0 waits for ever.")
-    observation_timeout: float = Field(30.0, gt=0, description="Seconds to wait for an observation.")
+    retries: int = Field(RETRIES, ge=0, le=100, description="Times that a blocked step is decided afresh, unasked.")
+    stuck_asks: int = Field(STUCK_ASKS, ge=0, le=100, description="Times that it then asks, before it gives up.")
+    observation_timeout: float = Field(
+        30.0, gt=0, description="Seconds to wait for an observation, or each turn of it."
+    )
     inference_timeout: float = Field(30.0, gt=0, description="Seconds to wait for the policy.")
     motion_timeout: float = Field(120.0, gt=0, description="Seconds to wait for one motion.")
 
@@ -117,7 +121,9 @@ class Configuration:
     def conditions(self, max_steps: int, fingerprint: str = "") -> Conditions:
         """Those of an episode. `fingerprint` is the model's name, where only its scores give one."""
         model = policy_conditions(self.policy) if self.policy else Conditions()
-        asking = Conditions(answers="step", stuck_asks=False, pacing_asks=0, steered=self.steering is not None)
+        # Ideal motion is never blocked, so such a calibration is the same with asks when stuck as without.
+        stuck = self.settings.stuck_asks > 0 if self.gate.calibration.guarantee.conditions.motion == "robot" else None
+        asking = Conditions(answers="step", stuck_asks=stuck, pacing_asks=0, steered=self.steering is not None)
         named = self.gate.conditions(max_steps, self.action_space or None, fingerprint or self.fingerprint or None)
         return model | asking | named
 

@@ -26,7 +26,11 @@ from askwise_policies import Observation, Pose
 from askwise_robot.control.running_clock import RunningClock
 from askwise_robot.episode import MotionEnd, Navigation, Outcome, Phase, Step
 
-_MOTION_ENDS: dict[int, MotionEnd] = {Motion.Result.ARRIVED: "arrived", Motion.Result.OBSTACLE: "blocked"}
+_MOTION_ENDS: dict[int, MotionEnd] = {
+    Motion.Result.ARRIVED: "arrived",
+    Motion.Result.OBSTACLE: "blocked",
+    Motion.Result.UNSEEN: "blocked",
+}
 _REPEAT_REQUEST = 0.5
 _REPEAT_FOR_POLICY = 3.0  # rarely, as a slow policy spends its time on each copy
 
@@ -71,7 +75,14 @@ class EpisodeRun:
             guarantee=configuration.guarantee(max_steps),
             audit=audit,
         )
-        self.navigation = Navigation(None, gate, max_steps, help_timeout=self._settings.help_timeout or math.inf)
+        self.navigation = Navigation(
+            None,
+            gate,
+            max_steps,
+            retries=self._settings.retries,
+            stuck_asks=self._settings.stuck_asks,
+            help_timeout=self._settings.help_timeout or math.inf,
+        )
         self.finished = Future()
         self._origin = Pose()
         self._request: msg.ObservationRequest | None = None
@@ -140,6 +151,11 @@ class EpisodeRun:
             lambda scored: self._decide(observation, scored),
             self._on_policy_error,
         )
+
+    def on_progress(self, observation_id: str) -> None:
+        """A look round has made another turn. However many its cameras need, each has the whole time-out."""
+        if self._request and observation_id == self._request.id and self.seen is None:
+            self._watch_robot(self._settings.observation_timeout, Outcome.OBSERVATION_FAILED, "observation")
 
     def on_outdated(self, observation_id: str) -> None:
         """The robot has left the place of that observation, which is only expected while it drives."""

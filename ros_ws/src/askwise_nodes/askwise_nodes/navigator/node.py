@@ -61,6 +61,7 @@ class Navigator(LifecycleNode):
         self._heartbeat = self.create_publisher(msg.Heartbeat, "heartbeat", qos.HEARTBEAT)
         self.create_subscription(msg.Observation, "observation", self._on_observation, qos.EXCHANGE)
         self.create_subscription(String, "observation_outdated", self._on_outdated, qos.EXCHANGE)
+        self.create_subscription(String, "observation_progress", self._on_progress, qos.EXCHANGE)
         self.create_subscription(msg.DriftStatus, "drift_status", self._on_drift, qos.STATE)
         if self._settings.autostart:
             if self.trigger_configure() != _DONE:
@@ -197,6 +198,10 @@ class Navigator(LifecycleNode):
     def _on_observation(self, message: msg.Observation) -> None:
         if self._run:
             self._run.on_observation(message)
+
+    def _on_progress(self, notice: String) -> None:
+        if self._run:
+            self._run.on_progress(notice.data)
 
     def _on_outdated(self, message: String) -> None:
         if self._run:

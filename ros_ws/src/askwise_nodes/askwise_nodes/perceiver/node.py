@@ -6,6 +6,8 @@ from itertools import zip_longest
 from typing import Any, Literal
 
 from askwise_msgs import msg
+from askwise_msgs.action import Motion
+from diagnostic_msgs.msg import KeyValue
 from nav_msgs.msg import Odometry
 from pydantic import Field, model_validator
 from rclpy.clock import Clock, ClockType, JumpThreshold
@@ -15,6 +17,7 @@ from std_msgs.msg import String
 
 from askwise import InputError
 from askwise_nodes.perceiver.camera_feeds import CameraFeeds
+from askwise_nodes.perceiver.driver_knowledge import DriverKnowledge
 from askwise_nodes.perceiver.turning import Turning
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.clocks import ros_seconds, running_clock
@@ -24,26 +27,30 @@ from askwise_nodes.plumbing.feeds import Feed, stamp_of
 from askwise_nodes.plumbing.mounts import Mount
 from askwise_nodes.plumbing.parameters import Parameters, declare
 from askwise_nodes.plumbing.spinning import run_node
-from askwise_policies import Observation
+from askwise_policies import Observation, Pose
 from askwise_policies.geometry import displaced
-from askwise_robot.action_spaces.proposing import FixedSteps, Proposer
+from askwise_robot.action_spaces.proposing import FixedSteps
 from askwise_robot.action_spaces.waypoints import Waypoints
 from askwise_robot.perception.looking_around import LookAround
-from askwise_robot.perception.settling import Settling
+from askwise_robot.perception.odometer import Odometer
+from askwise_robot.perception.settling import SETTLE_TIME, Settling
+
+_AHEAD = 0.6  # seconds by which a stamp must lead the clock to be blamed
 
 
 class PerceiverParameters(Parameters):
     action_space: Literal["vln-ce", "waypoints"] = Field("vln-ce", description="The candidates to offer.")
     forward_step: float = Field(0.25, ge=0.05, le=5, description="Metres of the forward action.")
     turn_degrees: float = Field(15.0, ge=3, le=90, description="Degrees of the left and right actions.")
-    clearance: float = Field(0.28, ge=0.1, le=2, description="Metres that a waypoint's path keeps from obstacles.")
+    clearance: float = Field(0.28, ge=0.1, le=2, description="Metres from paths to obstacles, or as the driver needs.")
     reach: float = Field(2.5, ge=1, le=5, description="Metres to a waypoint across open floor, at most.")
     compressed: bool = Field(False, description="Read CompressedImage from <image>/compressed.")
     use_depth: bool = Field(True, description="Wait for a depth image too, and pass it on.")
-    camera_mount: str = Field("", description="'x y z roll pitch yaw' of the camera's body; empty reads /tf_static.")
+    camera_mount: str = Field("", description="'x y z roll pitch yaw' of the camera's body; empty reads it from TF.")
+    base_height: float = Field(0.0, ge=-2, le=2, description="Metres from the floor up to odometry's child frame.")
     other_cameras: str = Field("", description="Namespaces of further cameras for waypoints, with commas between.")
-    other_mounts: str = Field("", description="Their mounts, with semicolons between; empty reads /tf_static.")
-    settle_time: float = Field(0.2, ge=0, le=60, description="Seconds at rest before an image counts.")
+    other_mounts: str = Field("", description="Their mounts, with semicolons between; empty reads them from TF.")
+    settle_time: float = Field(SETTLE_TIME, ge=0, le=60, description="Seconds at rest before an image counts.")
     still_distance: float = Field(0.01, gt=0, description="Metres of odometry noise that still count as rest.")
     still_angle: float = Field(0.01, gt=0, description="The same in radians.")
     moved_distance: float = Field(0.05, gt=0, description="Metres from an observation at which it is outdated.")
@@ -76,17 +83,21 @@ class Perceiver(Node):
         super().__init__("perceiver")
         self._settings = settings = declare(self, PerceiverParameters)
         self._time = running_clock(self)
-        self._propose: Proposer = FixedSteps(settings.forward_step, settings.turn_degrees)
+        self._steps = FixedSteps(settings.forward_step, settings.turn_degrees)
         self._turning: Turning | None = None
         if settings.action_space == "waypoints":
-            self._propose, self._turning = Waypoints(settings.clearance, reach=settings.reach), Turning(self)
+            self._turning = Turning(self)
+            self._driver = DriverKnowledge(self, Waypoints(settings.clearance, reach=settings.reach), self._time)
+            self.create_subscription(KeyValue, "driver_event", self._on_driver_event, qos.EXCHANGE)
         self._wait: _Wait | None = None
         self._answer: msg.Observation | None = None
         self._outdated = self._jumped = False
+        self._dropped = ""  # the request during which someone took the robot over
+        self._rest: tuple[Odometer, Pose] | None = None  # since the answer, and where it stood then
         self._odom = Feed(self, Odometry, "odom", self._time, self._on_odometry)
-        mounts = {"": Mount(self, "camera_mount", settings.camera_mount)}
+        mounts = {"": Mount(self, "camera_mount", settings.camera_mount, settings.base_height)}
         for name, given in zip_longest(settings.other_namespaces(), filter(None, settings.other_mounts.split(";"))):
-            mounts[f"{name}/"] = Mount(self, "other_mounts", given or "")
+            mounts[f"{name}/"] = Mount(self, "other_mounts", given or "", settings.base_height)
         self._cameras = [
             CameraFeeds(self, prefix, mount, settings.compressed, settings.use_depth, self._time)
             for prefix, mount in mounts.items()
@@ -94,6 +105,7 @@ class Perceiver(Node):
         self._images = [feed for camera in self._cameras for feed in camera.images]
         self._observations = self.create_publisher(msg.Observation, "observation", qos.EXCHANGE)
         self._notices = self.create_publisher(String, "observation_outdated", qos.EXCHANGE)
+        self._progress = self.create_publisher(String, "observation_progress", qos.EXCHANGE)
         self.create_subscription(msg.ObservationRequest, "observation_request", self._on_request, qos.EXCHANGE)
         self.create_timer(0.1, self._try_to_answer, clock=Clock(clock_type=ClockType.STEADY_TIME))
         backwards = JumpThreshold(min_forward=None, min_backward=Duration(nanoseconds=-1), on_clock_change=False)
@@ -108,8 +120,18 @@ class Perceiver(Node):
             self._observations.publish(self._answer)
             if self._outdated:
                 self._notices.publish(String(data=request.id))
-        elif self._wait is None or self._wait.request.id != request.id:
+        elif request.id != self._dropped and (self._wait is None or self._wait.request.id != request.id):
             self._begin(request)
+
+    def _on_driver_event(self, event: KeyValue) -> None:
+        if event.key == "taken_over":
+            self._drop()
+
+    def _drop(self) -> None:
+        """The navigator pauses, and asks afresh when it is resumed. Until then nothing may turn."""
+        if self._wait and self._turning:
+            self._turning.cancel()
+            self._dropped, self._wait = self._wait.request.id, None
 
     def _begin(self, request: msg.ObservationRequest, around: LookAround | None = None) -> None:
         settings = self._settings
@@ -125,9 +147,10 @@ class Perceiver(Node):
             if self._wait.settling.odometry(pose_from_message(odom.pose.pose), stamp_of(odom)):
                 self._wait.since = self._time()
             self._try_to_answer()
-        elif self._answer and not self._answer.error and not self._outdated:
-            now, then = pose_from_message(self._odom.read().pose.pose), pose_from_message(self._answer.pose)
-            if displaced(now, then, self._settings.moved_distance, self._settings.moved_angle):
+        elif self._answer and self._rest and not self._answer.error and not self._outdated:
+            odometer, then = self._rest
+            odometer.add(pose_from_message(self._odom.read().pose.pose), self._odom.sensed_at)
+            if displaced(odometer.pose, then, self._settings.moved_distance, self._settings.moved_angle):
                 self._outdated = True
                 self._notices.publish(String(data=self._answer.request.id))
 
@@ -147,11 +170,16 @@ class Perceiver(Node):
             if now - wait.since > self._settings.settle_time + self._settings.sensor_timeout:
                 self._fail(wait, str(error))
 
-    def _turned(self, wait: _Wait, failure: str) -> None:
-        if failure:
-            self._fail(wait, f"a turn to look around was stopped: {failure}")
-        else:
+    def _turned(self, wait: _Wait, result: Motion.Result) -> None:
+        if result.code in (Motion.Result.OBSTACLE, Motion.Result.ARRIVED):
+            if result.code == Motion.Result.OBSTACLE:
+                wait.around.give_up()
+            self._progress.publish(String(data=wait.request.id))
             self._begin(wait.request, wait.around)
+        elif result.code == Motion.Result.TAKEN_OVER:
+            self._drop()
+        else:
+            self._fail(wait, f"a turn to look around was stopped: {result.message or 'it failed'}")
 
     def _fail(self, wait: _Wait, why: str) -> None:
         self.get_logger().warning(f"no observation: {why}")
@@ -182,18 +210,27 @@ class Perceiver(Node):
             if not wait.settling.vouches_for(stamp_of(frame)):
                 raise InputError(self._lagging(self._odom, odom))
         sights = [camera.sight(wait.frames, odom.child_frame_id) for camera in self._cameras]
+        self._rest = (Odometer(pose, self._odom.sensed_at), pose)
         if self._turning:
             self._turning.require(wait.request.run_id)
             if (turn := wait.around.add(pose, sights)) is not None:
-                self._turning.start(odom, turn, lambda failure: self._turned(wait, failure))
+                self._turning.start(odom, turn, lambda result: self._turned(wait, result))
                 return
-            sights = wait.around.sights()
-        observation = Observation(*self._propose(sights), odometry=pose, rgb=sights[0].rgb, depth=sights[0].depth)
+            pose, sights = wait.around.pose(), wait.around.sights()
+            offered = self._driver.finder(sights, self._driver.obstacles(pose))
+        else:
+            offered = self._steps(sights)
+        observation = Observation(*offered, odometry=pose, rgb=sights[0].rgb, depth=sights[0].depth)
         message = observation_message(observation, wait.request)
         message.header.stamp, message.header.frame_id = wait.frames[self._images[0]].header.stamp, odom.header.frame_id
         self._reply(message)
 
     def _lagging(self, feed: Feed, newest: Any) -> str:
+        for other in (self._odom, *self._images):
+            if other.heard_at > -math.inf and (lead := stamp_of(other.read()) - ros_seconds(self)) > _AHEAD:
+                return f"the stamps on {other.topic} are {lead:.0f} s in the future. Is it on the same clock?"
+        if not stamp_of(newest):
+            return f"the stamps on {feed.topic} are zero. Its driver must stamp each message"
         return (
             f"nothing recent on {feed.topic}: its newest stamp is {ros_seconds(self) - stamp_of(newest):.1f} s old. "
             "Is it running, and on the same clock as the other sensors?"

@@ -19,7 +19,7 @@ class Turning:
     def __init__(self, node: Node) -> None:
         self._motions = MotionLink(node)
         self._beat = msg.Heartbeat()
-        self._done: Callable[[str], None] | None = None
+        self._done: Callable[[Motion.Result], None] | None = None
         node.create_subscription(msg.Heartbeat, "heartbeat", self._on_heartbeat, qos.HEARTBEAT)
 
     @property
@@ -31,8 +31,7 @@ class Turning:
         if self._beat.run_id != run_id:
             raise InputError("the navigator's heartbeat does not name this episode, so the robot cannot look around")
 
-    def start(self, odom: Odometry, angle: float, done: Callable[[str], None]) -> None:
-        """`done` is told why the turn failed; an empty text means that it did not."""
+    def start(self, odom: Odometry, angle: float, done: Callable[[Motion.Result], None]) -> None:
         self._done = done
         goal = Motion.Goal(
             header=odom.header,
@@ -42,7 +41,7 @@ class Turning:
             origin=odom.pose.pose,
             candidate=candidate_message(Candidate("look", "look around", (Pose(yaw=angle),))),
         )
-        self._motions.start(goal, lambda r: self._end("" if r.code == Motion.Result.ARRIVED else r.message or "failed"))
+        self._motions.start(goal, self._end)
 
     def check(self) -> None:
         self._motions.check()
@@ -54,10 +53,10 @@ class Turning:
     def _on_heartbeat(self, beat: msg.Heartbeat) -> None:
         ended, self._beat = (beat.boot_id, beat.run_id) != (self._beat.boot_id, self._beat.run_id), beat
         if ended:
-            self._end("the episode ended")
+            self._end(Motion.Result(message="the episode ended"))
 
-    def _end(self, failure: str) -> None:
+    def _end(self, result: Motion.Result) -> None:
         done = self._done
         self.cancel()
         if done:
-            done(failure)
+            done(result)

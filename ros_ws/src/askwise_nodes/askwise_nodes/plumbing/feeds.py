@@ -15,6 +15,7 @@ from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.clocks import ros_seconds
 
 _OVERRIDABLE = (QoSPolicyKind.RELIABILITY, QoSPolicyKind.DURABILITY, QoSPolicyKind.DEPTH)
+_OVERTAKING = 2.0  # seconds
 
 
 def stamp_of(message: Any) -> float:
@@ -49,8 +50,12 @@ class Feed:
         if self._raw is not None:
             self._message, self._raw = deserialize_message(self._raw, self._kind), None
             heard_at, ros_time = self._arrival
+            lead = stamp_of(self._message) - ros_time
+            # A stamp can overtake /clock on its way here. Any other lead is a wrong clock, and counts for nothing.
+            if lead > (_OVERTAKING if self._node.get_parameter("use_sim_time").value else 0):
+                lead = 0.0
             # Never backwards: when simulated time is reset, a new stamp can get here before the new time.
-            self.sensed_at = max(self.sensed_at, heard_at - max(0.0, ros_time - stamp_of(self._message)))
+            self.sensed_at = max(self.sensed_at, heard_at + lead)
         if self._message is None:
             raise InputError(f"nothing has arrived on {self.topic}")
         return self._message

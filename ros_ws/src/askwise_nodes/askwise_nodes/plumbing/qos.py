@@ -10,6 +10,8 @@ RECORD = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 EXCHANGE = QoSProfile(depth=10)
 # Best effort, which both kinds of publisher can reach, and only the newest reading.
 SENSOR = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+# Many publishers share the topic, each with links of its own.
+TRANSFORMS = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
 # Reliable, which both kinds of subscriber accept. A newer command replaces an older one.
 COMMAND = QoSProfile(depth=1)
 # A late heartbeat is worse than a lost one.

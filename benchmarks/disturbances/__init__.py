@@ -1,0 +1,1 @@
+"""Seeded disturbances against the robot's own perception, control and recovery."""

@@ -1,0 +1,19 @@
+"""Points on the floor, to and from the PointCloud2 that the driver publishes."""
+
+from array import array
+
+import numpy as np
+from sensor_msgs.msg import PointCloud2, PointField
+from std_msgs.msg import Header
+
+_FIELDS = [PointField(name=name, offset=4 * at, datatype=PointField.FLOAT32, count=1) for at, name in enumerate("xyz")]
+
+
+def cloud_message(header: Header, points: np.ndarray) -> PointCloud2:
+    data = np.column_stack([points, np.zeros(len(points))]).astype("<f4").tobytes()
+    size = {"height": 1, "width": len(points), "point_step": 12, "row_step": len(data)}
+    return PointCloud2(header=header, fields=_FIELDS, data=array("B", data), is_dense=True, **size)
+
+
+def points_from_message(cloud: PointCloud2) -> np.ndarray:
+    return np.frombuffer(cloud.data, "<f4").reshape(-1, 3)[:, :2].astype(float)
