@@ -54,10 +54,12 @@ class Difference(NamedTuple):
 
 def differences(then: Conditions, live: Conditions) -> list[Difference]:
     """`then` is a file's. What either side does not know cannot be compared, and is left to the statement."""
-    # Only a journal gives runs with help and no simulated operator, and in version 1 it did not say what moved them.
-    any_motion = then.motion is None and then.driver == "assisted" and then.operator_error is None
+    # A person answers only in the field, and a journal of version 1 did not say what moved the robot there.
+    in_the_field = then.teacher == "person" or (then.driver == "assisted" and then.operator_error is None)
+    skipped = {"motion", "stuck_asks"} if in_the_field and then.motion is None else set()
     then, found = then.as_recorded(), []
-    skipped = {"motion", "stuck_asks"} if any_motion else set()
+    if "person" in (then.teacher, live.teacher):  # who may follow either way
+        skipped.add("teacher")
     if "robot" not in (then.motion, live.motion):  # ideal motion is never stuck
         skipped.add("stuck_asks")
     if then.world is None and then.look is None and then.action_space in ("waypoints", "vln-ce"):

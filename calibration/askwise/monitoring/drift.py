@@ -8,6 +8,7 @@ import numpy as np
 
 from askwise.conditions import Conditions
 from askwise.conformal.calibration import Calibration
+from askwise.conformal.differences import differences as compared
 from askwise.conformal.scores import episode_doubts, episode_maxima, teacher_scores
 from askwise.errors import Caution, Cautions, InputError
 from askwise.monitoring.martingale import EITHER_WAY, RISING, Martingale
@@ -71,6 +72,11 @@ class DriftMonitor:
         for name, words in (("policy", "model"), ("action_space", "action space"), ("max_steps", "step limit")):
             if getattr(then, name) and getattr(live, name) and getattr(then, name) != getattr(live, name):
                 differences.append(f"with another {words}")
+        differences += [
+            one.then
+            for one in compared(then, live)
+            if one.key in ("motion", "teacher") or (one.cost == "help" and then.driver == live.driver == "assisted")
+        ]
         if not differences:
             return ""
         return (

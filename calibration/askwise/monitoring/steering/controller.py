@@ -4,7 +4,7 @@ import math
 import random
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from askwise.certification.bounds import check_success
@@ -122,12 +122,24 @@ class Steering:
             return replace(status, warnings=(*status.warnings, lost))
         return status
 
-    def guarantee(self, live: Conditions | None = None, allow_other_policy: bool = False) -> Guarantee:
-        """What is promised of the trips so far, and what is left of the calibration's guarantee under `live`."""
+    @property
+    def changes(self) -> int:
+        """Rises whenever the status may have changed."""
+        return self._changes
+
+    def guarantee(
+        self,
+        live: Conditions | None = None,
+        allow_other_policy: bool = False,
+        *,
+        scenes: Sequence[str] = (),
+        alarm: str = "",
+    ) -> Guarantee:
+        """What is promised of the trips so far, drift or none, and what `Gate.guarantee` leaves of the sets."""
         live = (live or Conditions()).model_copy(
             update={"driver": "assisted", "steered": True, "ask_rule": None, "tau": None}
         )
-        sets = self.gate.guarantee(live, allow_other_policy)
+        sets = self.gate.guarantee(live, allow_other_policy, scenes=scenes, alarm=alarm)
         left = f"The sets: {sets.statement}"
         if sets.kind == "none":
             left = f"The sets carry no guarantee: {sets.statement.removeprefix('No guarantee: ')}"

@@ -10,12 +10,13 @@ from pydantic import Field
 from rclpy.action import ActionServer
 from rclpy.node import Node
 
-from askwise import InputError
+from askwise import Conditions, InputError
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.conversions import candidate_from_message, observation_message
 from askwise_nodes.plumbing.diagnostics import Health, publish_diagnostics
 from askwise_nodes.plumbing.parameters import Parameters, declare
 from askwise_nodes.plumbing.spinning import run_node
+from askwise_nodes.plumbing.world_conditions import announce
 from askwise_nodes.simulator.base import SimulatedBase
 from askwise_sim import Episode, Trip, WorldSpec
 from askwise_sim.world import Body
@@ -52,6 +53,8 @@ class Simulator(Node):
             world[name] = Path(world[name]) if world[name] else None
         world["action_space"] = settings.action_space or None
         self._world = WorldSpec(**world).open()
+        # Under a robot, the driver says how it moves.
+        announce(self, self._world.conditions() | Conditions(motion=None if settings.as_robot else "ideal"))
         self._episodes = {episode.id: episode for episode in self._world.episodes}
         self._trip: Trip | None = None
         self._run_id = ""
