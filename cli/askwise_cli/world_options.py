@@ -44,6 +44,10 @@ def _world(
     turn_degrees: Annotated[float, Option(help="Habitat: the VLN-CE turn.")] = 15.0,
     habitat_gpu: Annotated[int, Option(min=-1, help="Habitat: the CUDA device that renders; -1 for none.")] = -1,
     furniture: Furniture = None,
+    motion: Annotated[
+        Literal["ideal", "robot"],
+        Option(help="Habitat: slide to each place, or run the robot's own perception, control and recovery."),
+    ] = "ideal",
     teacher: Annotated[
         Literal["shortest", "reference"] | None,
         Option(help="The teacher's way. [default: the reference route, where that is not the shortest way]"),

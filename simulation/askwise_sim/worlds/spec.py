@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from askwise.conditions import Conditions
+from askwise.conditions import Conditions, Motion
 from askwise.errors import InputError
 from askwise_sim.world import World
 from askwise_sim.worlds.graph.world import GraphWorld
 from askwise_sim.worlds.gym.world import GymSuccess, GymWorld, split_seeds
+from askwise_sim.worlds.habitat.driven import DrivenWorld
 from askwise_sim.worlds.habitat.episodes import house_episodes, read_episodes
 from askwise_sim.worlds.habitat.scenes import HouseScenes, SceneFolder
 from askwise_sim.worlds.habitat.world import HabitatWorld
@@ -43,6 +44,7 @@ class WorldSpec:
     gym_success: GymSuccess = "info"
     world: str | None = None  # an entry point in the group askwise.worlds
     world_option: Sequence[str] | None = None  # its keywords, each as KEY=VALUE
+    motion: Motion = "ideal"  # in Habitat, "robot" runs the robot's own perception and control
 
     def open(self) -> World:
         world = self._open()
@@ -60,6 +62,10 @@ class WorldSpec:
             raise InputError("--seeds or --gym-success needs --gym ID.")
         if self.world_option and not self.world:
             raise InputError("--world-option needs --world NAME.")
+        if self.motion not in ("ideal", "robot"):
+            raise InputError(f"the motion is 'ideal' or 'robot', not {self.motion!r}.")
+        if self.motion == "robot" and not self.habitat_python:
+            raise InputError("--motion robot needs Habitat, since no other world has a body. Give --habitat-python.")
         if self.world:
             return open_registered(self.world, self.split, self.world_option or ())
         if self.gym:
@@ -84,15 +90,16 @@ class WorldSpec:
         if self.graphs or self.captions or self.features:
             raise InputError("Habitat takes no graphs, captions or features. Leave them or --habitat-python out.")
         settings = (python, self.action_space or "waypoints", self.turn_degrees, self.habitat_gpu)
+        kind = DrivenWorld if self.motion == "robot" else HabitatWorld
         if self.houses and not (self.episodes or self.scenes):
             models = FurnitureModels(self.furniture) if self.furniture else None
             made = generate_houses(self.split, self.houses, self.routes, self.style)
             episodes = [episode for one in made for episode in house_episodes(one)]
             scenes = HouseScenes([one.house for one in made], models)
-            world = HabitatWorld(episodes, scenes, *settings)
+            world = kind(episodes, scenes, *settings)
             world.described |= Conditions(look=scenes.look)
             return world
         if self.episodes and self.scenes and not self.houses:
             episodes = read_episodes(self.episodes)
-            return HabitatWorld(episodes, SceneFolder(self.scenes, [e.scene_file for e in episodes]), *settings)
+            return kind(episodes, SceneFolder(self.scenes, [e.scene_file for e in episodes]), *settings)
         raise InputError("choose one world in Habitat: --houses N, or --episodes FILE with --scenes DIR.")

@@ -19,7 +19,7 @@ from askwise_nodes.plumbing.spinning import run_node
 from askwise_nodes.plumbing.world_conditions import announce
 from askwise_nodes.simulator.base import SimulatedBase
 from askwise_sim import Episode, Trip, WorldSpec
-from askwise_sim.world import Body
+from askwise_sim.worlds.habitat.driven import DrivenTrip
 
 
 class SimulatorParameters(Parameters):
@@ -34,6 +34,7 @@ class SimulatorParameters(Parameters):
     feature_size: int = Field(0, ge=0, description="Keep only this many of each view's features; 0 keeps all.")
     habitat_python: str = Field("", description="Run in Habitat, under this Python.")
     scenes: str = Field("", description="Habitat: the folder in which each scene_id is found.")
+    furniture: str = Field("", description="Habitat: a folder of glTF models with which to furnish generated houses.")
     action_space: str = Field("", description="Habitat: waypoints, the default, or vln-ce.")
     turn_degrees: float = Field(15.0, ge=3, le=90, description="Habitat: the VLN-CE turn.")
     habitat_gpu: int = Field(-1, ge=-1, description="Habitat: the CUDA device that renders; -1 for none.")
@@ -49,12 +50,11 @@ class Simulator(Node):
         if settings.as_robot and not settings.habitat_python:
             raise InputError("only Habitat can stand in for a robot. Set habitat_python.")
         world = settings.model_dump(exclude={"as_robot", "stamped", "speed"})
-        for name in ("episodes", "graphs", "captions", "features", "habitat_python", "scenes"):
+        for name in ("episodes", "graphs", "captions", "features", "habitat_python", "scenes", "furniture"):
             world[name] = Path(world[name]) if world[name] else None
         world["action_space"] = settings.action_space or None
-        self._world = WorldSpec(**world).open()
-        # Under a robot, the driver says how it moves.
-        announce(self, self._world.conditions() | Conditions(motion=None if settings.as_robot else "ideal"))
+        self._world = WorldSpec(**world, motion="robot" if settings.as_robot else "ideal").open()
+        announce(self, Conditions(motion="ideal") | self._world.conditions())
         self._episodes = {episode.id: episode for episode in self._world.episodes}
         self._trip: Trip | None = None
         self._run_id = ""
@@ -62,7 +62,9 @@ class Simulator(Node):
         self._unspent_observation = ""  # the one from which a motion may still start
         self._observations = self.create_publisher(msg.Observation, "observation", qos.EXCHANGE)
         self._base = SimulatedBase(self, settings.stamped, settings.speed) if settings.as_robot else None
-        if not self._base:
+        if self._base:
+            self.create_subscription(msg.Observation, "observation", self._base.looked, qos.EXCHANGE)
+        else:
             # Every status message lists all goals whose results are kept, and simulated motions come quickly.
             self._server = ActionServer(self, Motion, "motion", self._move, result_timeout=2)
         self.create_service(AskTeacher, "teacher", self._teach)
@@ -89,11 +91,12 @@ class Simulator(Node):
         try:
             if request.run_id != self._run_id and request.step == 0:
                 self._trip, self._run_id, self._step = (self._world.start(self._find(request)), request.run_id, 0)
-                if self._base and isinstance(self._trip, Body):
+                if self._base and isinstance(self._trip, DrivenTrip):
                     self._base.embody(self._trip)
             if self._base:  # the perceiver answers
                 self._current(request.run_id)
                 self._step = request.step
+                self._base.looking(request)
                 return
             message = observation_message(self._current(request.run_id, request.step).observe(), request)
             self._unspent_observation = request.id
