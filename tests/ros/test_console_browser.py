@@ -1,9 +1,7 @@
 """The console in real headless Chromium, against real nodes."""
 
 import json
-import os
 import re
-import shutil
 import socket
 import subprocess
 import sys
@@ -12,10 +10,9 @@ from urllib.parse import urlsplit
 
 import numpy as np
 import psutil
-import pytest
 from askwise_msgs import msg
 from askwise_msgs.srv import AnswerHelp
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from askwise import read_rollouts
 from askwise.rollouts.from_journal import read_runs
@@ -23,38 +20,9 @@ from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.images import image_message
 from stations import console_url, listening, robot
 
+pytest_plugins = ["ros.browsers"]
 MARKUP = "Turn left <img src=x onerror='document.title=1'> and <b>stop</b>."
 TOKEN = "a token of some length"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = os.environ.get("ASKWISE_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on PATH, or $ASKWISE_CHROMIUM")
-    expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a page. It fails the test if the page throws or asks another server for anything."""
-    pages, faults = [], []
-
-    def open_page(url, width=1280, height=800):
-        page = browser.new_page(viewport={"width": width, "height": height})
-        page.set_default_timeout(60_000)
-        page.on("pageerror", faults.append)
-        page.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
-        page.goto(url)
-        pages.append(page)
-        return page
-
-    yield open_page
-    for page in pages:
-        page.close()
-    assert not faults
 
 
 def asked(page, step):
@@ -120,6 +88,7 @@ def test_people_answer_and_the_robot_goes_on(graph, visit, demo_calibration, tes
     desk.get_by_role("button", name="Label the oldest").click()
     expect(desk.locator("#audit [aria-current]")).to_have_text("Step 3")
     expect(desk.locator("#audit .map")).to_be_visible()
+    expect(desk.locator("#audit .none")).to_be_enabled()
     for key in ("1", "2", "Enter"):
         desk.keyboard.press(key)
     expect(desk.locator("#audit-count")).to_have_text("0 to label, 1 done")
@@ -128,12 +97,14 @@ def test_people_answer_and_the_robot_goes_on(graph, visit, demo_calibration, tes
     assert steps[0].executed.responder.startswith("Ann") and steps[0].executed.answered_at > steps[0].decided.at
     assert read_rollouts(journal).labelled.all()
 
+    desk.get_by_role("button", name="Close").click()
     desk.get_by_label("Instruction", exact=True).fill(episode.instruction)
     desk.get_by_role("button", name="Send").click()
     expect(asked(phone, 1)).to_contain_text(episode.instruction)
-    phone.get_by_role("button", name="Cancel the episode").click()
+    phone.get_by_role("button", name="Cancel the trip").click()
+    phone.get_by_role("button", name="Yes, cancel it").click(delay=450)
     expect(desk.locator(".outcome")).to_contain_text("cancelled")
-    expect(desk.locator("#nobody")).to_be_visible()
+    expect(desk.locator(".request")).to_have_count(0)
 
 
 class Puppet:
@@ -181,6 +152,7 @@ def test_the_console_command_opens_on_a_waiting_robot_and_stops_its_nodes(visit,
             page = visit(json.loads(demo.stdout.readline())["url"])
             nodes = psutil.Process(demo.pid).children(recursive=True)
             expect(page.locator(".abort")).to_be_enabled()
+            page.get_by_text("Why it asks, in its own terms").click()
             verdict, lost = page.locator(".verdict"), page.get_by_role("group", name="off_route")
             expect(page.locator(".formula")).to_contain_text("logit(wrong = yes) = ")
             uncorrected, chances = verdict.inner_text(), []
@@ -191,9 +163,13 @@ def test_the_console_command_opens_on_a_waiting_robot_and_stops_its_nodes(visit,
             assert chances[0] > chances[1]
             lost.get_by_role("button", name="No").click()
             expect(verdict).to_have_text(uncorrected)
+            page.get_by_label("Correct doubt").press_sequentially("50\n")
+            expect(page.locator("#notice")).to_have_text("The doubt is between 0 and 1, so it cannot be 50.")
+            page.get_by_label("Correct doubt").select_text()
             page.get_by_label("Correct doubt").press_sequentially("1\n")  # a digit, which must not answer
             expect(verdict).to_contain_text("uncorrected")
-            page.keyboard.press("Escape")
+            page.locator(".request .map").scroll_into_view_if_needed()
+            expect(page.locator(".request.ready.keyed")).to_be_visible()
             page.keyboard.press("x")
             expect(page.locator(".outcome")).to_contain_text("aborted")
             offered = page.get_by_label("Instruction", exact=True).input_value()

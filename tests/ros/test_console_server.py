@@ -2,34 +2,29 @@
 
 import http.client
 import json
-from concurrent.futures import Future
+import queue
+import threading
+from array import array
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from askwise_msgs import msg
+from geometry_msgs.msg import Point
+from nav_msgs.msg import OccupancyGrid
 
 from askwise import InputError
 from askwise_nodes.console.access import Access
-from askwise_nodes.console.audit_desk import AuditDesk
+from askwise_nodes.console.audit_desk import LEASE, AuditDesk
 from askwise_nodes.console.board import SILENCE, Board
 from askwise_nodes.console.server import MAX_REQUEST, ConsoleServer
 from askwise_nodes.console.terminal import Dialogue
+from askwise_nodes.console.webhook import Webhook
 from journals import run_entries, write_journal
+from ros.boards import Clock, Orders, ask, beat, end
 from samples import random_episodes
 
 TOKEN = "a token of some length"
 ANSWER = {"robot": "/", "request_id": "r", "action": 0, "operator": "Ann"}
-
-
-class Orders(list):
-    """Stands in for the link to ROS."""
-
-    def answer(self, *order, **named):
-        self.append((*order, *named.values()))
-        verdict = Future()
-        verdict.set_result("")
-        return verdict
-
-    send = cancel = correct = answer
 
 
 @pytest.fixture
@@ -81,7 +76,15 @@ def test_a_refused_request_never_reaches_a_robot(served, status, body, headers):
 def test_only_the_empty_page_is_public(served):
     page = served("/", Authorization="")
     assert page.status == 200 and "default-src 'self'" in page.headers["Content-Security-Policy"]
-    for path in ("/api/state", "/api/events", "/api/goals", "/api/audits/run-0-0", "/pictures/r/0", "/journal/x"):
+    for path in (
+        "/api/state",
+        "/api/events",
+        "/api/goals",
+        "/api/audits/run-0-0",
+        "/pictures/r/0",
+        "/scenes/o/floor",
+        "/journal/x",
+    ):
         assert served(path, Authorization="").status == 401
     cookie = served("/api/login", {"token": TOKEN}, Authorization="").headers["Set-Cookie"]
     assert "HttpOnly" in cookie and "SameSite=Strict" in cookie and TOKEN not in cookie
@@ -113,24 +116,6 @@ def test_off_loopback_a_token_is_demanded():
     hosts = ["localhost:9", "[::1]:9", "192.0.2.1:9", "cart.example", "localhost.example", "[", ""]
     assert [*map(local.knows_host, hosts)] == [True, True, False, False, False, False, False]
     assert [*map(open_to_all.knows_host, hosts)] == [True, True, True, True, False, False, False]
-
-
-class Clock:
-    now = 0.0
-
-    def __call__(self):
-        return self.now
-
-
-def ask(board, name, request_id, instruction="Go."):
-    candidates = [msg.Candidate(label="left"), msg.Candidate(label="right")]
-    request = msg.HelpRequest(id=request_id, boot_id="boot", instruction=instruction, candidates=candidates)
-    request.probabilities, request.valid, request.actions = [0.2, 0.8], [True, True], [1]
-    request.header.stamp.sec, request.deadline.sec = 90, 130
-    beat = msg.Heartbeat(boot_id="boot", run_id="run")
-    beat.header.stamp.sec = 100
-    board.request(name, request, {})
-    board.heartbeat(name, beat)
 
 
 def test_a_request_is_timed_on_the_robots_clock_and_needs_its_heartbeat():
@@ -181,3 +166,109 @@ def test_an_explanation_joins_its_own_request_and_is_corrected_from_the_terminal
     ask(board, "/a", "two")
     dialogue.refresh()
     assert lines[-1].endswith("no result: overflow") and json.dumps(board.snapshot(), allow_nan=False)
+
+
+def test_the_terminal_points_takes_over_and_gives_a_verdict():
+    clock, orders, lines = Clock(), Orders(), []
+    board = Board(clock)
+    dialogue = Dialogue(board, orders, "Ann", lines.append, clock)
+    ask(board, "/a", "one")
+    dialogue.refresh()
+    grid = OccupancyGrid(data=array("b", [0] * 7 + [100]) * 2)
+    grid.info.resolution, grid.info.width, grid.info.height = 0.4, 8, 2
+    places = [
+        msg.Place(id="far", position=Point(x=2.4), in_sight=True, caption="a door"),
+        msg.Place(id="hidden", position=Point(y=2.0)),
+    ]
+    board.surroundings("/a", msg.Surroundings(run_id="run", observation_id="seen-one", places=places, floor=[grid]))
+    board.run_state("/a", msg.RunState(run_id="run", reach=8.0))
+    dialogue.refresh()
+    assert lines[-2] == "   A  2.4 m ahead (a door)"
+    lines.clear()
+    dialogue.hear("map")
+    column = lines[-2].index("^") if "^" in lines[-2] else lines[-3].index("^")
+    assert "".join(line[column : column + 1] for line in lines[:-1]).strip() == "##A.....^"
+    for line in (
+        "point b",
+        "point 1 x",
+        "point 1,000 2",
+        "yes",
+        "point a stop",
+        "point 2,5 -1",
+        "pause",
+        "instruct Go back.",
+    ):
+        dialogue.hear(line)
+    assert [(one.viewpoint, one.position, one.stop) for (one,) in orders[:2]] == [
+        ("far", None, True),
+        (None, (2.5, -1), False),
+    ]
+    board.run_state("/a", msg.RunState(run_id="run", paused=True, pause_reason="by hand"))
+    dialogue.refresh()
+    assert "[/a] is paused: by hand. Type resume to let it go on." in lines
+    dialogue.hear("resume")
+    end(board, "/a", "run")
+    dialogue.refresh()
+    assert "[/a] Did it arrive? Type yes or no." in lines
+    dialogue.hear("No")
+    assert orders.names[2:] == ["pause", "instruct", "resume", "judge"]
+    assert orders[3] == ("/a", "run", "Go back.", "Ann") and orders[5] == ("/a", "run", False, "Ann")
+
+
+def test_an_audit_that_was_left_open_goes_to_the_next_labeller(tmp_path):
+    write_journal(tmp_path, run_entries(random_episodes(1, awkward=False)[0], audit=True, labelled=False))
+    desk = AuditDesk(tmp_path, pytest.fail, clock := Clock())
+    desk.refresh()
+    run_id = desk.take("Ann")["run_id"]
+    with pytest.raises(InputError, match="Ann is labelling"):
+        desk.label(run_id, "seen-0", [0], "Bo")
+    clock.now = LEASE
+    assert desk.take("Bo")["run_id"] == run_id
+
+
+@pytest.fixture
+def hook():
+    """A server of the test's own, which holds each reply until the test allows it."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            server.posts.put(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(server.statuses.get(timeout=60))
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.posts, server.statuses = queue.Queue(), queue.Queue()
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_the_webhook_is_told_once_of_each_wait_and_failure_and_never_blocks(hook):
+    clock, complaints, hostile = Clock(), queue.Queue(), '<!channel> "go" \n@all'
+    board = Board(clock)
+    webhook = Webhook(f"http://127.0.0.1:{hook.server_port}/secret", 11, board, complaints.put)
+    ask(board, "/a", "one", hostile)
+    webhook.check()
+    assert not webhook._told
+    clock.now = 1.0
+    webhook.check()
+    told = hook.posts.get(timeout=60)
+    assert (told["event"], told["text"], told["instruction"]) == ("waiting", "/a has waited 11 s for help.", hostile)
+
+    # The server has not replied yet, and the console goes on.
+    for run_id, outcome, at in (("old", "motion_failed", 50), ("good", "stopped", 101), ("bad", "help_timeout", 102)):
+        webhook.check()
+        end(board, "/a", run_id, outcome, at)
+    webhook.check()
+    board.verdict("/a", msg.Verdict(run_id="good", arrived=False))
+    webhook.check()
+    beat(board, "/a", "last")
+    clock.now += SILENCE
+    webhook.check()
+    for status in (500, 200, 200, 200):
+        hook.statuses.put(status)
+    later = [hook.posts.get(timeout=60) for _ in range(3)]
+    assert [(one["event"], one["run_id"]) for one in later] == [("failed", "bad"), ("failed", "good"), ("lost", "last")]
+    assert complaints.get(timeout=60) == "a message to the webhook was lost: it answered with status 500"
+    with pytest.raises(InputError, match="begins with http"):
+        Webhook("hooks.example/a", 1, board, pytest.fail)

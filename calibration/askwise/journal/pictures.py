@@ -16,10 +16,10 @@ _LARGEST = (640, 640)
 _BLOCK = 4096  # a file takes whole blocks, which matters for small ones
 
 
-def jpeg(pixels: np.ndarray) -> bytes:
+def jpeg(pixels: np.ndarray, largest: tuple[int, int] = _LARGEST) -> bytes:
     """From (height, width, 3) RGB bytes, at a size for a person to look at."""
     image, packed = Image.fromarray(pixels), io.BytesIO()
-    image.thumbnail(_LARGEST)
+    image.thumbnail(largest)
     image.save(packed, "JPEG", quality=85)
     return packed.getvalue()
 

@@ -40,7 +40,7 @@ class Access:
         if not self._local:
             machine = socket.gethostname().lower()
             self._names |= {host.lower(), machine, f"{machine}.local"}
-        self._token = token
+        self._token, self.locked = token, bool(token)
         # The cookie is derived from the token, so it outlives a restart and dies with a change of token.
         self.session = hmac.new(token.encode(), b"askwise console session", hashlib.sha256).hexdigest()
 

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,18 @@ from askwise.journal.runs import Audits, FieldRun, FieldStep, in_order
 from askwise.journal.storage import JournalTail, JournalWriter
 
 _PICTURE = re.compile(r"pictures/[0-9a-f]+/[0-9a-f]+\.jpg")
+LEASE = 90.0  # seconds for which an audit stays its labeller's. An open page renews it
+_LISTED = 30  # of the waiting audits, and of the finished ones
 
 
 class AuditDesk:
     """Use it from one thread. It shows neither probabilities nor sets, which would sway the labeller."""
 
-    def __init__(self, journal: PathLike, complain: Callable[[str], object]) -> None:
+    def __init__(
+        self, journal: PathLike, complain: Callable[[str], object], clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._clock = clock
+        self._leases: dict[str, tuple[str, float]] = {}  # by run: who has it, and until when
         self._folder = Path(journal)
         self._writer: JournalWriter | None = None  # until the first label, as there may be no recorder
         self._tail, self._audits = JournalTail(journal, complain), Audits()
@@ -32,13 +38,54 @@ class AuditDesk:
         for entry in self._tail.news():
             self._audits.add(entry)
             entries += 1
-        if entries:
+        leases = {key: lease for key, lease in self._leases.items() if lease[1] > self._clock()}
+        if entries or leases != self._leases:
+            self._leases = leases
             self._summarise()
 
     def _summarise(self) -> None:
         runs = [run for run in in_order(self._audits.runs.values()) if run.whole and run.decided]
-        waiting = [run.info.run_id for run in runs if run.unlabelled]
-        self.summary = {"waiting": len(waiting), "done": len(runs) - len(waiting), "next": next(iter(waiting), None)}
+        waiting, done = [run for run in runs if run.unlabelled], [run for run in runs if not run.unlabelled]
+        self._waiting = [run.info.run_id for run in waiting]
+        # A label that no action is right counts as a miss, so such an audit stays within reach however old it is.
+        done = sorted(done, key=_hopeless)[::-1]
+        self.summary = {
+            "waiting": len(waiting),
+            "done": len(done),
+            "next": next((key for key in self._waiting if key not in self._leases), None),
+            "listed": [self._row(run) for run in (*waiting[:_LISTED], *done[:_LISTED])],
+        }
+
+    def _row(self, run: FieldRun) -> dict[str, Any]:
+        return run.info.model_dump(include={"run_id", "episode", "instruction"}) | {
+            "unlabelled": run.unlabelled,
+            "none_right": _hopeless(run),
+            "labeller": self._holder(run.info.run_id),
+        }
+
+    def _holder(self, run_id: str) -> str | None:
+        labeller, until = self._leases.get(run_id, (None, 0.0))
+        return labeller if until > self._clock() else None
+
+    def _check_free(self, run_id: str, labeller: str) -> None:
+        if (holder := self._holder(run_id)) not in (None, labeller):
+            raise InputError(f"{holder} is labelling that audit. Choose another.")
+
+    def take(self, labeller: str, run_id: str = "", skip: Collection[str] = ()) -> dict[str, Any]:
+        """Makes an audit this labeller's, in place of any other: the one named, or the oldest that is free."""
+        free = (key for key in self._waiting if key not in skip and self._holder(key) in (None, labeller))
+        if not (run_id := run_id or next(free, "")):
+            raise InputError("no other audit is free to label.")
+        episode = self.episode(run_id)
+        self._check_free(run_id, labeller)
+        self.release(labeller)
+        self._leases[run_id] = (labeller, self._clock() + LEASE)
+        self._summarise()
+        return episode
+
+    def release(self, labeller: str) -> None:
+        self._leases = {key: lease for key, lease in self._leases.items() if lease[0] != labeller}
+        self._summarise()
 
     def _run(self, run_id: str) -> FieldRun:
         run = self._audits.runs.get(run_id)
@@ -53,6 +100,7 @@ class AuditDesk:
     def label(self, run_id: str, observation_id: str, teacher: list[int], labeller: str) -> None:
         """`teacher` lists the equally right candidates, and is empty if none is right."""
         run = self._run(run_id)
+        self._check_free(run_id, labeller)
         if observation_id not in run.decided:
             raise InputError("that episode has no such step.")
         count = len(run.decided[observation_id].logits)
@@ -81,9 +129,15 @@ class AuditDesk:
             self._writer.close()
 
 
+def _hopeless(run: FieldRun) -> bool:
+    return any(step.teacher == [] for step in run.steps)
+
+
 def _view(step: FieldStep) -> dict[str, Any]:
     decided, executed, _, seen = step
     sights = seen.candidates if seen else [Sight(label=decided.label(index)) for index in range(len(decided.logits))]
+
+    view = seen.picture if seen else None
 
     def address(picture: str | None) -> str | None:
         return picture and f"journal/{picture}"
@@ -92,9 +146,9 @@ def _view(step: FieldStep) -> dict[str, Any]:
         "observation_id": decided.observation_id,
         "action": executed and decided.label(executed.executed),
         "teacher": step.teacher,
-        "picture": address(seen.picture if seen else None),
+        "picture": address(view),
         "candidates": [
-            {**sight.model_dump(), "index": index, "picture": address(sight.picture)}
+            {**sight.model_dump(), "index": index, "picture": address(sight.picture or (None if sight.path else view))}
             for index, sight in enumerate(sights)
         ],
     }

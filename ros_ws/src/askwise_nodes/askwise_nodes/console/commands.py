@@ -1,14 +1,26 @@
 """What a browser may ask for, checked before any of it reaches a ROS message."""
 
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
-from pydantic import ConfigDict, Field, StringConstraints
+from pydantic import ConfigDict, Field, StringConstraints, ValidationError, model_validator
 
+from askwise.errors import InputError
 from askwise.io.files import PathLike, Record, read_json_records, validate
 
 _NO_NUL = r"^[^\x00]*$"  # a ROS string ends at one
 Name = Annotated[str, StringConstraints(max_length=200, pattern=_NO_NUL)]
 Index = Annotated[int, Field(ge=0, lt=2**31, strict=True)]
+Operator = Annotated[Name, Field(min_length=1)]
+Instruction = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4000, pattern=_NO_NUL)]
+Measure = Annotated[float, Field(ge=-1e6, le=1e6)]
+C = TypeVar("C", bound=Record)
+# The fields that a person fills in. A fault in any other is a program's, and is told in a programmer's words.
+_REMEDIES = {
+    "instruction": "type an instruction, of 4,000 characters at most.",
+    "operator": "give a name of 200 characters at most.",
+    "robot": "choose a robot. If none is listed, none is in contact.",
+    "corrections": "a correction is a number, such as 0.5.",
+}
 
 
 class Login(Record):
@@ -19,7 +31,26 @@ class Answer(Record):
     robot: Name
     request_id: Name
     action: Index | None  # null aborts
-    operator: Annotated[Name, Field(min_length=1)]
+    operator: Operator
+
+
+class Point(Record):
+    """A place, in one of three ways."""
+
+    robot: Name
+    request_id: Name
+    position: tuple[Measure, Measure] | None = None  # metres ahead and to the left
+    direction: tuple[Measure, Measure, Measure] | None = None  # PointAt's heading, rise and eye_height
+    viewpoint: Name | None = None
+    stop: bool = False
+    preview: bool = False
+    operator: Operator
+
+    @model_validator(mode="after")
+    def _one_way(self) -> "Point":
+        if [self.position, self.direction, self.viewpoint].count(None) != 2:
+            raise ValueError("give one of position, direction and viewpoint.")
+        return self
 
 
 class Correct(Record):
@@ -31,9 +62,7 @@ class Correct(Record):
 class Goal(Record):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    instruction: Annotated[
-        str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4000, pattern=_NO_NUL)
-    ]
+    instruction: Instruction
     episode: Name = ""
     scene: Name = ""
     route: Name = ""
@@ -43,9 +72,28 @@ class Send(Goal):
     robot: Name
 
 
-class Cancel(Record):
+class Trip(Record):
+    """To cancel, pause or resume."""
+
     robot: Name
     run_id: Name
+
+
+class Instruct(Trip):
+    instruction: Instruction
+    operator: Operator
+
+
+class Judge(Trip):
+    run_id: Annotated[Name, Field(min_length=1)]
+    arrived: Annotated[bool, Field(strict=True)]
+    operator: Operator
+
+
+class TakeAudit(Record):
+    operator: Operator
+    run_id: Name = ""  # empty for the oldest that nobody has
+    skip: tuple[Name, ...] = ()
 
 
 class Label(Record):
@@ -53,6 +101,15 @@ class Label(Record):
     observation_id: Name
     teacher: list[Index]
     operator: Name
+
+
+def read_command(kind: type[C], content: Any) -> C:
+    try:
+        return kind.model_validate(content)
+    except ValidationError as error:
+        if remedy := _REMEDIES.get(str(next(iter(error.errors()[0]["loc"]), ""))):
+            raise InputError(remedy) from None
+    return validate(kind, content, "the request")
 
 
 def read_goals(path: PathLike) -> list[Goal]:

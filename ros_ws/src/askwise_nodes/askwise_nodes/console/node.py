@@ -3,6 +3,7 @@
 import os
 
 from pydantic import Field
+from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
 from askwise.errors import import_extra
@@ -11,6 +12,7 @@ from askwise_nodes.console.audit_desk import AuditDesk
 from askwise_nodes.console.board import Board
 from askwise_nodes.console.commands import read_goals
 from askwise_nodes.console.link import Link
+from askwise_nodes.console.webhook import Webhook
 from askwise_nodes.plumbing.diagnostics import Health, publish_diagnostics
 from askwise_nodes.plumbing.parameters import Parameters, declare
 from askwise_nodes.plumbing.spinning import run_node
@@ -23,6 +25,10 @@ class ConsoleParameters(Parameters):
     allowed_hosts: str = Field("", description="Further host names of the console, with commas between them.")
     journal: str = Field("", description="The recorder's folder, to label its audits; empty for none.")
     goals: str = Field("", description="A JSON Lines file of saved instructions to offer; may be empty.")
+    webhook: str = Field(
+        "", description="A URL that is told of long waits and failed trips; empty takes $ASKWISE_WEBHOOK."
+    )
+    webhook_after: float = Field(60.0, ge=0, description="Seconds that a request waits before the webhook is told.")
 
 
 class Console(Node):
@@ -37,6 +43,12 @@ class Console(Node):
         goals = read_goals(settings.goals) if settings.goals else []
         self._desk = AuditDesk(settings.journal, self.get_logger().warning) if settings.journal else None
         self._board = Board()
+        self._webhook = None
+        if url := settings.webhook or os.environ.get("ASKWISE_WEBHOOK", ""):
+            self._webhook = Webhook(
+                url, settings.webhook_after, self._board, lambda text: self.get_logger().warning(text)
+            )
+            self.create_timer(0.5, self._webhook.check, clock=Clock(clock_type=ClockType.STEADY_TIME))
         self._server = ConsoleServer(self._board, Link(self, self._board), access, self._desk, goals)
         port = self._server.start(settings.host, settings.port)
         self._url = f"http://{f'[{settings.host}]' if ':' in settings.host else settings.host}:{port}/"
@@ -54,6 +66,8 @@ class Console(Node):
         values = {"url": self._url, "waiting": waiting, "viewers": viewers}
         if waiting and not viewers:
             return Health("WARN", "a robot is waiting, and nobody has the console open", values)
+        if self._webhook and self._webhook.fault:
+            return Health("WARN", self._webhook.fault, values)
         return Health("OK", "serving", values)
 
 

@@ -1,22 +1,41 @@
 """An operator's dialogue in plain lines of text."""
 
+import math
+import re
 from collections.abc import Callable
-from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 
+from askwise.errors import InputError
 from askwise.io.tables import as_flag
+from askwise_nodes.console import terminal_text as text
 from askwise_nodes.console.board import Board
+from askwise_nodes.console.commands import Point, read_command
 
 if TYPE_CHECKING:
-    from askwise_nodes.console.link import Link
+    from askwise_nodes.console.link import Link, Reply
 
-HELP = "A number answers, x aborts. Also: set CONCEPT [VALUE], go [ROBOT] INSTRUCTION, cancel [ROBOT], robots, help."
+HELP = (
+    "A number answers, x aborts. Also: point LETTER [stop], point AHEAD LEFT [stop] (metres), map, "
+    "set CONCEPT [VALUE], go INSTRUCTION, pause, instruct INSTRUCTION, resume, cancel, yes or no (did it arrive?), "
+    "robots, help. With several robots, name one after the first word."
+)
 _SETTLE = 0.5  # seconds: a line that comes sooner after a request was typed for the one before
+_ABOUT_A_ROBOT = ("go", "cancel", "pause", "resume", "instruct", "yes", "no")
 
 
-def printable(text: str) -> str:
+def printable(line: str) -> str:
     """Text from the network must not steer the terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)
+    return "".join(character if character.isprintable() else " " for character in line)
+
+
+def _number(word: str) -> float:
+    """With a decimal point or comma; NaN if it is not a number."""
+    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", word):
+        raise InputError(f"{word} could be {word.replace(',', '')} or {word.replace(',', '.')}. Type one of those.")
+    try:
+        return float(word.replace(",", "."))
+    except ValueError:
+        return math.nan
 
 
 class Dialogue:
@@ -31,129 +50,137 @@ class Dialogue:
         self._answered = False
         self._settled = 0.0
         self._said: dict[str, set[str]] = {}
+        self._ended: dict[str, str] = {}  # by robot, the run that a yes or a no is about
 
-    def _say(self, text: str) -> None:
-        self._write(printable(text))
+    def _say(self, *lines: str) -> None:
+        for line in lines:
+            self._write(printable(line))
 
     def refresh(self) -> None:
         state = self._board.snapshot()
         for robot in state["robots"]:
-            news = _news(robot)
-            for key, line in news.items():
-                if key not in self._said.get(robot["name"], ()):
-                    self._say(f"[{robot['name']}] {line}")
-            self._said[robot["name"]] = set(news)
+            self._tell_news(robot, [ending for ending in state["endings"] if ending["robot"] == robot["name"]])
         requests = state["requests"]
-        if self._shown and all(request["id"] != self._shown["id"] for request in requests):
+        latest = next((request for request in requests if self._shown and request["id"] == self._shown["id"]), None)
+        if self._shown and latest is None:
             if not self._answered:
                 self._say("That request has closed.")
-                self._settled = float("inf")
+                self._settled = math.inf
             self._shown = None
         if requests and self._shown is None:
             self._settled = self._clock() + _SETTLE if self._settled else 0.0
-            self._shown, self._answered = requests[0], False
-            self._show(requests[0], len(requests) - 1)
-            self._explained = None
-        latest = next((r["explanation"] for r in requests if self._shown and r["id"] == self._shown["id"]), None)
-        if latest and latest != self._explained:
-            self._explained = latest
-            for line in _reasoning(latest):
-                self._say(line)
+            latest, self._answered, self._explained = requests[0], False, None
+        if latest is None:
+            return
+        # Its places come on a topic of their own, so they can be late.
+        if self._shown is None or _offer(latest) != _offer(self._shown):
+            self._say(*text.request_lines(latest, len(requests) - 1))
+        self._shown = latest
+        if latest["explanation"] and latest["explanation"] != self._explained:
+            self._explained = latest["explanation"]
+            self._say(*text.reasoning_lines(latest["explanation"]))
 
-    def _show(self, request: dict[str, Any], others: int) -> None:
-        left = "" if request["left"] is None else f", {request['left']:.0f} s left"
-        self._say("")
-        self._say(f"{request['robot']} asks at step {request['step'] + 1}{left}: {request['reason']}")
-        self._say(f'  "{request["instruction"]}"')
-        for number, candidate in enumerate(request["candidates"], 1):
-            caption = f" ({candidate['caption']})" if candidate["caption"] else ""
-            mark = "*" if candidate["in_set"] else " "
-            self._say(f"  {number:2} {mark} {candidate['probability']:4.0%}  {candidate['label']}{caption}")
-        self._say(f"* is in the set. Type a number, or x to abort.{f' {others} more wait.' if others else ''}")
+    def _tell_news(self, robot: dict[str, Any], endings: list[dict[str, Any]]) -> None:
+        name, said = robot["name"], self._said.get(robot["name"], set())
+        followed = (e for e in endings if e["latest"] or f"{e['run_id']} {e['instruction']}" in said)
+        if ending := next(followed, None):
+            self._ended[name] = ending["run_id"]
+        news = text.news(robot, ending)
+        self._say(*(f"[{name}] {line}" for key, line in news.items() if key not in said))
+        self._said[name] = set(news)
 
     def hear(self, line: str) -> None:
         word, _, rest = printable(line).strip().partition(" ")
-        robots = {robot["name"]: robot for robot in self._board.snapshot()["robots"]}
-        if word.isdecimal() or word.lower() == "x":
-            self._answer(word)
-        elif word in ("go", "cancel"):
-            name, _, after = rest.strip().partition(" ")
-            if name not in robots:
-                name, after = next(iter(robots)) if len(robots) == 1 and not name.startswith("/") else "", rest
-            if not name:
-                self._say(f"Name one of the robots: {', '.join(robots) or 'none is in contact'}.")
-            elif word == "cancel":
-                self._report(self._link.cancel(name, robots[name]["run_id"]))
-            elif after.strip():
-                self._report(self._link.send(name, after.strip()))
-            else:
-                self._say("Give the instruction after go.")
-        elif word == "set":
-            self._correct(rest)
-        elif word == "robots":
-            self._say(
-                ", ".join(f"{name} ({robot['state']})" for name, robot in robots.items()) or "None is in contact."
-            )
-        elif word:
-            self._say(HELP)
+        word, robots = word.lower(), {robot["name"]: robot for robot in self._board.snapshot()["robots"]}
+        try:
+            if word.isdecimal() or word == "x":
+                self._answer(word)
+            elif word == "point":
+                self._point(rest.split())
+            elif word == "map":
+                request = self._request()
+                self._say(*text.map_lines(request, self._board.floor(request["robot"], request["run_id"])))
+            elif word in _ABOUT_A_ROBOT:
+                self._command(word, rest.strip(), robots)
+            elif word == "set":
+                self._correct(rest.strip())
+            elif word == "robots":
+                self._say(
+                    ", ".join(f"{name} ({one['state']})" for name, one in robots.items()) or "None is in contact."
+                )
+            elif word:
+                self._say(HELP)
+        except InputError as error:
+            self._say(str(error))
+
+    def _command(self, word: str, rest: str, robots: dict[str, Any]) -> None:
+        name, _, after = rest.partition(" ")
+        if name not in robots:
+            name, after = next(iter(robots)) if len(robots) == 1 and not name.startswith("/") else "", rest
+        if not name:
+            raise InputError(f"Name one of the robots: {', '.join(robots) or 'none is in contact'}.")
+        link, run_id, after = self._link, robots[name]["run_id"], after.strip()
+        if word in ("go", "instruct"):
+            if not after:
+                raise InputError(f"Give the instruction after {word}.")
+            self._report(link.send(name, after) if word == "go" else link.instruct(name, run_id, after, self._name))
+        elif after:
+            raise InputError(f"Type {word} alone, or with a robot's name.")
+        elif word in ("yes", "no"):
+            if name not in self._ended:
+                raise InputError("No trip has ended yet.")
+            self._report(link.judge(name, self._ended[name], word == "yes", self._name))
+        else:
+            self._report(getattr(link, word)(name, run_id))
+
+    def _request(self) -> dict[str, Any]:
+        if self._shown is None:
+            raise InputError("No robot is waiting.")
+        if self._clock() < self._settled:
+            raise InputError("The request changed as you typed. Read it, and answer again.")
+        return self._shown
 
     def _answer(self, word: str) -> None:
-        request = self._shown
-        if request is None:
-            self._say("No robot is waiting.")
-        elif self._clock() < self._settled:
-            self._say("The request changed as you typed. Read it, and answer again.")
-        elif word.isdecimal() and not (len(word) < 6 and 1 <= int(word) <= len(request["candidates"])):
-            self._say(f"Choose from 1 to {len(request['candidates'])}.")
-        else:
-            action = request["candidates"][int(word) - 1]["index"] if word.isdecimal() else None
-            self._answered, self._settled = True, 0.0
-            self._report(self._link.answer(request["robot"], request["id"], action, self._name))
+        request = self._request()
+        if word.isdecimal() and not (len(word) < 6 and 1 <= int(word) <= len(request["candidates"])):
+            raise InputError(f"Choose from 1 to {len(request['candidates'])}.")
+        action = request["candidates"][int(word) - 1]["index"] if word.isdecimal() else None
+        self._answered, self._settled = True, 0.0
+        self._report(self._link.answer(request["robot"], request["id"], action, self._name))
 
-    def _correct(self, text: str) -> None:
+    def _point(self, words: list[str]) -> None:
+        request, stop = self._request(), [word.lower() for word in words[-1:]] == ["stop"]
+        words, places = words[: len(words) - stop], text.places_in_sight(request["scene"])
+        wish = {"robot": request["robot"], "request_id": request["id"], "stop": stop, "operator": self._name}
+        if len(words) == 1 and words[0].upper() in places:
+            wish["viewpoint"] = places[words[0].upper()]["id"]
+        elif len(words) == 2 and all(abs(_number(word)) < 1e6 for word in words):
+            wish["position"] = [*map(_number, words)]
+        else:
+            raise InputError("After point, give a listed letter, or metres ahead and to the left, as in: point 3 -1.5")
+        self._answered, self._settled = True, 0.0
+        self._report(self._link.point(read_command(Point, wish)))
+
+    def _correct(self, given: str) -> None:
         """A name alone undoes its correction."""
         if self._shown is None or self._explained is None:
-            self._say("There is no explanation to correct.")
-            return
+            raise InputError("There is no explanation to correct.")
         concepts = {one["name"]: one for one in self._explained["concepts"]}
-        name, _, word = (text.strip(), "", "") if text.strip() in concepts else text.strip().rpartition(" ")
+        name, _, word = (given, "", "") if given in concepts else given.rpartition(" ")
         corrections = {key: one["value"] for key, one in concepts.items() if one["corrected"] and key != name}
-        try:
-            if word:
-                corrections[name] = float(word if as_flag(word) is None else bool(as_flag(word)))
-        except ValueError:
-            name = ""
-        if name in concepts:
-            self._report(self._link.correct(self._shown["robot"], self._shown["id"], corrections))
-        else:
-            self._say(f"After set, give one of {', '.join(concepts)}, and then yes, no or a number.")
+        if word:
+            corrections[name] = _number(word) if as_flag(word) is None else float(bool(as_flag(word)))
+        if name not in concepts or not math.isfinite(corrections.get(name, 0.0)):
+            raise InputError(f"After set, give one of {', '.join(concepts)}, and then yes, no or a number.")
+        self._report(self._link.correct(self._shown["robot"], self._shown["id"], corrections))
 
-    def _report(self, verdict: "Future[str]") -> None:
-        verdict.add_done_callback(lambda done: self._say(f"Refused: {done.result()}") if done.result() else None)
+    def _report(self, pending: "Reply") -> None:
+        def tell(done: "Reply") -> None:
+            if (reply := done.result()) and isinstance(reply, str):
+                self._say(f"Refused: {reply}")
 
-
-def _reasoning(explanation: dict[str, Any]) -> list[str]:
-    if explanation["result"] is None:
-        return [f"The concept model has no result: {explanation['message']}"]
-    values = (f"{c['name']} {c['value']:.2g}{' (corrected)' * c['corrected']}" for c in explanation["concepts"])
-    return [
-        f"Concept model: {explanation['result_of']} is {explanation['result']:.2g}, from {', '.join(values)}",
-        f"  expert {explanation['expert']}: {explanation['formula_of']} = {explanation['formula']}",
-    ]
+        pending.add_done_callback(tell)
 
 
-def _news(robot: dict[str, Any]) -> dict[str, str]:
-    """Lines by a key that stays the same for as long as the line is old news."""
-    news = {"contact": "is in contact."} if robot["state"] != "lost" else {"lost": "has lost contact."}
-    if robot["drift"] and robot["drift"]["message"]:
-        news[robot["drift"]["message"]] = robot["drift"]["message"]
-    if episode := robot["episode"]:
-        run = episode["run_id"]
-        news[run] = f'follows "{episode["instruction"]}"'
-        for number, step in enumerate(episode["steps"], 1):
-            if step["action"]:
-                who = f", answered by {step['responder'] or 'an operator'}" if step["asked"] else ""
-                news[f"{run} {number}"] = f"step {number}: {step['action']}{who}"
-        if episode["outcome"]:
-            news[f"{run} end"] = f"ended: {episode['message']}."
-    return news
+def _offer(request: dict[str, Any]) -> tuple[object, ...]:
+    return request["why"], request["reach"], *text.places_in_sight(request["scene"])

@@ -1,6 +1,6 @@
 // The connection to the console node.
 
-import { $ } from "./elements.js";
+import { $, capital } from "./elements.js";
 
 const SILENCE = 5000; // the server speaks every second
 // The navigator takes a repeat of the winning answer for a retry, so two pages must never share a name.
@@ -10,23 +10,25 @@ export const operator = () => `${$("name").value.trim() || "operator"} (${page})
 let fading;
 export function notify(text) {
   clearTimeout(fading);
-  Object.assign($("notice"), { hidden: !text, textContent: text.charAt(0).toUpperCase() + text.slice(1) });
+  Object.assign($("notice"), { hidden: !text, textContent: capital(text) });
   fading = setTimeout(() => ($("notice").hidden = true), 10000);
+}
+
+// The reply, which holds `error` if the console or the robot refused. With no `body` it is a GET.
+export async function post(path, body, options) {
+  const sent = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  try {
+    return await (await fetch(`api/${path}`, { signal: AbortSignal.timeout(15000), ...(body && sent), ...options })).json();
+  } catch {
+    return { error: "the console did not reply. Check whether the robot acted before you try again." };
+  }
 }
 
 // The reply, or null once the operator has been told why there is none.
 export async function call(path, body) {
-  const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  try {
-    const response = await fetch(`api/${path}`, { signal: AbortSignal.timeout(15000), ...(body && post) });
-    const reply = await response.json();
-    if (!response.ok) notify(reply.error);
-    else if (body) notify("");
-    return response.ok ? reply : null;
-  } catch {
-    notify("The console did not reply. Check whether the robot acted before you try again.");
-    return null;
-  }
+  const reply = await post(path, body);
+  if (reply.error || body) notify(reply.error ?? "");
+  return reply.error ? null : reply;
 }
 
 // Calls `show` with every state, and `lost` with whether the token is what is missing. It never gives up.

@@ -1,77 +1,66 @@
 // The waiting robots.
 
 import { call, operator } from "./api.js";
-import { $, choice, h, reconcile, robotTitle, setText, soFar } from "./elements.js";
+import { act, unsettle } from "./cards.js";
+import { choice, soFar } from "./choice.js";
+import { $, h, kbd, percent, reconcile, redraw, robotTitle, sentence, setText } from "./elements.js";
+import { pointer } from "./pointing.js";
 import { reasons, showReasons } from "./reasons.js";
 
-const SETTLE = 500; // a click or key that comes sooner after a card appears or moves was meant for another
-let online = false;
-
-function enable(card) {
-  card.ready = online && !card.busy && performance.now() >= card.settled;
-  for (const button of card.querySelectorAll("button")) button.disabled = !card.ready;
-}
-
-async function answer(card, { robot, id }, action) {
-  if (!card.ready) return;
-  card.busy = true;
-  enable(card);
-  card.busy = Boolean(await call("answer", { robot, request_id: id, action, operator: operator() }));
-  enable(card);
-}
-
-function build(request) {
+function build({ robot, id, run_id, step, instruction, reason }) {
+  const send = (path, answer) => act(card, () => call(path, { robot, request_id: id, ...answer, operator: operator() }), true);
   const card = h(
     "article",
     { class: "card request" },
-    h("div", { class: "row" }, h("h3", {}, `${robotTitle(request.robot)}, step ${request.step + 1}`), h("span", { role: "timer" })),
-    h("p", { class: "instruction", dir: "auto" }, request.instruction),
+    h("div", { class: "row" }, h("h3", {}, `${robotTitle(robot)}, step ${step + 1}`), h("span", { class: "why" }), h("span", { role: "timer" })),
+    h("p", { class: "instruction", dir: "auto" }, instruction),
     h("div", { class: "so-far" }),
-    h("p", { class: "quiet" }, `Why it asks: ${request.reason}.`),
-    choice(request.candidates, {
-      marked: (candidate) => candidate.in_set,
-      choose: (candidate) => answer(card, request, candidate.index),
-      detail: ({ in_set, probability, caption }) => [
-        in_set && h("em", {}, "In the set · "),
-        `${Math.round(100 * probability)}%${caption ? " · " : ""}`,
-      ],
-    }),
-    h("button", { class: "danger abort", click: () => answer(card, request, null) }, h("kbd", {}, "x"), " Abort the episode"),
-    reasons(),
+    h("div", { class: "options" }),
+    h(
+      "div",
+      { class: "row actions" },
+      h("button", { class: "take-over", click: () => act(card, () => call("pause", { robot, run_id }), true) }, "Pause and take over"),
+      h("button", { class: "danger abort", click: () => card.answer(null) }, kbd("x"), " Abort the trip"),
+    ),
+    h("details", { class: "technical" }, h("summary", {}, "Why it asks, in its own terms"), h("p", {}, sentence(`The reason: ${reason}`)), reasons()),
   );
+  card.answer = (action) => send("answer", { action });
+  card.pointer = pointer(() => card.request, (at, way) => card.querySelector(".choice").showPin(at, way), (place) => send("point", place));
+  card.press = (key) => {
+    if (card.request.reach !== 0 && card.pointer.press(key)) return true;
+    const button = key === "x" ? card.querySelector(".abort") : /^[1-9]$/.test(key) && card.querySelectorAll(".candidate")[key - 1];
+    if (button) button.click();
+    return Boolean(button);
+  };
   return card;
+}
+
+function options(card, [candidates, scene, pointing]) {
+  unsettle(card); // pictures that come late move the buttons
+  return choice(candidates, scene, {
+    marked: (candidate) => candidate.in_set,
+    choose: (candidate) => card.answer(candidate.index),
+    point: pointing && ((place) => card.ready && card.pointer.point(place)),
+    between: pointing && card.pointer.bar,
+    detail: ({ in_set, probability, caption }) => [in_set && h("em", {}, "Could be right · "), `${probability < 0.005 ? "under 1%" : percent(probability)}${caption ? " · " : ""}`],
+  });
 }
 
 const clock = (seconds) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
 
-export function showRequests(requests) {
-  online = true;
+export function showRequests(requests, robots) {
   reconcile($("requests"), requests, (request) => request.id, build).forEach((card, position) => {
-    const { left, waited, so_far } = requests[position];
-    if (card.position !== position) {
-      Object.assign(card, { position, settled: performance.now() + SETTLE });
-      setTimeout(() => enable(card), SETTLE + 20);
-    }
-    reconcile(card.querySelector(".so-far"), [so_far], JSON.stringify, soFar);
-    showReasons(card.querySelector(".reasons"), requests[position]);
-    enable(card);
+    const { robot, left, waited, steps, candidates, scene, reach, why, blocked } = (card.request = requests[position]);
+    redraw(card.querySelector(".so-far"), steps, soFar);
+    redraw(card.querySelector(".options"), [candidates, scene, reach !== 0], (shown) => options(card, shown));
+    card.pointer.redraw();
+    setText(card.querySelector(".why"), why);
+    card.querySelector(".why").classList.toggle("danger", blocked);
+    card.querySelector(".take-over").hidden = !robots.find(({ name }) => name === robot).can_pause;
+    showReasons(card.querySelector(".reasons"), card.request);
     const timer = card.querySelector("[role=timer]");
     timer.className = left !== null && left < 20 ? "badge urgent" : "badge";
     setText(timer, left === null ? `waiting ${clock(Math.max(waited, 0))}` : `${clock(left)} left`);
   });
-  $("nobody").hidden = requests.length > 0;
   setText($("waiting-title"), `Waiting for you (${requests.length})`);
-  document.title = `${requests.length ? `(${requests.length}) ` : ""}Askwise console`;
-}
-
-export function freezeRequests() {
-  online = false;
-  [...$("requests").children].forEach(enable);
-}
-
-// A key goes to the card that has the focus, or else to the oldest.
-export function pressOnRequest(key, target) {
-  const card = target.closest(".request") ?? $("requests").firstElementChild;
-  const button = key === "x" ? card?.querySelector(".abort") : card?.querySelectorAll(".candidate")[key - 1];
-  button?.click();
 }

@@ -1,16 +1,17 @@
-// Every robot's episode, its alarms, and the form that sends an instruction.
+// Every robot's trip, its guarantee and its alarms.
 
 import { call } from "./api.js";
-import { $, h, reconcile, robotTitle } from "./elements.js";
+import { $, h, person, reconcile, redraw, robotTitle, setText } from "./elements.js";
+import { steering } from "./steering.js";
 
-let goals = [];
+const [READ, UNARMED] = [400, 5000]; // a second click confirms between these times, so a double click does not
 
-function step({ action, asked, responder, overruled, set_size }) {
-  const how = !asked ? "acted" : !action ? "asked" : `${overruled ? "overruled" : "confirmed"} by ${responder || "an operator"}`;
-  return h("li", {}, action && `${action} `, h("small", {}, `${how}, set of ${set_size}`));
+function step({ action, asked, source, responder }) {
+  const how = source === "guidance" ? "on the way it was shown" : !asked ? "by itself" : action ? `chosen by ${person(responder)}` : "asked";
+  return h("li", {}, action && `${action} `, h("small", {}, how));
 }
 
-function episode({ instruction, steps, outcome, message, guarantee, audit }) {
+function episode({ instruction, steps, outcome, message, audit }) {
   return h(
     "div",
     {},
@@ -18,32 +19,63 @@ function episode({ instruction, steps, outcome, message, guarantee, audit }) {
     audit && h("p", { class: "quiet" }, "Picked for audit."),
     h("ol", { class: "steps" }, steps.map(step)),
     outcome && h("p", { class: "outcome" }, h("b", {}, "Ended: "), `${message || outcome}.`),
-    h("details", {}, h("summary", {}, "What is guaranteed"), h("small", {}, guarantee)),
   );
 }
 
+function cancelButton(card) {
+  const button = h("button", { class: "danger cancel" }, "Cancel the trip");
+  let armed, timer;
+  function arm(state) {
+    armed = state;
+    clearTimeout(timer);
+    setText(button, state ? "Yes, cancel it" : "Cancel the trip");
+    if (state) timer = setTimeout(arm, UNARMED);
+  }
+  button.addEventListener("click", () => {
+    if (!armed) return arm({ trip: card.trip, at: performance.now() });
+    if (performance.now() - armed.at < READ) return;
+    call("cancel", armed.trip);
+    arm();
+  });
+  return button;
+}
+
 function build({ name }) {
-  const cancel = () => call("cancel", { robot: name, run_id: card.runId });
   const card = h(
     "article",
     { class: "card robot" },
     h("div", { class: "row" }, h("h3", {}, robotTitle(name)), h("span", { class: "badge" })),
     h("div", { class: "episode" }),
+    h("div", { class: "steered" }),
+    h("details", { class: "guarantee" }, h("summary"), h("small")),
     h("div", { class: "caution" }),
-    h("button", { class: "danger", click: cancel }, "Cancel the episode"),
   );
+  const pause = h("button", { class: "pause", click: () => call("pause", card.trip) }, "Pause");
+  card.append(h("div", { class: "row" }, pause, cancelButton(card)));
   return card;
+}
+
+function showGuarantee(details, { guarantee, episode: latest }) {
+  const statement = guarantee?.statement ?? latest?.guarantee;
+  const heading = guarantee?.withdrawn ? (guarantee.kind === "none" ? "The guarantee is withdrawn" : "The guarantee is weakened") : "What is guaranteed";
+  details.hidden = !statement;
+  details.firstChild.classList.toggle("danger", Boolean(guarantee?.withdrawn));
+  setText(details.firstChild, heading);
+  setText(details.lastChild, [statement, ...(guarantee?.reasons ?? []).filter((reason) => !statement.includes(reason))].join(" "));
 }
 
 export function showRobots(robots) {
   reconcile($("robots"), robots, (robot) => robot.name, build).forEach((card, position) => {
-    const { state, run_id, drift, episode: latest } = robots[position];
-    card.runId = run_id;
+    const robot = robots[position];
+    const { name, state, run_id, drift } = robot;
+    card.trip = { robot: name, run_id };
     Object.assign(card.querySelector(".badge"), { className: `badge ${state}`, textContent: state });
-    card.querySelector("button").hidden = !run_id || state === "lost";
-    reconcile(card.querySelector(".episode"), latest ? [latest] : [], JSON.stringify, episode);
-    const cautions = drift?.message && !drift.alarm ? [drift.message] : [];
-    reconcile(card.querySelector(".caution"), cautions, String, (text) => h("p", {}, h("small", {}, `Drift monitor. ${text}`)));
+    card.querySelector(".cancel").hidden = !run_id || state === "lost";
+    card.querySelector(".pause").hidden = !robot.can_pause || state === "lost" || state === "paused";
+    redraw(card.querySelector(".episode"), robot.episode, episode);
+    redraw(card.querySelector(".steered"), robot.steering, steering);
+    showGuarantee(card.querySelector(".guarantee"), robot);
+    redraw(card.querySelector(".caution"), !drift?.alarm && drift?.message, (text) => h("p", {}, h("small", {}, `Drift monitor. ${text}`)));
   });
   $("no-robots").hidden = robots.length > 0;
   reconcile($("robot"), robots.map((robot) => robot.name), String, (name) => h("option", { value: name }, robotTitle(name)));
@@ -52,29 +84,3 @@ export function showRobots(robots) {
     .map(({ name, drift }) => `${robotTitle(name)}: ${drift.message}${drift.ask_always ? " It now asks at every step." : ""}`);
   reconcile($("alarms"), alarms, String, (text) => h("p", {}, text));
 }
-
-function offer(position) {
-  $("goals").selectedIndex = position;
-  $("instruction").value = goals[position]?.instruction ?? "";
-}
-
-export async function loadGoals() {
-  if (goals.length) return;
-  goals = (await call("goals")) ?? [];
-  $("goals").parentElement.hidden = !goals.length;
-  $("goals").replaceChildren(...goals.map((goal) => h("option", {}, goal.episode || goal.instruction)));
-  if (!$("instruction").value) offer(0);
-}
-
-$("goals").addEventListener("change", () => offer($("goals").selectedIndex));
-$("send").addEventListener("submit", async (event) => {
-  event.preventDefault();
-  const instruction = $("instruction").value;
-  const position = $("goals").selectedIndex;
-  // A saved goal's names go with it only while its text is unchanged.
-  const goal = goals[position]?.instruction === instruction ? goals[position] : { instruction };
-  if (await call("send", { ...goal, robot: $("robot").value })) {
-    offer((position + 1) % Math.max(goals.length, 1));
-    document.activeElement.blur(); // so that the next key answers
-  }
-});

@@ -1,0 +1,171 @@
+"""What a robot has sensed in one episode, as plain JSON for a page to draw. It holds nothing about the goal."""
+
+import io
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from askwise.errors import InputError
+from askwise.io import limits
+
+Point = tuple[float, float]
+_SOURCES = ("policy", "operator", "guidance")  # StepTaken's constants
+_STOREY = 1.5  # metres up or down from which a place that is out of sight is on another floor
+_OCCUPIED = 50
+_INKS = (0, 0, 0, 255, 255, 255, 62, 72, 82)  # unseen, which is transparent; floor; obstacle
+
+
+def points(given: Any) -> list[Point]:
+    """Point messages from above."""
+    return [(round(p.x, 3), round(p.y, 3)) for p in given if math.isfinite(p.x) and math.isfinite(p.y)]
+
+
+def plan(candidate: Any) -> list[Point]:
+    """A candidate message's path from above: metres ahead and to the left."""
+    return points(pose.position for pose in candidate.path)
+
+
+def yaw_of(pose: Any) -> float:
+    q = pose.orientation
+    return math.atan2(2 * (q.w * q.z + q.x * q.y), q.w**2 + q.x**2 - q.y**2 - q.z**2)
+
+
+def level(pose: Any) -> list[float]:
+    """x, y and yaw."""
+    return [
+        round(value, 4) if math.isfinite(value) else 0.0 for value in (pose.position.x, pose.position.y, yaw_of(pose))
+    ]
+
+
+class Floor:
+    """An OccupancyGrid, cut to the part that has been sensed."""
+
+    def __init__(self, grid: Any) -> None:
+        info = grid.info
+        if len(grid.data) != info.width * info.height or not 0 < info.resolution < math.inf:
+            raise InputError(
+                f"a map of {info.width}x{info.height} cells of {info.resolution:g} m has {len(grid.data)}."
+            )
+        cells = np.asarray(grid.data, np.int8).reshape(info.height, info.width)
+        rows, columns = (np.flatnonzero((cells >= 0).any(axis)) for axis in (1, 0))
+        bottom, top, left, right = (rows[0], rows[-1] + 1, columns[0], columns[-1] + 1) if len(rows) else (0, 0, 0, 0)
+        self.cells, self.resolution = cells[bottom:top, left:right], float(info.resolution)
+        self.origin = level(info.origin)
+        self.box = [round(float(edge) * self.resolution, 3) for edge in (left, bottom, right - left, top - bottom)]
+
+    def at(self, x: float, y: float) -> int:
+        """The cell at a point of the odometry frame."""
+        east, north, yaw = x - self.origin[0], y - self.origin[1], self.origin[2]
+        column = math.floor((east * math.cos(yaw) + north * math.sin(yaw) - self.box[0]) / self.resolution)
+        row = math.floor((north * math.cos(yaw) - east * math.sin(yaw) - self.box[1]) / self.resolution)
+        return int(self.cells[row, column]) if 0 <= row < len(self.cells) and 0 <= column < self.cells.shape[1] else -1
+
+    @cached_property
+    def outline(self) -> list[Point]:
+        """The sensed floor's farthest points in 16 directions, in the odometry frame, so that a page can fit it."""
+        rows, columns = np.nonzero(self.cells[::2, ::2] == 0)
+        cells = complex(*self.box[:2]) + 2 * self.resolution * (columns + 1j * rows)
+        turns = np.exp(1j * math.tau * np.arange(16 if len(cells) else 0) / 16)
+        ends = [
+            complex(*self.origin[:2]) + cells[(cells * turn).real.argmax()] * np.exp(1j * self.origin[2])
+            for turn in turns
+        ]
+        return [(round(float(end.real), 2), round(float(end.imag), 2)) for end in ends]
+
+    @cached_property
+    def png(self) -> bytes:
+        image, packed = Image.fromarray((self.cells >= 0).astype(np.uint8) + (self.cells >= _OCCUPIED)), io.BytesIO()
+        image.putpalette(_INKS)
+        image.save(packed, "PNG", transparency=0)
+        return packed.getvalue()
+
+
+class Panorama:
+    def __init__(self, message: Any) -> None:
+        self.id, self.jpeg = str(message.observation_id), bytes(message.image[0].data) if message.image else b""
+        self.landmarks = [
+            {"name": name, "at": at, "room": position.z == 0}
+            for name, position in zip(message.landmarks, message.positions, strict=False)
+            for at in points([position])
+        ]
+        self.shape: dict[str, Any] | None = None
+        if not self.jpeg:
+            return
+        try:
+            width, height = Image.open(io.BytesIO(self.jpeg), formats=("JPEG",)).size  # from the header alone
+        except (OSError, Image.DecompressionBombError):
+            raise InputError("its panorama is not a JPEG.") from None
+        if width * height > limits.MAX_PIXELS or not (0 <= message.horizon <= 1 and 0 < message.eye_height < math.inf):
+            raise InputError("its panorama is too large, or lacks its horizon or the camera's height.")
+        self.shape = {"width": width, "height": height, "horizon": message.horizon, "eye_height": message.eye_height}
+
+
+@dataclass
+class Scene:
+    """The latest of each message of one episode. Any may be missing, as they come on topics of their own."""
+
+    surroundings: Any = None
+    floor: Floor | None = None
+    panorama: Panorama | None = None
+    state: Any = None
+
+    def describe(self, request: Any = None) -> dict[str, Any] | None:
+        """For a `request`, what belongs to another observation is left out: nobody must answer from an old picture."""
+        around, panorama, state = self.surroundings, self.panorama, self.state
+        if request is None and around is None:
+            return None
+        here = request or around
+        current = around is not None and around.observation_id == here.observation_id
+        pictured = panorama and panorama.shape and (request is None or panorama.id == request.observation_id)
+        places = {
+            index: {
+                "id": p.id,
+                "at": at,
+                "caption": p.caption,
+                "in_sight": current and p.in_sight,
+                "visited": p.visited,
+            }
+            for index, p in enumerate(around.places if around else ())
+            for at in points([p.position])
+            if p.in_sight or abs(p.position.z - here.pose.position.z) < _STOREY
+        }
+        ends = list(around.edges) if around else []
+        edges = zip(ends[::2], ends[1::2], strict=False)
+        floor = self.floor if self.floor and self.floor.cells.size else None
+        return {
+            "pose": level(here.pose),
+            "floor": floor
+            and {
+                "url": f"scenes/{around.observation_id}/floor",
+                "origin": floor.origin,
+                "box": floor.box,
+                "outline": floor.outline,
+            },
+            "panorama": {"url": f"scenes/{panorama.id}/panorama", **panorama.shape} if pictured else None,
+            "landmarks": panorama.landmarks if panorama else [],
+            "places": list(places.values()),
+            "edges": [(places[a]["at"], places[b]["at"]) for a, b in edges if a in places and b in places],
+            "views": [
+                {"heading": view.heading, "caption": view.caption}
+                for view in (around.views if current else ())
+                if view.caption and abs(view.elevation) < 0.1 and math.isfinite(view.heading)
+            ],
+            "trail": [
+                {"source": source_of(step), "path": points(step.path)} for step in (state.steps if state else ())
+            ],
+            "way": points(state.way) if state else [],
+        }
+
+    def picture(self, observation_id: str, kind: str) -> bytes | None:
+        if kind == "panorama":
+            return self.panorama.jpeg if self.panorama and self.panorama.id == observation_id else None
+        drawn = self.floor and self.floor.cells.size and self.surroundings.observation_id == observation_id
+        return self.floor.png if self.floor and drawn else None
+
+
+def source_of(step: Any) -> str:
+    return _SOURCES[step.source] if step.source < len(_SOURCES) else "policy"

@@ -1,0 +1,105 @@
+// What the robot has sensed, from above, turned so that it faces up. Points are metres ahead and to the left.
+
+import { svg } from "./elements.js";
+
+const SIZE = 400;
+const MARGIN = 22;
+const FARTHEST = 11; // metres from the robot beyond which the map is cut, so that what is near stays large
+
+// From the odometry frame.
+export function relative([x0, y0, yaw], [x, y]) {
+  const [cos, sin] = [Math.cos(yaw), Math.sin(yaw)];
+  return [(x - x0) * cos + (y - y0) * sin, (y - y0) * cos - (x - x0) * sin];
+}
+
+function floorCorners({ origin: [x, y, yaw], box: [left, bottom, width, height] }) {
+  const at = (a, b) => [x + a * Math.cos(yaw) - b * Math.sin(yaw), y + a * Math.sin(yaw) + b * Math.cos(yaw)];
+  return [at(left, bottom), at(left + width, bottom), at(left, bottom + height), at(left + width, bottom + height)];
+}
+
+// Names that would cover one another are left out, the farthest first.
+function names(landmarks, place, taken) {
+  return landmarks.map(({ name, at, room }) => {
+    const [x, y] = place(at);
+    const half = name.length * (room ? 4.4 : 3.2);
+    const middle = Math.min(Math.max(x, half), SIZE - half);
+    const free = (row) => taken.every(([a, b, reach]) => Math.abs(a - middle) > reach + half || Math.abs(b - row) > 14);
+    const row = [y, y - 15, y + 15].find(free);
+    if (row === undefined || x < 0 || x > SIZE) return null;
+    taken.push([middle, row, half]);
+    return svg("text", { class: room ? "room" : "thing", x: middle, y: row }, name);
+  });
+}
+
+// `route` is the simulator's truth, in the odometry frame. The element gains `showPin`.
+export function drawMap(scene, { candidates = [], marked, choose, point, route = [] } = {}) {
+  const { pose = [0, 0, 0], floor, places = [], edges = [], trail = [], way = [], landmarks = [] } = scene ?? {};
+  const local = (at) => relative(pose, at);
+  const near = (at) => Math.hypot(...at) < FARTHEST;
+  const things = landmarks.map((one) => ({ ...one, at: local(one.at) })).sort((a, b) => b.room - a.room || Math.hypot(...a.at) - Math.hypot(...b.at));
+  const sensed = floor ? floor.outline : [];
+  const shown = [
+    ...[[-1, -1], [1, 1], ...candidates.flatMap(({ path }) => path), ...route.map(local)],
+    ...[...sensed, ...trail.flatMap(({ path }) => path), ...places.map(({ at }) => at)].map(local).filter(near),
+  ];
+  const [[back, front], [right, left]] = [0, 1].map((axis) => [Math.min, Math.max].map((end) => end(...shown.map((at) => at[axis]))));
+  const scale = (SIZE - 2 * MARGIN) / Math.max(front - back, left - right);
+  const [x0, y0] = [SIZE / 2 + (scale * (left + right)) / 2, SIZE / 2 + (scale * (front + back)) / 2];
+  const place = ([ahead, aside]) => [x0 - aside * scale, y0 - ahead * scale];
+  const line = (points, kind) => svg("polyline", { class: kind, points: points.map(place).join(" ") });
+  const dot = (at, r, attributes) => svg("circle", { cx: place(at)[0], cy: place(at)[1], r, ...attributes });
+
+  let ground = null;
+  if (floor) {
+    const [corner, across, up] = floorCorners(floor).map(local).map(place);
+    const matrix = [across, up].flatMap(([x, y]) => [x - corner[0], y - corner[1]]);
+    ground = svg("image", { class: "floor", href: floor.url, width: 1, height: 1, preserveAspectRatio: "none", transform: `matrix(${[...matrix, ...corner]})` });
+  }
+  const taken = [[x0, y0, 12]];
+  const spokes = candidates.map((candidate, position) => {
+    if (!candidate.path.length) return null;
+    // A turn on the spot is drawn a little way off, in its direction.
+    const still = Math.hypot(...candidate.path.at(-1)) * scale < 14;
+    const path = still ? [[(Math.cos(candidate.turn ?? 0) * 90) / scale, (Math.sin(candidate.turn ?? 0) * 90) / scale]] : candidate.path;
+    const [x, y] = place(path.at(-1));
+    taken.push([x, y, 12]);
+    return svg(
+      "g",
+      { class: marked(candidate) ? "spoke marked" : "spoke", click: (event) => (event.stopPropagation(), choose(candidate)) },
+      line([[0, 0], ...path]),
+      svg("circle", { cx: x, cy: y, r: 11 }),
+      svg("text", { x, y }, String(position + 1)),
+    );
+  });
+  const metres = [10, 5, 2, 1].find((length) => length * scale < SIZE / 4) ?? 0.5;
+  const pin = svg("g");
+  const map = svg(
+    "svg",
+    { class: point ? "map pointable" : "map", viewBox: `0 0 ${SIZE} ${SIZE}`, role: "img", "aria-label": "What the robot has sensed, from above" },
+    ground,
+    edges.map((ends) => line(ends.map(local), "edge")),
+    route.length > 0 && line(route.map(local), "route"),
+    trail.map(({ path, source }) => line(path.map(local), `trail ${source}`)),
+    way.length > 0 && line(way.map(local), "way"),
+    places.map(({ at, in_sight, caption }) => {
+      const circle = dot(local(at), point && in_sight ? 5 : 2.5, { class: point && in_sight ? "place in-sight" : "place" });
+      if (caption) circle.append(svg("title", {}, caption));
+      return circle;
+    }),
+    trail[0]?.path.length > 0 && dot(local(trail[0].path[0]), 6, { class: "start" }),
+    names(things, place, taken),
+    spokes.reverse(),
+    route.length > 0 && svg("text", { class: "goal", x: place(local(route.at(-1)))[0], y: place(local(route.at(-1)))[1] }, "★"),
+    svg("path", { class: "body", d: "M0 -13 L9 10 L0 5 L-9 10 Z", transform: `translate(${x0} ${y0})` }),
+    pin,
+    svg("path", { class: "ruler", d: `M10 ${SIZE - 14} v5 h${metres * scale} v-5` }),
+    svg("text", { class: "scale", x: 10 + (metres * scale) / 2, y: SIZE - 19 }, `${metres} m`),
+  );
+  if (point)
+    map.addEventListener("click", ({ clientX, clientY }) => {
+      const { x, y } = new DOMPoint(clientX, clientY).matrixTransform(map.getScreenCTM().inverse());
+      point({ position: [(y0 - y) / scale, (x0 - x) / scale] });
+    });
+  map.showPin = (at, path = []) => pin.replaceChildren(...(at ? [line(path, "way"), dot(at, 9, { class: path.length ? "pin" : "pin refused" })] : []));
+  return map;
+}

@@ -1,0 +1,64 @@
+"""Pictures and a plan of a generated house, for an operator. The graph world itself has only captions."""
+
+import math
+from array import array
+
+import numpy as np
+from askwise_msgs import msg
+from geometry_msgs.msg import Point
+from nav_msgs.msg import OccupancyGrid
+
+from askwise_nodes.plumbing.conversions import pose_message
+from askwise_nodes.plumbing.images import image_message
+from askwise_nodes.plumbing.panoramas import panorama_message
+from askwise_policies import Pose
+from askwise_sim import Trip
+from askwise_sim.worlds.houses.camera import AROUND, HORIZON, look_around
+from askwise_sim.worlds.houses.generate import GeneratedHouse
+from askwise_sim.worlds.houses.sightlines import CELL, SeenPlan
+from askwise_sim.worlds.houses.viewpoints import EYE_HEIGHT
+
+_FIELD = AROUND * 3 // 10  # columns of one candidate's picture
+
+
+class Scenery:
+    """Of one trip. It shows only what is in sight from the viewpoints at which `look` was called."""
+
+    def __init__(self, made: GeneratedHouse, trip: Trip) -> None:
+        self._made, self._trip, self._plan = made, trip, SeenPlan(made.house)
+        self._origin = self._pose()  # that of the odometry frame
+        self._view: tuple[Pose, np.ndarray] | None = None
+
+    def _pose(self) -> Pose:
+        viewpoint, heading, _ = self._trip.trajectory()[-1]
+        x, y, _ = self._made.building.positions[self._made.building.node(viewpoint)]
+        return Pose(x, y, 0.0, math.pi / 2 - heading)
+
+    def look(self, seen: msg.Observation) -> msg.Panorama:
+        """It also gives the observation a forward view and its candidates pictures, which audits keep."""
+        pose = self._pose()
+        if self._view is None or self._view[0] != pose:
+            self._view = (pose, look_around(self._made.house, pose))
+            self._plan.look_from(pose)
+        pixels = self._view[1]
+
+        def picture(heading: float) -> list[object]:
+            left = round((0.5 - heading / math.tau) * AROUND - _FIELD / 2)
+            return [image_message(pixels.take(np.arange(left, left + _FIELD), axis=1, mode="wrap"))]
+
+        seen.rgb = picture(0.0)
+        for candidate in seen.candidates:
+            if candidate.path:
+                candidate.picture = picture(math.atan2(candidate.path[-1].position.y, candidate.path[-1].position.x))
+        message = panorama_message(pixels, HORIZON, EYE_HEIGHT)
+        for name, *position in self._plan.landmarks:
+            x, y, z, _ = Pose(*position).relative_to(self._origin)
+            message.landmarks.append(name)
+            message.positions.append(Point(x=float(x), y=float(y), z=float(z)))
+        return message
+
+    def floor(self) -> OccupancyGrid:
+        grid = OccupancyGrid(data=array("b", self._plan.grid.tobytes()))
+        grid.info.resolution, (grid.info.height, grid.info.width) = CELL, self._plan.grid.shape
+        grid.info.origin = pose_message(Pose(*self._plan.corner).relative_to(self._origin))
+        return grid
