@@ -63,7 +63,7 @@ class Board:
 
     def steering(self, name: str, status: Any) -> None:
         with self._changing(name) as robot:
-            robot.steering = status
+            robot.steering = status if status.target_success else None
 
     def run_state(self, name: str, state: Any) -> None:
         with self._changing(name) as robot:

@@ -25,6 +25,7 @@ from askwise_nodes.plumbing.conversions import observation_message, pose_from_me
 from askwise_nodes.plumbing.diagnostics import Health, publish_diagnostics
 from askwise_nodes.plumbing.feeds import Feed, stamp_of
 from askwise_nodes.plumbing.mounts import Mount
+from askwise_nodes.plumbing.panoramas import PanoramaOutlet, stitched
 from askwise_nodes.plumbing.parameters import Parameters, declare
 from askwise_nodes.plumbing.spinning import run_node
 from askwise_policies import Observation, Pose
@@ -104,6 +105,7 @@ class Perceiver(Node):
         ]
         self._images = [feed for camera in self._cameras for feed in camera.images]
         self._observations = self.create_publisher(msg.Observation, "observation", qos.EXCHANGE)
+        self._panoramas = PanoramaOutlet(self)
         self._notices = self.create_publisher(String, "observation_outdated", qos.EXCHANGE)
         self._progress = self.create_publisher(String, "observation_progress", qos.EXCHANGE)
         self.create_subscription(msg.ObservationRequest, "observation_request", self._on_request, qos.EXCHANGE)
@@ -223,6 +225,7 @@ class Perceiver(Node):
         observation = Observation(*offered, odometry=pose, rgb=sights[0].rgb, depth=sights[0].depth)
         message = observation_message(observation, wait.request)
         message.header.stamp, message.header.frame_id = wait.frames[self._images[0]].header.stamp, odom.header.frame_id
+        self._panoramas.offer(message, lambda: stitched(sights))
         self._reply(message)
 
     def _lagging(self, feed: Feed, newest: Any) -> str:
