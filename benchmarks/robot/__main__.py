@@ -1,4 +1,4 @@
-"""`.venv/bin/with-ros .venv/bin/python -m benchmarks.robot [latency] [idle] [soak]`"""
+"""`.venv/bin/with-ros .venv/bin/python -m benchmarks.robot [latency] [idle] [soak] [page] [fleet]`"""
 
 import argparse
 import json
@@ -14,17 +14,25 @@ import rclpy
 from askwise import calibrate
 from askwise_policies import DEMO_BUNDLE, load_policy
 from askwise_sim import Driving, WorldSpec, as_rollouts, run_episodes
+from benchmarks.robot.fleet import fleet
 from benchmarks.robot.latency import measure_idle, measure_latency
+from benchmarks.robot.page import measure_page
 from benchmarks.robot.rig import Rig
 from benchmarks.robot.soak import soak
 
-PARTS: dict[str, Callable[[Rig, Path], Any]] = {"latency": measure_latency, "idle": measure_idle, "soak": soak}
+PARTS: dict[str, Callable[[Rig, Path], Any]] = {
+    "latency": measure_latency,
+    "idle": measure_idle,
+    "soak": soak,
+    "page": measure_page,
+    "fleet": fleet,
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
-    parts = parser.parse_args().parts or list(PARTS)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all but fleet, which is long, by default")
+    parts = parser.parse_args().parts or [part for part in PARTS if part != "fleet"]
     if unknown := set(parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)!r}")
     os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")

@@ -25,12 +25,13 @@ class Rig:
         self._executor.add_node(self.node)
         self.navigate = ActionClient(self.node, Navigate, "navigate")
 
-    def start(self, name: str, **parameters: Any) -> "subprocess.Popen[bytes]":
-        self.processes.append(start_node(name, self.namespace, parameters, self._logs / f"{name}.log"))
+    def start(self, name: str, robot: str = "", **parameters: Any) -> "subprocess.Popen[bytes]":
+        namespace = f"{self.namespace}/{robot}".rstrip("/")
+        self.processes.append(start_node(name, namespace, parameters, self._logs / f"{robot}{name}.log"))
         return self.processes[-1]
 
-    def until(self, condition: Callable[[], Any]) -> None:
-        deadline = time.monotonic() + 120
+    def until(self, condition: Callable[[], Any], seconds: float = 120) -> None:
+        deadline = time.monotonic() + seconds
         while not condition():
             if time.monotonic() > deadline:
                 raise TimeoutError({log.name: log.read_text()[-1000:] for log in self._logs.glob("*.log")})
