@@ -7,10 +7,18 @@ from pathlib import Path
 from askwise.errors import InputError, import_extra, warn
 from askwise.io.files import PathLike, open_bytes, read_whole
 from askwise.journal.bag_files import DamageError, read_messages
-from askwise.journal.entries import Ended, Entry, from_episode_event, from_prediction_set
+from askwise.journal.entries import (
+    Ended,
+    Entry,
+    from_episode_event,
+    from_intervention,
+    from_prediction_set,
+    from_verdict,
+)
 
 _SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
 _SETS, _EVENTS = "askwise_msgs/msg/PredictionSet", "askwise_msgs/msg/EpisodeEvent"
+_INTERVENTIONS, _VERDICTS = "askwise_msgs/msg/Intervention", "askwise_msgs/msg/Verdict"
 # The fields of askwise_msgs, because Humble's sqlite3 bags do not carry their definitions.
 DEFINITIONS = {
     _SETS: "std_msgs/Header header; string run_id; string observation_id; uint32 step; string[] candidate_ids; "
@@ -22,8 +30,12 @@ DEFINITIONS = {
     "string policy; string action_space; uint32 max_steps; string calibration; string ask_rule; bool ask_always; "
     "float64 alpha; float64 threshold; string guarantee; bool audit",
     "askwise_msgs/msg/Outcome": "uint8 code; string message",
+    _INTERVENTIONS: "std_msgs/Header header; uint8 kind; string run_id; uint32 step; string responder; string text; "
+    "string observation_id; geometry_msgs/Point place; bool stop",
+    _VERDICTS: "std_msgs/Header header; string run_id; bool arrived; string responder; bool taken_over",
 }
-_TOPICS = {_SETS: "prediction_set", _EVENTS: "episode_events"}
+_TOPICS = {_SETS: "prediction_set", _EVENTS: "episode_events", _INTERVENTIONS: "interventions", _VERDICTS: "verdicts"}
+_ONE_ENTRY = {_SETS: from_prediction_set, _INTERVENTIONS: from_intervention, _VERDICTS: from_verdict}
 
 
 def is_bag(path: PathLike) -> bool:
@@ -57,7 +69,7 @@ def read_bag(path: PathLike) -> Iterator[Entry]:
                     damage[part] = f"a {_TOPICS[kind]} message is damaged, or from another release"
                     continue
                 found[kind] += 1
-                entries = [from_prediction_set(message)] if kind == _SETS else from_episode_event(message)
+                entries = from_episode_event(message) if kind == _EVENTS else [_ONE_ENTRY[kind](message)]
                 ended |= isinstance(entries[-1], Ended)
                 yield from entries
         except DamageError as error:
@@ -66,7 +78,7 @@ def read_bag(path: PathLike) -> Iterator[Entry]:
             raise InputError(f"{part}: {error}") from None
         except OSError as error:
             raise InputError(f"{part}: cannot be read: {error.strerror or error}.") from None
-    lacking = [topic for kind, topic in _TOPICS.items() if not found[kind]]
+    lacking = [_TOPICS[kind] for kind in (_SETS, _EVENTS) if not found[kind]]
     for part, cause in damage.items():
         if lacking or not ended:
             raise InputError(f"{part}: cannot be read as a rosbag2 recording ({cause}). Copy it again.")

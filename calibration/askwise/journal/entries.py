@@ -103,6 +103,28 @@ class Ended(_Entry):
     ask_always: bool = False  # a drift alarm can switch this on part-way
 
 
+class Intervened(_Entry):
+    """What a person did beside choosing a candidate, after `step` executed steps."""
+
+    kind: Literal["intervened"] = "intervened"
+    what: Literal["pointed", "paused", "resumed", "instructed"]
+    step: NonNegativeInt
+    responder: str = ""
+    text: str = ""  # why it was paused, or the new instruction
+    observation_id: str = ""  # these three are of a place that was pointed at
+    place: tuple[float, float] | None = None  # metres in the odometry frame
+    stop: bool = False
+
+
+class Judged(_Entry):
+    """A person's word on whether the run ended at the right place. The latest stands."""
+
+    kind: Literal["judged"] = "judged"
+    arrived: bool
+    responder: str = ""
+    taken_over: bool = False  # then the arrival is not the robot's own
+
+
 class Labelled(_Entry):
     """`at` is on the labeller's clock. The latest label of a step stands."""
 
@@ -134,7 +156,7 @@ class Steered(_Entry):
     next_always: bool
 
 
-Entry = Started | Seen | Decided | Answered | Executed | Ended | Labelled | Steered
+Entry = Started | Seen | Decided | Answered | Executed | Ended | Intervened | Judged | Labelled | Steered
 
 
 class _Line(RootModel[Annotated[Entry, Field(discriminator="kind")]]):
@@ -152,6 +174,7 @@ _OUTCOMES = (
     "policy_failed", "observation_failed", "motion_failed", "world_ended",
 )  # fmt: skip
 _EXECUTED, _ENDED = 1, 2
+_INTERVENTIONS = dict(enumerate(("pointed", "paused", "resumed", "instructed")))
 
 
 def seconds(stamp: Any) -> float:
@@ -177,6 +200,19 @@ def from_prediction_set(message: Any) -> Decided:
         "reason": message.reason,
     }
     return validate(Decided, content, f"prediction_set of run {message.run_id}")
+
+
+def from_intervention(message: Any) -> Intervened:
+    what = _INTERVENTIONS.get(message.kind)
+    content = {name: getattr(message, name) for name in ("run_id", "step", "responder", "text", "observation_id")}
+    content |= {"at": seconds(message.header.stamp), "what": what, "stop": bool(message.stop)}
+    place = (message.place.x, message.place.y) if what == "pointed" else None
+    return validate(Intervened, content | {"place": place}, f"interventions of run {message.run_id}")
+
+
+def from_verdict(message: Any) -> Judged:
+    content = {name: getattr(message, name) for name in ("run_id", "arrived", "responder", "taken_over")}
+    return validate(Judged, content | {"at": seconds(message.header.stamp)}, f"verdicts of run {message.run_id}")
 
 
 def from_episode_event(event: Any) -> list[Entry]:

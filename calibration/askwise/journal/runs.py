@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from askwise.conditions import Conditions
-from askwise.journal.entries import Decided, Ended, Entry, Executed, Labelled, Seen, Started
+from askwise.journal.entries import Decided, Ended, Entry, Executed, Intervened, Judged, Labelled, Seen, Started
 
 
 class FieldStep(NamedTuple):
@@ -13,13 +13,18 @@ class FieldStep(NamedTuple):
     executed: Executed | None
     label: Labelled | None
     seen: Seen | None
+    pointed: bool = False
 
     @property
     def teacher(self) -> list[int] | None:
-        """The label, or else the operator's answer. None if there is neither, and empty if nothing is right."""
+        """The label, or else the operator's answer. None if there is neither, and empty if nothing is right.
+
+        A leg of the way to a place is no answer: nobody chose that candidate, and it may only resemble the leg.
+        """
         if self.label:
             return self.label.teacher
-        return [self.executed.executed] if self.executed and self.executed.helped else None
+        answered = self.decided.ask and not self.pointed
+        return [self.executed.executed] if answered and self.executed and self.executed.helped else None
 
 
 @dataclass
@@ -30,6 +35,8 @@ class FieldRun:
     executed: dict[str, Executed] = field(default_factory=dict)
     labels: dict[str, Labelled] = field(default_factory=dict)
     seen: dict[str, Seen] = field(default_factory=dict)
+    interventions: set[Intervened] = field(default_factory=set)
+    verdict: Judged | None = None
 
     def add(self, entry: Entry) -> None:
         if isinstance(entry, Started):
@@ -43,6 +50,10 @@ class FieldRun:
             self.executed[entry.observation_id] = entry
         elif isinstance(entry, Seen):
             self.seen[entry.observation_id] = entry
+        elif isinstance(entry, Intervened):
+            self.interventions.add(entry)
+        elif isinstance(entry, Judged) and entry.at >= (self.verdict or entry).at:
+            self.verdict = entry
         elif isinstance(entry, Labelled) and entry.at >= self.labels.get(entry.observation_id, entry).at:
             self.labels[entry.observation_id] = entry
 
@@ -56,7 +67,20 @@ class FieldRun:
         """Of a step that was observed again, the decision that was executed, or else the last."""
         ordered = sorted(self.decided.values(), key=lambda d: (d.step, d.observation_id in self.executed, d.at))
         keys = {decided.step: decided.observation_id for decided in ordered}.values()
-        return [FieldStep(self.decided[k], self.executed.get(k), self.labels.get(k), self.seen.get(k)) for k in keys]
+        pointed = {one.observation_id for one in self.interventions}
+        return [
+            FieldStep(
+                self.decided[key], self.executed.get(key), self.labels.get(key), self.seen.get(key), key in pointed
+            )
+            for key in keys
+        ]
+
+    @property
+    def taken_over(self) -> bool:
+        """Whether a person paused it or changed its instruction. It then counts against the robot in every rate."""
+        return any(one.what != "pointed" for one in self.interventions) or bool(
+            self.verdict and self.verdict.taken_over
+        )
 
     @property
     def whole(self) -> bool:

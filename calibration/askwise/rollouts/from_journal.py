@@ -79,7 +79,7 @@ def as_rollouts(runs: Sequence[FieldRun], source: PathLike) -> Rollouts:
 
 def scores_infinity(run: FieldRun) -> bool:
     """Whether too little is known of a run to call it covered. Dropping it instead would bias the sample."""
-    if not run.whole or run.unlabelled:
+    if not run.whole or run.unlabelled or run.taken_over:
         return True
     assert run.ended
     if run.conditions.driver != "teacher":

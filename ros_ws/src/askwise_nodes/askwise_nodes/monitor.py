@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable
 
-from askwise_msgs.msg import DriftStatus, EpisodeEvent, PredictionSet
+from askwise_msgs.msg import DriftStatus, EpisodeEvent, Intervention, PredictionSet
 from pydantic import Field
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
 from askwise import Calibration, InputError
-from askwise.journal.entries import Entry, from_episode_event, from_prediction_set
+from askwise.journal.entries import Entry, from_episode_event, from_intervention, from_prediction_set
 from askwise.journal.storage import JournalTail
 from askwise.monitoring.live import LiveMonitor
 from askwise_nodes.plumbing import qos
@@ -39,6 +39,9 @@ class Monitor(Node):
         )
         self.create_subscription(
             PredictionSet, "prediction_set", lambda step: self._feed(lambda: [from_prediction_set(step)]), qos.RECORD
+        )
+        self.create_subscription(
+            Intervention, "interventions", lambda one: self._feed(lambda: [from_intervention(one)]), qos.RECORD
         )
         if settings.journal:
             self._labels = JournalTail(settings.journal, self.get_logger().warning, "labels")

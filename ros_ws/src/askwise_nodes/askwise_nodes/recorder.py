@@ -11,7 +11,17 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
 from askwise.errors import InputError
-from askwise.journal.entries import Answered, Seen, Sight, Started, from_episode_event, from_prediction_set, seconds
+from askwise.journal.entries import (
+    Answered,
+    Seen,
+    Sight,
+    Started,
+    from_episode_event,
+    from_intervention,
+    from_prediction_set,
+    from_verdict,
+    seconds,
+)
 from askwise.journal.pictures import PictureStore
 from askwise.journal.runs import Audits, in_order
 from askwise.journal.storage import JournalTail, JournalWriter
@@ -49,6 +59,8 @@ class Recorder(Node):
             (msg.EpisodeEvent, "episode_events", self._on_event, qos.RECORD),
             (msg.PredictionSet, "prediction_set", self._on_set, qos.RECORD),
             (msg.HelpRequest, "help_request", self._on_request, qos.RECORD),
+            (msg.Intervention, "interventions", lambda one: self._writer.append(from_intervention(one)), qos.RECORD),
+            (msg.Verdict, "verdicts", lambda one: self._writer.append(from_verdict(one)), qos.RECORD),
             (msg.Observation, "observation", self._on_observation, qos.EXCHANGE),
             (msg.ActionScores, "action_scores", self._on_scores, qos.EXCHANGE),
         ):
