@@ -22,3 +22,8 @@ MaxSteps = Annotated[int | None, Option(min=1, help="The step limit. [default: 1
 Split = Annotated[str, Option(help="Names and seeds the houses. Different splits share none.")]
 Routes = Annotated[int, Option(min=1, help="Routes in each generated house.")]
 Style = Annotated[str, Option(help="The kind of generated house: home or office.")]
+Answers = Annotated[
+    Literal["step", "place"], Option(help="The simulated operator picks one candidate, or points at a place in sight.")
+]
+PointingRange = Annotated[float, Option(help="With --answers place: metres of way to a place, at most.")]
+POINTING_RANGE = 10.0  # as `askwise_robot.pointing.ways.REACH`, which is too slow to import for --help

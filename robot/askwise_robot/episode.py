@@ -1,7 +1,7 @@
 """The episode core. Rollouts, certification's counterfactuals and the ROS navigator all run this one machine.
 
     OBSERVING --decide--> MOVING --moved--> OBSERVING ...
-        \\--decide--> ASKING --answer--> MOVING
+        \\--decide--> ASKING --answer or point--> MOVING
 
 STOP, the step limit, the world and every failure lead to ENDED.
 """
@@ -24,6 +24,7 @@ from askwise.errors import InputError
 from askwise_policies import Candidate, Observation
 from askwise_policies.geometry import Pose, compose
 from askwise_policies.policy import Inference, scored_candidates
+from askwise_robot.pointing.ways import Leg, Unreachable, Way
 
 MAX_STEPS = 15  # the ENCP paper's limit on R2R
 RETRIES, STUCK_ASKS = 1, 3  # a robot's defaults, for each step
@@ -53,8 +54,8 @@ class Outcome(Enum):
 
 MotionEnd = Literal["arrived", "blocked", "failed", "world_ended"]  # the last has arrived, and ends the episode
 Source = Literal["policy", "operator", "guidance"]  # guidance is what an earlier answer said about this step
-Event = Literal["started", "decided", "executed", "discarded", "ended"]
-Guide = Callable[[Sequence[Candidate], Observation], int | None]  # the candidate to take, or None once it is done
+Event = Literal["started", "decided", "executed", "discarded", "changed", "ended"]
+Cause = Literal["unsure", "stuck", "unreachable"]  # of a request for help
 
 
 @dataclass
@@ -66,11 +67,13 @@ class Step:
     request_id: str = ""  # fresh for each request, so that no late answer can match another
     deadline: float = math.inf
     source: Source = "policy"
+    cause: Cause = "unsure"
+    leg: Candidate | None = None  # of the way to a place; it is carried out in place of the candidate at `action`
 
     @property
     def chosen(self) -> Candidate:
         assert self.action is not None
-        return self.candidates[self.action]
+        return self.leg or self.candidates[self.action]
 
 
 class Navigation:
@@ -100,9 +103,14 @@ class Navigation:
         self.message = ""
         self.asks = 0
         self.subscribers: list[Callable[[Event], None]] = []
-        self._gate = gate.episode() if gate else None
+        self._new_gate = gate.episode if gate else lambda: None
+        self._gate = self._new_gate()
         self._needs_cues = gate is not None and "history" in gate.rule.needs
-        self._guide: Guide | None = None
+        self.way: Way | None = None  # to the place that was pointed at, after the step in hand
+        self._seen: Observation | None = None  # of the step in hand
+        self._unreached = ""  # why the way failed, which the next step asks about
+        self.taken_over = False  # a person has paused it or changed its instruction, so an arrival is not its own
+        self.first_step = 0  # under the instruction in force
         self._max_steps, self.always_ask, self._retries, self._blocked = max_steps, always_ask, retries, 0
         self._stuck_asks, self._help_timeout, self._clock = stuck_asks, help_timeout, clock
 
@@ -128,32 +136,42 @@ class Navigation:
         else:
             decision = own or own_choices([as_row(inference.logits)])[0]
         step = self.current = Step(candidates, inference, decision, decision.best)
-        self.phase = Phase.MOVING
-        if self._guide and (guided := self._guide(candidates, observation)) is not None and decision.valid[guided]:
-            step.decision, step.action, step.source = decision._replace(ask=False, reason=""), guided, "guidance"
-        else:
-            self._guide = None
-            if self._stuck_asks and (self._blocked > self._retries or all(one.stop for one in candidates)):
-                self.ask(STUCK)
-            elif decision.ask or self.always_ask:
-                self.ask(decision.reason or ALWAYS)
+        self.phase, self._seen, way, self.way = Phase.MOVING, observation, self.way, None
+        try:
+            leg = way and self.first_leg(way)
+        except Unreachable as error:
+            leg, self._unreached = None, f"the place that was pointed at cannot be reached: {error}"
+        if leg:
+            step.decision = decision._replace(ask=False, reason="")
+            self._take(step, leg, "guidance")
+        elif self._unreached:
+            self.ask(self._unreached, "unreachable")
+        elif self._stuck_asks and (self._blocked > self._retries or all(one.stop for one in candidates)):
+            self.ask(STUCK, "stuck")
+        elif decision.ask or self.always_ask:
+            self.ask(decision.reason or ALWAYS)
+        self._unreached = ""
         self.tell("decided")
         return step
 
-    def ask(self, reason: str) -> None:
+    def ask(self, reason: str, cause: Cause = "unsure") -> None:
         """Put the step in hand to the operator, before it is carried out."""
         step = self.current
         assert self.phase is Phase.MOVING and step
-        step.decision, step.action = step.decision._replace(ask=True, reason=reason), None
+        step.decision, step.action, step.cause = step.decision._replace(ask=True, reason=reason), None, cause
         step.request_id, step.deadline = str(uuid.uuid4()), self._clock() + self._help_timeout
         self.phase, self.asks = Phase.ASKING, self.asks + 1
 
-    def answer(self, request_id: str, action: int | None, guide: Guide | None = None) -> None:
-        """Take an operator's action, in the set or not, or None to abort. A `guide` settles the steps after it."""
+    def open_request(self, request_id: str) -> Step:
+        """The step that this request is about. Raises `InputError` unless it still waits for an answer."""
         self.check_deadline()
-        step = self.current
-        if self.phase is not Phase.ASKING or step is None or request_id != step.request_id:
+        if self.phase is not Phase.ASKING or self.current is None or request_id != self.current.request_id:
             raise InputError(f"request {request_id!r} is not open.")
+        return self.current
+
+    def answer(self, request_id: str, action: int | None) -> None:
+        """Take an operator's action, in the set or not, or None to abort."""
+        step = self.open_request(request_id)
         if action is None:
             self.end(Outcome.ABORTED, "the operator aborted the episode")
         elif not 0 <= action < len(step.candidates):
@@ -161,7 +179,22 @@ class Navigation:
         elif not step.decision.valid[action]:
             raise InputError(f"action {action} is masked by the policy.")
         else:
-            step.action, step.source, self._guide, self.phase = action, "operator", guide, Phase.MOVING
+            step.action, step.source, self.phase = action, "operator", Phase.MOVING
+
+    def point(self, request_id: str, way: Way) -> None:
+        """Take a place as the answer. Each leg of the way is a step, and none of them asks unless it fails."""
+        step = self.open_request(request_id)
+        if not (leg := self.first_leg(way)):
+            raise Unreachable("the robot is already there")
+        self._take(step, leg, "operator")
+
+    def first_leg(self, way: Way) -> Leg | None:
+        """How the step in hand would set out on `way`. It changes nothing."""
+        assert self.current and self._seen
+        return way.leg(self.current.candidates, self.current.decision.valid, self._seen)
+
+    def _take(self, step: Step, leg: Leg, source: Source) -> None:
+        step.action, step.leg, step.source, self.way, self.phase = leg.action, leg.move, source, leg.rest, Phase.MOVING
 
     def check_deadline(self) -> None:
         if self.phase is Phase.ASKING and self.current and self._clock() >= self.current.deadline:
@@ -172,14 +205,27 @@ class Navigation:
         assert self.phase in (Phase.ASKING, Phase.MOVING)
         if self._gate:
             self._gate.discard()
-        self.current, self._guide, self.phase = None, None, Phase.OBSERVING
+        self.current, self.way, self.phase = None, None, Phase.OBSERVING
         self.tell("discarded")
+
+    def take_over(self) -> None:
+        """A person steps in between two steps, and may move the robot: no way or blockage still holds."""
+        assert self.phase is Phase.OBSERVING
+        self.taken_over, self.way, self._unreached, self._blocked = True, None, "", 0
+
+    def begin_anew(self, policy_state: Any) -> None:
+        """Follow another instruction from here, with a fresh memory and step limit."""
+        self.take_over()
+        self.policy_state, self.first_step = policy_state, len(self.steps)
+        self._gate = self._new_gate()
 
     def moved(self, how: MotionEnd = "arrived", message: str = "") -> None:
         """Say how the chosen candidate's motion ended. STOP arrives at once."""
         step = self.current
         assert self.phase is Phase.MOVING and step and step.action is not None
-        if how == "blocked" and self._blocked < self._retries + self._stuck_asks:
+        if how == "blocked" and self._blocked < self._retries + (self._stuck_asks or STUCK_ASKS * bool(step.leg)):
+            if step.leg:
+                self._unreached = f"the way to the place that was pointed at is blocked: {message}".removesuffix(": ")
             self._blocked += 1
             return self.look_again()
         if how in ("blocked", "failed"):
@@ -193,7 +239,7 @@ class Navigation:
             self.end(Outcome.STOPPED, "STOP was chosen")
         elif how == "world_ended":
             self.end(Outcome.WORLD_ENDED, message or "the world ended the episode")
-        elif len(self.steps) >= self._max_steps:
+        elif len(self.steps) - self.first_step >= self._max_steps:
             self.end(Outcome.STEP_LIMIT, f"the limit of {self._max_steps} steps was reached")
 
     def end(self, outcome: Outcome, message: str) -> None:

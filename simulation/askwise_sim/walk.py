@@ -8,6 +8,7 @@ from askwise.distribution import as_row
 from askwise.errors import InputError
 from askwise_policies import Observation, Policy
 from askwise_robot.episode import MotionEnd, Navigation, Outcome, Phase, own_choices
+from askwise_robot.pointing.ways import Unreachable, Way
 from askwise_sim.oracle import Oracle
 from askwise_sim.world import Episode, World
 
@@ -25,18 +26,28 @@ class Walk:
             self.trip.execute(step.chosen, step.action)
         self.teacher: list[int] = []  # of the step in hand
 
-    def answer(self) -> int | None:
-        """What the operator would say to the step in hand."""
+    def answer(self) -> Way | int | None:
+        """What the operator would say to the step in hand: a place, an action, or None to abort."""
         assert self.navigation.current
         decision, number = self.navigation.current.decision, len(self.navigation.steps)
+        with suppress(Unreachable):  # as the robot would refuse that place, the operator picks an action
+            if (way := self._oracle.place(self.episode.id, number, self.trip)) and self.navigation.first_leg(way):
+                return way
         return self._oracle.answer(self.episode.id, number, self.teacher, decision.probabilities, decision.valid)
+
+    def say(self, answer: Way | int | None) -> None:
+        assert self.navigation.current
+        if isinstance(answer, Way):
+            self.navigation.point(self.navigation.current.request_id, answer)
+        else:
+            self.navigation.answer(self.navigation.current.request_id, answer)
 
     def act(self) -> None:
         """Get the step in hand answered if it asks, and carry it out."""
         navigation, step = self.navigation, self.navigation.current
         assert step
         if navigation.phase is Phase.ASKING:
-            navigation.answer(step.request_id, self.answer())
+            self.say(self.answer())
         if step.action is not None:
             how = self.trip.stop_here() if step.chosen.stop else self.trip.execute(step.chosen, step.action)
             navigation.moved(how if isinstance(how, str) and how in _ENDS else "arrived")

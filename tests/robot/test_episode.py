@@ -3,6 +3,7 @@ import pytest
 from askwise import Calibration, Gate, InputError
 from askwise_policies import STOP, Candidate, Inference, Observation, Pose
 from askwise_robot.episode import STUCK, Navigation, Outcome, Phase
+from askwise_robot.pointing.viewpoints import Hops
 
 SEEN = Observation((*(Candidate(name, name, (Pose(1.0),)) for name in "abc"), STOP))
 UNSURE = Inference([5, 5, None, -20], "next")
@@ -65,8 +66,7 @@ def test_a_fork_goes_its_own_way(navigation):
 
 
 def test_guided_steps_are_no_asks(navigation):
-    legs = iter([1, None])
-    navigation.answer(navigation.decide(SEEN, UNSURE).request_id, 0, lambda *_: next(legs))
+    navigation.point(navigation.decide(SEEN, UNSURE).request_id, Hops((Pose(1.0), Pose(2.0)), False, ("a", "b")))
     for inference in (UNSURE, Inference([9, 0, 0, 0])):
         navigation.moved()
         navigation.decide(SEEN, inference)

@@ -1,6 +1,6 @@
 """Many ask rules on the same episodes, at the cost of a few runs.
 
-A step has at most two continuations: the policy's best action, and the operator's answer. So an episode is a binary
+A step has at most two continuations: what happens unasked, and the operator's answer. So an episode is a binary
 tree, of which only the nodes that some rule reaches are ever computed. That is exact if the episode is deterministic.
 No certificate rests on it: that comes from ordinary runs.
 """
@@ -39,7 +39,10 @@ class Trees(ABC):
             "right": np.zeros((0, 0), bool),
             "features": np.zeros((0, len(STEP))),
             "steps": np.zeros(0, int),
-            "overrules": np.zeros(0, bool),
+            "overrules": np.zeros(0, bool),  # help takes another action than the policy's best
+            "forks": np.zeros(0, bool),  # an ask changes what follows
+            "guided": np.zeros(0, bool),  # by an earlier answer, so that no rule asks here
+            "forced": np.zeros(0, bool),  # the episode core asks, whatever the rule says
             "children": np.zeros((0, 2), int),
         }
 
@@ -51,14 +54,17 @@ class Trees(ABC):
         return self.walk(rule, episodes, blank_memory(len(episodes)))[0]
 
     def visits(self, rule: DrivingRule, episodes: np.ndarray) -> Visits:
-        return self.walk(rule, episodes, blank_memory(len(episodes)))[1]
+        """The steps at which the rule has a say."""
+        steps = self.walk(rule, episodes, blank_memory(len(episodes)))[1]
+        free = ~(self._table["guided"] | self._table["forced"])[steps.nodes]
+        return Visits(*(column[free] for column in steps))
 
     def features(self, visits: Visits) -> np.ndarray:
         return np.hstack([self._table["features"][visits.nodes], visits.memory])
 
     def rollouts(self, rule: DrivingRule, episodes: np.ndarray) -> Rollouts:
         """The steps that the rule leads through. Their conditions are left unsaid."""
-        visits = self.visits(rule, episodes)
+        visits = self.walk(rule, episodes, blank_memory(len(episodes)))[1]
         nodes = visits.nodes[visits.walks.argsort(kind="stable")]
         probabilities, valid, right = (self._table[name][nodes] for name in ("probabilities", "valid", "right"))
         names = [*map(self._names.__getitem__, episodes.tolist())]
@@ -79,13 +85,16 @@ class Trees(ABC):
                 asked = rule.asks(Situation(*seen, features=np.hstack([step, memory])))
             else:
                 asked = np.full(len(nodes), first)
+            guided = table["guided"][nodes]
+            asked = (asked | table["forced"][nodes]) & ~guided
             rows.append((walks, nodes, memory, asked))
             outcomes.asks[walks] += asked
-            overruled = asked & table["overrules"][nodes]
-            children = self._children(nodes, overruled.astype(int), rule)
+            helped = asked | guided
+            overruled = helped & table["overrules"][nodes]
+            children = self._children(nodes, (asked & table["forks"][nodes]).astype(int), rule)
             outcomes.success[walks[children == ARRIVED]] = 1
             going = children >= 0
-            walks, nodes, memory = walks[going], children[going], remember(memory, step, asked, overruled)[going]
+            walks, nodes, memory = walks[going], children[going], remember(memory, step, helped, overruled)[going]
         return outcomes, Visits(*map(np.concatenate, zip(*rows, strict=True)))
 
     def _children(self, nodes: np.ndarray, sides: np.ndarray, rule: DrivingRule) -> np.ndarray:
@@ -95,7 +104,8 @@ class Trees(ABC):
         return np.asarray(self._table["children"][nodes, sides])
 
     def _store(self, first: int, **columns: np.ndarray) -> None:
-        for name, rows in columns.items():
+        never = np.zeros_like(columns["overrules"])
+        for name, rows in ({"forks": columns["overrules"], "guided": never, "forced": never} | columns).items():
             column, end = self._table[name], first + len(rows)
             growth = [(0, end if end > len(column) else 0)]
             growth += [(0, max(new - old, 0)) for new, old in zip(rows.shape[1:], column.shape[1:], strict=True)]

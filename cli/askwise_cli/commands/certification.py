@@ -40,6 +40,8 @@ def certify(
     split_delta: SplitDelta = False,
     test: Test = "betting",
     operator_error: Annotated[float, Option(help="The share of the operator's answers that are wrong.")] = 0.0,
+    answers: options.Answers = "step",
+    pointing_range: options.PointingRange = options.POINTING_RANGE,
     report: Annotated[Path | None, Option(help="Write an HTML page with success against asks here.")] = None,
     policy: options.Bundle = None,
     max_steps: options.MaxSteps = None,
@@ -56,7 +58,7 @@ def certify(
     for path in filter(None, (output, report)):
         with cannot_write(path):
             prepare_target(path)  # fail before the work, not after it
-    chosen_families, oracle = _families(families), askwise_sim.Oracle(operator_error, seed)
+    chosen_families, oracle = _families(families), askwise_sim.Oracle(operator_error, seed, answers, pointing_range)
     spec, follower = policy_for(spec, policy, device, threads)
     world = spec.open()
     result = askwise_sim.certify(

@@ -45,6 +45,8 @@ def rollout(
         Path | None, Option(help="Steering: write an HTML page with success and asks over time here.")
     ] = None,
     operator_error: Annotated[float, Option(help="The share of the oracle's answers that are wrong.")] = 0.0,
+    answers: options.Answers = "step",
+    pointing_range: options.PointingRange = options.POINTING_RANGE,
     allow_other_policy: options.AllowOtherPolicy = False,
     max_steps: options.MaxSteps = None,
     limit: Annotated[int | None, Option(min=1, help="Run only this many routes, picked at random.")] = None,
@@ -96,7 +98,9 @@ def rollout(
         steering = Steering(target_success, gate, 1.0 if verdict_share is None else verdict_share, seed=seed)
         gate = steering.gate
     driver = driver or ("assisted" if gate else "policy")
-    driving = Driving(driver, gate, Oracle(operator_error, seed), max_steps, allow_other_policy)
+    driving = Driving(
+        driver, gate, Oracle(operator_error, seed, answers, pointing_range), max_steps, allow_other_policy
+    )
     if ray is not None:  # its workers start in other folders
         paths = {name: path for name, path in vars(spec).items() if isinstance(path, Path) and path.exists()}
         spec = replace(spec, **{name: path.absolute() for name, path in paths.items()})  # type: ignore[arg-type]

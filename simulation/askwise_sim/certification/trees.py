@@ -16,6 +16,7 @@ from askwise.conformal.asking.trail import Trail
 from askwise.rollouts.data import EpisodeName
 from askwise_policies import Policy
 from askwise_robot.episode import Navigation, Phase, whereabouts
+from askwise_robot.pointing.ways import Way
 from askwise_sim.oracle import Oracle
 from askwise_sim.walk import Walk, decide_together
 from askwise_sim.world import Episode, World
@@ -26,7 +27,7 @@ _BATCH = 64
 class _Branch(NamedTuple):
     episode: Episode
     navigation: Navigation
-    teacher: list[int]
+    answer: Way | int | None  # the operator's, were it asked
     trail: Trail
 
 
@@ -62,9 +63,10 @@ class EpisodeTrees(Trees):
         for node, side in edges:
             branch = self._branches[node]
             walk = Walk(self._world, branch.episode, branch.navigation.fork(), self._oracle)
-            walk.teacher = branch.teacher
             if side:
                 walk.navigation.ask("a rule on trial asks here")
+            if walk.navigation.phase is Phase.ASKING:
+                walk.say(branch.answer)
             walk.act()
             if walk.navigation.phase is Phase.ENDED:
                 children[node, side] = ARRIVED if walk.metrics()["arrived"] else FAILED
@@ -79,6 +81,9 @@ class EpisodeTrees(Trees):
         observations, first = decide_together(walks, self._policy, gated=False), len(self._branches)
         steps: list[Any] = [walk.navigation.current for walk in walks]
         probabilities = np.zeros((len(walks), max(len(step.candidates) for step in steps)))
+        guided = np.array([step.source == "guidance" for step in steps])
+        forced = np.array([walk.navigation.phase is Phase.ASKING for walk in walks])
+        overrules, further = np.zeros((2, len(walks)), bool)
         (valid, right, stop), ends = np.zeros((3, *probabilities.shape), bool), []
         for row, (walk, step) in enumerate(zip(walks, steps, strict=True)):
             stops, position, points = whereabouts(step.candidates, observations[row].odometry)
@@ -89,7 +94,10 @@ class EpisodeTrees(Trees):
             right[row, walk.teacher], stop[row, stops] = True, True
             ends.append(np.where(step.decision.valid[:, None], points, position))
             trails[row] = trails[row].at(position, probabilities[row, stops].sum())
-            self._branches.append(_Branch(walk.episode, walk.navigation, walk.teacher, trails[row]))
+            answer = step.action if guided[row] else walk.answer()
+            leg = walk.navigation.first_leg(answer) if isinstance(answer, Way) else None
+            overrules[row], further[row] = (leg.action if leg else answer) != step.decision.best, leg is not None
+            self._branches.append(_Branch(walk.episode, walk.navigation, answer, trails[row]))
         self._store(
             first,
             probabilities=probabilities,
@@ -97,6 +105,9 @@ class EpisodeTrees(Trees):
             right=right,
             features=step_features(probabilities, valid, stop, ends, trails),
             steps=np.array([len(walk.navigation.steps) for walk in walks]),
-            overrules=np.array([walk.answer() != step.action for walk, step in zip(walks, steps, strict=True)]),
+            overrules=overrules,
+            forks=(overrules | further) & ~forced,
+            guided=guided,
+            forced=forced,
             children=np.full((len(walks), 2), UNKNOWN),
         )

@@ -1,7 +1,7 @@
 """A building as a graph of viewpoints, and Matterport's connectivity files."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -17,14 +17,30 @@ from askwise_sim.metrics import path_metrics
 
 
 class Building:
-    """Viewpoints with positions in metres, z up, and the undirected edges between them."""
+    """Viewpoints with positions in metres, z up, and the undirected edges between them.
 
-    def __init__(self, scene: str, names: Sequence[str], positions: np.ndarray, edges: np.ndarray) -> None:
+    `sees` gives a mask of the viewpoints in sight from one. Without it, only neighbours are.
+    """
+
+    def __init__(
+        self,
+        scene: str,
+        names: Sequence[str],
+        positions: np.ndarray,
+        edges: np.ndarray,
+        sees: Callable[[int], np.ndarray] | None = None,
+    ) -> None:
         self.scene = scene
         self.names = list(names)
         self.positions: list[list[float]] = positions.tolist()
         self.neighbours: list[list[int]] = [np.flatnonzero(row).tolist() for row in edges]
         self._index = {name: node for node, name in enumerate(names)}
+        self._sees = sees
+
+    def in_sight(self, node: int) -> list[int]:
+        """With the viewpoint itself and its neighbours."""
+        further = np.flatnonzero(self._sees(node)).tolist() if self._sees else []
+        return sorted({node, *self.neighbours[node], *further})
 
     def node(self, name: str) -> int:
         if name not in self._index:
@@ -67,6 +83,7 @@ class _Viewpoint(BaseModel):
     included: bool
     pose: list[float] = Field(min_length=16, max_length=16)
     unobstructed: list[bool]
+    visible: list[bool] | None = None
 
 
 def read_building(graphs: PathLike, scene: str) -> Building:
@@ -77,6 +94,8 @@ def read_building(graphs: PathLike, scene: str) -> Building:
     for viewpoint in viewpoints:
         if len(viewpoint.unobstructed) != len(viewpoints):
             raise InputError(f"{path}: {viewpoint.image_id} needs an unobstructed flag for each of the viewpoints.")
+        if viewpoint.visible and len(viewpoint.visible) != len(viewpoints):
+            raise InputError(f"{path}: {viewpoint.image_id} needs a visible flag for each of the viewpoints, or none.")
     included = [node for node, viewpoint in enumerate(viewpoints) if viewpoint.included]
     names = [viewpoints[node].image_id for node in included]
     if not names or len({*names}) < len(names):
@@ -86,4 +105,5 @@ def read_building(graphs: PathLike, scene: str) -> Building:
         raise InputError(f"{path}: a viewpoint's pose is not finite, or not in metres.")
     edges = np.array([viewpoints[node].unobstructed for node in included])[:, included]
     np.fill_diagonal(edges, False)
-    return Building(scene, names, positions, edges | edges.T)
+    visible = np.array([viewpoints[node].visible or viewpoints[node].unobstructed for node in included])[:, included]
+    return Building(scene, names, positions, edges | edges.T, visible.__getitem__)

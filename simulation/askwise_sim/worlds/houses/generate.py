@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from askwise.errors import InputError
 from askwise.io.files import PathLike, write_text
 from askwise_sim.worlds.graph.building import Building
@@ -114,8 +116,9 @@ def _connectivity(building: Building) -> list[dict[str, Any]]:
             "image_id": name,
             "pose": [1, 0, 0, x, 0, 1, 0, y, 0, 0, 1, z, 0, 0, 0, 1],
             "included": True,
-            "unobstructed": [other in neighbours for other in range(len(building.names))],
+            "unobstructed": [other in building.neighbours[node] for other in range(len(building.names))],
+            "visible": np.isin(range(len(building.names)), building.in_sight(node)).tolist(),
             "height": z,
         }
-        for name, (x, y, z), neighbours in zip(building.names, building.positions, building.neighbours, strict=True)
+        for node, (name, (x, y, z)) in enumerate(zip(building.names, building.positions, strict=True))
     ]

@@ -3,6 +3,7 @@
 import math
 import random
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -67,7 +68,14 @@ def lay_graph(house: House, rng: random.Random) -> Building:
     labels = connected_components(edges)[1]
     kept = labels == np.bincount(labels).argmax()
     positions = np.column_stack([points[kept], np.full(kept.sum(), EYE_HEIGHT)])
-    return Building(house.name, [f"v{node}" for node in range(len(positions))], positions, edges[kept][:, kept])
+    names, sees = [f"v{node}" for node in range(len(positions))], partial(_sees, house, points[kept])
+    return Building(house.name, names, positions, edges[kept][:, kept], sees)
+
+
+def _sees(house: House, points: np.ndarray, node: int) -> np.ndarray:
+    """The places that neither a wall nor furniture up to the eye hides."""
+    tall = [piece.box for piece in house.furniture if piece.height >= EYE_HEIGHT]
+    return ~blocked(np.broadcast_to(points[node], points.shape), points, [*house.walls, *tall])
 
 
 def caption_views(house: House, building: Building) -> list[list[str]]:

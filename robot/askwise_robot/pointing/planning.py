@@ -1,0 +1,109 @@
+"""The shortest safe ways from the robot over the floor that it has sensed."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+
+from askwise_policies import Pose
+from askwise_robot.pointing.floor_map import FREE, OBSTACLE, FloorMap
+from askwise_robot.pointing.legs import Legs
+from askwise_robot.pointing.ways import SNAP, Unreachable
+
+CLEARANCE = 0.28  # metres; the default robot's
+_STANDOFF = 0.2  # metres that the driver needs beyond a corner or the end, besides the clearance
+_SETTING_OUT = 0.8  # metres in which a way may pass beside unseen floor, as one camera shows only a wedge
+_SQUEEZE = 6.0  # the cost of a metre at the least clearance, in metres of open floor
+_NEIGHBOURS = ((0, 1), (1, 0), (1, 1), (1, -1))
+
+
+class Reachable:
+    """Every way keeps `clearance` from obstacles and from floor that was not sensed, and more where there is room.
+
+    A robot that already stands nearer than that to something may set out, but goes no nearer.
+    """
+
+    def __init__(self, floor: FloorMap, pose: Pose, clearance: float, reach: float) -> None:
+        from scipy.ndimage import distance_transform_edt
+
+        self._pose, self._clearance, self._reach = pose, clearance, reach
+        self._here = here = np.array(pose[:2])
+        free = np.vstack([floor.centres(*np.nonzero(floor.cells == FREE)), here])
+        free = free.clip(here - reach - 2 * SNAP, here + reach + 2 * SNAP)
+        self._floor = floor = floor.window(free.min(0) - clearance, free.max(0) + clearance)
+        start = floor.index(here)
+        self._room = (distance_transform_edt(floor.cells == FREE) - 0.5) * floor.cell
+        solid = floor.cells == OBSTACLE
+        from_solid = (distance_transform_edt(~solid) - 0.5) * floor.cell if solid.any() else np.inf + self._room
+        near = np.linalg.norm(floor.centres(*np.indices(solid.shape)) - here, axis=-1) < _SETTING_OUT
+        leaving = near & (floor.cells == FREE) & (from_solid >= min(clearance, from_solid[start]))
+        self._passable = (self._room >= clearance) | leaving
+        self._passable[start] = True
+        self._rows, self._columns = np.nonzero(self._passable)
+        costs, self._before = self._search(start)
+        self._points = floor.centres(self._rows, self._columns)
+        self._ends = np.flatnonzero(np.isfinite(costs) & (self._room[self._passable] >= clearance + _STANDOFF))
+
+    @property
+    def places(self) -> np.ndarray:
+        """(count, 2): where the robot can get to and stand, however long the way."""
+        return np.asarray(self._points[self._ends])
+
+    def _search(self, start: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        from scipy.sparse import coo_matrix
+        from scipy.sparse.csgraph import dijkstra
+
+        count, rows, columns = len(self._rows), self._rows, self._columns
+        numbers = np.full(np.add(self._passable.shape, 1), -1)  # the spare row and column also stand for index -1
+        numbers[rows, columns] = np.arange(count)
+        tight = (1 - (self._room[rows, columns] - self._clearance) / _STANDOFF).clip(0, 1)
+        price, edges = 1 + (_SQUEEZE - 1) * tight, []
+        for down, across in _NEIGHBOURS:
+            others = numbers[rows + down, columns + across]
+            ones = np.flatnonzero(others >= 0)
+            edges.append((math.hypot(down, across) * (price[ones] + price[others[ones]]), ones, others[ones]))
+        weights, ones, others = map(np.concatenate, zip(*edges, strict=True))
+        graph = coo_matrix((weights, (ones, others)), (count, count))
+        return dijkstra(graph, directed=False, indices=numbers[start], return_predecessors=True)
+
+    def way_to(self, place: Pose, stop: bool) -> Legs:
+        """To the nearest place where the robot can stand. Raises `Unreachable`."""
+        if (length := math.dist(place[:2], self._here)) > self._reach + SNAP:
+            raise Unreachable(f"it is {length:.3g} m away, and the limit is {self._reach:g} m")
+        apart = np.linalg.norm(self.places - place[:2], axis=-1)
+        if length <= max(apart.min(initial=SNAP), _STANDOFF):
+            return Legs((), stop)
+        if apart.min(initial=math.inf) > SNAP:
+            seen = self._floor.at(np.array(place[:2]))
+            why = {FREE: "no way to it is wide enough", OBSTACLE: "it is on an obstacle"}
+            raise Unreachable(why.get(int(seen), "the robot has not sensed the floor there"))
+        cells = [int(self._ends[apart.argmin()])]
+        while self._before[cells[-1]] >= 0:
+            cells.append(int(self._before[cells[-1]]))
+        corners = self._straightened(np.vstack([self._here, self._points[cells[-2::-1]]]))
+        if (length := sum(math.dist(a, b) for a, b in pairwise(corners))) > self._reach:
+            raise Unreachable(f"the way is {length:.1f} m long, and the limit is {self._reach:g} m")
+        return Legs(tuple(Pose(*corner.tolist(), self._pose.z) for corner in corners), stop)
+
+    def _straightened(self, path: np.ndarray) -> list[np.ndarray]:
+        """As few corners as will do, with no straight line passing much nearer to anything than the path did."""
+        room = np.minimum(self._room[self._floor.index(path)], self._clearance + _STANDOFF) - self._floor.cell
+        corners, at = [path[0]], 0
+        while at < len(path) - 1:
+            lines = (
+                to for to in range(len(path) - 1, at + 1, -1) if self._clear(path[at], path[to], room[at : to + 1])
+            )
+            at = next(lines, at + 1)
+            corners.append(path[at])
+        return corners
+
+    def _clear(self, start: np.ndarray, end: np.ndarray, room: np.ndarray) -> bool:
+        length = math.dist(start, end)
+        line = self._floor.index(np.linspace(start, end, 2 + int(2 * length / self._floor.cell)))
+        wanted = np.interp(np.linspace(0, 1, len(line[0])), np.linspace(0, 1, len(room)), room)
+        beyond = end + (end - start) * _STANDOFF / length
+        return bool(
+            (self._passable[line] & (self._room[line] >= wanted - self._floor.cell)).all()
+            and self._floor.at(beyond) == FREE
+            and self._passable[self._floor.index(beyond)]
+        )

@@ -1,0 +1,51 @@
+"""What the episode core needs of the way to a place. Positions are in the episode's frame."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from askwise.errors import InputError
+from askwise_policies import Candidate, Observation, Pose
+
+REACH = 10.0  # metres of way to a place, at most, unless a parameter says otherwise
+SNAP = 1.0  # metres by which a place may be moved to one that the robot can reach
+
+
+class Unreachable(InputError):
+    """The robot cannot get to a place. The message is the cause, as a clause."""
+
+
+class Leg(NamedTuple):
+    action: int  # the candidate that it is, or that comes nearest to it
+    move: Candidate
+    rest: "Way | None"
+
+
+@dataclass(frozen=True)
+class Way(ABC):
+    """It never changes, so forks of an episode can share it."""
+
+    points: tuple[Pose, ...]  # still to pass; the last is the place
+    stop: bool
+
+    def leg(self, candidates: Sequence[Candidate], valid: np.ndarray, observation: Observation) -> Leg | None:
+        """What to do at this step; None once the robot is there and may go on by itself. Raises `Unreachable`."""
+        if self.points and (leg := self._onward(candidates, valid, observation)):
+            return leg
+        if not self.stop:
+            return None
+        for action, candidate in enumerate(candidates):
+            if candidate.stop and valid[action]:
+                return Leg(action, candidate, None)
+        raise Unreachable("the policy does not allow STOP there")
+
+    def relative_to(self, origin: Pose) -> "Way":
+        """The same way in the frame of an episode that began at `origin`."""
+        return replace(self, points=tuple(point.relative_to(origin) for point in self.points))
+
+    @abstractmethod
+    def _onward(self, candidates: Sequence[Candidate], valid: np.ndarray, observation: Observation) -> Leg | None:
+        """The next move, or None if the robot is as near as it can get."""

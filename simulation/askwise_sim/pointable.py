@@ -1,0 +1,29 @@
+"""What a world adds to its trips so that an operator can point in it."""
+
+import random
+from abc import ABC, abstractmethod
+
+from askwise_policies import Pose
+from askwise_robot.pointing.floor_map import FloorMap
+from askwise_robot.pointing.viewpoints import SeenGraph
+from askwise_robot.pointing.ways import Way
+
+
+class Pointable(ABC):
+    """A trip in which an operator can point, at places that are in sight and within `reach` metres of way."""
+
+    @abstractmethod
+    def right_way(self, reach: float) -> Way | None:
+        """To the furthest such place on the teacher's route, with a stop if that is the goal. None if there is none."""
+
+    @abstractmethod
+    def wrong_way(self, reach: float, rng: random.Random) -> Way | None:
+        """To a random such place off that route. None if there is none."""
+
+    @abstractmethod
+    def sensed(self) -> FloorMap | SeenGraph:
+        """What a person is shown, in the episode's frame. Call it after each observation."""
+
+    @abstractmethod
+    def reference_route(self) -> list[Pose]:
+        """From the start to the goal, in the episode's frame: the truth, to show afterwards."""
