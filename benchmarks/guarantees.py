@@ -1,134 +1,161 @@
-"""Do the guarantees hold? Each is tried on many independent draws of generated routes.
+"""Do the guarantees hold? Every kind is tried on many independent draws, under each awkward design.
 
-A large pool of routes is the population. A draw samples it with replacement, so the truth is the pool's own mean and
-is known exactly. Beside each guarantee runs a control that ignores it, to show that the check can fail.
+A pool of generated routes is the population: homes with ten routes each, and offices, which the policy never saw, with
+two. A draw samples it with replacement, so the truth is the pool's own mean. Each row sets the rate that Askwise
+stated beside that truth. Its control states the rate that was asked for, always, and shows that the check can fail.
 """
 
 import argparse
 import json
 import sys
 import warnings
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.stats import binomtest, ttest_1samp
 
-from askwise import AskwiseWarning, Calibration, Rollouts, calibrate
-from askwise.certification.families import NEVER, family_rules, measure
-from askwise.certification.selection import FAMILIES, Point, ladder, learn_then_test
+from askwise import AskwiseWarning, Calibration, Gate, Rollouts, Steering, calibrate
+from askwise.certification.procedure import certify_on
+from askwise.certification.selection import FAMILIES, Family
 from askwise.conformal.asking.rules import ConfidenceRule
 from askwise.conformal.scores import Scorer, episode_maxima, teacher_scores
-from askwise.rollouts.data import EpisodeName
 from askwise_cli.output import progress
-from askwise_policies import DEMO_BUNDLE, load_policy
-from askwise_sim import Oracle, WorldSpec
-from askwise_sim.certification.procedure import fitting_aim
-from askwise_sim.certification.trees import EpisodeTrees
-from askwise_sim.worlds.houses.generate import generate_houses, house_world
+from askwise_sim.worlds.houses.generate import generate_houses
+from benchmarks.guarantee_designs import DESIGNS, HELPING, Pool, PoolBench, taken
 
-_SUCCESS, _ALPHA, _DELTA = 0.9, 0.1, 0.05
-_FITTING, _CERTIFYING = 140, 200  # what `askwise certify` makes of 400 routes
+_RATE, _ALPHA, _DELTA = 0.9, 0.1, 0.05
+_ROUTES, _SCENES, _CERTIFIED_ROUTES, _CERTIFIED_SCENES, _TRIPS = 100, 40, 400, 160, 150
 _REJECT = 0.001
 
 
-def certification(draws: int, houses: int, operator_error: float) -> dict[str, Any]:
-    """Fitting, ordering and testing, all anew in each draw. The control takes any rule that met the target."""
-    world = WorldSpec(houses, "population").open()
-    trees = EpisodeTrees(world, load_policy(DEMO_BUNDLE, "cpu"), world.episodes, Oracle(operator_error))
-    pool, routes = np.arange(len(world.episodes)), np.arange(_CERTIFYING)
-    aim = fitting_aim(routes, _SUCCESS, _DELTA / len(FAMILIES))
-
-    def draw(seed: int) -> tuple[Point | None, Point]:
-        rng = np.random.default_rng(seed)
-        fitting, certifying = rng.choice(pool, _FITTING), rng.choice(pool, _CERTIFYING)
-        ladders = {f: ladder(measure(family_rules(f, trees, fitting, aim, seed), trees, fitting)) for f in FAMILIES}
-        chosen = learn_then_test(ladders, lambda p: trees.run(p.rule, certifying), routes, _SUCCESS, _DELTA).chosen
-        seen = measure([point[:2] for rungs in ladders.values() for point in rungs], trees, certifying)
-        naive = min(seen, key=lambda point: (point.success < _SUCCESS, point.asks))
-        truth = measure([(chosen.rule, chosen.label)], trees, pool)[0] if chosen else None
-        return truth, measure([naive[:2]], trees, pool)[0]
-
-    truths, controls = zip(*map(draw, progress(range(draws), draws, "draws")), strict=True)
-    certified = [truth for truth in truths if truth]
-    return _seldom_short(sum(truth.success < _SUCCESS for truth in certified), draws) | {
-        "certified": len(certified),
-        "mean_true_success": float(np.mean([truth.success for truth in certified])) if certified else None,
-        "mean_true_asks": float(np.mean([truth.asks for truth in certified])) if certified else None,
-        "success_alone": float(trees.run(NEVER, pool).success.mean()),
-        "control_short": sum(control.success < _SUCCESS for control in controls),
-    }
+class Trial(NamedTuple):
+    stated: float | None  # None where Askwise promised nothing
+    true: float
 
 
-def coverage(draws: int, houses: int) -> dict[str, Any]:
-    """Homes with ten routes each, and half as many offices, which the policy never saw, with two."""
-    made = generate_houses("population", houses // 3, 10) + generate_houses("population", houses // 6, 2, "office")
-    world = house_world(made)
-    trees = EpisodeTrees(world, load_policy(DEMO_BUNDLE, "cpu"), world.episodes)
-    pool, rng = np.arange(len(world.episodes)), np.random.default_rng(0)
-    scenes = np.repeat(np.arange(len(made)), [len(house.episodes) for house in made])
-    helping = ConfidenceRule(doubt=0.2)
-    alone, helped = (_episode_scores(trees.rollouts(rule, pool)) for rule in (NEVER, helping))
+class Check(NamedTuple):
+    draw: Callable[[np.random.Generator], Trial]
+    confident: bool = False  # it holds in all but delta of the draws, and not just on average
+    cost: int = 1  # it is drawn this many times less often
 
-    def named(episodes: np.ndarray, groups: np.ndarray, by: str) -> Rollouts:
-        """What is drawn twice counts as two scenes or routes."""
-        names = [EpisodeName(str(index), **{by: str(group)}) for index, group in enumerate(groups)]
-        return replace(trees.rollouts(NEVER, episodes), names=names)
 
-    def in_a_new_scene(calibration: Calibration) -> float:
-        return float((np.bincount(scenes, alone <= calibration.threshold) / np.bincount(scenes)).mean())
+def coverage_checks(pool: Pool) -> Iterator[tuple[str, Check]]:
+    alone, helped, taught = (pool.rollouts(driver) for driver in ("policy", "assisted", "teacher"))
 
-    rows = []
-    for _ in range(draws):
-        members = [np.flatnonzero(scenes == scene) for scene in rng.integers(len(made), size=40)]
-        by_scene = named(np.concatenate(members), np.repeat(np.arange(40), list(map(len, members))), "scene")
-        # Three copies of each of 100 routes: the most that a route's episodes can depend on each other.
-        by_route = named(rng.choice(pool, 100).repeat(3), np.arange(100).repeat(3), "route")
-        assisted = trees.rollouts(helping, rng.choice(pool, 100))
-        rows.append([
-            in_a_new_scene(calibrate(by_scene, _ALPHA, unit="scene")),
-            in_a_new_scene(calibrate(by_scene, _ALPHA)),
-            np.mean(alone <= calibrate(by_route, _ALPHA, delta=_DELTA).threshold),
-            np.mean(alone <= calibrate(by_route, _ALPHA).threshold),
-            np.mean(helped <= calibrate(assisted, _ALPHA).threshold),
-        ])  # fmt: skip
-    scene, pooled, confident, average, under_help = np.array(rows).T
+    def covering(made_on: Rollouts, run: Rollouts, counted: Any = True, **options: Any) -> Check:
+        steps = teacher_scores(Scorer().score_rollouts(run), run)
+        scores, by_scene = episode_maxima(np.where(counted, steps, -np.inf), run), options.get("unit") == "scene"
+
+        def draw(rng: np.random.Generator) -> Trial:
+            drawn = pool.draw(rng, _SCENES if by_scene else _ROUTES, by_scene)
+            made = calibrate(taken(made_on, drawn), _ALPHA, **options)
+            stated = Gate(made).guarantee(run.conditions).coverage
+            return Trial(stated, pool.mean(scores <= made.threshold, by_scene))
+
+        return Check(draw, confident="delta" in options)
+
+    yield "episode_coverage", covering(alone, alone)
+    yield "episode_coverage, unit route", covering(alone, alone, unit="route")
+    yield "episode_coverage, unit scene", covering(alone, alone, unit="scene")
+    yield "episode_coverage, delta", covering(alone, alone, delta=_DELTA)
+    yield "assisted_coverage", covering(helped, helped)
+    longer = pool.rollouts("assisted", pool.design.max_steps + 5)
+    early = longer.step_numbers < pool.design.max_steps
+    overruled = longer.executed != longer.probabilities.argmax(axis=1)
+    before = overruled.cumsum() - overruled
+    yield "partial_coverage, more steps", covering(helped, longer, early)
+    yield (
+        "partial_coverage, help",
+        covering(alone, longer, early & (before == before[longer.starts].repeat(longer.lengths))),
+    )
+
+    arrival = cache(lambda rule: pool.mean(pool.trees.run(rule, pool.all).success))
+
+    def arriving(rng: np.random.Generator) -> Trial:
+        gate = Gate(calibrate(taken(taught, pool.draw(rng, _ROUTES)), _ALPHA))
+        live = pool.driving("assisted", gate).conditions(pool.world, pool.policy)
+        return Trial(gate.guarantee(live).success, arrival(gate.driving_rule()))
+
+    yield "assisted_success", Check(arriving)
+
+
+def success_checks(pool: Pool, families: Sequence[Family]) -> Iterator[tuple[str, Check]]:
+    def certifying(unit: Any) -> Check:
+        def draw(rng: np.random.Generator) -> Trial:
+            by_scene, seed = unit == "scene", int(rng.integers(1 << 31))
+            bench = PoolBench(pool, pool.draw(rng, _CERTIFIED_SCENES if by_scene else _CERTIFIED_ROUTES, by_scene))
+            tried: Sequence[Family] = ("confidence",) if by_scene else families
+            result = certify_on(bench, _RATE, _DELTA, _ALPHA, tried, unit, "betting", False, None, seed, lambda _: None)
+            made: Calibration | None = result.calibration
+            rule = Gate(made).driving_rule() if made else HELPING
+            return Trial(made and made.guarantee.success, pool.mean(pool.trees.run(rule, pool.all).success, by_scene))
+
+        return Check(draw, confident=True, cost=5)
+
+    yield "certified_success", certifying("episode")
+    yield "certified_success, unit scene", certifying("scene")
+
+    outcomes = cache(lambda rule: pool.trees.run(rule, pool.all).success)
+
+    def steering(rng: np.random.Generator) -> Trial:
+        """From a cold start, with verdicts on a third of the trips."""
+        steered, arrivals = Steering(_RATE, verdict_share=1 / 3, seed=int(rng.integers(1 << 31))), []
+        for trip, one in enumerate(pool.draw(rng, _TRIPS)):
+            rule = steered.begin(str(trip)).rule
+            assert isinstance(rule, ConfidenceRule)
+            arrivals.append(bool(outcomes(rule)[one.at]))
+            if steered.end(str(trip)):
+                steered.verdict(str(trip), arrivals[-1])
+        return Trial(steered.status().success_bound, float(np.mean(arrivals)))
+
+    yield "steered_success", Check(steering, confident=True, cost=5)
+
+
+def holds(margins: np.ndarray, draws: int, confident: bool) -> bool:
+    """False if a one-sided test rejects the guarantee. `margins` are the true rates less the stated ones."""
+    if confident:
+        return bool(binomtest(int((margins < -1e-12).sum()), draws, _DELTA, alternative="greater").pvalue >= _REJECT)
+    if not len(margins) or margins.min() >= 0:
+        return True
+    return len(margins) < 2 or bool(ttest_1samp(margins, 0, alternative="less").pvalue >= _REJECT)
+
+
+def judge(check: Check, draws: int) -> dict[str, Any]:
+    rng, draws = np.random.default_rng(0), max(draws // check.cost, 1)
+    stated, true = np.array([check.draw(rng) for _ in range(draws)], dtype=float).T
+    said = ~np.isnan(stated)
     return {
-        "scene": _on_average(scene) | {"control_mean_coverage": float(pooled.mean())},
-        "delta": _seldom_short(int((confident < 1 - _ALPHA).sum()), draws)
-        | {"mean_coverage": float(confident.mean()), "control_short": int((average < 1 - _ALPHA).sum())},
-        "under_help": _on_average(under_help),
+        "draws": draws,
+        "stated_in": int(said.sum()),
+        "mean_stated": float(stated[said].mean()) if said.any() else None,
+        "mean_true": float(true[said].mean() if said.any() else true.mean()),
+        "short": int((true < stated - 1e-12).sum()) if check.confident else None,
+        "holds": holds((true - stated)[said], draws, check.confident),
+        "control_holds": holds(true - _RATE, draws, check.confident),
     }
-
-
-def _episode_scores(rollouts: Rollouts) -> np.ndarray:
-    return episode_maxima(teacher_scores(Scorer().score_rollouts(rollouts), rollouts), rollouts)
-
-
-def _seldom_short(short: int, draws: int) -> dict[str, Any]:
-    holds = binomtest(short, draws, _DELTA, alternative="greater").pvalue >= _REJECT
-    return {"draws": draws, "short": short, "holds": bool(holds)}
-
-
-def _on_average(coverages: np.ndarray) -> dict[str, Any]:
-    holds = ttest_1samp(coverages, 1 - _ALPHA, alternative="less").pvalue >= _REJECT
-    return {"draws": len(coverages), "mean_coverage": float(coverages.mean()), "holds": bool(holds)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.guarantees", description=__doc__)
-    parser.add_argument("--draws", type=int, default=200, help="of certification; coverage takes five times as many")
-    parser.add_argument("--houses", type=int, default=300, help="in the population")
-    parser.add_argument("--operator-error", type=float, default=0.0)
+    parser.add_argument("--draws", type=int, default=100, help="of success; coverage takes five times as many")
+    parser.add_argument("--houses", type=int, default=180, help="sets the size of the population")
+    parser.add_argument("--designs", nargs="+", choices=DESIGNS, default=list(DESIGNS))
+    parser.add_argument("--families", nargs="+", choices=FAMILIES, default=["confidence"], help="to certify from")
     parser.add_argument("--only", choices=("certification", "coverage"))
-    arguments, results = parser.parse_args(), {}
+    arguments = parser.parse_args()
     warnings.simplefilter("ignore", AskwiseWarning)
-    if arguments.only != "coverage":
-        results["certification"] = certification(arguments.draws, arguments.houses, arguments.operator_error)
-    if arguments.only != "certification":
-        results |= coverage(5 * arguments.draws, arguments.houses)
+    houses = generate_houses("population", arguments.houses // 3, 10)
+    houses += generate_houses("population", arguments.houses // 3, 2, "office")
+    results: dict[str, dict[str, Any]] = {}
+    for name in progress(arguments.designs, len(arguments.designs), "designs"):
+        pool = Pool(houses, DESIGNS[name])
+        checks = [*coverage_checks(pool)] if arguments.only != "certification" else []
+        checks += success_checks(pool, arguments.families) if arguments.only != "coverage" else []
+        results[name] = {kind: judge(check, 5 * arguments.draws) for kind, check in checks}
     print(json.dumps(results, indent=1))
-    sys.exit(not all(result["holds"] for result in results.values()))
+    sys.exit(not all(row["holds"] for rows in results.values() for row in rows.values()))
 
 
 if __name__ == "__main__":
