@@ -103,6 +103,7 @@ class Bench(ABC, Generic[E]):
     """What plays the episodes: a world with a policy, or a user's own loop."""
 
     episodes: Sequence[E]
+    deterministic = False  # whether trees give each rule the outcomes that its own run would
 
     def cautions(self, split: RouteSplit[E]) -> Cautions:
         return Cautions()
@@ -170,7 +171,12 @@ def certify_on(
         say(f"Testing on {counts['certifying']} routes: {point.label}")
         return bench.outcomes(trial_gate(point.rule), split.certifying)
 
-    verdict = learn_then_test({f: ladder(sweeps[f]) for f in families}, run, units, success, delta)
+    def tested(outcomes: Callable[[Point], Outcomes]) -> Verdict:
+        return learn_then_test({f: ladder(sweeps[f]) for f in families}, outcomes, units, success, delta)
+
+    verdict = (
+        bench.deterministic and _by_trees(bench.trees(split.certifying), len(split.certifying), tested, run)
+    ) or tested(run)
     if not (chosen := verdict.chosen):
         return Certification(None, verdict, sweeps, counts, cautions)
 
@@ -194,6 +200,17 @@ def certify_on(
         "fitting_routes": tuple(sorted({episode.route for episode in (*split.fitting, *split.certifying)})),
     }
     return Certification(sets.model_copy(update=changes), verdict, sweeps, counts, (*cautions, *sets.warnings))
+
+
+def _by_trees(
+    trees: Trees, count: int, tested: Callable[[Callable[[Point], Outcomes]], Verdict], run: Callable[[Point], Outcomes]
+) -> Verdict | None:
+    """All the tests for the cost of about two runs. None unless an ordinary run of the chosen rule ends alike."""
+    everything = np.arange(count)
+    verdict = tested(lambda point: trees.run(point.rule, everything))
+    last = verdict.chosen or verdict.trials[0]
+    ordinary = run(Point(last.rule, last.label, last.success, last.asks))
+    return verdict if np.array_equal(ordinary.success, trees.run(last.rule, everything).success) else None
 
 
 def trial_gate(rule: DrivingRule) -> Gate:

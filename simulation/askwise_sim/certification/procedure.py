@@ -18,6 +18,7 @@ from askwise_sim.oracle import Oracle
 from askwise_sim.recording import as_rollouts
 from askwise_sim.rollout import Driving, check_action_space, run_episodes
 from askwise_sim.world import Episode, World
+from askwise_sim.worlds.graph.world import GraphWorld
 
 
 def certify(
@@ -55,6 +56,7 @@ class _WorldBench(Bench[Episode]):
     def __init__(self, world: World, policy: Policy, oracle: Oracle, alone: Driving) -> None:
         self.episodes, self._world, self._policy = world.episodes, world, policy
         self._oracle, self._alone = oracle, alone
+        self.deterministic = isinstance(world, GraphWorld) and policy.forks
 
     def _helped(self, gate: Gate) -> Driving:
         return replace(self._alone, driver="assisted", gate=gate, oracle=self._oracle)
