@@ -13,6 +13,7 @@ from askwise.errors import InputError, warn
 from askwise_cli import options
 
 if TYPE_CHECKING:
+    from askwise.conditions import Conditions
     from askwise_policies import Policy
     from askwise_policies.bundles.sessions import Device
     from askwise_sim import WorldSpec
@@ -88,6 +89,24 @@ def takes_world(split: str) -> Callable[[_Command], _Command]:
         return run
 
     return decorate
+
+
+def collision_count(collisions: float | None) -> dict[str, float]:
+    """For a command's result, if the world counts them. Any at all are warned about."""
+    if collisions:
+        warn(f"the robot collided {collisions:g} times. Success and certificates do not count that.", "collisions")
+    return {} if collisions is None else {"collisions": collisions}
+
+
+def check_look(calibrated: "Conditions", live: "Conditions") -> None:
+    from askwise.conformal.differences import differences, in_words
+
+    if found := [one for one in differences(calibrated, live) if one.key == "look"]:
+        warn(
+            f"the policy was {in_words(found)}, so the guarantee does not hold. Calibrate again, or give the "
+            "calibration's --furniture. docs/habitat.md says where to get the original look's.",
+            "other_look",
+        )
 
 
 def policy_for(spec: "WorldSpec", bundle: str | None, device: "Device", threads: int) -> "tuple[WorldSpec, Policy]":

@@ -7,21 +7,30 @@ from typing import Any, get_args
 from askwise.distribution import as_row
 from askwise.errors import InputError
 from askwise_policies import Observation, Policy
-from askwise_robot.episode import MotionEnd, Navigation, Outcome, Phase, own_choices
+from askwise_robot.episode import RETRIES, STUCK_ASKS, MotionEnd, Navigation, Outcome, Phase, own_choices
 from askwise_robot.pointing.ways import Unreachable, Way
 from askwise_sim.oracle import Oracle
-from askwise_sim.world import Episode, World
+from askwise_sim.world import Episode, Trip, World
 
 _ENDS = get_args(MotionEnd)
 
 
-class Walk:
-    """An episode under way. A forked `navigation` is caught up with by repeating its actions from the start."""
+def recovery(world: World, helped: bool) -> dict[str, Any]:
+    """`Navigation`'s keywords for a blocked way: the navigator's defaults, where the robot's own control drives."""
+    if world.conditions().motion != "robot":
+        return {}
+    return {"retries": RETRIES, "stuck_asks": STUCK_ASKS if helped else 0}
 
-    def __init__(self, world: World, episode: Episode, navigation: Navigation, oracle: Oracle) -> None:
+
+class Walk:
+    """An episode under way. Without its `trip`, a forked `navigation` is caught up with by repeating its actions."""
+
+    def __init__(
+        self, world: World, episode: Episode, navigation: Navigation, oracle: Oracle, trip: Trip | None = None
+    ) -> None:
         self.episode, self.navigation, self._oracle = episode, navigation, oracle
-        self.trip, self._needs_stop = world.start(episode), world.success_needs_stop
-        for step in navigation.steps:
+        self.trip, self._needs_stop = trip or world.start(episode), world.success_needs_stop
+        for step in () if trip else navigation.steps:
             assert step.action is not None
             self.trip.execute(step.chosen, step.action)
         self.teacher: list[int] = []  # of the step in hand

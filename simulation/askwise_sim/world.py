@@ -72,6 +72,7 @@ class World(ABC):
     max_steps: int = MAX_STEPS  # the step limit of its benchmark
     side_by_side: bool = False  # whether several of its trips may be under way at once
     success_needs_stop: bool = False  # whether its benchmark fails an episode that reaches the step limit
+    collisions: int | None = None  # of all its trips so far, if it counts them
     described: Conditions = Conditions()  # what whoever opened it knows, such as the kind of its scenes
 
     @abstractmethod

@@ -9,7 +9,7 @@ from typer import Exit, Option
 from askwise.errors import InputError
 from askwise_cli import options
 from askwise_cli.output import print_json, print_table, protect_inputs
-from askwise_cli.world_options import policy_for, takes_world
+from askwise_cli.world_options import collision_count, policy_for, takes_world
 
 if TYPE_CHECKING:
     from askwise.certification.selection import Verdict
@@ -89,9 +89,11 @@ def certify(
         | {"p_value": t.p_value, "passed": t.passed}
         for t in verdict.trials
     ]
+    collisions = collision_count(world.collisions)
     if as_json:
         print_json(
             {
+                **collisions,
                 "certified": made is not None,
                 "success_lower_bound": verdict.success_lower_bound,
                 "asks_per_episode": chosen and chosen.asks,
@@ -115,6 +117,8 @@ def certify(
         if rows:
             print_table([("family", "rule", "success", "asks", "p-value", ""), *rows])
         print(f"\nCertified: {chosen.label}.\n{statement}" if chosen else f"\n{statement}")
+        if collisions:
+            print(f"Collisions in all the runs: {world.collisions}.")
         print(f"Saved to {output}" if made else f"{output} was not written.")
         if report:
             print(f"Report: {report}")

@@ -11,7 +11,7 @@ from typer import Argument, Option
 from askwise.errors import warn
 from askwise_cli import options
 from askwise_cli.output import print_result, progress, protect_inputs
-from askwise_cli.world_options import policy_for, takes_world
+from askwise_cli.world_options import check_look, collision_count, policy_for, takes_world
 
 if TYPE_CHECKING:
     from askwise_sim import WorldSpec
@@ -122,6 +122,7 @@ def rollout(
         plan = executor.plan()
         notes = {"provider": plan.provider}
         if gate:
+            check_look(gate.calibration.guarantee.conditions, plan.conditions)
             notes["guarantee"] = gate.guarantee(plan.conditions, allow_other_policy).statement
             spent = {*gate.calibration.sample.routes, *gate.calibration.fitting_routes}
             if reused := sum(route in spent for route in plan.routes):
@@ -132,6 +133,7 @@ def rollout(
                     "reused_routes",
                 )
         result = run_plan(executor, plan, part, output, trajectories, progress)
+    result |= collision_count(result.get("collisions"))
     print_result(result | {key: result.get(key) for key in ("success_rate", "spl")} | notes, as_json)
 
 

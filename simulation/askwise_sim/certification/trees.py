@@ -1,7 +1,7 @@
 """The trees of continuations of a world's episodes.
 
-A node is the episode core with a step in hand, and a child is a fork of it. The world repeats the fork's actions from
-the start.
+A node is the episode core with a step in hand, and a child is a fork of it. The world forks its trip too, or
+repeats the fork's actions from the start.
 """
 
 from collections.abc import Sequence
@@ -18,8 +18,8 @@ from askwise_policies import Policy
 from askwise_robot.episode import Navigation, Phase, whereabouts
 from askwise_robot.pointing.ways import Way
 from askwise_sim.oracle import Oracle
-from askwise_sim.walk import Walk, decide_together
-from askwise_sim.world import Episode, World
+from askwise_sim.walk import Walk, decide_together, recovery
+from askwise_sim.world import Episode, Trip, World
 
 _BATCH = 64
 
@@ -29,6 +29,7 @@ class _Branch(NamedTuple):
     navigation: Navigation
     answer: Way | int | None  # the operator's, were it asked
     trail: Trail
+    trip: Trip | None  # a fork of it, if repeating the actions would not give the same
 
 
 class EpisodeTrees(Trees):
@@ -46,9 +47,10 @@ class EpisodeTrees(Trees):
         self.episodes = episodes
         self._world, self._policy, self._oracle = world, policy, oracle or Oracle()
         self._branches: list[_Branch] = []
+        recovering = recovery(world, helped=True)
         for batch in world.batches(episodes, _BATCH):
             states = policy.reset_batch([episode.instruction for episode in batch])
-            cores = [Navigation(state, None, max_steps or world.max_steps) for state in states]
+            cores = [Navigation(state, None, max_steps or world.max_steps, **recovering) for state in states]
             roots = [Walk(world, episode, core, self._oracle) for episode, core in zip(batch, cores, strict=True)]
             self._add(roots, [Trail()] * len(roots))
 
@@ -62,7 +64,9 @@ class EpisodeTrees(Trees):
         trails, children = [], self._table["children"]
         for node, side in edges:
             branch = self._branches[node]
-            walk = Walk(self._world, branch.episode, branch.navigation.fork(), self._oracle)
+            walk = Walk(
+                self._world, branch.episode, branch.navigation.fork(), self._oracle, branch.trip and branch.trip.fork()
+            )
             if side:
                 walk.navigation.ask("a rule on trial asks here")
             if walk.navigation.phase is Phase.ASKING:
@@ -97,7 +101,7 @@ class EpisodeTrees(Trees):
             answer = step.action if guided[row] else walk.answer()
             leg = walk.navigation.first_leg(answer) if isinstance(answer, Way) else None
             overrules[row], further[row] = (leg.action if leg else answer) != step.decision.best, leg is not None
-            self._branches.append(_Branch(walk.episode, walk.navigation, answer, trails[row]))
+            self._branches.append(_Branch(walk.episode, walk.navigation, answer, trails[row], walk.trip.fork()))
         self._store(
             first,
             probabilities=probabilities,

@@ -23,6 +23,8 @@ _SHORT = 1e-3  # metres short of where it was sent, from which the body has touc
 class DrivenWorld(HabitatWorld):
     """Its trips run the robot's own perception and control, in lock step with the simulator."""
 
+    collisions: int = 0
+
     def conditions(self) -> Conditions:
         return super().conditions() | Conditions(motion="robot")
 
@@ -37,7 +39,9 @@ class DrivenTrip(HabitatTrip):
     `pose` keeps the heading that candidates are relative to, while the body turns to look.
     """
 
-    def __init__(self, world: HabitatWorld, episode: HabitatEpisode) -> None:
+    _world: DrivenWorld
+
+    def __init__(self, world: DrivenWorld, episode: HabitatEpisode) -> None:
         super().__init__(world, episode)
         place = self._sim.roll(self.pose[:3], self.pose[:3], _RADIUS).tolist()
         if not math.dist(place, self.pose[:3]) < 1:  # also for NaN
@@ -109,7 +113,9 @@ class DrivenTrip(HabitatTrip):
         if stride:
             reached = self._sim.roll(self._body[:3], end[:3], _RADIUS).tolist()
             touching = math.dist(reached[:2], end[:2]) > min(_SHORT, abs(stride) / 2 + 1e-5)
-            self._collisions += touching and not self._touching
+            if touching and not self._touching:
+                self._collisions += 1
+                self._world.collisions += 1
             self._touching = touching
             end = self._body._replace(yaw=end.yaw) if touching else end._replace(z=reached[2])
             self._reach(end)
