@@ -16,6 +16,7 @@ from askwise_nodes.concept_reasoner import ConceptReasonerParameters
 from askwise_nodes.console.node import ConsoleParameters
 from askwise_nodes.cost_threshold import CostThresholdParameters
 from askwise_nodes.demo.console import observation_probe
+from askwise_nodes.doctor.node import DoctorParameters
 from askwise_nodes.driver.parameters import DriverParameters
 from askwise_nodes.monitor import MonitorParameters
 from askwise_nodes.navigator.configuration import NavigatorParameters
@@ -31,6 +32,7 @@ KINDS = {
     "navigator": NavigatorParameters,
     "perceiver": PerceiverParameters,
     "driver": DriverParameters,
+    "doctor": DoctorParameters,
     "simulator": SimulatorParameters,
     "oracle": OracleParameters,
     "console": ConsoleParameters,
@@ -79,7 +81,7 @@ def reference():
 @pytest.mark.parametrize("node", KINDS)
 def test_every_parameter_is_in_the_launch_files_and_the_manual(node, reference):
     fields = KINDS[node].model_fields
-    listed = commands("robot.launch.yaml", calibration="any", **SIBLINGS)
+    listed = commands("robot.launch.yaml", calibration="any", doctor="true", **SIBLINGS)
     listed |= commands("habitat.launch.yaml", calibration="any", habitat_python="any")
     in_file = yaml.safe_load((LAUNCH.parent / "config/params.yaml").read_text())[f"/**/{node}"]["ros__parameters"]
     arguments = named(listed[node]) - {"use_sim_time"}

@@ -4,6 +4,7 @@ NODES = [
     "concept_reasoner",
     "console",
     "cost_threshold",
+    "doctor",
     "driver",
     "monitor",
     "perceiver",

@@ -66,6 +66,15 @@
     dropout_timeout: 1.5        # standing still for a sensor to come back
     blocked_timeout: 10.0       # waiting for a blocked way to clear
     progress_timeout: 5.0
+    nav2_leg: 1.0               # with back_end nav2: the longest goal, which outlives a crash
+    nav2_tolerance: 0.3         # more than Nav2's xy_goal_tolerance
+    nav2_detour: 1.0            # further, and the way counts as blocked
+    nav2_timeout: 20.0          # for one goal
+    nav2_behavior_tree: ""      # empty for Nav2's default
+
+/**/doctor:
+  ros__parameters:
+    listen_time: 5.0
 
 /**/console:
   ros__parameters:

@@ -15,6 +15,8 @@ launch:
   - arg: {name: camera_mount, default: "", description: "x y z roll pitch yaw on the base; empty reads /tf_static"}
   - arg: {name: scan_mount, default: "", description: "The same for the laser"}
   - arg: {name: action_space, default: vln-ce, description: "What the perceiver offers: vln-ce or waypoints"}
+  - arg: {name: back_end, default: cmd_vel, description: "cmd_vel drives the base itself, and nav2 sends goals to Nav2"}
+  - arg: {name: doctor, default: "false", description: "Also listen for a few seconds, and say what is wrong"}
 
   - include:
       file: $(find-pkg-share askwise_bringup)/launch/navigator.launch.yaml
@@ -44,11 +46,41 @@ launch:
       param:
         - from: $(var params_file)
         - {name: use_sim_time, value: $(var use_sim_time)}
+        - {name: back_end, value: $(var back_end)}
         - {name: stamped, value: $(var stamped)}
         - {name: obstacle_sensors, value: $(var obstacle_sensors)}
         - {name: camera_mount, value: $(var camera_mount)}
         - {name: scan_mount, value: $(var scan_mount)}
       remap:
+        - {from: depth, to: $(var depth)}
+        - {from: camera_info, to: $(var camera_info)}
+        - {from: scan, to: $(var scan)}
+        - {from: odom, to: $(var odom)}
+        - {from: estop, to: $(var estop)}
+        - {from: cmd_vel, to: $(var cmd_vel)}
+  - node:
+      if: $(var doctor)
+      pkg: askwise_nodes
+      exec: doctor
+      namespace: $(var namespace)
+      output: screen
+      param:  # it reads them as the navigator, the perceiver and the driver do
+        - from: $(var params_file)
+        - {name: use_sim_time, value: $(var use_sim_time)}
+        - {name: calibration, value: $(var calibration)}
+        - {name: bundle, value: $(var bundle)}
+        - {name: external_policy, value: $(var external_policy)}
+        - {name: tau, value: $(var tau)}
+        - {name: target_success, value: $(var target_success)}
+        - {name: device, value: $(var device)}
+        - {name: action_space, value: $(var action_space)}
+        - {name: back_end, value: $(var back_end)}
+        - {name: stamped, value: $(var stamped)}
+        - {name: obstacle_sensors, value: $(var obstacle_sensors)}
+        - {name: camera_mount, value: $(var camera_mount)}
+        - {name: scan_mount, value: $(var scan_mount)}
+      remap:
+        - {from: image, to: $(var image)}
         - {from: depth, to: $(var depth)}
         - {from: camera_info, to: $(var camera_info)}
         - {from: scan, to: $(var scan)}

@@ -1,4 +1,4 @@
-"""The driver: carries out one candidate at a time on cmd_vel, and stops for anything amiss. Not safety-certified."""
+"""The driver: carries out one candidate at a time, and stops for anything amiss. Not safety-certified."""
 
 import math
 import time
@@ -18,7 +18,9 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Bool, Float64MultiArray, Header, String
 from std_srvs.srv import Trigger
 
+from askwise_nodes.driver.back_end import BackEnd
 from askwise_nodes.driver.commands import Commands
+from askwise_nodes.driver.nav2_link import Nav2Link
 from askwise_nodes.driver.parameters import DriverParameters
 from askwise_nodes.driver.senses import SensorFeeds
 from askwise_nodes.plumbing import qos
@@ -58,7 +60,7 @@ class Driver(Node):
         self._halted_runs: deque[str] = deque(maxlen=_REMEMBERED)
         self._teleoperated_at = self._blind_turns_until = -math.inf
         self._trouble = self._answered = ""  # the latter is the observation that an operator last chose from
-        self._commands = Commands(self, settings.stamped)
+        self._back_end: BackEnd = (Nav2Link if settings.back_end == "nav2" else Commands)(self, settings)
         self._events = self.create_publisher(KeyValue, "driver_event", qos.EXCHANGE)
         self._obstacles = self.create_publisher(PointCloud2, "obstacles", qos.SENSOR)
         room = Float64MultiArray(data=[self._senses.body.clearance, self._senses.body.standoff])
@@ -79,7 +81,7 @@ class Driver(Node):
         self.create_timer(1 / settings.rate, self._control, clock=steady)
         self.create_timer(_IDLE_PERIOD, self._publish_obstacles, clock=steady)
         publish_diagnostics(self, self._health)
-        if settings.obstacle_sensors == "none":
+        if settings.obstacle_sensors == "none" and settings.back_end == "cmd_vel":
             self.get_logger().warning("obstacle_sensors is none: the driver will not stop for obstacles")
 
     def wind_down(self) -> None:
@@ -127,7 +129,9 @@ class Driver(Node):
 
     async def _execute(self, handle: Any) -> Motion.Result:
         goal, path = handle.request, [pose_from_message(pose) for pose in handle.request.candidate.path]
-        drive = Drive(self._senses, pose_from_message(goal.origin), goal.header.frame_id, path, self._time())
+        drive = self._back_end.plan(
+            self._senses, pose_from_message(goal.origin), goal.header.frame_id, path, self._time()
+        )
         for refused, halt, why in (
             (self._closing, Halt.SHUTDOWN, "the driver is shutting down"),
             (self._estop, Halt.EMERGENCY_STOP, "the emergency stop is pressed"),
@@ -143,7 +147,7 @@ class Driver(Node):
             motion = self._motion = _Motion(handle, drive, Future())
             await motion.over
         assert drive.halt
-        if drive.halt is Halt.NO_PROGRESS and (unheard := self._commands.unheard()):
+        if drive.halt is Halt.NO_PROGRESS and (unheard := self._back_end.unheard()):
             drive.message = f"no progress: {unheard}"
         if drive.halt is Halt.TAKEN_OVER:
             self._events.publish(KeyValue(key="taken_over", value=drive.message))
@@ -161,7 +165,7 @@ class Driver(Node):
     def _control(self) -> None:
         self._feeds.update(_MOVING_PERIOD if self._motion else _IDLE_PERIOD)
         if self._motion is None:
-            self._commands.idle(self._feeds.base_frame)
+            self._back_end.idle(self._feeds.base_frame)
             return
         (handle, drive, _), now = self._motion, self._time()
         goal = handle.request
@@ -171,14 +175,15 @@ class Driver(Node):
         alive = drive.vouched_for(time.monotonic(), self._beats.get((goal.boot_id, goal.run_id), -math.inf))
         stalled = self._time.stalled_for() > self._settings.odom_timeout  # no reading grows stale while time stands
         velocity = drive.step(now, hold=stalled or not alive)
+        if not drive.halt:
+            self._back_end.send(drive, velocity, self._feeds.base_frame)
         if drive.halt:
             self._interrupt(drive.halt, drive.message)
         else:
-            self._commands.send(velocity, self._feeds.base_frame)
             handle.publish_feedback(Motion.Feedback(distance_left=float(drive.distance_left)))
 
     def _interrupt(self, halt: Halt, message: str) -> None:
-        self._commands.halt(self._feeds.base_frame)
+        self._back_end.halt(self._feeds.base_frame)
         motion, self._motion = self._motion, None
         if motion:
             motion.drive.stop(halt, message)
@@ -194,7 +199,7 @@ class Driver(Node):
         values: dict[str, object] = {
             "estop": self._estop,
             "estop_publishers": self.count_publishers(self.resolve_topic_name("estop")),
-            "cmd_vel_subscribers": self._commands.listeners,
+            "cmd_vel_subscribers": self._back_end.listeners,
         }
         faults = []
         for name, fault, at, timeout in senses.inputs():

@@ -1,0 +1,173 @@
+"""One motion as a row of goals for Nav2, which then does the driving and avoids the obstacles."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from askwise_policies.geometry import Pose, compose, distance, wrap_angle
+from askwise_robot.control.lookout import Halt, Hindrance
+from askwise_robot.control.path_follower import Velocity
+from askwise_robot.control.senses import Senses
+from askwise_robot.control.supervisor import Drive
+from askwise_robot.perception.odometer import Odometer
+
+_SPIN_ERROR = 0.35  # radians by which a spin may miss
+# The results of nav2_msgs, from Jazzy on. NavigateToPose passes on those of FollowPath (1xx), ComputePathToPose (2xx)
+# and the behaviours (7xx). Any other code, such as a TF error or an unknown plug-in, is a fault.
+_BLOCKED = {
+    104: "its controller ran out of patience",
+    105: "it made no progress",
+    106: "its controller found no safe command",
+    204: "the place is off its map",
+    205: "the robot stands in an obstacle of its costmap",
+    206: "the place is occupied",
+    207: "its planner found no path in time",
+    208: "its planner found no path",
+    701: "a spin took too long",
+    703: "a spin would collide",
+    711: "backing up took too long",
+    714: "backing up would collide",
+}
+
+
+class Nav2Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    nav2_leg: float = Field(1.0, ge=0.3, le=5, description="Metres of one Nav2 goal, at most; it outlives a crash.")
+    nav2_tolerance: float = Field(0.3, gt=0, le=2, description="Metres from a goal that count as there.")
+    nav2_detour: float = Field(1.0, ge=0, le=50, description="Metres that Nav2 may stray before the way is blocked.")
+    nav2_timeout: float = Field(20.0, gt=0, description="Seconds for one goal, after which the way is blocked.")
+    nav2_behavior_tree: str = Field("", description="The behaviour tree's file; empty for Nav2's default.")
+
+
+class Go(NamedTuple):
+    pose: Pose
+    frame: str  # the odometry's
+
+
+class Spin(NamedTuple):
+    angle: float
+
+
+class Reply(NamedTuple):
+    status: Literal["succeeded", "aborted", "cancelled", "rejected"]
+    code: int = 0  # Humble gives none
+    message: str = ""
+
+
+class Nav2Drive(Drive):
+    """`order` is what Nav2 should be doing now. Whenever it changes, the goal before it must be cancelled."""
+
+    def __init__(
+        self, senses: Senses, origin: Pose, frame: str, path: Sequence[Pose], now: float, nav2: Nav2Settings
+    ) -> None:
+        self.order: Go | Spin | None = None
+        super().__init__(senses, origin, frame, path, now)
+        self._nav2, self._ordered_at, self._reply = nav2, now, list[Reply]()
+        self._began: tuple[Odometer, Pose] | None = None
+        self._legs: list[Pose] = []  # those left, in the odometer's steady frame
+        self._from = self._end = Pose()
+
+    def stop(self, halt: Halt, message: str) -> None:
+        self.order = None
+        super().stop(halt, message)
+
+    def replied(self, order: Go | Spin, reply: Reply) -> None:
+        if order is self.order:
+            self._reply = [reply]
+
+    def step(self, now: float, hold: bool = False) -> Velocity:
+        seconds, self._stepped_at = now - self._stepped_at, now
+        if self.halt or hold:
+            return Velocity()
+        if fault := self._stale(now):
+            self.order, self._reply = None, []
+            self._wait(Hindrance(Halt.STALE_SENSOR, fault), seconds)
+        elif odometer := self._placed():
+            self._senses.commanded_at, self.waiting = now, ""
+            if self._reply:
+                self._judge(self._reply.pop(), odometer.pose)
+            elif self.order:
+                self._watch(odometer.pose, now)
+            if not self.halt and not self.order:
+                self._next(odometer, now)
+            self.distance_left = sum(distance(a, b) for a, b in pairwise([odometer.pose, *self._legs]))
+        return Velocity()
+
+    def _placed(self) -> Odometer | None:
+        senses, odometer = self._senses, self._senses.odometer
+        assert odometer
+        if self._began:
+            if odometer is not self._began[0]:
+                self.stop(Halt.NO_PROGRESS, "odometry jumped, and the robot may be further from its target")
+        elif senses.frame != self._frame:
+            self.stop(Halt.REFUSED, f"the motion is in the frame {self._frame!r}, and odometry in {senses.frame!r}")
+        elif origin := senses.locate(self._origin):
+            senses.stand()
+            self._began, self._end = (odometer, odometer.pose), compose(origin, self._path[-1])
+            legs = short_legs(self._path, self._nav2.nav2_leg, self._settings.position_tolerance)
+            self._legs = [compose(origin, leg) for leg in legs]
+            self._legs[-1:] = [self._end] if self._legs else []
+        else:
+            self.stop(Halt.REFUSED, "the robot is no longer where it observed")
+        return None if self.halt else odometer
+
+    def _next(self, odometer: Odometer, now: float) -> None:
+        self._from, self._ordered_at = odometer.pose, now
+        turn = wrap_angle(self._end.yaw - odometer.pose.yaw)
+        if self._legs:
+            self.order = Go(compose(odometer.raw, self._legs[0].relative_to(odometer.pose)), self._frame)
+        elif abs(turn) > self._settings.angle_tolerance:
+            self.order = Spin(turn)
+        else:
+            self.stop(Halt.ARRIVED, "")
+
+    def _watch(self, pose: Pose, now: float) -> None:
+        """Left alone, Nav2 would plan round the whole building, or recover for minutes."""
+        target, nav2 = self._legs[0] if self._legs else self._from, self._nav2
+        if distance(pose, target) > distance(self._from, target) + nav2.nav2_detour:
+            self.stop(Halt.OBSTACLE, f"Nav2 began a detour of more than {nav2.nav2_detour:g} m")
+        elif now - self._ordered_at > nav2.nav2_timeout:
+            self.stop(Halt.OBSTACLE, f"Nav2 did not get there in {nav2.nav2_timeout:g} s")
+
+    def _judge(self, reply: Reply, pose: Pose) -> None:
+        self.order = None
+        if reply.status == "rejected":
+            self.stop(Halt.NO_PROGRESS, "Nav2 rejected the goal. Is it active?")
+        elif reply.status == "cancelled":
+            self.stop(Halt.TAKEN_OVER, "someone else cancelled Nav2's goal")
+        elif reply.status == "aborted" and (reply.code in _BLOCKED or not reply.code):
+            self.stop(
+                Halt.OBSTACLE, f"Nav2 gave up: {_BLOCKED.get(reply.code) or reply.message or 'it names no cause'}"
+            )
+        elif reply.status == "aborted":
+            self.stop(Halt.NO_PROGRESS, f"Nav2 failed with the error code {reply.code}. {reply.message}".rstrip(". "))
+        elif self._legs:
+            self._check_leg(pose, self._legs.pop(0))
+        elif (missed := abs(wrap_angle(self._end.yaw - pose.yaw))) > _SPIN_ERROR:
+            self.stop(Halt.NO_PROGRESS, f"Nav2 ended a spin {missed:.2f} rad from its target")
+        else:
+            self.stop(Halt.ARRIVED, "")
+
+    def _check_leg(self, pose: Pose, target: Pose) -> None:
+        """Nav2 also succeeds where its planner moved the goal out of an obstacle, and where it never set off."""
+        assert self._began
+        start = self._began[1]
+        if (short := distance(pose, target)) > self._nav2.nav2_tolerance:
+            self.stop(Halt.OBSTACLE, f"Nav2 ended {short:.2f} m from the place")
+        elif not self._legs and distance(start, pose) < (length := distance(start, target)) / 4:
+            mend = "Lower its goal checker's xy_goal_tolerance"
+            self.stop(Halt.NO_PROGRESS, f"Nav2 took a motion of {length:.2f} m for done before it moved. {mend}")
+        elif not self._legs:
+            self.stop(Halt.ARRIVED, "")
+
+
+def short_legs(path: Sequence[Pose], longest: float, shortest: float) -> Iterator[Pose]:
+    """Poses along the path, each facing the way that leads to it."""
+    for a, b in pairwise([Pose(), *path]):
+        count = math.ceil(distance(a, b) / longest) if distance(a, b) > shortest else 0
+        for share in (number / count for number in range(1, count + 1)):
+            yield Pose(a.x + share * (b.x - a.x), a.y + share * (b.y - a.y), 0.0, math.atan2(b.y - a.y, b.x - a.x))

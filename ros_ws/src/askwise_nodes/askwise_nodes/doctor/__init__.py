@@ -1,0 +1,1 @@
+from askwise_nodes.doctor.node import main as main

@@ -1,0 +1,90 @@
+"""Whether the readings make sense with the frames, mounts and units that the nodes would use."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from askwise_nodes.doctor.findings import Finding
+from askwise_nodes.plumbing.conversions import pose_from_message
+from askwise_nodes.plumbing.images import depth_from_message
+from askwise_robot.control.settings import DriveSettings
+from askwise_robot.perception.readings import DepthReading, ScanReading
+from askwise_robot.perception.sensors import Camera
+
+_LEVEL = 0.04  # metres by which the floor may be off
+_TILT = math.radians(3)
+
+
+def odometry(odom: Any) -> Iterator[Finding]:
+    if not odom.header.frame_id or not odom.child_frame_id:
+        yield Finding("PROBLEM", "odom", "its frame_id or child_frame_id is empty. Its publisher must set both")
+    elif not all(map(math.isfinite, pose_from_message(odom.pose.pose))):
+        yield Finding("PROBLEM", "odom", "its pose is not finite")
+    else:
+        yield Finding("ok", "frames", f"the base is {odom.child_frame_id}, in {odom.header.frame_id}")
+
+
+def registration(colour: np.ndarray, image: Any, depth: Any, info: Any) -> Iterator[Finding]:
+    shape = depth.width / max(depth.height, 1)
+    if abs(shape - (info.roi.width or info.width) / max(info.roi.height or info.height, 1)) > 0.02:
+        sizes = f"it is for {info.width}x{info.height}, and the depth is {depth.width}x{depth.height}"
+        yield Finding("PROBLEM", "camera_info", f"{sizes}. Launch with the depth image's own camera_info")
+    if image.header.frame_id != depth.header.frame_id or abs(shape - colour.shape[1] / colour.shape[0]) > 0.02:
+        yield Finding("note", "depth", "its frame or shape is not the colour's. Launch with depth registered to it")
+
+
+def depth(image: Any, camera: Camera, settings: DriveSettings) -> Iterator[Finding]:
+    metres = depth_from_message(image)
+    reading = DepthReading(metres, camera, settings)
+    if reading.blind:
+        yield Finding("PROBLEM", "depth", reading.blind)
+    elif (floor := _floor(metres, camera)) is None:
+        text = "the camera sees no level floor. Face the robot to open floor, and check camera_mount"
+        yield Finding("PROBLEM", "floor", text)
+    elif abs(floor[1]) > _TILT:
+        pitch = f"Add {floor[1]:.2f} to the pitch of camera_mount"
+        yield Finding("PROBLEM", "floor", f"it seems to slope by {math.degrees(floor[1]):.0f} degrees. {pitch}")
+    elif abs(floor[0]) > _LEVEL:
+        yield Finding(
+            "PROBLEM",
+            "floor",
+            f"it is {abs(floor[0]):.2f} m {'higher' if floor[0] > 0 else 'lower'} than the mount puts it. If the mount "
+            f"and the depth's units are right, set base_height to {settings.base_height - floor[0]:.2f} for the "
+            "perceiver and the driver",
+        )
+    else:
+        yield Finding(
+            "ok", "floor", f"it lies {camera.mount[2, 3] - floor[0]:.2f} m below the camera, as the mount says"
+        )
+
+
+def _floor(metres: np.ndarray, camera: Camera) -> tuple[float, float] | None:
+    """The height under the camera, and the slope, of the surface in the image's lowest rows. None if it is no floor."""
+    height, width = metres.shape
+    rows, columns = np.mgrid[height * 4 // 5 : height, width * 2 // 5 : width * 3 // 5]
+    z = metres[rows, columns]
+    right, down = ((columns + 0.5) / width - camera.cx) / camera.fx, ((rows + 0.5) / height - camera.cy) / camera.fy
+    ahead, _, up = (camera.mount[:3, :3] @ np.stack([right * z, down * z, z])[:, np.isfinite(z) & (z > 0)]).astype(
+        float
+    )
+    if len(ahead) < z.size / 4 or np.std(ahead) <= 2 * np.std(up):
+        return None
+    slope, level = np.polyfit(ahead, up, 1)
+    flat = np.median(np.abs(up - level - slope * ahead)) < 0.02
+    return (float(level + camera.mount[2, 3]), math.atan(slope)) if flat else None
+
+
+def laser(scan: Any, mount: np.ndarray, settings: DriveSettings) -> Iterator[Finding]:
+    angles, limits = (scan.angle_min, scan.angle_increment), (scan.range_min, scan.range_max)
+    reading = ScanReading(np.array(scan.ranges, dtype=float), angles, limits, mount, settings)
+    if reading.blind:
+        yield Finding("PROBLEM", "scan", reading.blind)
+    elif inside := int((settings.body().gaps(reading.obstacles) <= 0).sum()):
+        mend = "Filter its own body out of the scan, and check scan_mount, robot_radius and footprint"
+        yield Finding("PROBLEM", "scan", f"{inside} returns lie within the robot. {mend}")
+    elif (np.hypot(*(reading.unseen - reading.eye[:2]).T) < 0.1).any():
+        yield Finding("PROBLEM", "scan", f"it {reading.why_unseen}")
+    else:
+        yield Finding("ok", "laser", f"it shows {len(reading.obstacles)} returns nearby, and none within the robot")

@@ -1,0 +1,136 @@
+"""Whether each topic is there, of the right type, often enough and on time."""
+
+import statistics
+import time
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy
+
+from askwise_nodes.doctor.findings import Finding
+from askwise_nodes.plumbing.clocks import ros_seconds
+from askwise_nodes.plumbing.feeds import Feed, stamp_of
+
+_ANOTHER_CLOCK = 1e5  # seconds between a stamp and the time, beyond which one of them is simulated
+_AHEAD = 0.2  # seconds
+
+
+class Watch:
+    """One topic, read as the nodes read it. `limit` names the time-out that it must keep, and gives its seconds."""
+
+    def __init__(self, node: Node, kind: Any, name: str, limit: tuple[str, float] | None, topic: str = "") -> None:
+        self._node, self._kind, self.name, self._limit = node, kind.__name__, name, limit
+        self._heard: list[tuple[float, float]] = []  # each message's stamp, and its age as it came
+        self.feed = Feed(node, kind, topic or name, time.monotonic, self._note)
+
+    @property
+    def count(self) -> int:
+        return len(self._heard)
+
+    def _note(self) -> None:
+        stamp = stamp_of(self.feed.read())
+        self._heard.append((stamp, ros_seconds(self._node) - stamp))
+
+    def finding(self) -> Finding:
+        if problem := self._timing() if self._heard else self._silence():
+            return Finding("PROBLEM", self.name, problem)
+        span = self._heard[-1][0] - self._heard[0][0]
+        rate = f" at {(self.count - 1) / span:.0f} Hz" if span > 0 else ""
+        return Finding("ok", self.name, f"{self.feed.topic} arrives{rate}")
+
+    def _silence(self) -> str:
+        topic, publishers = self.feed.topic, self._node.get_publishers_info_by_topic(self.feed.topic)
+        kinds = {one.topic_type.rpartition("/")[2] for one in publishers}
+        if self._kind not in kinds:
+            fault = (
+                f"{topic} carries {', '.join(sorted(kinds))}, not {self._kind}"
+                if kinds
+                else f"nobody publishes {topic}"
+            )
+            return f"{fault}. {self._alternatives()}"
+        if any(one.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL for one in publishers):
+            overrides = f"qos_overrides.{topic}.subscription"
+            return (
+                f"{topic} is latched, and was sent before we listened. Under /** in params_file, set "
+                f"{overrides}.durability to transient_local and {overrides}.reliability to reliable"
+            )
+        return f"{topic} has a publisher, and nothing arrives. Check that the sensor runs, and the network"
+
+    def _alternatives(self) -> str:
+        node, topic = self._node, self.feed.topic
+        if self._kind == "Image" and self.name == "image" and node.count_publishers(f"{topic}/compressed"):
+            return f"{topic}/compressed is there: set the perceiver's compressed to true"
+        others = [
+            name
+            for name, kinds in node.get_topic_names_and_types()
+            if any(kind.endswith(f"/{self._kind}") for kind in kinds) and name != topic and node.count_publishers(name)
+        ]
+        if self.name in ("image", "depth"):
+            others.sort(key=lambda name: ("depth" in name) != (self.name == "depth"))
+        if not others:
+            return f"No topic of {self._kind} is published. Start the sensor, and check ROS_DOMAIN_ID"
+        return "Launch with " + " or ".join(f"{self.name}:={name}" for name in others[:4])
+
+    def _timing(self) -> str:
+        if self._limit is None or not ros_seconds(self._node):
+            return ""
+        (parameter, limit), topic = self._limit, self.feed.topic
+        stamps, age = [stamp for stamp, _ in self._heard], statistics.median(age for _, age in self._heard)
+        gap = statistics.median([b - a for a, b in pairwise(stamps)] or [float("inf")])
+        if not stamps[-1]:
+            return f"the messages on {topic} have no stamp. Its publisher must set header.stamp"
+        if abs(age) > _ANOTHER_CLOCK:
+            return f"{topic} is stamped by another clock. Give its publisher and Askwise the same use_sim_time"
+        if age < -_AHEAD:
+            return f"the stamps on {topic} are {-age:.2f} s ahead. Synchronise the machines' clocks, as with chrony"
+        if age > limit:
+            return f"{topic} comes {age:.2f} s after its stamp. Synchronise the machines' clocks, or raise {parameter}"
+        if gap + age > limit:
+            rate = f"every {gap:.2f} s" if self.count > 1 else "only once"
+            return f"{topic} comes {rate}, and {parameter} is {limit:g} s. Publish it faster, or raise {parameter}"
+        return ""
+
+
+def clock(node: Node) -> Iterator[Finding]:
+    simulated, published = node.get_parameter("use_sim_time").value, node.count_publishers("/clock")
+    if simulated and not ros_seconds(node):
+        yield Finding("PROBLEM", "clock", "nothing arrives on /clock. Start the simulator, or set use_sim_time:=false")
+    elif published and not simulated:
+        yield Finding("note", "clock", "/clock is published. In simulation, launch with use_sim_time:=true")
+
+
+def commands(node: Node, stamped: bool) -> Iterator[Finding]:
+    topic, (ours, other) = node.resolve_topic_name("cmd_vel"), ("TwistStamped", "Twist")[:: 1 if stamped else -1]
+    kinds = {one.topic_type.rpartition("/")[2] for one in node.get_subscriptions_info_by_topic(topic)}
+    if ours in kinds:
+        yield Finding("ok", "cmd_vel", f"{topic} has a subscriber of {ours}")
+    elif other in kinds:
+        yield Finding(
+            "PROBLEM", "cmd_vel", f"{topic} is read as {other}. Launch with stamped:={str(not stamped).lower()}"
+        )
+    else:
+        heard = [
+            f"cmd_vel:={name}"
+            for name, found in node.get_topic_names_and_types()
+            if any("/Twist" in kind for kind in found) and node.count_subscribers(name) and "teleop" not in name
+        ]
+        mend = f"Launch with {' or '.join(heard[:4])}" if heard else "Start the base"
+        yield Finding("PROBLEM", "cmd_vel", f"nobody listens to {topic}. {mend}")
+    if rivals := {one.node_name for one in node.get_publishers_info_by_topic(topic)} - {"driver"}:
+        yield Finding("note", "cmd_vel", f"{min(rivals)} also publishes it. Join the two with twist_mux")
+
+
+def nav2(node: Node, actions: tuple[str, ...]) -> Iterator[Finding]:
+    for name in map(node.resolve_topic_name, actions):
+        if node.count_publishers(f"{name}/_action/status"):
+            yield Finding("ok", "Nav2", f"{name} is served")
+        else:
+            yield Finding("PROBLEM", "Nav2", f"nobody serves {name}. Start Nav2, or launch with its namespace")
+
+
+def emergency_stop(node: Node) -> Iterator[Finding]:
+    topic = node.resolve_topic_name("estop")
+    if (count := node.count_publishers(topic)) != 1:
+        yield Finding("note", "estop", f"{topic} has {count} publishers. Give it one, or launch with estop:=TOPIC")
