@@ -6,14 +6,17 @@ from pathlib import Path
 
 from askwise.errors import InputError, import_extra, warn
 from askwise.io.files import PathLike, open_bytes, read_whole
+from askwise.io.json_syntax import parse_json
 from askwise.journal.bag_files import DamageError, read_messages
 from askwise.journal.entries import (
+    FORMAT,
     Ended,
     Entry,
     from_episode_event,
     from_intervention,
     from_prediction_set,
     from_verdict,
+    parse_entry,
 )
 
 _SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
@@ -35,6 +38,7 @@ DEFINITIONS = {
     _VERDICTS: "std_msgs/Header header; string run_id; bool arrived; string responder; bool taken_over",
 }
 _TOPICS = {_SETS: "prediction_set", _EVENTS: "episode_events", _INTERVENTIONS: "interventions", _VERDICTS: "verdicts"}
+_TEXT = "std_msgs/msg/String"  # run_conditions carries a journal entry, and others of this type are passed over
 _ONE_ENTRY = {_SETS: from_prediction_set, _INTERVENTIONS: from_intervention, _VERDICTS: from_verdict}
 
 
@@ -62,7 +66,10 @@ def read_bag(path: PathLike) -> Iterator[Entry]:
     listed, found = _listed_counts(root) if root.is_dir() else {}, Counter[str]()
     for part in _files(root) if root.is_dir() else [root]:
         try:
-            for kind, raw in read_messages(part, _TOPICS):
+            for kind, raw in read_messages(part, [*_TOPICS, _TEXT]):
+                if kind == _TEXT:
+                    yield from _conditions(raw, part)
+                    continue
                 try:
                     message = store.deserialize_cdr(raw, kind)
                 except Exception:  # the CDR decoder raises many kinds
@@ -92,6 +99,11 @@ def read_bag(path: PathLike) -> Iterator[Entry]:
                 "Check that every part was copied.",
                 "bag_counts",
             )
+
+
+def _conditions(raw: bytes, part: Path) -> list[Entry]:
+    text = bytes(raw)[8:].rstrip(b"\0").decode(errors="replace")  # after CDR's header and the length
+    return [parse_entry(parse_json(text, part), "run_conditions")] if text.startswith(f'{{"format":"{FORMAT}"') else []
 
 
 def _listed_counts(bag: Path) -> dict[str, int]:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, RootModel
 
+from askwise.conditions import Conditions
 from askwise.errors import InputError
 from askwise.io.files import Unbounded, check_format, validate
 from askwise.io.limits import MAX_ACTIONS
@@ -40,6 +41,21 @@ class Started(_Entry):
     threshold: Unbounded = math.inf
     guarantee: str = ""
     audit: bool = False
+
+
+class Conditioned(_Entry):
+    """What else a run's guarantee depends on. The latest of a run stands."""
+
+    kind: Literal["conditions"] = "conditions"
+    conditions: Conditions
+
+
+class Alarmed(_Entry):
+    """The drift monitor's alarm, raised after this run. `at` is on the wall clock."""
+
+    kind: Literal["alarmed"] = "alarmed"
+    reference: str  # a digest of the calibration's sample
+    statistic: Literal["doubt", "score"]
 
 
 class Sight(_Part):
@@ -156,7 +172,20 @@ class Steered(_Entry):
     next_always: bool
 
 
-Entry = Started | Seen | Decided | Answered | Executed | Ended | Intervened | Judged | Labelled | Steered
+Entry = (
+    Started
+    | Conditioned
+    | Alarmed
+    | Seen
+    | Decided
+    | Answered
+    | Executed
+    | Ended
+    | Intervened
+    | Judged
+    | Labelled
+    | Steered
+)
 
 
 class _Line(RootModel[Annotated[Entry, Field(discriminator="kind")]]):

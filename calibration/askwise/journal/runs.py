@@ -1,11 +1,23 @@
 """Journal entries put together into runs. They may come in any order, and more than once."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from askwise.conditions import Conditions
-from askwise.journal.entries import Decided, Ended, Entry, Executed, Intervened, Judged, Labelled, Seen, Started
+from askwise.journal.entries import (
+    Conditioned,
+    Decided,
+    Ended,
+    Entry,
+    Executed,
+    Intervened,
+    Judged,
+    Labelled,
+    Seen,
+    Started,
+)
 
 
 class FieldStep(NamedTuple):
@@ -31,6 +43,8 @@ class FieldStep(NamedTuple):
 class FieldRun:
     started: Started | None = None
     ended: Ended | None = None
+    conditioned: Conditioned | None = None
+    _restated_at: float = -math.inf
     decided: dict[str, Decided] = field(default_factory=dict)  # these four by observation
     executed: dict[str, Executed] = field(default_factory=dict)
     labels: dict[str, Labelled] = field(default_factory=dict)
@@ -40,8 +54,9 @@ class FieldRun:
 
     def add(self, entry: Entry) -> None:
         if isinstance(entry, Started):
-            if self.started is None or entry.at < self.started.at:
-                self.started = entry
+            self._start(entry)
+        elif isinstance(entry, Conditioned):
+            self.conditioned = max(entry, self.conditioned or entry, key=lambda one: one.at)
         elif isinstance(entry, Ended):
             self.ended = entry
         elif isinstance(entry, Decided):
@@ -56,6 +71,15 @@ class FieldRun:
             self.verdict = entry
         elif isinstance(entry, Labelled) and entry.at >= self.labels.get(entry.observation_id, entry).at:
             self.labels[entry.observation_id] = entry
+
+    def _start(self, entry: Started) -> None:
+        """Every event repeats the start. Of the model's name and the guarantee, which can change, the last counts."""
+        first = self.started if self.started and self.started.at <= entry.at else entry
+        last = self.started if self.started and self._restated_at > entry.at else entry
+        self._restated_at, policy = max(self._restated_at, entry.at), last.policy or first.policy
+        if (first.policy, first.guarantee) != (policy, last.guarantee):
+            first = first.model_copy(update={"policy": policy, "guarantee": last.guarantee})
+        self.started = first
 
     @property
     def info(self) -> Started:
@@ -98,11 +122,12 @@ class FieldRun:
     def conditions(self) -> Conditions:
         """A person who is asked at every step is the teacher."""
         info, rule = self.info, self.info.ask_rule or {}
-        shared = Conditions(
+        shared = self.conditioned.conditions if self.conditioned else Conditions()
+        shared |= Conditions(
             max_steps=info.max_steps or None, action_space=info.action_space or None, policy=info.policy or None
         )
         if info.ask_always or rule.get("tau") == 0 or rule.get("doubt") == 0:
-            return shared.model_copy(update={"driver": "teacher"})
+            return shared.model_copy(update={"driver": "teacher", "teacher": "person", "steered": None})
         return shared.model_copy(update={"driver": "assisted", "tau": rule.get("tau"), "ask_rule": info.ask_rule})
 
 

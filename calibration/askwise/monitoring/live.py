@@ -2,12 +2,16 @@
 
 import math
 from collections import OrderedDict
+from collections.abc import Callable
 
 from askwise.conformal.calibration import Calibration
 from askwise.conformal.scores import episode_doubts
-from askwise.errors import InputError
-from askwise.journal.entries import Entry, Started
+from askwise.errors import InputError, warn
+from askwise.io.files import PathLike
+from askwise.journal.entries import Decided, Ended, Entry, Executed, Intervened, Labelled, Started
 from askwise.journal.runs import FieldRun, settled_audits
+from askwise.journal.storage import JournalTail
+from askwise.monitoring.alarms import record_alarm, recorded_alarm
 from askwise.monitoring.drift import DriftMonitor
 from askwise.rollouts.data import Rollouts
 from askwise.rollouts.from_journal import run_record
@@ -17,9 +21,19 @@ _OPEN_RUNS = 256  # more than the latched events can span; runs that never end a
 
 
 class LiveMonitor:
-    """Counts each episode once it is whole, and starts afresh when the navigator takes another calibration."""
+    """Counts each episode once it is whole, and starts afresh when the navigator takes another calibration.
 
-    def __init__(self, calibration: Calibration, false_alarm: float = 0.01, seed: int = 0) -> None:
+    With a `journal`, it first counts the episodes there that ran with the calibration, and it keeps its alarm there.
+    """
+
+    def __init__(
+        self,
+        calibration: Calibration,
+        false_alarm: float = 0.01,
+        seed: int = 0,
+        journal: PathLike | None = None,
+        complain: Callable[[str], object] = lambda fault: warn(fault, "unreadable_line"),
+    ) -> None:
         self.monitor = DriftMonitor(calibration, false_alarm, seed)
         self.warning = ""
         self._seed = seed
@@ -27,18 +41,67 @@ class LiveMonitor:
         self._audits: dict[str, FieldRun] = {}  # ended, and not yet scored
         self._path: str | None = None  # of the navigator's calibration
         self._load_fault = ""
+        self._journal, self._complain = journal, complain
+        self._alarm_kept = False
+        self._catch_up()
+
+    def _catch_up(self) -> None:
+        if self._journal is None:
+            return
+        calibration, labels = self.monitor.calibration, []
+        past = LiveMonitor(calibration, self.monitor.false_alarm, self._seed)
+        past.monitor.alarm = kept = recorded_alarm(self._journal, calibration, self._complain)
+        for entry in JournalTail(self._journal, self._complain).news():
+            if isinstance(entry, Labelled):  # their files come first
+                labels.append(entry)
+            elif isinstance(entry, Started) and not math.isclose(entry.threshold, calibration.threshold):
+                past._remember(entry.run_id, None)
+            elif isinstance(entry, Started | Decided | Executed | Intervened | Ended):
+                try:
+                    past._add(entry, follow=False)
+                except InputError as error:
+                    self._complain(f"not counted: {error}")
+        for label in labels:
+            past.add_label(label)
+        self.monitor, self._audits, self._alarm_kept = past.monitor, past._audits, kept is not None
+        for run_id, run in past._runs.items():  # latched topics will repeat the latest of these
+            if run is None:
+                self._remember(run_id, run)
+        self._keep_alarm(next(reversed(past._runs), ""))
+
+    def _remember(self, run_id: str, run: FieldRun | None) -> None:
+        self._runs[run_id] = run
+        if len(self._runs) > _OPEN_RUNS:
+            self._runs.popitem(last=False)
+
+    def _keep_alarm(self, run_id: str) -> None:
+        if self._journal is None or self.monitor.alarm is None or self._alarm_kept:
+            return
+        try:
+            fault = record_alarm(self._journal, self.monitor.calibration, self.monitor.alarm, run_id)
+        except InputError as error:
+            fault = str(error)
+        self._alarm_kept = not fault
+        if fault:
+            self._complain(f"the alarm is not in the journal: {fault}")
 
     def add(self, entry: Entry) -> bool:
         """Returns whether there is news."""
+        news = self._add(entry, follow=True)
+        if news:
+            self._keep_alarm(entry.run_id)
+        return news
+
+    def _add(self, entry: Entry, follow: bool) -> bool:
         if entry.run_id in self._audits:
             self._audits[entry.run_id].add(entry)
             return self._score_audits()
-        run = self._runs.setdefault(entry.run_id, FieldRun())
-        if len(self._runs) > _OPEN_RUNS:
-            self._runs.popitem(last=False)
+        self._remember(entry.run_id, run := self._runs.get(entry.run_id, FieldRun()))
         if run is None:
             return False
-        changed = isinstance(entry, Started) and run.started is None and self._follow(entry)
+        changed = follow and isinstance(entry, Started) and run.started is None and self._follow(entry)
+        if changed and self._runs.get(entry.run_id) is None:  # the journal held all of it
+            return True
         run.add(entry)
         if changed and run.info.ask_always:  # still driven by the old calibration's alarm
             self._runs[entry.run_id] = None
@@ -49,7 +112,7 @@ class LiveMonitor:
         return changed
 
     def add_label(self, entry: Entry) -> bool:
-        """From the journal, which also holds runs from before this monitor's start. Those are passed over."""
+        """From the journal, which also holds runs that are not this monitor's. Those are passed over."""
         return (entry.run_id in self._audits or entry.run_id in self._runs) and self.add(entry)
 
     def _follow(self, info: Started) -> bool:
@@ -72,12 +135,13 @@ class LiveMonitor:
         self._runs = OrderedDict(
             (key, run if key == info.run_id or (run and not run.started) else None) for key, run in self._runs.items()
         )
+        self._catch_up()
         return True
 
     def _count(self, run: FieldRun) -> None:
         if not run.decided:
             return
-        rollouts = _one(run)
+        rollouts = self._one(run)
         self.warning = self._load_fault or self.monitor.mismatch(run.conditions)
         self.monitor.add("doubt", float(episode_doubts(rollouts)[0]), rollouts.names[0])
         if run.info.audit:
@@ -88,10 +152,10 @@ class LiveMonitor:
         settled = settled_audits(self._audits.values())
         for run in settled:
             del self._audits[run.info.run_id]
-            rollouts = _one(run)
+            rollouts = self._one(run)
             self.monitor.add("score", float(self.monitor.scores(rollouts)[0]), rollouts.names[0])
         return bool(settled)
 
-
-def _one(run: FieldRun) -> Rollouts:
-    return from_records([(f"run {run.info.run_id}", run_record(run, run.conditions))], "the monitor")
+    def _one(self, run: FieldRun) -> Rollouts:
+        records = [(f"run {run.info.run_id}", run_record(run, run.conditions))]
+        return from_records(records, "the monitor", self.monitor.calibration.guarantee.conditions.mask_value)

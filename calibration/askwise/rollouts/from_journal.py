@@ -45,12 +45,15 @@ def read_runs(path: PathLike) -> list[FieldRun]:
 def run_record(run: FieldRun, conditions: Conditions, uncovered: bool = False) -> dict[str, Any]:
     """A line of rollouts. An `uncovered` one scores infinity."""
     steps = [_step_record(step.decided.logits, step.teacher) for step in run.steps]
+    for record, step in zip(steps, run.steps, strict=True):
+        record["action"] = step.executed and step.executed.executed
     if uncovered:
         steps[-1:] = [_step_record(run.steps[-1].decided.logits if steps else [0.0], [])]
     info = run.info
     # The goal's name for an episode can repeat, and then it is the same route again.
     names = {"episode": info.episode or info.run_id, "scene": info.scene, "route": info.route or info.episode}
-    return {**names, "conditions": conditions.model_dump(), "steps": steps}
+    ending = {"outcome": run.ended and run.ended.outcome, "arrived": run.verdict and run.verdict.arrived}
+    return {**names, "conditions": conditions.model_dump(), "steps": steps, **ending}
 
 
 def _step_record(logits: list[float | None], teacher: list[int] | None) -> dict[str, Any]:

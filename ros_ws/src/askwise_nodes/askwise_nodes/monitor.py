@@ -19,7 +19,10 @@ from askwise_nodes.plumbing.spinning import run_node
 
 class MonitorParameters(Parameters):
     calibration: str = Field("", description="The calibration file; later ones follow the navigator. Required.")
-    journal: str = Field("", description="The recorder's folder, for the labels of audits; empty to use none.")
+    journal: str = Field(
+        "",
+        description="The recorder's folder, for audits' labels and to keep an alarm across restarts; empty for none.",
+    )
     false_alarm: float = Field(0.01, gt=0, lt=1, description="The probability of ever raising a false alarm.")
     ask_always_on_alarm: bool = Field(False, description="Make the navigator ask at every step after an alarm.")
     seed: int = Field(0, ge=0, description="Seeds the breaking of ties.")
@@ -31,7 +34,13 @@ class Monitor(Node):
         self._settings = settings = declare(self, MonitorParameters)
         if not settings.calibration:
             raise InputError("the parameter 'calibration' must name the navigator's calibration file.")
-        self._live = LiveMonitor(Calibration.load(settings.calibration), settings.false_alarm, settings.seed)
+        self._live = LiveMonitor(
+            Calibration.load(settings.calibration),
+            settings.false_alarm,
+            settings.seed,
+            settings.journal or None,
+            self.get_logger().warning,
+        )
         self._said = ""
         self._status = self.create_publisher(DriftStatus, "drift_status", qos.STATE)
         self.create_subscription(

@@ -9,8 +9,10 @@ from askwise_msgs import msg
 from pydantic import Field
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
+from std_msgs.msg import String
 
 from askwise.errors import InputError
+from askwise.io.json_syntax import parse_json
 from askwise.journal.entries import (
     Answered,
     Seen,
@@ -20,6 +22,7 @@ from askwise.journal.entries import (
     from_intervention,
     from_prediction_set,
     from_verdict,
+    parse_entry,
     seconds,
 )
 from askwise.journal.pictures import PictureStore
@@ -51,12 +54,14 @@ class Recorder(Node):
         self._tail, self._audits = JournalTail(settings.journal, self.get_logger().warning), Audits()
         self._pictures = PictureStore(settings.journal, int(settings.picture_quota_mb * 1e6), self._labelled_runs)
         self._audited: OrderedDict[str, bool] = OrderedDict()  # by run
+        self._stated: OrderedDict[str, tuple[str, str]] = OrderedDict()
         self._observations: OrderedDict[str, msg.Observation] = OrderedDict()  # these three by observation
         self._own_candidates: OrderedDict[str, Any] = OrderedDict()
         self._awaiting_sight: OrderedDict[str, msg.PredictionSet] = OrderedDict()
         self._steps, self._reported = 0, ""
         for kind, topic, handle, profile in (
             (msg.EpisodeEvent, "episode_events", self._on_event, qos.RECORD),
+            (String, "run_conditions", self._on_conditions, qos.RECORD),
             (msg.PredictionSet, "prediction_set", self._on_set, qos.RECORD),
             (msg.HelpRequest, "help_request", self._on_request, qos.RECORD),
             (msg.Intervention, "interventions", lambda one: self._writer.append(from_intervention(one)), qos.RECORD),
@@ -85,10 +90,15 @@ class Recorder(Node):
     def _on_event(self, event: msg.EpisodeEvent) -> None:
         for entry in from_episode_event(event):
             if isinstance(entry, Started):
-                if entry.run_id in self._audited and event.kind != msg.EpisodeEvent.STARTED:
+                stated = entry.policy, entry.guarantee  # an external policy's name or an alarm can change these
+                if self._stated.get(entry.run_id) == stated and event.kind != msg.EpisodeEvent.STARTED:
                     continue
+                _remember(self._stated, entry.run_id, stated, _RUNS_REMEMBERED)
                 _remember(self._audited, entry.run_id, entry.audit, _RUNS_REMEMBERED)
             self._writer.append(entry)
+
+    def _on_conditions(self, message: String) -> None:
+        self._writer.append(parse_entry(parse_json(message.data, "run_conditions"), "run_conditions"))
 
     def _on_set(self, decided: msg.PredictionSet) -> None:
         self._writer.append(from_prediction_set(decided))

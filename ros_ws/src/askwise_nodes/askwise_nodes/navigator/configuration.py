@@ -1,5 +1,6 @@
 """The navigator's parameters, and the policy and calibration that they name."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from pydantic import Field
 
 from askwise import Conditions, Gate, InputError, Steering
 from askwise.conformal.calibration import Calibration
+from askwise.conformal.guarantee import Guarantee
 from askwise.distribution import as_row, from_logits
 from askwise.errors import warn
 from askwise.monitoring.steering.ladder import cold_gate
@@ -36,7 +38,14 @@ class NavigatorParameters(Parameters):
         "With no calibration, it starts by asking at every step.",
     )
     verdict_share: float = Field(1.0, ge=0.001, le=1, description="Share of steered trips drawn to need a verdict.")
-    journal: str = Field("", description="The folder in which steering keeps its state; empty forgets it at a restart.")
+    journal: str = Field("", description="The folder that keeps steering and drift alarms; empty forgets them.")
+    world: str = Field(
+        "", description="The kind of world, such as gazebo, for the guarantee; empty asks the simulator."
+    )
+    scenes: str = Field("", description="The kind of building, for the guarantee; empty asks the simulator.")
+    mask_value: float = Field(
+        1.0, description="A logit of 0 or less that stands for a masked action; a positive one takes the calibration's."
+    )
     allow_other_policy: bool = Field(False, description="Run with a calibration made for another model.")
     max_steps: int = Field(0, ge=0, le=1e6, description="Step limit; 0 takes the calibration's, or else 15.")
     audit_share: float = Field(0.0, ge=0, le=1, description="Share of episodes picked at random for labelling.")
@@ -66,7 +75,7 @@ class Configuration:
     steering: Steering | None = None
 
     def __post_init__(self) -> None:
-        self.guarantee(self.max_steps)  # refuses another model's calibration
+        self.guarantee(self.conditions(self.max_steps))  # refuses another model's calibration
 
     @classmethod
     def load(cls, settings: NavigatorParameters, robot: str = "") -> "Configuration":
@@ -121,18 +130,17 @@ class Configuration:
     def conditions(self, max_steps: int, fingerprint: str = "") -> Conditions:
         """Those of an episode. `fingerprint` is the model's name, where only its scores give one."""
         model = policy_conditions(self.policy) if self.policy else Conditions()
-        # Ideal motion is never blocked, so such a calibration is the same with asks when stuck as without.
-        stuck = self.settings.stuck_asks > 0 if self.gate.calibration.guarantee.conditions.motion == "robot" else None
+        stuck = self.settings.stuck_asks > 0
         asking = Conditions(answers="step", stuck_asks=stuck, pacing_asks=0, steered=self.steering is not None)
         named = self.gate.conditions(max_steps, self.action_space or None, fingerprint or self.fingerprint or None)
         return model | asking | named
 
-    def guarantee(self, max_steps: int, fingerprint: str = "") -> str:
-        live = self.conditions(max_steps, fingerprint)
-        left = (self.steering or self.gate).guarantee(live, self.settings.allow_other_policy)
+    def guarantee(self, live: Conditions, scenes: Sequence[str] = (), alarm: str = "") -> Guarantee:
+        allowed = self.settings.allow_other_policy
+        left = (self.steering or self.gate).guarantee(live, allowed, scenes=scenes, alarm=alarm)
         if live.policy is None and left.kind != "none" and self.settings.calibration:
-            return f"{left.statement} This assumes that the unnamed policy is the one that was calibrated."
-        return left.statement
+            return left.saying(after="This assumes that the unnamed policy is the one that was calibrated.")
+        return left
 
 
 def _read_calibration(settings: NavigatorParameters) -> Calibration:
@@ -149,7 +157,8 @@ def _read_calibration(settings: NavigatorParameters) -> Calibration:
 
 
 def _gate(settings: NavigatorParameters, calibration: Calibration) -> Gate:
-    return Gate(calibration, None if settings.tau < 0 else settings.tau)
+    mask_value = None if settings.mask_value > 0 else settings.mask_value
+    return Gate(calibration, None if settings.tau < 0 else settings.tau, mask_value=mask_value)
 
 
 def _warm_policy(settings: NavigatorParameters) -> Policy:

@@ -72,7 +72,6 @@ class EpisodeRun:
             ask_rule=gate.driving_rule().model_dump_json(),
             alpha=gate.calibration.alpha,
             threshold=gate.calibration.threshold,
-            guarantee=configuration.guarantee(max_steps),
             audit=audit,
         )
         self.navigation = Navigation(
@@ -88,7 +87,7 @@ class EpisodeRun:
         self._request: msg.ObservationRequest | None = None
         self.seen: Any = None  # the answer to `_request`, once it has come
         self._requested_at = self.seen_at = self.policy_seconds = 0.0
-        self._outdated = self._drifted = False
+        self._outdated = False
         self.response: msg.HelpResponse | None = None
         self._watchdog: tuple[Callable[[], bool], Outcome, str] | None = None
 
@@ -123,12 +122,9 @@ class EpisodeRun:
         return _REPEAT_FOR_POLICY if self._settings.external_policy and unscored else math.inf
 
     def on_drift(self, status: msg.DriftStatus) -> None:
-        """Neither the asking nor the loss of the guarantee is undone within an episode."""
+        """The asking is not undone within an episode."""
         if status.ask_always:
             self.navigation.always_ask = self.info.ask_always = True
-        if (status.alarm or status.ask_always) and not self._configuration.steering:
-            self._drifted = True
-            self.info.guarantee = "No guarantee: the drift monitor finds these episodes unlike the calibration's."
 
     def on_observation(self, message: msg.Observation) -> None:
         if self._request is None or self.seen is not None or message.request.id != self._request.id:
@@ -271,9 +267,8 @@ class EpisodeRun:
             return
         if self.info.policy:
             raise InputError(f"the scores come from the model {fingerprint!r}, not {self.info.policy!r}.")
-        guarantee, self.info.policy = self._configuration.guarantee(self.info.max_steps, fingerprint), fingerprint
-        if not self._drifted:
-            self.info.guarantee = guarantee
+        self._configuration.guarantee(self._configuration.conditions(self.info.max_steps, fingerprint))  # may refuse it
+        self.info.policy = fingerprint
 
     def _ask(self, step: Step) -> None:
         header = self._wiring.header(self.seen.header.frame_id)

@@ -16,6 +16,7 @@ from askwise import InputError
 from askwise_nodes.navigator.configuration import POLICY_PARAMETERS, Configuration, NavigatorParameters
 from askwise_nodes.navigator.episode_run import EpisodeRun, Wiring
 from askwise_nodes.navigator.events import Events
+from askwise_nodes.navigator.guarantee_link import GuaranteeLink
 from askwise_nodes.navigator.help_desk import HelpDesk
 from askwise_nodes.navigator.markers import Markers
 from askwise_nodes.navigator.policy_link import ExternalPolicy, LocalPolicy, PolicyLink
@@ -56,7 +57,7 @@ class Navigator(LifecycleNode):
             motions=MotionLink(self),
         )
         self._events, self._tally, self._markers = Events(self), Tally(), Markers(self)
-        self._steering = SteeringLink(self)
+        self._steering, self._guarantee = SteeringLink(self), GuaranteeLink(self)
         self._verdicts = Verdicts(self, self._steering)
         self._heartbeat = self.create_publisher(msg.Heartbeat, "heartbeat", qos.HEARTBEAT)
         self.create_subscription(msg.Observation, "observation", self._on_observation, qos.EXCHANGE)
@@ -89,7 +90,8 @@ class Navigator(LifecycleNode):
         self._policy = LocalPolicy(self, configuration.policy) if configuration.policy else ExternalPolicy(self)
         self._configuration, self._trouble = configuration, ""
         self._steering.follow(configuration.steering)
-        self.get_logger().info(f"ready on {configuration.provider}. {configuration.guarantee(configuration.max_steps)}")
+        self._guarantee.follow(configuration)
+        self.get_logger().info(f"ready on {configuration.provider}. {self._guarantee.statement}")
         return _DONE
 
     def on_activate(self, _: Any) -> TransitionCallbackReturn:
@@ -105,6 +107,7 @@ class Navigator(LifecycleNode):
             self._policy.close()
         self._configuration = self._policy = None
         self._steering.follow(None)
+        self._guarantee.follow(None)
         return _DONE
 
     def on_shutdown(self, state: Any) -> TransitionCallbackReturn:
@@ -136,7 +139,8 @@ class Navigator(LifecycleNode):
                 raise InputError(f"'{min(fixed)}' is read when configuring. Deactivate and clean up first.")
             self._configuration = self._configuration.changed(settings, "calibration" in changed, self.get_namespace())
             self._steering.follow(self._configuration.steering)
-            self.get_logger().info(f"changed. {self._configuration.guarantee(self._configuration.max_steps)}")
+            self._guarantee.follow(self._configuration)
+            self.get_logger().info(f"changed. {self._guarantee.statement}")
         if "audit_seed" in changed:
             self._audits = _lottery(settings.audit_seed)
         self._settings = settings
@@ -173,7 +177,7 @@ class Navigator(LifecycleNode):
             return Navigate.Result(outcome=msg.Outcome(code=msg.Outcome.CANCELLED, message="the navigator is inactive"))
         audit = self._audits.random() < self._settings.audit_share
         run = self._run = EpisodeRun(self._wiring, self._configuration, self._policy, handle, audit)
-        subscribers = (self._steering, self._verdicts, self._events, self._tally, self._markers)
+        subscribers = (self._steering, self._guarantee, self._verdicts, self._events, self._tally, self._markers)
         run.navigation.subscribers += [partial(one, run) for one in subscribers]
         run.on_drift(self._drift)
         run.begin()
@@ -194,6 +198,7 @@ class Navigator(LifecycleNode):
         beat.run_id = run.info.run_id if run and not run.finished.done() else ""
         self._heartbeat.publish(beat)
         self._markers.refresh()
+        self._guarantee.refresh()
 
     def _on_observation(self, message: msg.Observation) -> None:
         if self._run:
@@ -209,6 +214,7 @@ class Navigator(LifecycleNode):
 
     def _on_drift(self, status: msg.DriftStatus) -> None:
         self._drift = status
+        self._guarantee.on_drift(status)
         if self._run:
             self._run.on_drift(status)
 

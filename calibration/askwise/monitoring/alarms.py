@@ -1,0 +1,40 @@
+"""A drift alarm in the journal, so that no restart forgets it."""
+
+import hashlib
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from askwise.conformal.calibration import Calibration
+from askwise.errors import warn
+from askwise.io.files import PathLike
+from askwise.journal.entries import Alarmed
+from askwise.journal.storage import JournalTail, JournalWriter
+from askwise.monitoring.drift import Statistic
+
+_WRITER = "alarms"
+
+
+def reference_digest(calibration: Calibration) -> str:
+    """Names the episodes that drift is measured against, whatever the file is called and however it asks."""
+    return hashlib.sha256(np.array([calibration.sample.doubts, calibration.sample.scores]).tobytes()).hexdigest()[:16]
+
+
+def record_alarm(journal: PathLike, calibration: Calibration, statistic: Statistic, run_id: str) -> str:
+    """Returns why it could not be written, if it could not."""
+    writer = JournalWriter(journal, _WRITER)
+    writer.append(Alarmed(run_id=run_id, at=time.time(), reference=reference_digest(calibration), statistic=statistic))
+    writer.close()
+    return writer.fault
+
+
+def recorded_alarm(
+    journal: PathLike,
+    calibration: Calibration,
+    complain: Callable[[str], object] = lambda fault: warn(fault, "unreadable_line"),
+) -> Statistic | None:
+    """The statistic that has raised an alarm against this calibration, if one has."""
+    alarms = [entry for entry in JournalTail(journal, complain, _WRITER).news() if isinstance(entry, Alarmed)]
+    digest = reference_digest(calibration) if alarms else ""
+    return next((alarm.statistic for alarm in alarms if alarm.reference == digest), None)
