@@ -1,6 +1,7 @@
 """python -m benchmarks.concepts.navigation TRAIN TEST: how well each score tells a wrong top action.
 
-Both tables come from `askwise concepts steps`, with different splits.
+Both tables come from `askwise concepts steps`, in different buildings. With --concepts, a model of those is fitted to
+the first table and judged in place of the shipped one.
 """
 
 import argparse
@@ -38,8 +39,14 @@ def _lead(test: ConceptData, scores: np.ndarray, others: np.ndarray) -> list[flo
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", type=Path, nargs=2)
-    paths, shipped = parser.parse_args().tables, ConceptModel.load(DEMO_CONCEPTS)
+    parser.add_argument("--concepts")
+    parser.add_argument("--seeds", type=int, default=3)
+    arguments = parser.parse_args()
+    paths, shipped = arguments.tables, ConceptModel.load(DEMO_CONCEPTS)
     torch.set_num_threads(1)
+    if arguments.concepts:
+        own = read_concept_data(paths[0], arguments.concepts.split(","), "wrong", ["doubt", "cue_*"], group="scene")
+        shipped = fit_concepts(own, 2, steps=_STEPS)
     names, inputs = shipped.concept_names, shipped.description.inputs
     train, test = (read_concept_data(path, names, "wrong", inputs, group="scene") for path in paths)
     assert not set(np.asarray(train.groups)) & set(np.asarray(test.groups)), "the tables share houses"
@@ -47,7 +54,7 @@ def main() -> None:
     doubt = test.inputs[:, inputs.index("doubt")]
     scores = {"shipped": [found.scores], "confidence": [doubt]}
     labelled = replace(train, concepts=train.concepts[:, train.binary], concept_names=names[: train.binary.sum()])
-    for seed in range(3):
+    for seed in range(arguments.seeds):
         torch.manual_seed(seed)
         scores.setdefault("mlp", []).append(black_box(train, test.inputs, None, _STEPS * 5 // 4)[:, 1])
         for name, data, experts in (("mixture", train, 2), ("single", train, 1), ("without_doubt", labelled, 2)):
@@ -60,7 +67,9 @@ def main() -> None:
     result = {
         "steps": {"train": len(train), "test": len(test), "asked": int(asked.sum()), "wrong": test.target.mean()},
         "auroc": {name: [auroc(values) for values in runs] for name, runs in scores.items()},
-        "auroc_at_requests": {name: [auroc(values, asked) for values in runs] for name, runs in scores.items()},
+        "auroc_at_requests": {
+            name: [auroc(values, asked) for values in runs] for name, runs in scores.items() if asked.any()
+        },
         "shipped_minus_confidence": _lead(test, found.scores, doubt),
         "shipped_minus_mlp": _lead(test, found.scores, scores["mlp"][0]),
         "shipped_auroc_corrected": [auroc(_corrected(shipped, test, share)) for share in SHARES],

@@ -1,5 +1,6 @@
 """Makes a policy that remembers one episode in itself behave as any other, by repeating steps."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from askwise_policies.observation import Observation
@@ -19,6 +20,9 @@ class _Replaying(Policy):
         self.training_scenes, self.provider, self.precision = policy.training_scenes, policy.provider, policy.precision
         self._newest: _Past | None = None
         self._state: Any = None
+
+    def check_instructions(self, instructions: Sequence[str]) -> None:
+        self._policy.check_instructions(instructions)
 
     def reset(self, instruction: str) -> _Past:
         return _Past(instruction)

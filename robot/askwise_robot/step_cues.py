@@ -1,20 +1,48 @@
 """What a robot can tell about its own step, as the inputs of a concept model. Training and the node share it."""
 
 import math
+import pkgutil
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+import runpy
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from askwise.conformal.asking.trail import returning
 from askwise.errors import InputError
-from askwise_policies import DEMO_BUNDLE, Candidate, Observation, Pose
+from askwise_policies import DEMO_BUNDLE, STOP, Candidate, Observation, Pose
 from askwise_robot.episode import whereabouts
 
 DEMO_CONCEPTS = DEMO_BUNDLE.with_name("step_concepts")
 _FLOOR = 1e-4  # of a probability whose logarithm is taken
 _FILLERS = frozenset(("a", "and", "at", "by", "in", "near", "nearby", "next", "of", "the", "then", "to"))
+OwnCues = Callable[[str, Observation, np.ndarray], Mapping[str, float]]  # from the instruction and the probabilities
+
+
+def load_function(name: str) -> Callable[..., Any]:
+    """A user's own, as FILE.py:FUNCTION or MODULE:FUNCTION."""
+    source, _, inner = name.rpartition(":")
+    try:
+        found = runpy.run_path(source)[inner] if source.endswith(".py") else pkgutil.resolve_name(name)
+    except Exception as error:
+        raise InputError(f"cannot load {name}: {error!r}. Write FILE.py:FUNCTION or MODULE:FUNCTION.") from None
+    if not callable(found):
+        raise InputError(f"{name} is not a function. Write FILE.py:FUNCTION or MODULE:FUNCTION.")
+    return found
+
+
+def named_numbers(function: Callable[..., Mapping[str, float]], *arguments: Any) -> dict[str, float]:
+    """What a user's function returns, checked."""
+    title = getattr(function, "__name__", "the function")
+    try:
+        values = {str(name): float(value) for name, value in function(*arguments).items()}
+    except Exception as error:
+        raise InputError(f"{title} must return a dict of numbers or booleans, and failed: {error!r}") from None
+    if bad := [name for name, value in values.items() if not math.isfinite(value)]:
+        raise InputError(f"{title} gave {values[bad[0]]} for {bad[0]!r}, which must be finite.")
+    return values
 
 
 class _Past(NamedTuple):
@@ -38,13 +66,24 @@ def _surprise(probability: float) -> float:
 class StepCues:
     """One episode's cues. Give it every step in order; a step that is given again replaces the earlier one."""
 
-    def __init__(self, instruction: str) -> None:
+    def __init__(self, instruction: str, own: OwnCues | None = None) -> None:
+        self._instruction, self._own = instruction, own
         self._clauses = [words for words in map(_words, re.split(r"[.,;]| and ", instruction)) if words] or [set()]
         self._past: list[_Past] = []
         self._executed: list[int] = []
 
-    def at(self, observation: Observation, probabilities: Sequence[float] | np.ndarray, asks: bool) -> dict[str, float]:
-        """`asks` only counts at later steps, as the operator's answer then stands behind the robot."""
+    def at(
+        self, observation: Observation, probabilities: Sequence[float] | np.ndarray, asks: bool, ids: Sequence[str] = ()
+    ) -> dict[str, float]:
+        """`asks` only counts at later steps, as the operator's answer then stands behind the robot.
+
+        `ids` name the candidates that were scored. The robot publishes no more of a policy's own, so here they lead
+        nowhere and have no caption.
+        """
+        if ids and list(ids) != [one.id for one in observation.candidates]:
+            known = {one.id: one for one in (STOP, *observation.candidates)}
+            scored = tuple(known.get(name) or Candidate(name, name, (Pose(),)) for name in ids)
+            observation = replace(observation, candidates=scored)
         step, chances = observation.step, np.array(probabilities, dtype=float)
         if step > len(self._past):
             raise InputError("the earlier steps of this episode were not heard.")
@@ -56,6 +95,8 @@ class StepCues:
         self._past[step:] = [_Past(observation.odometry, chances, asks)]
         ranked = [observation.candidates[index] for index in np.argsort(-chances, kind="stable")]
         cues = self._policy(observation.candidates, chances) | self._sights(observation, ranked) | self._history()
+        if self._own:
+            cues |= named_numbers(self._own, self._instruction, observation, chances.copy())
         return {"doubt": 1 - float(chances.max())} | {f"cue_{name}": float(value) for name, value in cues.items()}
 
     def _policy(self, candidates: Sequence[Candidate], chances: np.ndarray) -> dict[str, float]:

@@ -1,6 +1,6 @@
 """Running episodes, in every world and with every way of driving."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from askwise.conditions import Conditions, Driver
 from askwise.conformal.asking.gate import Decision, Gate
 from askwise.errors import InputError
-from askwise_policies import Policy
+from askwise_policies import Observation, Policy
 from askwise_policies.policy import policy_conditions
 from askwise_robot.episode import Navigation, Outcome, Phase
 from askwise_sim.oracle import Oracle
@@ -81,8 +81,13 @@ def run_episodes(
     driving: Driving | None = None,
     episodes: Sequence[Episode] | None = None,
     batch_size: int = 64,
+    *,
+    watch: Callable[[Walk, Observation], None] | None = None,
 ) -> Iterator[Run]:
-    """Run `episodes` (by default all of the world's) in batches, and yield them in order."""
+    """Run `episodes` (by default all of the world's) in batches, and yield them in order.
+
+    `watch` is shown each step once it is decided, before it is answered or carried out.
+    """
     driving = driving or Driving()
     check_action_space(world, policy)
     if driving.gate:
@@ -98,8 +103,9 @@ def run_episodes(
         walks = [Walk(world, episode, core, driving.oracle) for episode, core in zip(batch, cores, strict=True)]
         steps: dict[Walk, list[RunStep]] = {walk: [] for walk in walks}
         while going := [walk for walk in walks if walk.navigation.phase is not Phase.ENDED]:
-            decide_together(going, policy, driving.gate is not None)
-            for walk in going:
+            for walk, seen in zip(going, decide_together(going, policy, driving.gate is not None), strict=True):
+                if watch:
+                    watch(walk, seen)
                 step: Any = walk.navigation.current
                 walk.act()
                 labels, asked = [one.label for one in step.candidates], step.decision.ask and driving.gate is not None

@@ -8,9 +8,11 @@ from typer import Argument, Option, Typer
 from askwise.errors import InputError, import_extra, warn
 from askwise_cli import options
 from askwise_cli.output import print_json, print_result, print_table, progress, protect_inputs
+from askwise_cli.world_options import policy_for, takes_world
 
 if TYPE_CHECKING:
     from askwise.concepts import ConceptData, ConceptModel
+    from askwise_sim import WorldSpec
 
 app = Typer(
     help="Reason through named concepts with a few readable formulas.", no_args_is_help=True, rich_markup_mode=None
@@ -189,26 +191,50 @@ def sweep(
 
 
 @app.command("steps")
+@takes_world(split="concepts")
 def navigation_steps(
+    spec: "WorldSpec",
     output: Annotated[Path, Option("--output", "-o", help="The table to write: .csv or .csv.gz.")],
-    houses: Annotated[int, Option(min=1, help="This many generated houses.")],
-    split: options.Split = "concepts",
-    routes: options.Routes = 5,
-    style: options.Style = "home",
     policy: options.Bundle = None,
-    calibration: Annotated[Path | None, Option(help="Run every other route with help, gated by this.")] = None,
+    calibration: Annotated[Path | None, Option(help="Run every other episode with help, gated by this.")] = None,
+    cues: Annotated[
+        str | None,
+        Option(metavar="FILE.py:NAME", help="Your function of (instruction, observation, probabilities), to a dict."),
+    ] = None,
+    labels: Annotated[
+        str | None, Option(metavar="FILE.py:NAME", help="Your function of (episode, trip, top candidate), to a dict.")
+    ] = None,
+    max_steps: options.MaxSteps = None,
+    limit: Annotated[int | None, Option(min=1, help="Run only this many routes, picked at random.")] = None,
+    device: options.Device = "auto",
+    threads: options.Threads = 1,
     as_json: options.Json = False,
 ) -> None:
-    """Tabulate a policy's steps: what it observed, the true concepts, and whether its top action was wrong."""
+    """Tabulate a policy's steps in any world: its cues, the true concepts, and whether its top action was wrong."""
+    from contextlib import closing
+
     from askwise import Gate
     from askwise.concepts.predicting import write_csv
-    from askwise_policies import DEMO_BUNDLE, load_policy
+    from askwise.io.files import cannot_write, prepare_target
+    from askwise_robot.step_cues import load_function
+    from askwise_sim.parallel.job import chosen_episodes
+    from askwise_sim.step_table import step_rows
     from askwise_sim.worlds.houses.generate import generate_houses
-    from askwise_sim.worlds.houses.step_concepts import labelled_steps
+    from askwise_sim.worlds.houses.step_concepts import house_labels
 
-    protect_inputs([output], [calibration])
-    follower, gate = load_policy(policy or DEMO_BUNDLE), Gate.load(calibration) if calibration else None
-    rows = list(labelled_steps(generate_houses(split, houses, routes, style), follower, gate))
+    protect_inputs([output], [calibration, spec.episodes, spec.features])
+    with cannot_write(output):
+        prepare_target(output)
+    own, labelling = load_function(cues) if cues else None, [load_function(labels)] if labels else []
+    (spec, follower), gate = policy_for(spec, policy, device, threads), Gate.load(calibration) if calibration else None
+    with closing(spec.open()) as world:
+        if spec.houses and not spec.habitat_python:
+            labelling.insert(0, house_labels(generate_houses(spec.split, spec.houses, spec.routes, spec.style)))
+        episodes = world.usable(chosen_episodes(list(world.episodes), limit, 0))
+        each = step_rows(world, follower, gate, labelling, own, episodes, max_steps)
+        rows = [row for some in progress(each, len(episodes), "episodes") for row in some]
+    if not rows:
+        raise InputError("no step has a teacher, so nothing says which were wrong.")
     write_csv(output, {name: [row[name] for row in rows] for name in rows[0]})
     wrong = sum(row["wrong"] == "yes" for row in rows) / len(rows)
     print_result({"steps": len(rows), "wrong": wrong, "output": output}, as_json)

@@ -50,7 +50,9 @@ def rank(
     missing: Annotated[
         list[str] | None, Option(help="Tables: a value that means no score or vote, as in --missing=-1. Repeatable.")
     ] = None,
-    metric: Annotated[str | None, Option(help="Rollouts: the metric that is the judge. [default: ndtw]")] = None,
+    metric: Annotated[
+        str | None, Option(help="Rollouts: the judge, such as spl, asks or 'success - 0.1 * asks'. [default: ndtw]")
+    ] = None,
     votes: Annotated[
         Path | None, Option(help="Rollouts: people's votes, as model_a, model_b, episode, winner.")
     ] = None,

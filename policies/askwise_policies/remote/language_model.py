@@ -17,6 +17,7 @@ from pydantic import BaseModel, Field
 
 from askwise.errors import InputError, warn
 from askwise_policies.bundles.manifest import ImageSpec
+from askwise_policies.chunks import chunk
 from askwise_policies.observation import Candidate, Observation
 from askwise_policies.policy import Inference, Policy
 from askwise_policies.remote.connection import Connection, Reply, Unanswered, read_secret
@@ -62,6 +63,7 @@ class LanguageModelPolicy(Policy):
         if spec.key_variable and not key:
             raise InputError(f"${spec.key_variable} is not set, and the manifest says that it holds the API key.")
         self._spec, self._images, self._server = spec, images, Connection(spec.url, key)
+        self._chunks = tuple(map(chunk, spec.chunks))
         shown = images and spec.pictures != "none" and (images.height, images.width)
         self.fingerprint = spec.fingerprint(size=shown or None)
 
@@ -69,7 +71,7 @@ class LanguageModelPolicy(Policy):
         return _Memory(instruction)
 
     def infer(self, state: _Memory, observation: Observation) -> Inference:
-        candidates = observation.candidates
+        candidates = self._chunks or observation.candidates
         if not 0 < len(candidates) <= len(ascii_uppercase):
             raise InputError(f"a language model chooses among 1 to 26 lettered options, not {len(candidates)}.")
         if observation.previous:
@@ -80,7 +82,7 @@ class LanguageModelPolicy(Policy):
         lettered = dict(zip(ascii_uppercase, (candidates[index] for index in order), strict=False))
         logits = np.empty(len(candidates))
         logits[order] = np.log(self._chances(self._ask(self._messages(state, observation, lettered)), [*lettered]))
-        return Inference(logits, state)
+        return Inference(logits, state, self._chunks or None)
 
     def infer_batch(self, states: Sequence[_Memory], observations: Sequence[Observation]) -> list[Inference]:
         with ThreadPoolExecutor(self._spec.concurrency) as pool:

@@ -8,11 +8,18 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, model_validator
 
 from askwise.io.files import Record
+from askwise_policies.chunks import chunk
 from askwise_policies.remote.connection import check_url
 
 _Url = Annotated[str, AfterValidator(check_url)]
 _Seconds = Annotated[float, Field(gt=0, le=86400)]
+_SHAPING = {"model", "prompt", "prefill", "pictures", "chunks", "top_logprobs", "request"}
 _OURS = ("model", "messages", "logprobs", "top_logprobs", "stream")
+
+
+def _readable(text: str) -> str:
+    chunk(text)
+    return text
 
 
 class RemoteSpec(Record):
@@ -27,6 +34,9 @@ class LanguageModelSpec(Record):
     prompt: str = Field(description="With $instruction, $options, and optionally $history. $$ is a dollar sign.")
     prefill: str = Field("", description="The start of the model's own answer, such as 'Answer:'.")
     pictures: Literal["none", "camera", "candidates"] = "none"
+    chunks: tuple[Annotated[str, AfterValidator(_readable)], ...] = Field(
+        (), max_length=26, description="Offered in place of the observation's candidates, such as 'forward 75 cm'."
+    )
     top_logprobs: int = Field(20, ge=1, le=10_000)
     least_mass: float = Field(0.5, gt=0, le=1, description="A step fails if the options' letters hold less.")
     request: dict[str, Any] = Field(default_factory=dict, description="Keys added to each request; null removes one.")
@@ -47,11 +57,15 @@ class LanguageModelSpec(Record):
         for name in ("instruction", "options"):
             if Template(self.prompt).substitute(marks | {name: name}) == plain:
                 raise ValueError(f"the prompt must hold ${name}")
+        if self.chunks and not any(chunk(text).stop for text in self.chunks):
+            raise ValueError("'chunks' must hold 'stop'")
+        if self.chunks and self.pictures == "candidates":
+            raise ValueError("chunks have no pictures of their own, so show the 'camera'")
         if taken := [key for key in _OURS if key in self.request]:
             raise ValueError(f"'request' may not set {taken[0]!r}")
         return self
 
     def fingerprint(self, **more: Any) -> str:
         """Of all that shapes the scores. Where the model runs and how patiently it is asked do not."""
-        shaping = self.model_dump(include={"model", "prompt", "prefill", "pictures", "top_logprobs", "request"}) | more
+        shaping = self.model_dump(include=_SHAPING) | more
         return f"sha256:{hashlib.sha256(json.dumps(shaping, sort_keys=True).encode()).hexdigest()}"

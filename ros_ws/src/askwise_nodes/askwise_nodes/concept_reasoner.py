@@ -14,13 +14,13 @@ from askwise.concepts import ConceptModel
 from askwise.concepts.explainer import Case, Explainer
 from askwise.errors import InputError
 from askwise_nodes.plumbing import qos
-from askwise_nodes.plumbing.conversions import observation_from_message
+from askwise_nodes.plumbing.conversions import observation_from_message, pose_from_message
 from askwise_nodes.plumbing.diagnostics import Health, publish_diagnostics
 from askwise_nodes.plumbing.parameters import Parameters, declare
 from askwise_nodes.plumbing.spinning import run_node
 from askwise_policies import DEMO_BUNDLE, Pose
 from askwise_policies.bundles.manifest import fingerprint
-from askwise_robot.step_cues import DEMO_CONCEPTS, StepCues
+from askwise_robot.step_cues import DEMO_CONCEPTS, StepCues, load_function
 
 _DEPTH = 100
 _HELD = 16  # observations, decisions and episodes that wait for one another
@@ -34,6 +34,7 @@ class ConceptReasonerParameters(Parameters):
     policy_fingerprint: str = Field(
         "", description="Explain only this policy's steps. Empty: the demo policy's with the demo's model, else any."
     )
+    cues: str = Field("", description="Your own cues, as given to `askwise concepts steps --cues`.")
     cases: int = Field(100, ge=1, description="How many recent cases can still be corrected.")
     reliable: bool = Field(False, description="Have lost inputs sent again. Best-effort publishers then go unheard.")
 
@@ -52,6 +53,8 @@ class ConceptReasoner(Node):
         reads_cues = any(name.startswith("cue_") for name in model.description.inputs)
         self._book = Explainer(model, settings.cases, ("doubt",) if reads_cues else ())
         self._policy = settings.policy_fingerprint or ("" if settings.model else fingerprint(DEMO_BUNDLE))
+        self._own = load_function(settings.cues) if settings.cues else None
+        self._origins: OrderedDict[str, Pose] = OrderedDict()
         self._counts: Counter[str] = Counter()
         self._fault = ""
         self._observations: OrderedDict[str, msg.Observation] = OrderedDict()
@@ -77,7 +80,7 @@ class ConceptReasoner(Node):
 
     def _on_event(self, event: msg.EpisodeEvent) -> None:
         run = event.run
-        _, cues = self._runs.get(run.run_id) or ("", StepCues(run.instruction))
+        _, cues = self._runs.get(run.run_id) or ("", StepCues(run.instruction, self._own))
         _hold(self._runs, run.run_id, (run.policy, cues))
         self._explain_steps()
 
@@ -88,7 +91,8 @@ class ConceptReasoner(Node):
     def _on_observation(self, seen: msg.Observation) -> None:
         self._counts["observations"] += 1
         if seen.request.id not in self._observations:  # as the navigator does, take the first answer to a request
-            seen.rgb = seen.depth = []
+            if not self._own:
+                seen.rgb = seen.depth = []
             _hold(self._observations, seen.request.id, seen)
             self._explain_steps()
 
@@ -110,9 +114,10 @@ class ConceptReasoner(Node):
         policy, cues = self._runs[decided.run_id]
         if self._policy not in ("", policy):
             raise InputError("the concept model was fitted to another policy. Fit one to this policy's steps.")
-        if [candidate.id for candidate in seen.candidates] != list(decided.candidate_ids):
-            raise InputError("the policy scored candidates of its own, which the observation does not show.")
-        return cues.at(observation_from_message(seen, Pose()), decided.probabilities, decided.ask)
+        if not seen.request.step:
+            _hold(self._origins, decided.run_id, pose_from_message(seen.pose))
+        observation = observation_from_message(seen, self._origins.get(decided.run_id, Pose()))
+        return cues.at(observation, decided.probabilities, decided.ask, decided.candidate_ids)
 
     def _on_correction(
         self, wish: CorrectConcepts.Request, reply: CorrectConcepts.Response

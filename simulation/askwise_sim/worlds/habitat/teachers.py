@@ -5,6 +5,7 @@ import numpy as np
 _DETOUR = 0.5  # metres by which a waypoint's way may be longer than the best one's
 _GAIN = 0.25  # metres nearer the goal that a waypoint must end
 _AIMED = 0.95  # share of the best heading's gain that is good enough: about 18 degrees
+_DIRECT = 0.9  # share of a chunk's length by which it must end nearer the goal
 
 
 def right_waypoints(here: float, lengths: np.ndarray, left: np.ndarray, radius: float) -> np.ndarray:
@@ -27,3 +28,23 @@ def right_steps(gains: np.ndarray) -> tuple[bool, bool, bool]:
         return True, bool(gains[1] > gains[0] + 1e-4), bool(gains[-1] > gains[0] + 1e-4)
     left, right = int(good.argmax()), int(good[::-1].argmax()) + 1
     return False, left <= right, right <= left
+
+
+def right_chunks(gains: np.ndarray, turns: np.ndarray, lengths: np.ndarray, gained: np.ndarray) -> np.ndarray:
+    """For chunks that go `lengths` metres and end `gained` nearer. Those of no length turn left by `turns` radians.
+
+    `gains` is as for `right_steps`. A chunk that goes somewhere must keep close to the shortest way. A turn must bring
+    the robot nearer to a good heading than it is, without passing it. If no chunk does either, the best there is wins.
+    """
+    moving = lengths > 0
+    right = moving & (gained >= _DIRECT * lengths)
+    if not gains.max() > 0:
+        return right
+    good = np.flatnonzero(gains >= _AIMED * gains.max()) * 2 * np.pi / len(gains)
+    off = np.abs(np.angle(np.exp(1j * (good - np.append(turns, 0.0)[:, None])))).min(axis=1)  # the last is no turn
+    turned = np.where(moving, -np.inf, off[-1] - off[:-1])
+    right |= (turned > 1e-6) & ((turned > np.abs(turns) - 1e-6) | (off[:-1] < 1e-6))
+    for merit in (turned, np.where(moving, gained, -np.inf)):
+        if not right.any() and merit.max(initial=0.0) > 1e-6:
+            right = merit > merit.max() - 1e-6
+    return np.asarray(right)

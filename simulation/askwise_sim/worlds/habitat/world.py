@@ -24,7 +24,7 @@ from askwise_sim.worlds.habitat.episodes import HabitatEpisode, Point
 from askwise_sim.worlds.habitat.obstacles import on_floor, why_unwalkable
 from askwise_sim.worlds.habitat.process import HabitatProcess, Rig, to_habitat
 from askwise_sim.worlds.habitat.scenes import HouseScenes
-from askwise_sim.worlds.habitat.teachers import right_steps, right_waypoints
+from askwise_sim.worlds.habitat.teachers import right_chunks, right_steps, right_waypoints
 from askwise_sim.worlds.reference import Detour, RoutedWorld, advance
 
 RIGS = {
@@ -206,7 +206,12 @@ class HabitatTrip(Trip, Body):
             headings = np.radians(np.arange(0, 360, steps.turn_degrees))
             here, _, left = self._try([[Pose(_STRIDE * math.cos(h), _STRIDE * math.sin(h))] for h in headings])
             verdicts = dict(zip(("forward", "left", "right"), right_steps(here - left), strict=True))
-            right = [verdicts.get(candidates[index].id, False) and here > 2 * _STRIDE for index in moves]
+            right = [verdicts.get(candidates[index].id, False) for index in moves]
+            if any(candidates[index].id not in verdicts for index in moves):  # the policy offers chunks
+                _, lengths, ends = self._try(paths := [candidates[index].path for index in moves])
+                turns = np.array([path[-1].yaw for path in paths])
+                right = right_chunks(here - left, turns, lengths, here - ends).tolist()
+            right = [good and here > 2 * _STRIDE for good in right]
         else:
             here, lengths, left = self._try([candidates[index].path for index in moves])
             right = right_waypoints(here, lengths, left, radius).tolist()

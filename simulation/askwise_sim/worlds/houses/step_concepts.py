@@ -1,17 +1,14 @@
-"""A policy's steps in generated houses, with the concepts that only the simulator knows for sure."""
+"""The concepts of a step in a generated house, which only the simulator knows for sure."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from askwise.conformal.asking.gate import Gate
-from askwise_policies import Candidate, Policy
-from askwise_robot.step_cues import StepCues
-from askwise_sim.rollout import Driving, run_episodes
+from askwise_policies import Candidate
+from askwise_sim.world import Episode, Trip
 from askwise_sim.worlds.graph.episodes import GraphEpisode
-from askwise_sim.worlds.houses.generate import GeneratedHouse, house_world
+from askwise_sim.worlds.houses.generate import GeneratedHouse
 from askwise_sim.worlds.houses.instructions import nearest_furniture
 from askwise_sim.worlds.houses.viewpoints import SIGHT, blocked
 
@@ -39,22 +36,11 @@ def true_concepts(made: GeneratedHouse, episode: GraphEpisode, viewpoint: str, t
     }
 
 
-def labelled_steps(houses: Sequence[GeneratedHouse], policy: Policy, gate: Gate | None) -> Iterator[dict[str, Any]]:
-    """One row a step. With a `gate`, every other route is run with an oracle's help."""
-    world, by_name = house_world(houses), {made.house.name: made for made in houses}
-    drivings = [Driving(), Driving("assisted", gate)] if gate else [Driving()]
-    for place, driving in enumerate(drivings):
-        for run in run_episodes(world, policy, driving, world.episodes[place :: len(drivings)]):
-            episode, trip, cues = run.episode, world.start(run.episode), StepCues(run.episode.instruction)
-            assert isinstance(episode, GraphEpisode)
-            for step in run.steps:  # a run keeps no observations, so it is walked again
-                seen, best = trip.observe(), step.decision.best
-                concepts = true_concepts(
-                    by_name[episode.scene], episode, trip.trajectory()[-1][0], seen.candidates[best]
-                )
-                row: dict[str, Any] = {"scene": episode.scene, "route": episode.route, "driver": driving.driver}
-                row |= {"asked": int(step.asked), "wrong": "no" if best in step.teacher else "yes"}
-                row |= {name: int(holds) for name, holds in concepts.items()}
-                yield row | cues.at(seen, step.decision.probabilities, step.asked)
-                if step.action is not None and not seen.candidates[step.action].stop:
-                    trip.execute(seen.candidates[step.action], step.action)
+def house_labels(houses: Sequence[GeneratedHouse]) -> Callable[[Episode, Trip, Candidate], dict[str, bool]]:
+    by_name = {made.house.name: made for made in houses}
+
+    def labels(episode: Episode, trip: Trip, top: Candidate) -> dict[str, bool]:
+        assert isinstance(episode, GraphEpisode)
+        return true_concepts(by_name[episode.scene], episode, trip.trajectory()[-1][0], top)
+
+    return labels
