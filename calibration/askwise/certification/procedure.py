@@ -188,6 +188,7 @@ def certify_on(
         delta=delta,
         routes=verdict.routes,
         scenes=verdict.scenes,
+        buildings=tuple(sorted({episode.scene for episode in split.certifying})),
         observed_success=chosen.success,
         asks_per_episode=chosen.asks,
         asks_interval=chosen.asks_interval,

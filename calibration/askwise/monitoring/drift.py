@@ -7,9 +7,12 @@ from typing import Literal
 import numpy as np
 
 from askwise.conditions import Conditions
+from askwise.conformal.asking.gate import Gate
 from askwise.conformal.calibration import Calibration
 from askwise.conformal.differences import differences as compared
+from askwise.conformal.guarantee import Guarantee
 from askwise.conformal.scores import episode_doubts, episode_maxima, teacher_scores
+from askwise.conformal.validity import DRIFTED
 from askwise.errors import Caution, Cautions, InputError
 from askwise.monitoring.martingale import EITHER_WAY, RISING, Martingale
 from askwise.rollouts.data import EpisodeName, Rollouts
@@ -99,10 +102,13 @@ class DriftResult:
     log10_limit: float
     false_alarm: float
     warnings: tuple[str, ...]
+    guarantee: Guarantee | None = None  # what is left for such runs after these
 
 
-def monitor(calibration: Calibration, rollouts: Rollouts, false_alarm: float = 0.01, seed: int = 0) -> DriftResult:
-    """Run a `DriftMonitor` over recorded episodes, in their order."""
+def monitor(
+    calibration: Calibration, rollouts: Rollouts, false_alarm: float = 0.01, seed: int = 0, *, alarmed: bool = False
+) -> DriftResult:
+    """Run a `DriftMonitor` over recorded episodes, in their order. `alarmed` says that one has raised its alarm."""
     watch = DriftMonitor(calibration, false_alarm, seed)
     doubts, scores = episode_doubts(rollouts).tolist(), watch.scores(rollouts)
     scored = scores > -np.inf
@@ -127,6 +133,7 @@ def monitor(calibration: Calibration, rollouts: Rollouts, false_alarm: float = 0
             "The false-alarm bound needs one episode a route.",
             "repeated_routes",
         )
+    scenes = [name.scene for name in rollouts.names if name.scene]
     return DriftResult(
         alarm_at,
         watch.alarm,
@@ -137,4 +144,7 @@ def monitor(calibration: Calibration, rollouts: Rollouts, false_alarm: float = 0
         watch.log10_limit,
         false_alarm,
         cautions.raised(),
+        Gate(calibration).guarantee(
+            rollouts.conditions.as_recorded(), True, scenes=scenes, alarm=DRIFTED if watch.alarm or alarmed else ""
+        ),
     )

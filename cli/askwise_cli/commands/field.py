@@ -23,10 +23,12 @@ def monitor(
 ) -> None:
     """Test whether episodes have drifted away from those of a calibration."""
     from askwise import Calibration, read_rollouts
+    from askwise.monitoring.alarms import recorded_alarm
     from askwise.monitoring.drift import monitor as run_monitor
 
-    reference, episodes = Calibration.load(calibration), read_rollouts(rollouts)
-    result = run_monitor(reference, episodes, false_alarm, seed)
+    reference = Calibration.load(calibration)
+    episodes = read_rollouts(rollouts, reference.guarantee.conditions.mask_value)
+    result = run_monitor(reference, episodes, false_alarm, seed, alarmed=bool(recorded_alarm(rollouts, reference)))
     if as_json:
         print_json(result)
         return
@@ -37,6 +39,8 @@ def monitor(
         print(f"Alarm at episode {result.alarm_at} ({name}), counting from 0, of {result.episodes}.\n{result.cause}")
     rows = [(key, count, result.log10_peaks[key], result.log10_limit) for key, count in result.counted.items()]
     print_table([("statistic", "episodes counted", "peak (log10)", "alarm at (log10)"), *rows])
+    if result.guarantee:
+        print(f"\n{result.guarantee.statement}")
 
 
 def recalibrate(
