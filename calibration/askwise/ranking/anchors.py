@@ -9,7 +9,16 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import expit
 
 from askwise.ranking.battles import Battles
-from askwise.ranking.bradley_terry import ELO_SCALE, RIDGE, fit, fit_beta, fit_newcomer, resampled_counts, win_matrix
+from askwise.ranking.bradley_terry import (
+    ELO_SCALE,
+    RIDGE,
+    Pairs,
+    fit_beta,
+    fit_newcomer,
+    fit_newcomers,
+    fit_pairs,
+    resampled_counts,
+)
 
 Target = Literal["hard", "soft"]
 TARGETS: tuple[Target, ...] = ("hard", "soft")
@@ -44,56 +53,70 @@ class Tally:
 
     def __init__(self, battles: Battles, beta: float | None = None) -> None:
         self._size, self._beta = len(battles.models), beta
-        pair = battles.a * self._size + battles.b
         judged, voted = ~np.isnan(battles.verdict), ~np.isnan(battles.human)
-        self._games = self._sum(pair[judged])
-        self.hard = win_matrix(self._sum(pair[judged], battles.verdict[judged]), self._games)
-        self.human = win_matrix(self._sum(pair[voted], battles.human[voted]), self._sum(pair[voted]))
+        self._judged, pair = _summed(battles, judged, battles.verdict)
+        self._voted = _summed(battles, voted, battles.human)[0]
+        self.hard, self.human = self._judged.matrix(), self._voted.matrix()
 
         gaps = np.zeros(judged.sum()) if battles.gap is None else battles.gap[judged]
         if len(np.unique(gaps)) > _MOST_GAPS:
             mantissa, exponent = np.frexp(gaps)
             gaps = np.ldexp(np.round(mantissa * 512) / 512, exponent)  # moves no target by more than 0.0005
         self._gaps, level = np.unique(gaps, return_inverse=True)
-        pair, human, shape = pair[judged], battles.human[judged], (self._size**2, len(self._gaps))
+        human, shape = battles.human[judged], (len(self._judged.a), len(self._gaps))
         self._by_gap = sparse.csr_array((np.ones(len(pair)), (pair, level)), shape=shape)
         decided = np.abs(human - 0.5) > 0
         cells = (level[decided], pair[decided])
         self._won = sparse.csr_array((human[decided], cells), shape=shape[::-1])
         self._votes = sparse.csr_array((np.ones(decided.sum()), cells), shape=shape[::-1])
 
-    def _sum(self, pair: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-        return np.bincount(pair, weights, self._size**2).astype(float)
-
     def beta(self, members: np.ndarray) -> float:
         if self._beta is not None:
             return self._beta
-        among = np.outer(members, members).ravel().astype(float)
+        among = (members[self._judged.a] & members[self._judged.b]).astype(float)
         return fit_beta(self._gaps, self._won @ among, self._votes @ among)
-
-    def _wins(self, beta: float) -> tuple[np.ndarray, ...]:
-        return self.human, self.hard, win_matrix(self._by_gap @ expit(beta * self._gaps), self._games)
 
     def connects(self, members: np.ndarray) -> bool:
         """Whether both votes and judged battles join the members into one group."""
-        among = np.ix_(members, members)
-        return members.sum() > 1 and not any(components(wins[among]).any() for wins in (self.human, self.hard))
-
-    def meets(self, members: np.ndarray) -> np.ndarray:
-        """The other models that have both votes and judged battles against the members."""
-        human, hard = ((wins + wins.T)[:, members].any(1) for wins in (self.human, self.hard))
-        return human & hard & ~members
+        return members.sum() > 1 and all(_joined(pairs.among(members)) for pairs in (self._voted, self._judged))
 
     def fold(self, members: np.ndarray) -> tuple[Fold, Strengths]:
-        """The members' fold, and against it the strength of every model as a newcomer (NaN if it cannot be one)."""
-        beta, among, others = self.beta(members), np.ix_(members, members), self.meets(members)
-        across = np.ix_(others, members)
-        anchors, newcomers = [], np.full((3, self._size), np.nan)
-        for row, wins in zip(newcomers, self._wins(beta), strict=True):
-            anchors.append(fit(wins[among]))
-            if others.any():
-                row[others] = fit_newcomer(wins[across].sum(1), wins[across] + wins.T[across], anchors[-1])
+        """The members' fold, and against it the strength of every model as a newcomer.
+
+        That is NaN for a member, and for a model that lacks votes or judged battles against the members.
+        """
+        beta = self.beta(members)
+        kinds = (self._voted, self._judged, self._judged._replace(won=self._by_gap @ expit(beta * self._gaps)))
+        anchors, newcomers, strengths = [], np.full((3, self._size), np.nan), np.zeros(self._size)
+        for row, pairs in zip(newcomers, kinds, strict=True):
+            anchors.append(fit_pairs(pairs.among(members)))
+            strengths[members] = anchors[-1]
+            across = _across(pairs, members)
+            row[across.a] = fit_newcomers(across, strengths)[across.a]
+        newcomers[:, np.isnan(newcomers).any(axis=0)] = np.nan
         return Fold(members, beta, Strengths(*anchors)), Strengths(*newcomers)
+
+
+def _summed(battles: Battles, rows: np.ndarray, shares: np.ndarray) -> tuple[Pairs, np.ndarray]:
+    """And the pair of each of these battles."""
+    size = len(battles.models)
+    met, pair = np.unique(battles.a[rows] * size + battles.b[rows], return_inverse=True)
+    won, games = (np.bincount(pair, weights, len(met)).astype(float) for weights in (shares[rows], None))
+    return Pairs(size, met // size, met % size, won, games), pair
+
+
+def _joined(pairs: Pairs) -> bool:
+    starts = np.searchsorted(pairs.a, np.arange(pairs.size + 1))  # they are in order
+    graph = sparse.csr_array((pairs.games, pairs.b, starts), shape=(pairs.size, pairs.size))
+    return bool(connected_components(graph, directed=False, return_labels=False) == 1)
+
+
+def _across(pairs: Pairs, members: np.ndarray) -> Pairs:
+    """The battles of other models against the members, with the member as B."""
+    size, a, b, won, games = pairs
+    rows = np.flatnonzero(members[a] != members[b])
+    a, b, won, games, turned = a[rows], b[rows], won[rows], games[rows], members[a[rows]]
+    return Pairs(size, np.where(turned, b, a), np.where(turned, a, b), np.where(turned, games - won, won), games)
 
 
 class Newcomer:
@@ -103,7 +126,8 @@ class Newcomer:
         rows = np.flatnonzero((battles.a == model) | (battles.b == model))
         rows = rows[members[battles.a[rows] + battles.b[rows] - model] & ~np.isnan(battles.verdict[rows])]
         first = battles.a[rows] == model
-        self._opponent = (np.cumsum(members) - 1)[battles.a[rows] + battles.b[rows] - model]
+        opponents = (np.cumsum(members) - 1)[battles.a[rows] + battles.b[rows] - model]
+        self._met, self._opponent = np.unique(opponents, return_inverse=True)
         self._verdict = np.where(first, battles.verdict[rows], 1 - battles.verdict[rows])
         self._gap = np.zeros(len(rows)) if battles.gap is None else np.where(first, 1, -1) * battles.gap[rows]
         items = np.arange(len(rows)) if battles.item is None else battles.item[rows]
@@ -119,7 +143,7 @@ class Newcomer:
         self, target: Target, beta: float, anchors: np.ndarray, resamples: int, rng: np.random.Generator
     ) -> tuple[float, float]:
         """The strength, and its standard error by the bootstrap."""
-        targets, units = self._targets(target, beta), int(self._unit.max()) + 1
+        targets, units, anchors = self._targets(target, beta), int(self._unit.max()) + 1, anchors[self._met]
         won = np.bincount(self._unit, targets)
         games = sparse.csc_array((np.ones(len(self)), (self._opponent, self._unit)), shape=(len(anchors), units))
         played = games @ np.ones(units)
@@ -134,5 +158,5 @@ class Newcomer:
 
     def rate_from_few(self, target: Target, beta: float, anchors: np.ndarray, samples: np.ndarray) -> np.ndarray:
         """The strength from each row of `samples`, which holds positions among its battles."""
-        games = np.array([np.bincount(row, minlength=len(anchors)) for row in self._opponent[samples]])
-        return fit_newcomer(self._targets(target, beta)[samples].sum(1), games, anchors)
+        games = np.array([np.bincount(row, minlength=len(self._met)) for row in self._opponent[samples]])
+        return fit_newcomer(self._targets(target, beta)[samples].sum(1), games, anchors[self._met])

@@ -1,6 +1,8 @@
 """Which models rate which: leaving one model out, or one split into anchors and calibration models."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +11,11 @@ from askwise.ranking.anchors import Fold, Strengths, Tally
 from askwise.ranking.choice import METHODS, Choice, Method, choose, target_of
 
 _ONE_BY_ONE, _GROUPS = 30, 10  # above 30 models, choices leave out a tenth of them at a time
+# So that the cost grows with the battles alone, a few models are left out together once there are many.
+_CHOICE_ONE_BY_ONE, _CHOICE_FOLDS = 60, 20
+_FOLDS_A_GROUP = 20
+
+Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]
 
 
 @dataclass(frozen=True)
@@ -34,12 +41,24 @@ class Folds:
             self._fitted[key] = self._tally.fold(members) if self._tally.connects(members) else None
         return self._fitted[key]
 
+    def _in_turn(self, members: np.ndarray, models: np.ndarray, folds: int) -> Iterator[tuple[np.integer, np.ndarray]]:
+        """Each of these models, and the members that rate it. Those that cannot be left out together are parted."""
+        for part in (models[start::folds] for start in range(min(folds, len(models)))):
+            fitted = self._fit(rest := _without(members, part))
+            if fitted and not np.isnan(fitted[1].human[part]).any():
+                yield from ((model, rest) for model in part)
+            elif len(part) > 1:
+                yield from self._in_turn(members, part, 2)
+
     def choose(self, members: np.ndarray) -> Choice:
         """Choose by leaving out each member in turn. No battle of any other model plays a part."""
-        strengths = np.full((3, len(members)), np.nan)
-        for model in np.flatnonzero(members):
-            if fitted := self._fit(_without(members, model)):
-                strengths[:, model] = np.array(fitted[1])[:, model]
+        strengths, models = np.full((3, len(members)), np.nan), np.flatnonzero(members)
+        for model, rest in self._in_turn(
+            members, models, len(models) if len(models) <= _CHOICE_ONE_BY_ONE else _CHOICE_FOLDS
+        ):
+            fitted = self._fit(rest)
+            assert fitted
+            strengths[:, model] = [column[model] for column in fitted[1]]
         return choose(Strengths(*strengths), self._allowed)
 
     def _held_out(self, model: np.integer, members: np.ndarray, choice: Choice) -> list[HeldOut]:
@@ -50,16 +69,16 @@ class Folds:
         strengths = {name: float(column[model]) for name, column in fitted[1]._asdict().items()}
         return [HeldOut(int(model), fitted[0], choice, strengths)]
 
-    def leave_one_out(self, voted: np.ndarray, rng: np.random.Generator) -> list[HeldOut]:
+    def leave_one_out(self, voted: np.ndarray, rng: np.random.Generator, progress: Progress) -> list[HeldOut]:
         models = np.flatnonzero(voted)
-        models = models[[self._fit(_without(voted, model)) is not None for model in models]]
+        models = models[[self._tally.connects(_without(voted, model)) for model in models]]
         groups = models[:, None] if len(models) <= _ONE_BY_ONE else np.array_split(rng.permutation(models), _GROUPS)
         learns = self._allowed not in (METHODS[:1], METHODS[1:2])
         held = []
-        for group in groups:
+        for group in progress(groups, len(groups), "held-out groups"):
             choice = self.choose(_without(voted, group)) if learns else self.choose(np.zeros_like(voted))
-            for model in group:
-                held += self._held_out(model, _without(voted, model), choice)
+            for model, rest in self._in_turn(voted, group, _FOLDS_A_GROUP):
+                held += self._held_out(model, rest, choice)
         return sorted(held, key=lambda one: one.model)
 
     def split(self, voted: np.ndarray, wanted: int, rng: np.random.Generator) -> tuple[np.ndarray, list[HeldOut]]:

@@ -18,7 +18,7 @@ from askwise.ranking.calibration import RankCalibration, Rating, Score, mean_gap
 from askwise.ranking.checks import allowed_methods, check_graph, check_settings, voted_models
 from askwise.ranking.choice import Method, target_of
 from askwise.ranking.diagnostics import Bias, Splits, biases, error_by_battles, over_splits
-from askwise.ranking.held_out import Folds, HeldOut
+from askwise.ranking.held_out import Folds, HeldOut, Progress
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,11 @@ def rank(
     beta: float | None = None,
     resamples: int = 100,
     seed: int = 0,
+    progress: Progress | None = None,
 ) -> Leaderboard:
     """Rate every model. Those with human votes are held out to measure the error and calibrate the intervals."""
     check_settings(alpha, method, beta, resamples)
+    shown = progress or (lambda items, *_: items)
     rng, tally = np.random.default_rng(seed), Tally(battles, beta)
     check_graph(battles, tally)
     voted = voted_models(battles, tally)
@@ -77,14 +79,19 @@ def rank(
     held: list[HeldOut] = []
     if voted.any():
         members, held = (
-            folds.split(voted, least_sample(alpha), rng) if exact else (voted, folds.leave_one_out(voted, rng))
+            folds.split(voted, least_sample(alpha), rng) if exact else (voted, folds.leave_one_out(voted, rng, shown))
         )
     choice = folds.choose(members)
     target = target_of(choice.method)
 
     newcomers = [Newcomer(battles, one.model, one.fold.members) for one in held]
     pairs = list(zip(held, newcomers, strict=True))
-    errors = np.array([_error(battles, one, own, one.choice.method, resamples, seed) for one, own in pairs])
+    errors = np.array(
+        [
+            _error(battles, one, own, one.choice.method, resamples, seed)
+            for one, own in shown(pairs, len(pairs), "standard errors")
+        ]
+    )
     residuals = ELO_SCALE * np.array([one.residual(one.choice.method) for one in held])
     scores = np.abs(residuals) / errors
     ratings = []
