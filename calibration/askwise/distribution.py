@@ -38,7 +38,9 @@ def row_maxima(values: np.ndarray) -> np.ndarray:
 
 def as_row(values: Any, name: str = "logits") -> np.ndarray:
     """One step's list, array or tensor as float64, with -inf for None."""
-    if hasattr(values, "detach"):  # a torch tensor, perhaps on a GPU or in half precision
+    if type(values) is np.ndarray:
+        pass
+    elif hasattr(values, "detach"):  # a torch tensor, perhaps on a GPU or in half precision
         values = values.detach().cpu().double().numpy()
     elif isinstance(values, list | tuple):
         values = [-np.inf if value is None else value for value in values]
@@ -72,6 +74,16 @@ def from_logits(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     weights = np.exp(logits - _checked_maximum(logits, "logits"))
     weights /= ordered_sum(weights)
     return weights, logits > -np.inf
+
+
+def from_step(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`from_logits` for a batch of one, in fewer calls of NumPy, whose overhead is most of a step's cost."""
+    top = logits.item(logits.argmax())  # the first NaN, if there is one
+    if not math.isfinite(top):
+        return from_logits(logits)
+    weights = np.exp(logits - top)
+    weights /= np.add.accumulate(weights, 1).item(-1)
+    return weights, logits > -math.inf
 
 
 def from_probs(probs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

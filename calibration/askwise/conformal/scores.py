@@ -1,7 +1,7 @@
 """Nonconformity scores (Feliren, Asyhari and Saputra, arXiv 2609.17499).
 
-Evaluation and the robot call `Scorer.scores`. Fitting a threshold needs only the teacher's, which
-`Scorer.of_teacher` makes from the same parts, bit for bit.
+Evaluation calls `Scorer.scores`. Fitting a threshold needs only the teacher's score, and a robot only one step's set:
+`Scorer.of_teacher` and `Scorer.step_set` make those by the same operations, bit for bit.
 """
 
 from typing import Literal
@@ -58,20 +58,13 @@ class Scorer(Record):
     def unweighted(self) -> "Scorer":
         return self.model_copy(update={"weight": "none", "network": None})
 
-    def scores(
-        self, probabilities: np.ndarray, valid: np.ndarray, steps: np.ndarray, order: np.ndarray | None = None
-    ) -> np.ndarray:
-        """base / (1 + w) for (steps, actions) arrays. A masked action scores infinity.
-
-        A caller that has the probabilities' `ranking` can pass it as `order`.
-        """
+    def scores(self, probabilities: np.ndarray, valid: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """base / (1 + w) for (steps, actions) arrays. A masked action scores infinity."""
         if self.score == "thr":
             scores = 1.0 - probabilities
         else:
-            if self.score == "raps":  # a masked action must rank below an unmasked one whose probability is zero
-                order = ranking(np.where(valid, probabilities, -1.0))
-            elif order is None:
-                order = ranking(probabilities)
+            # For RAPS, a masked action must rank below an unmasked one whose probability is zero.
+            order = ranking(np.where(valid, probabilities, -1.0) if self.score == "raps" else probabilities)
             ranked = order if len(order) == 1 else order + np.arange(0, order.size, order.shape[1])[:, None]
             by_rank = _mass_above(probabilities.take(ranked))
             if self.score == "raps":
@@ -82,6 +75,30 @@ class Scorer(Record):
             scores /= self._divisors(probabilities, valid, steps)
         scores[~valid] = np.inf
         return scores
+
+    def step_set(
+        self, probabilities: np.ndarray, valid: np.ndarray, step: int, threshold: float
+    ) -> tuple[list[int], int]:
+        """For a batch of one: the set, most likely first, and the best action.
+
+        Scores rise with the rank, so it stops at the first that is too high.
+        """
+        (chances,), (ranked,) = probabilities.tolist(), ranking(probabilities).tolist()
+        score, best, actions, above = self.score, ranked[0], [], 0.0
+        if self.network:
+            divisor = self._divisors(probabilities, valid, np.array([step])).item()
+        else:
+            divisor = 1.0 if self.weight == "none" else 1.0 + (1.0 - chances[best])
+        for action in ranked:
+            if (chance := chances[action]) or valid[0, action]:
+                base = 1.0 - chance if score == "thr" else above
+                if score == "raps":
+                    base += self.raps_penalty * max(len(actions) + 1.0 - self.raps_free_ranks, 0)
+                if not base / divisor <= threshold:
+                    break
+                actions.append(action)
+                above += chance
+        return actions, best
 
     def of_teacher(self, rollouts: Rollouts) -> tuple[np.ndarray, np.ndarray]:
         """`teacher_scores` with the weight and without, but with no other action scored."""

@@ -1,10 +1,10 @@
 """A conformal test martingale (Vovk, Nouretdinov and Gammerman 2003)."""
 
-import bisect
 import math
 from collections.abc import Iterable
 
 import numpy as np
+from sortedcontainers import SortedList
 
 # Each bet is the density rate * exp(-rate * p) / (1 - exp(-rate)) on [0, 1]. A positive rate gains on large values.
 RISING = (0.5, 1.0, 2.0, 4.0, 8.0)
@@ -20,7 +20,7 @@ class Martingale:
     """
 
     def __init__(self, reference: Iterable[float], rates: tuple[float, ...], rng: np.random.Generator) -> None:
-        self._sorted, self._rng = sorted(reference), rng
+        self._sorted, self._rng = SortedList(reference), rng
         self._rates = np.array(rates)
         self._log_scales = np.log(self._rates / -np.expm1(-self._rates))
         self._log_capital = np.full(len(rates), -np.inf)
@@ -30,8 +30,8 @@ class Martingale:
     def add(self, value: float) -> float:
         """Bet on the next value, and return its conformal p-value."""
         # Ranked among the earlier live values too, with ties broken at random: only then are the p-values independent.
-        bisect.insort(self._sorted, value)
-        low, high = bisect.bisect_left(self._sorted, value), bisect.bisect_right(self._sorted, value)
+        self._sorted.add(value)
+        low, high = self._sorted.bisect_left(value), self._sorted.bisect_right(value)
         p = (len(self._sorted) - high + self._rng.random() * (high - low)) / len(self._sorted)
         before, after = (_PATIENCE / (_PATIENCE + count) for count in (self.count, self.count + 1))
         staked = np.logaddexp(self._log_capital, math.log((before - after) / len(self._rates)))

@@ -13,9 +13,8 @@ from askwise.conformal.asking.rules import AskRule, DrivingRule, OnEmpty, SetSiz
 from askwise.conformal.asking.trail import Trail
 from askwise.conformal.calibration import Calibration
 from askwise.conformal.guarantee import Guarantee
-from askwise.conformal.scores import in_set, ranking
 from askwise.conformal.validity import Validity
-from askwise.distribution import as_row, from_logits, from_probs, with_mask
+from askwise.distribution import as_row, from_probs, from_step, with_mask
 from askwise.errors import InputError, warn
 from askwise.io.files import PathLike, validate
 from askwise.io.limits import MAX_METRES
@@ -155,22 +154,19 @@ class GateEpisode:
         gate, given = self._gate, (as_row(logits) if probs is None else as_row(probs, "probs"))[None]
         if gate.mask_value is not None:
             given = with_mask(given, gate.mask_value)
-        probabilities, valid = from_logits(given) if probs is None else from_probs(given)
+        probabilities, valid = from_step(given) if probs is None else from_probs(given)
         if gate.watch and not gate.watch.sees(given, probabilities, valid, probs is None):
             gate.watch = None
         if self._pending:
-            self.executed(self._pending.best, helped=False)
+            self._keep(self._pending, self._pending.best, False)
         calibration, rule = gate.calibration, gate.rule
-        steps = np.array([len(self.history)])
-        order = ranking(probabilities)
-        members = in_set(calibration.method.scores(probabilities, valid, steps, order), calibration.threshold)
-        inside, ranked = members.tolist()[0], order.tolist()[0]
-        actions = [action for action in ranked if inside[action]]
-        situation = Situation(probabilities, valid, steps, [len(actions)])
+        number = len(self.history)
+        actions, best = calibration.method.step_set(probabilities, valid, number, calibration.threshold)
+        situation = Situation(probabilities, valid, np.array((number,)), (len(actions),))
         if "history" in rule.needs:
             situation = self._with_features(situation, stop, position, ends)
         reason = _UNINFORMED if self._uninformed else rule.reason(situation)
-        self._pending = Decision(actions, ranked[0], bool(reason), reason, probabilities[0], valid[0])
+        self._pending = Decision(actions, best, bool(reason), reason, probabilities[0], valid[0])
         return self._pending
 
     def _with_features(self, situation: Situation, stop: Indices | None, position: Any, ends: Any) -> Situation:
@@ -192,11 +188,14 @@ class GateEpisode:
             raise InputError("executed was called with no decision pending. Call decide first, once a step.")
         if not (0 <= action < len(self._pending.valid) and self._pending.valid[action]):
             raise InputError(f"action {action} is not one of this step's unmasked actions.")
+        self._keep(self._pending, int(action), bool(helped))
+
+    def _keep(self, decision: Decision, action: int, helped: bool) -> None:
         if self._seen is not None:
             features, self._trail = self._seen
-            asked, overruled = np.array([bool(helped)]), np.array([action != self._pending.best])
+            asked, overruled = np.array([helped]), np.array([action != decision.best])
             self._memory = remember(self._memory, features, asked, overruled)
-        self.history.append(PastStep(self._pending, int(action), bool(helped)))
+        self.history.append(PastStep(decision, action, helped))
         self._pending = None
 
     def discard(self) -> None:
