@@ -8,7 +8,7 @@ import os
 import reprlib
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from itertools import chain, count
 from pathlib import Path
@@ -146,7 +146,14 @@ def is_json(path: PathLike) -> bool:
     return head.decode(json.detect_encoding(head), errors="ignore").lstrip().startswith(("{", "[{"))
 
 
-def read_json_records(path: PathLike) -> Iterator[tuple[str, Any]]:
+def parse_lines(lines: Iterable[tuple[int, str]], path: PathLike) -> Iterator[tuple[str, Any]]:
+    return ((f"line {number}", parse_json(line, path, number)) for number, line in lines)
+
+
+LineParser = Callable[[Iterable[tuple[int, str]], PathLike], Iterator[tuple[str, Any]]]
+
+
+def read_json_records(path: PathLike, parse: LineParser = parse_lines) -> Iterator[tuple[str, Any]]:
     """The lines of a JSON Lines file, or the entries of one JSON list, each with its place."""
     with open_text(path) as stream:
         start = 1
@@ -158,9 +165,8 @@ def read_json_records(path: PathLike) -> Iterator[tuple[str, Any]]:
             yield from ((f"entry {index}", entry) for index, entry in enumerate(entries, 1))
             return
         _check_line(top, start, path)
-        for number, line in chain([(start, top)], read_lines(stream, path, start + 1)):
-            if line and not line.isspace():
-                yield f"line {number}", parse_json(line, path, number)
+        lines = chain([(start, top)], read_lines(stream, path, start + 1))
+        yield from parse(((number, line) for number, line in lines if line and not line.isspace()), path)
 
 
 @contextmanager

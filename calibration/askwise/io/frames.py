@@ -7,7 +7,16 @@ from typing import Any
 
 from askwise.errors import InputError, import_extra
 from askwise.io import limits
-from askwise.io.files import PathLike, check_unpacked, is_json, open_bytes, read_json_records, read_whole
+from askwise.io.files import (
+    LineParser,
+    PathLike,
+    check_unpacked,
+    is_json,
+    open_bytes,
+    parse_lines,
+    read_json_records,
+    read_whole,
+)
 
 Records = Iterator[tuple[str, Any]]  # each with its place, such as "row 3"
 _ARROW = (b"PAR1\x15", b"ARROW1\0")
@@ -17,11 +26,11 @@ def holds_records(path: PathLike) -> bool:
     return is_json(path) or _is_arrow(path)
 
 
-def read_records(path: PathLike) -> Records:
+def read_records(path: PathLike, parse: LineParser = parse_lines) -> Records:
     """The lines of JSON Lines, the entries of a JSON list, or the rows of a frame."""
     if not is_json(path):
         return _numbered(_arrow_rows(path))
-    records = read_json_records(path)
+    records = read_json_records(path, parse)
     first = list(islice(records, 2))
     rows = _frame_rows(first[0][1]) if len(first) == 1 and isinstance(first[0][1], dict) else None
     return _numbered(iter(rows)) if rows else chain(first, records)

@@ -22,7 +22,7 @@ def parse_json(text: str, source: str | os.PathLike[str], line: int | None = Non
     """Parse a whole file's text, or the one `line` of a JSON Lines file."""
     try:
         content = json.loads(text, object_pairs_hook=_unique if unique_keys else None)
-        if _too_deep(text):
+        if too_deep(text):
             raise RecursionError
         if "\\" in text and _SURROGATE.search(text):  # half of a pair could be neither printed nor saved
             json.dumps(content, ensure_ascii=False).encode()
@@ -50,7 +50,7 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return content
 
 
-def _too_deep(text: str) -> bool:
+def too_deep(text: str) -> bool:
     """Of valid JSON. Peeling its brackets costs far less than walking its values."""
     if len(text) <= 2 * limits.MAX_NESTING:
         return False

@@ -14,6 +14,7 @@ from askwise.io import limits
 from askwise.io.files import PathLike, check_format, validate
 from askwise.io.text import as_name
 from askwise.rollouts.data import IGNORED_LABELS, PIECE, UNKNOWN, EpisodeName, Rollouts, declared, not_an_action
+from askwise.rollouts.lines import Block
 from askwise.rollouts.slips import Slips
 
 FORMAT, VERSION = "askwise.rollouts", 2
@@ -21,6 +22,7 @@ _NUMBERS = {float, int, type(None)}
 _UNFINISHED = (
     "step_limit", "cancelled", "aborted", "help_timeout", "policy_failed", "observation_failed", "motion_failed"
 )  # fmt: skip
+_TOLD = ("outcome", "metrics", "arrived", "success")  # the keys that can tell how an episode ended
 ASKED_ONLY = (
     "these episodes have answers only at the steps where the robot asked. The steps where it was sure and wrong are "
     "missing, so coverage measured on them is biased and a threshold from them guarantees nothing. Set the navigator's "
@@ -42,7 +44,10 @@ def pieces_from_records(
     for place, record in records:
         if not whole and gathered.size >= PIECE:
             yield gathered.finish()
-        gathered.add(record, place, f"{source}, {place}")
+        if isinstance(record, Block):
+            gathered.add_block(record, source)
+        else:
+            gathered.add(record, place, f"{source}, {place}")
     if not gathered.names:
         raise InputError(f"{source}: holds no episodes.")
     yield gathered.finish()
@@ -88,15 +93,45 @@ class _Gatherer:
                 self._add_step(step)
             except InputError as error:
                 raise InputError(f"{place}, step {number}: {error}") from None
-        episode, scene, route = (_name(record, key, place) for key in ("episode", "scene", "route"))
-        scene, route = self._texts.setdefault(scene, scene), self._texts.setdefault(route, route)
-        self.names.append(EpisodeName(episode or short_place, scene, route))
-        if record.get("training_scene") is True:
-            self._training_scenes.add(scene or "unnamed")
+        names = (_name(record, key, place) for key in ("episode", "scene", "route"))
+        self._add_episode(*names, record.get("training_scene"), short_place)
         self._places.append(place)
         self._lengths.append(len(steps))
         self._arrived.append(_arrival(record))
         self._widest = max(self._widest, *self._widths[-len(steps) :])
+
+    def _add_episode(self, episode: Any, scene: Any, route: Any, training_scene: Any, place: str) -> None:
+        scene, route = self._texts.setdefault(scene, scene), self._texts.setdefault(route, route)
+        self.names.append(EpisodeName(episode or place, scene, route))
+        if training_scene is True:
+            self._training_scenes.add(scene or "unnamed")
+
+    def add_block(self, block: Block, source: PathLike) -> None:
+        for place, one in zip(block.places, block.episodes, strict=True):
+            self._add_episode(
+                _plain_name(one.episode), _plain_name(one.scene), _plain_name(one.route), one.training_scene, place
+            )
+            told = (one.outcome, one.metrics, one.arrived, one.success)
+            self._arrived.append(UNKNOWN if told.count(None) == 4 else _arrival(dict(zip(_TOLD, told, strict=True))))
+        self._places += map(f"{source}, ".__add__, block.places)
+        kept, labelled = block.labels >= 0, np.zeros(len(block.widths), bool)
+        labelled[block.label_rows[kept]] = True
+        known = (block.executed >= 0) & (block.executed < block.widths)
+        for column, values in (
+            (self._right_rows, block.label_rows[kept] + len(self._widths)),
+            (self._right_columns, block.labels[kept]),
+            (self._values, block.values),
+            (self._widths, block.widths),
+            (self._are_probs, np.full(len(block.widths), block.are_probs)),
+            (self._executed, np.where(known, block.executed, UNKNOWN)),
+            (self._lengths, block.lengths),
+        ):
+            column.frombytes(values.astype(column.typecode, copy=False).tobytes())
+        for kind, count in enumerate(np.bincount(2 * block.asked + labelled).tolist()):
+            self._steps[kind > 1, kind % 2 == 1] += count
+        self._ignored += int((~kept).sum())
+        self._slips.lists += block.teacher_lists
+        self._widest = max(self._widest, int(block.widths.max()))
 
     def _add_step(self, step: Any) -> None:
         fields = [key for key in ("logits", "probs") if step.get(key) is not None] if isinstance(step, dict) else []
@@ -158,8 +193,11 @@ class _Gatherer:
             if not len(rows):
                 continue
             try:
-                given = values[rows]
-                values[rows], valid[rows] = converted = convert(given)
+                if len(rows) == len(values):  # by column, where NumPy reduces short rows quickest
+                    values, valid = converted = convert(given := np.asfortranarray(values))
+                    right = np.asfortranarray(right)
+                else:
+                    values[rows], valid[rows] = converted = convert(given := values[rows])
             except StepError as error:
                 row = rows[error.row]
                 episode = int(np.searchsorted(lengths.cumsum(), row, side="right"))
@@ -192,6 +230,10 @@ def _name(record: dict[str, Any], key: str, place: str) -> str | None:
     value = record.get(key)
     if isinstance(value, list | dict):
         raise InputError(f"{place}: '{key}' must be a string or a number.")
+    return _plain_name(value)
+
+
+def _plain_name(value: Any) -> str | None:
     return None if value in (None, "") else as_name(value)
 
 

@@ -135,8 +135,8 @@ def test_the_teacher_finishes_real_episodes_on_strips_along_the_matterport_graph
 
 
 def test_episodes_that_cannot_be_walked_are_listed_and_left_out(askwise, habitat_python, tmp_path):
-    write_strips(tmp_path / "hall.glb", [((0, 0, 0), (0, 5, 0)), ((1.3, 2, 0), (1.3, 2.5, 0)), ((6, 0, 0), (6, 5, 0))])
-    goals = {"fine": [0, 0, -5], "island": [1.3, 0, -2], "apart": [6, 0, -2], "void": [20, 0, 0]}
+    write_strips(tmp_path / "hall.glb", [((0, 0, 0), (0, 5, 0)), ((1.4, 0, 0), (1.4, 4, 0)), ((6, 0, 0), (6, 5, 0))])
+    goals = {"fine": [0, 0, -5], "island": [1.4, 0, -2], "apart": [6, 0, -2], "void": [20, 0, 0]}
     episodes = [EPISODE | {"episode_id": name, "goals": [{"position": goal}]} for name, goal in goals.items()]
     run = ("rollout", "--habitat-python", habitat_python, "--scenes", ".", "--max-steps", 1, "--json", "--episodes")
     finished = askwise(*run, write_episodes(tmp_path / "e.json.gz", *episodes))
