@@ -4,6 +4,7 @@ import subprocess
 
 import numpy as np
 import pytest
+from std_msgs.msg import String
 
 from askwise_nodes.doctor import sensors
 from askwise_nodes.plumbing.images import image_message
@@ -33,11 +34,12 @@ def test_a_sound_robot_has_no_problem_and_gets_no_command(graph, robot_policy):
 def test_each_fault_is_named_with_what_mends_it(graph, robot_policy, demo_calibration):
     base = Base(graph.node, stamped=False)
     base.lag = 5
-    wrong = {"image": "odom", "scan": "lidar", "camera_mount": "0.1 0 0.25 0 0 0", "calibration": demo_calibration}
+    graph.node.create_publisher(String, "words", 1)
+    wrong = {"image": "words", "scan": "lidar", "camera_mount": "0.1 0 0.25 0 0 0", "calibration": demo_calibration}
     code, problems = examine(graph, obstacle_sensors="both", scan_mount=SCAN_MOUNT, **robot_policy | wrong)
     assert code == 1 and set(problems) == {"odom", "image", "scan", "floor", "cmd_vel", "policy"}
     assert "odom_timeout" in problems["odom"] and "stamped:=false" in problems["cmd_vel"]
-    assert "carries Odometry" in problems["image"] and f"image:={graph.namespace}/image" in problems["image"]
+    assert "carries String" in problems["image"] and f"image:={graph.namespace}/image" in problems["image"]
     assert f"scan:={graph.namespace}/scan" in problems["scan"]
     assert "base_height to 0.1" in problems["floor"]
     assert not base.commands

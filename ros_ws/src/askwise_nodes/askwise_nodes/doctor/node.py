@@ -4,6 +4,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from itertools import combinations
 from typing import TypeVar
 
 import rclpy
@@ -54,6 +55,9 @@ class Doctor(Node):
         self._driver = driver = _settings_of("driver", DriverParameters)
         self._perceiver = perceiver = _settings_of("perceiver", PerceiverParameters)
         self._navigator = _settings_of("navigator", NavigatorParameters)
+        for one, other in combinations(("odom", "image", "depth", "camera_info", "scan"), 2):
+            if (topic := self.resolve_topic_name(one)) == self.resolve_topic_name(other):
+                raise InputError(f"{one} and {other} are both {topic}. Launch each with its own topic")
         quick = ("the driver's sensor_timeout", driver.sensor_timeout)
         slow = ("the perceiver's sensor_timeout", perceiver.sensor_timeout)
         packed = f"{self.resolve_topic_name('image')}/compressed" if perceiver.compressed else ""
