@@ -13,6 +13,10 @@ class Pointable(ABC):
     """A trip in which an operator can point, at places that are in sight and within `reach` metres of way."""
 
     @abstractmethod
+    def whereabouts(self) -> Pose:
+        """The robot's pose in the episode's frame, which is that of the ways too."""
+
+    @abstractmethod
     def right_way(self, reach: float) -> Way | None:
         """To the furthest such place on the teacher's route, with a stop if that is the goal. None if there is none."""
 

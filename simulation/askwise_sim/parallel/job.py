@@ -67,6 +67,7 @@ class OpenJob:
             "driver": driving.driver,
             "ask rule": _digest(gate and gate.driving_rule().model_dump(mode="json")),
             "operator": _digest([driving.oracle.error_rate, driving.oracle.error_rate and driving.oracle.seed]),
+            "kind of answer": _digest([conditions.answers, conditions.pointing_range]),
             "step limit": driving.max_steps or world.max_steps,
             "batch size": job.batch_size,
             "device": job.device,

@@ -1,6 +1,7 @@
 """Episodes on viewpoint graphs."""
 
 import math
+import random
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import groupby, pairwise
@@ -11,6 +12,8 @@ from askwise.errors import InputError
 from askwise.io.files import PathLike
 from askwise_policies.geometry import Pose, wrap_angle
 from askwise_policies.observation import STOP, Candidate, Observation, View, describe_move
+from askwise_robot.pointing.viewpoints import Hops, InSight, SeenGraph, Viewpoint
+from askwise_sim.pointable import Pointable
 from askwise_sim.world import Episode, Trip
 from askwise_sim.worlds.graph.building import Building, read_building
 from askwise_sim.worlds.graph.episodes import GraphEpisode, read_episodes
@@ -140,7 +143,7 @@ def _nearest(building: Building, node: int, goal: int, moves: Mapping[int, int])
     return [index for index, length in lengths.items() if length <= limit]
 
 
-class _GraphTrip(Trip):
+class _GraphTrip(Trip, Pointable):
     def __init__(self, world: GraphWorld, episode: GraphEpisode) -> None:
         self._world, self._episode = world, episode
         self._building = world.buildings[episode.scene]
@@ -158,8 +161,7 @@ class _GraphTrip(Trip):
         node, heading = self._visits[-1]
         candidates, views = self._world.surroundings(self._episode.scene, node, heading)
         self._offered = candidates
-        odometry = _pose(self._building, node, heading).relative_to(self._origin)
-        return Observation(candidates, views, odometry, self._step, *self._previous)
+        return Observation(candidates, views, self.whereabouts(), self._step, *self._previous)
 
     def teacher(self, candidates: Sequence[Candidate]) -> list[int]:
         """STOP at the end of the route; elsewhere the candidates through which its next viewpoint is nearest."""
@@ -200,6 +202,50 @@ class _GraphTrip(Trip):
                 self._due = advance(self._due, self._metres(hop), self._episode.radius, 0.0)
         self._step += 1
         self._previous, self._offered = (candidate, index), None
+
+    def in_sight(self) -> InSight:
+        building, here = self._building, self._visits[-1][0]
+        seen, names = building.in_sight(here), building.names
+        positions = {names[node]: self._place(node) for node in seen}
+        return InSight(names[here], positions, {names[n]: [names[m] for m in building.neighbours[n]] for n in seen})
+
+    def _place(self, node: int) -> Pose:
+        return _pose(self._building, node, 0.0).relative_to(self._origin)
+
+    def whereabouts(self) -> Pose:
+        return _pose(self._building, *self._visits[-1]).relative_to(self._origin)
+
+    def sensed(self) -> SeenGraph:
+        building, visited = self._building, {node for node, _ in self._visits}
+        now, captions = building.in_sight(self._visits[-1][0]), {c.id: c.caption for c in self.observe().candidates}
+        seen = {node: n for n, node in enumerate(sorted({one for at in visited for one in building.in_sight(at)}))}
+        viewpoints = [
+            Viewpoint(name := building.names[n], self._place(n), captions.get(name, ""), n in now, n in visited)
+            for n in seen
+        ]
+        edges = [(seen[a], seen[b]) for a in seen for b in building.neighbours[a] if a < b and b in seen]
+        return SeenGraph(viewpoints, edges)
+
+    def reference_route(self) -> list[Pose]:
+        return [*map(self._place, self._route)]
+
+    def right_way(self, reach: float) -> Hops | None:
+        sight, route, names = self.in_sight(), self.teachers_way(), self._building.names
+        hops, length = 0, 0.0
+        for before, node in pairwise(route):
+            length += self._building.distances.item(before, node)
+            direct = sight.lengths.get(names[node], math.inf)
+            # The robot takes the shortest way to a place, so the operator points no further than the route does too.
+            if not math.isclose(direct, length, abs_tol=1e-4) or (hops and direct > reach):
+                break
+            hops += 1
+        return sight.way_to(names[route[hops]], hops == len(route) - 1, reach) if hops else None
+
+    def wrong_way(self, reach: float, rng: random.Random) -> Hops | None:
+        sight, right = self.in_sight(), self.right_way(reach)
+        places = [name for name, length in sight.lengths.items() if 0 < length <= reach]
+        wrong = sorted(set(places).difference(right.ids if right else ()))
+        return sight.way_to(rng.choice(wrong), False, reach) if wrong else None
 
     def metrics(self) -> dict[str, float]:
         return self._building.score([node for node, _ in self._visits], self._reference, self._episode.radius)
