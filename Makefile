@@ -34,7 +34,7 @@ LOCK := uv pip compile --quiet --universal --python-version 3.10 --no-annotate -
 	pyproject.toml --extra cpu --extra gpu --extra train --extra bags --extra console --extra gym --extra habitat --extra hdf5 --extra parquet --extra ray --extra tokenizers requirements/dev.txt
 NEED_HABITAT = test -n "$(HABITAT_PYTHON)" || { echo "usage: make $@ HABITAT_PYTHON=python (see docs/habitat.md)"; exit 2; }
 
-.PHONY: demo console habitat test test-full test-install setup lint reference site bench r2r follower habitat-policy lock
+.PHONY: demo console habitat test test-full test-install setup lint reference site bench r2r gazebo follower habitat-policy lock
 .NOTPARALLEL:
 
 demo: $(DONE)/ros
@@ -83,6 +83,11 @@ bench: $(DONE)/dev build/peers/done
 r2r: setup
 	@test -n "$(DATA)" || { echo "usage: make r2r DATA=folder (docs/benchmarks.md says what it holds)"; exit 2; }
 	$(BIN)/python -m benchmarks.r2r "$(DATA)" $(ARGS)
+
+# The tests' reader of launch files starts the nodes, since the ROS wheels have no `ros2 launch`.
+gazebo: setup
+	@test -n "$(SIMULATOR)" -a -n "$(HOUSE)" || { echo "usage: make gazebo SIMULATOR=command HOUSE=folder (see docs/turtlebot3.md)"; exit 2; }
+	PYTHONPATH=tests:$$PYTHONPATH OMP_NUM_THREADS=1 $(BIN)/with-ros $(BIN)/python -m benchmarks.gazebo "$(SIMULATOR)" "$(HOUSE)" $(ARGS)
 
 # These two rebuild the shipped policies.
 follower: $(DONE)/dev

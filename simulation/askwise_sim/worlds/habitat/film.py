@@ -44,6 +44,10 @@ def write_film(world: HabitatWorld, house: House, run: Run, path: PathLike) -> N
             frames.append(_frame(episode, house, camera, trail, asks, here, seen, step))
             durations.append(_MOVING if number else _ASKING if step.asked else _ACTING)
     durations[-1] += _ASKING
+    write_gif(frames, durations, path)
+
+
+def write_gif(frames: list[np.ndarray], durations: list[int], path: PathLike) -> None:
     sheet = Image.fromarray(np.concatenate(frames[:: max(1, len(frames) // 8)]))
     palette = sheet.quantize(160, Image.Quantize.FASTOCTREE)  # one for all frames, so that still parts compress
     first, *rest = (Image.fromarray(frame).quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
