@@ -13,7 +13,7 @@ from askwise_policies import Observation, Policy
 from askwise_policies.policy import policy_conditions
 from askwise_robot.episode import Navigation, Outcome, Phase
 from askwise_sim.oracle import Oracle
-from askwise_sim.walk import Walk, decide_together
+from askwise_sim.walk import Walk, decide_together, recovery
 from askwise_sim.world import Episode, World
 
 
@@ -41,6 +41,7 @@ class Driving:
         )
         if self.gate:
             own |= self.gate.conditions() | Conditions(operator_error=float(self.oracle.error_rate))
+        own |= Conditions(stuck_asks=bool(recovery(world, helped=self.driver != "policy").get("stuck_asks")))
         judged = Conditions(success="stop_near_goal")  # of `arrived`, unless the world has a rule of its own
         return (judged | world.conditions() | policy_conditions(policy) | own).as_recorded()
 
@@ -97,9 +98,12 @@ def run_episodes(
         driving.max_steps or world.max_steps,
     )
     policy.check_instructions([episode.instruction for episode in episodes])
+    recovering = recovery(world, helped=driving.driver != "policy")
     for batch in world.batches(episodes, batch_size if policy.forks else 1):
         states = policy.reset_batch([episode.instruction for episode in batch])
-        cores = [Navigation(s, driving.gate, limit, always_ask=driving.driver == "teacher") for s in states]
+        cores = [
+            Navigation(s, driving.gate, limit, always_ask=driving.driver == "teacher", **recovering) for s in states
+        ]
         walks = [Walk(world, episode, core, driving.oracle) for episode, core in zip(batch, cores, strict=True)]
         steps: dict[Walk, list[RunStep]] = {walk: [] for walk in walks}
         while going := [walk for walk in walks if walk.navigation.phase is not Phase.ENDED]:
