@@ -72,6 +72,7 @@ def demo_calibration(demo_policy, tmp_path_factory):
     path = tmp_path_factory.mktemp("demo") / "calibration.json"
     with warnings.catch_warnings():
         warnings.simplefilter("error")
+        warnings.filterwarnings("ignore", ".*would list every candidate")  # as the paper's weight does
         calibrate(rollouts).save(path)
     return path
 

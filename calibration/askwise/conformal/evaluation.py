@@ -32,6 +32,8 @@ class Figures:
     asks_per_episode: float | None
     empty_set_rate: float
     intervals: dict[str, Interval]  # 95%, with routes as the independent unit
+    mean_candidates: float  # unmasked actions at a step
+    full_set_share: float | None  # of the asks, those whose set holds every candidate; None if there are none to count
 
     def with_interval(self, measure: str) -> str:
         if measure not in self.intervals:
@@ -59,6 +61,8 @@ class Tally(NamedTuple):
     set_sizes: np.ndarray
     asks: np.ndarray  # NaN where unknown
     empty_sets: np.ndarray
+    candidates: np.ndarray
+    full_asks: np.ndarray
     routes: np.ndarray
 
     def figures(self) -> Figures:
@@ -82,20 +86,23 @@ class Tally(NamedTuple):
             asks_per_episode=float(self.asks.mean()) if replayed else None,
             empty_set_rate=float(self.empty_sets.sum() / steps),
             intervals=intervals,
+            mean_candidates=float(self.candidates.sum() / steps),
+            full_set_share=float(self.full_asks.sum() / self.asks.sum()) if replayed and self.asks.any() else None,
         )
 
 
 def tally(gate: Gate, rollouts: Rollouts, scores: np.ndarray, threshold: float) -> Tally:
     sizes, labelled = in_set(scores, threshold).sum(axis=1), rollouts.labelled
     covered = labelled & in_set(teacher_scores(scores, rollouts), threshold)
-    per_step = (labelled, covered, np.maximum(sizes, 1), sizes == 0)
-    labels, hits, members, empty = (np.add.reduceat(x.astype(np.int64), rollouts.starts) for x in per_step)
+    per_step = (labelled, covered, np.maximum(sizes, 1), sizes == 0, choices := rollouts.valid.sum(axis=1))
+    labels, hits, members, empty, candidates = (np.add.reduceat(x.astype(np.int64), rollouts.starts) for x in per_step)
     if "history" in gate.rule.needs:
-        asks = np.full(len(rollouts), np.nan)
+        asks = full = np.full(len(rollouts), np.nan)
     else:
         situation = Situation(rollouts.probabilities, rollouts.valid, rollouts.step_numbers, sizes)
-        asks = np.add.reduceat(gate.rule.asks(situation).astype(np.int64), rollouts.starts)
-    return Tally(rollouts.lengths, labels, hits, members, asks, empty, rollouts.route_numbers())
+        asked = gate.rule.asks(situation).astype(np.int64)
+        asks, full = (np.add.reduceat(x, rollouts.starts) for x in (asked, asked * (sizes == choices)))
+    return Tally(rollouts.lengths, labels, hits, members, asks, empty, candidates, full, rollouts.route_numbers())
 
 
 def evaluate(

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
@@ -13,16 +14,16 @@ from askwise.conformal.evidence import Evidence, proven_coverage, route_sizes
 from askwise.conformal.guarantee import Level, Unit, state_guarantee, why_no_arrival
 from askwise.conformal.quantile import check_alpha
 from askwise.conformal.scores import Score, Scorer, Weight, in_set
-from askwise.conformal.streaming import Pieces, Scored, fit_network, score_pieces
+from askwise.conformal.set_sizes import listing_cautions, smallest_weight
+from askwise.conformal.streaming import TRIED, Pieces, Scored, fit_network, kept_pieces, score_pieces
 from askwise.conformal.units import Ranking, check_delta_fits, check_scenes_named, rank_scores, some_scenes
-from askwise.conformal.weight_network import WeightNetwork
 from askwise.errors import Cautions, InputError
 from askwise.io.files import PathLike, validate
 from askwise.rollouts.data import Rollouts
 from askwise.rollouts.reading import read_pieces
 
 _SWEEP = (0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
-_TRIED = 1000  # steps on which the ask rule is tried
+_CHOOSING_SHARE, _MOST_CHOOSING = 0.25, 20_000  # of the routes, and episodes, that choose the weight
 
 
 def calibrate(
@@ -30,7 +31,7 @@ def calibrate(
     alpha: float = 0.1,
     *,
     score: Score = "thr",
-    weight: Weight = "confidence",
+    weight: Weight | Literal["auto"] = "confidence",
     unit: Unit = "episode",
     delta: float | None = None,
     tau: int | None = None,
@@ -47,7 +48,8 @@ def calibrate(
     masked action, here and for every gate that loads the result.
     The rule is the paper's, at tau 1 unless told; assisted rollouts keep the rule that drove them.
 
-    The learned weight spends half of the routes, picked by `seed`, on its network. Whatever weakens the
+    The learned weight spends half of the routes, picked by `seed`, on its network. `weight="auto"` spends a
+    quarter on choosing between "confidence" and "none", whichever gives the smaller sets. Whatever weakens the
     result is raised as an `AskwiseWarning` and kept in the calibration.
 
     A path is read piece by piece, so its steps need not fit in memory. The result is the same.
@@ -59,8 +61,8 @@ def calibrate(
         pieces = rollouts.masked(mask_value).pieces
     else:
         pieces = partial(read_pieces, rollouts, mask_value)
-    settings = {"score": score, "raps_penalty": raps_penalty, "raps_free_ranks": raps_free_ranks}
-    scorer = validate(Scorer, {**settings, "weight": "none" if weight == "learned" else weight}, "calibrate")
+    settings: dict[str, object] = {"score": score, "raps_penalty": raps_penalty, "raps_free_ranks": raps_free_ranks}
+    scorer = validate(Scorer, {**settings, "weight": "none" if weight in ("learned", "auto") else weight}, "calibrate")
     found = score_pieces(pieces, scorer, weighted_steps=unit == "step")
     rule = _ask_rule(found.conditions, tau, on_empty)
     if unit == "scene":
@@ -69,9 +71,15 @@ def calibrate(
     slips = tuple(getattr(caution, "code", "") for caution in cautions)
     cautions += _data_cautions(found)
     fitting_routes: tuple[str, ...] = ()
-    if weight == "learned":
-        network, fitting, fitting_routes = _learn_weight(pieces, found, unit, alpha, seed)
-        scorer = validate(Scorer, {**settings, "weight": weight, "network": network}, "calibrate")
+    if weight in ("learned", "auto"):
+        share = 0.5 if weight == "learned" else min(_CHOOSING_SHARE, _MOST_CHOOSING / len(found.names))
+        fitting = some_scenes(found.names, seed, share) if unit == "scene" else found.names.some_routes(share, seed)
+        fitting_routes = tuple(sorted(filter(None, set(found.names.select(fitting).routes))))
+        if weight == "learned":
+            settings |= {"weight": weight, "network": fit_network(pieces, found, fitting, alpha, seed)}
+        else:
+            settings["weight"] = smallest_weight(kept_pieces(pieces, fitting), scorer, alpha, by_step=unit == "step")
+        scorer = validate(Scorer, settings, "calibrate")
         del found
         found = score_pieces(pieces, scorer, weighted_steps=unit == "step", keep=~fitting)
 
@@ -86,7 +94,8 @@ def calibrate(
     cautions += _threshold_cautions(ranked, rank, alpha, weight)
     evidence = Evidence.model_validate({**found.evidence, "slips": slips})
     _driving_cautions(cautions, conditions, evidence)
-    _asking_cautions(cautions, rule, scorer, threshold, found.first)
+    _asking_cautions(cautions, rule, scorer, threshold, found.head[0])
+    cautions += listing_cautions(rule, scorer, threshold, found.head, chosen=weight == "auto")
     del found, pooled, ranked, by_episode  # makes room for the sample
 
     shared = route_sizes(names) if unit == "episode" and delta is None else Counter()
@@ -118,15 +127,6 @@ def calibrate(
         ),
         fitting_routes=fitting_routes,
     )
-
-
-def _learn_weight(
-    pieces: Pieces, found: Scored, unit: Unit, alpha: float, seed: int
-) -> tuple[WeightNetwork, np.ndarray, tuple[str, ...]]:
-    """The network, a mask of the labelled episodes that it took, and their routes."""
-    fitting = some_scenes(found.names, seed) if unit == "scene" else found.names.some_routes(0.5, seed)
-    routes = tuple(sorted(filter(None, set(found.names.select(fitting).routes))))
-    return fit_network(pieces, found, fitting, alpha, seed), fitting, routes
 
 
 def _ask_rule(conditions: Conditions, tau: int | None, on_empty: OnEmpty | None) -> AskRule:
@@ -168,10 +168,11 @@ def _data_cautions(found: Scored) -> Cautions:
     return cautions
 
 
-def _threshold_cautions(ranked: Ranking, rank: int, alpha: float, weight: Weight) -> Cautions:
+def _threshold_cautions(ranked: Ranking, rank: int, alpha: float, weight: str) -> Cautions:
     cautions, scores = Cautions(), ranked.scores
     if rank > len(scores):
-        spent = ", besides the half that the learned weight takes" if weight == "learned" else ""
+        taken = {"learned": "the half that the learned weight takes", "auto": "the quarter that chooses the weight"}
+        spent = f", besides {taken[weight]}" if weight in taken else ""
         cautions.add(
             f"{ranked.need(alpha)}{spent}, and there are {ranked.count}. "
             "The threshold is infinite: every set holds all actions.",
@@ -215,7 +216,7 @@ def _driving_cautions(cautions: Cautions, conditions: Conditions, evidence: Evid
 def _asking_cautions(cautions: Cautions, rule: AskRule, scorer: Scorer, threshold: float, tried: Rollouts) -> None:
     if "sets" not in rule.needs or not (tau := rule.settings()["tau"]) or math.isinf(threshold):
         return
-    rows = np.flatnonzero(tried.valid[:_TRIED].sum(axis=1) > tau)
+    rows = np.flatnonzero(tried.valid[:TRIED].sum(axis=1) > tau)
     steps = tried.probabilities[rows], tried.valid[rows], tried.step_numbers[rows]
     asks = rule.asks(Situation(*steps, in_set(scorer.scores(*steps), threshold).sum(axis=1)))
     if (len(rows) >= 100 or (len(rows) and threshold >= 1)) and asks.mean() > 0.995:

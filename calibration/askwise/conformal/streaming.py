@@ -18,6 +18,7 @@ from askwise.rollouts.slips import Slips
 
 Pieces = Callable[[], Iterator[Rollouts]]  # starts a pass. The last piece has the facts of the whole
 NO_TEACHER = "no step has a teacher. Give each step the index of its right action as 'teacher'."
+TRIED = 1000
 _FITTED_STEPS = 100_000  # the network has 1,313 parameters, and more would only cost time
 
 
@@ -38,7 +39,7 @@ class Scored:
     ignored_labels: int
     evidence: Counter[str]
     slips: Slips
-    first: Rollouts  # a piece on which to try the result
+    head: list[Rollouts]  # the pieces that hold the first TRIED steps, on which to try the result
 
 
 class _Selection:
@@ -65,6 +66,7 @@ def score_pieces(pieces: Pieces, scorer: Scorer, weighted_steps: bool, keep: np.
     routes: list[str | None] = []
     select, all_episodes, all_steps = _Selection(keep), 0, 0
     evidence: Counter[str] = Counter()
+    head: list[Rollouts] = []
     for piece in pieces():
         all_episodes, all_steps = all_episodes + len(piece), all_steps + len(piece.valid)
         if not len(usable := select(piece)):
@@ -73,8 +75,8 @@ def score_pieces(pieces: Pieces, scorer: Scorer, weighted_steps: bool, keep: np.
         labelled, names = base > -np.inf, Names.of(usable.names)
         scores.frombytes((maxima := episode_maxima(per_step, usable)).tobytes())
         evidence += count_evidence(usable, maxima < np.inf)
-        if not episodes:
-            first = usable
+        if sum(len(one.valid) for one in head) < TRIED:
+            head.append(usable)
         doubts.frombytes(episode_doubts(usable).tobytes())
         lengths.frombytes(usable.lengths.astype(float).tobytes())
         unweighted.frombytes(base[labelled].tobytes())
@@ -104,8 +106,13 @@ def score_pieces(pieces: Pieces, scorer: Scorer, weighted_steps: bool, keep: np.
         piece.ignored_labels,
         evidence,
         piece.slips,
-        first,
+        head,
     )
+
+
+def kept_pieces(pieces: Pieces, keep: np.ndarray) -> list[Rollouts]:
+    """Of the labelled episodes, those in `keep`, in memory."""
+    return [piece for piece in map(_Selection(keep), pieces()) if len(piece)]
 
 
 def fit_network(pieces: Pieces, found: Scored, keep: np.ndarray, alpha: float, seed: int) -> WeightNetwork:

@@ -76,10 +76,10 @@ def rank_scores(scores: np.ndarray, names: Names, unit: Unit, delta: float | Non
     return Ranking(np.sort(scores[shuffled[firsts]]), "route", delta)
 
 
-def some_scenes(names: Names, seed: int) -> np.ndarray:
-    """A mask of a random half of the scenes. The rest must be as new to a learned weight as the next building."""
+def some_scenes(names: Names, seed: int, share: float = 0.5) -> np.ndarray:
+    """A mask of a random share of the scenes. The rest must be as new to a learned weight as the next building."""
     scenes = names.scene_numbers()
     count = int(scenes.max()) + 1
     if count < 2:
         raise InputError("all episodes share one scene, so they cannot be split. Record more scenes.")
-    return np.random.default_rng(seed).permutation(count)[scenes] < count // 2
+    return np.random.default_rng(seed).permutation(count)[scenes] < max(int(share * count), 1)

@@ -20,7 +20,11 @@ def calibrate(
     alpha: options.Alpha = 0.1,
     score: Annotated[Literal["thr", "aps", "raps"], Option(help="The nonconformity score.")] = "thr",
     weight: Annotated[
-        Literal["confidence", "none", "learned"], Option(help="Scales each step's scores.")
+        Literal["confidence", "none", "learned", "auto"],
+        Option(
+            help="Scales each step's scores. auto picks confidence or none, whichever gives smaller sets on a quarter "
+            "of the routes, which then do not set the threshold."
+        ),
     ] = "confidence",
     unit: Annotated[
         Literal["episode", "step", "scene", "route"],
@@ -63,11 +67,13 @@ def calibrate(
     if as_json:
         print_json(
             made.model_dump(include={"threshold", "rank", "alpha", "unit", "delta", "guarantee", "warnings"})
-            | {"episodes": episodes}
+            | {"episodes": episodes, "weight": made.method.weight}
         )
     else:
         ranked = "step" if unit == "step" else "route" if delta else "episode"
         print(f"Threshold {made.threshold:.6g}: the {ranked} score of rank {made.rank}, from {episodes} episodes.")
+        if weight == "auto":
+            print(f"Weight: {made.method.weight}, which gave the smaller sets on routes of its own.")
         print(f"Ask rule: {made.ask_rule.describe()}.")
         print(f"{made.guarantee.statement}\nSaved to {output}")
 
@@ -100,6 +106,8 @@ def evaluate(
         return
     print(f"{result.episodes} episodes, {result.steps} steps; alpha {result.alpha:g}, {result.rule}; 95% intervals")
     print_table((measure.replace("_", " "), result.with_interval(measure)) for measure in MEASURES)
+    if result.full_set_share is not None:
+        print(f"{result.full_set_share:.0%} of asks list every candidate; a step has {result.mean_candidates:.1f}.")
     if result.scenes:
         worst = sorted(result.scenes.items(), key=lambda item: item[1].episode_coverage or 0)[:15]
         print(f"\nThe {len(worst)} least covered of {len(result.scenes)} scenes:")
