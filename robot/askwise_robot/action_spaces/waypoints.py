@@ -25,20 +25,18 @@ _RANGE = 6.0  # metres; depth beyond this is too coarse to use
 _KERB, _HEAD = 0.1, 1.5  # what lies between these heights above the floor is in the way
 _FLOOR_ERROR = 0.3  # how far the floor may be from where the camera's mount puts it
 _JUMP = 0.45  # a change of range between neighbouring directions that marks an edge
-_WIDEST_OPENING = 1.7
+_WIDEST_OPENING, _FARTHEST_OPENING = 1.7, 4.5
 _THRESHOLD = 0.7  # metres before and beyond an opening at which its path lines up and ends
 _SHORTEST = 0.7
 _APART = math.radians(50)
 _MOST = 8
+_STRIDE = 0.1  # metres that must be in sight beyond a path's end
 _GIVE = 0.03  # metres of the clearance that a path gives up, to get away from something that is near already
 
 
 @dataclass(frozen=True)
 class Waypoints:
-    """Every path keeps `clearance` from all that was seen, and `standoff` more from what lies ahead.
-
-    The last leg through an opening can pass nearer to a side that was hidden. The driver sees that side as it drives.
-    """
+    """Every path keeps `clearance` from all that was seen, and `standoff` more from what lies ahead."""
 
     clearance: float = 0.28
     standoff: float = 0.2
@@ -103,18 +101,21 @@ class Waypoints:
         for one, other in sorted(gaps, key=lambda gap: math.hypot(*(gap[0] + gap[1]))):
             middle, onward = (one + other) / 2, (other - one)[::-1] * (1, -1) / math.dist(one, other)
             onward *= math.copysign(1, onward @ middle)
-            if math.hypot(*middle) < 0.4 or any(math.dist(middle, taken) < _THRESHOLD for taken in middles):
+            if not 0.4 < math.hypot(*middle) < _FARTHEST_OPENING or any(
+                math.dist(middle, taken) < _THRESHOLD for taken in middles
+            ):
                 continue
             before, origin = middle - onward * min(_THRESHOLD, onward @ middle), np.zeros(2)
             beyond = min(_THRESHOLD, self._free_towards(before, middle, walls) - self.standoff)
-            end = middle + onward * beyond
-            if beyond > 0 and self._free_towards(origin, before, walls) > self.standoff / 2:
-                # It goes only as far as it has seen the floor to be free.
-                while not _in_sight(end, ranges) and (end - middle) @ onward > 0:
-                    end = end - 0.1 * onward
-                if _in_sight(end, ranges):
-                    found.append(([before, end], math.atan2(middle[1], middle[0])))
-                    middles.append(middle)
+            if beyond <= 0 or self._free_towards(origin, before, walls) <= self.standoff / 2:
+                continue
+            # Any shadow may hide a wall. Where little is seen through the opening, the path ends in it or before it.
+            line = before + onward * np.arange(0, math.dist(before, middle) + beyond + _STRIDE, _STRIDE / 2)[:, None]
+            needed = self.clearance - _GIVE + math.hypot(*middle) * math.tau / _BINS  # what is far is placed less well
+            clear = np.append(_depths_in_sight(line, ranges) >= needed, False).argmin()
+            if clear > 4 and _depths_in_sight(middle[None], ranges)[0] > _STRIDE:
+                found.append(([before, line[clear - 1] - onward * _STRIDE], math.atan2(middle[1], middle[0])))
+                middles.append(middle)
         return found
 
 
@@ -145,8 +146,11 @@ def _turns_from(heading: float) -> np.ndarray:
     return np.abs((_ANGLES - heading + math.pi) % math.tau - math.pi)
 
 
-def _in_sight(point: np.ndarray, ranges: np.ndarray) -> bool:
-    return bool(math.hypot(*point) < ranges[int(math.atan2(point[1], point[0]) % math.tau / math.tau * _BINS) % _BINS])
+def _depths_in_sight(points: np.ndarray, ranges: np.ndarray) -> np.ndarray:
+    """Metres from each point to the nearest place that is not in sight."""
+    x, y = points[:, :1], points[:, 1:]
+    along = np.maximum(_RAYS[:, 0] * x + _RAYS[:, 1] * y, ranges)
+    return np.asarray(np.hypot(_RAYS[:, 0] * along - x, _RAYS[:, 1] * along - y).min(1))
 
 
 def _poses(points: Sequence[np.ndarray]) -> tuple[Pose, ...]:

@@ -58,7 +58,7 @@ def test_paths_keep_clear_of_walls_and_furniture_in_generated_houses():
                 nearest = np.linalg.norm(places - places.clip(footprints[:, :2], footprints[:, 2:]), axis=-1).min(1)
                 assert nearest[:40].min() > 0.2  # the robot's radius, on the leg that is in plain sight
                 gaps.append(nearest.min())
-    assert min(gaps) > 0 and np.mean(np.array(gaps) > 0.2) > 0.95  # past an opening, a side may have been hidden
+    assert min(gaps) > 0.23  # the driver's margin too, and also past an opening, where a side may be hidden
 
 
 def test_no_path_leads_over_a_drop():
