@@ -1,3 +1,4 @@
+from .certification.loop import certify_loop as certify_loop
 from .conditions import Conditions as Conditions
 from .conformal.asking.gate import Decision as Decision
 from .conformal.asking.gate import Gate as Gate

@@ -183,7 +183,8 @@ class GateEpisode:
         self._seen = step_features(probabilities, valid, stops, [ends], [trail]), trail
         return situation._replace(features=np.hstack([self._seen[0], self._memory]))
 
-    def executed(self, action: int, helped: bool = False) -> None:
+    def executed(self, action: int, helped: bool = False, teacher: Any = None) -> None:
+        """`helped` says that an operator chose it. `teacher`, the right action or actions, is for `certify_loop`."""
         if self._pending is None:
             raise InputError("executed was called with no decision pending. Call decide first, once a step.")
         if not (0 <= action < len(self._pending.valid) and self._pending.valid[action]):

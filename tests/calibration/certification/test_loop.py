@@ -1,0 +1,151 @@
+"""`certify_loop`, on a loop whose true success can be computed."""
+
+import math
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from askwise import AskwiseWarning, Conditions, Gate, InputError, certify_loop
+from askwise.certification.families import family_rules, measure
+from askwise.certification.loop_trees import LoopEpisode, LoopTrees, Played
+from askwise.certification.procedure import trial_gate
+from askwise_robot.episode import whereabouts
+from askwise_sim import Oracle, WorldSpec
+from askwise_sim.certification.trees import EpisodeTrees
+
+QUIET = {"say": lambda _: None, "families": ["confidence"]}
+
+
+def forks(episode, route, steps=2):
+    """At each fork the best of two ways has a doubt that is uniform up to a half, and is wrong that often."""
+    for doubt, luck in np.random.default_rng(route).random((steps, 2)) * (0.5, 1):
+        decision, right = episode.decide(probs=[1 - doubt, doubt]), int(luck < doubt)
+        action = right if decision.ask else decision.best
+        episode.executed(action, decision.ask, teacher=right)
+        if action != right:
+            return False
+    return True
+
+
+def true_success(rule):
+    return (1 - min(rule.doubt, 0.5) ** 2) ** 2
+
+
+def test_the_certificate_is_true_and_the_same_loop_runs_deployed(tmp_path, capsys):
+    with pytest.warns(AskwiseWarning, match="stop, position and ends, so the fitted rule is left out"):
+        result = certify_loop(forks, range(400), conditions=Conditions(policy="forks-1", max_steps=2))
+    assert set(result.sweeps) == {"set_size", "confidence"} and result.routes["certifying"] == 200
+    said = capsys.readouterr()
+    assert "Testing on 200 routes" in said.err and "Certified after" in said.err and not said.out
+    result.calibration.save(tmp_path / "certified.json")
+    gate = Gate.load(tmp_path / "certified.json")
+    assert gate.guarantee(gate.conditions(2, policy="forks-1")).kind == "certified_success"
+    episodes = [gate.episode() for _ in range(1000)]
+    assert 0.9 <= np.mean([forks(episode, 1000 + n) for n, episode in enumerate(episodes)]) < 1
+    assert 0.5 < np.mean([sum(step.helped for step in episode.history) for episode in episodes]) < 1.6
+    with pytest.raises(InputError, match="another model"):
+        gate.guarantee(gate.conditions(2, policy="forks-2"))
+
+
+def test_false_certificates_are_as_rare_as_delta():
+    draws = [range(start, start + 60) for start in range(0, 720, 60)]
+    made = [certify_loop(forks, routes, 0.75, 0.1, alpha=0.3, **QUIET).calibration for routes in draws]
+    rates = [true_success(one.ask_rule) for one in made if one]
+    assert len(rates) >= 10 and np.mean(rates) < 0.97
+    assert stats.binomtest(sum(rate < 0.75 for rate in rates), len(made), 0.1, "greater").pvalue > 0.001
+
+
+def test_replayed_trees_equal_forked_ones_with_the_fitted_rule_too(demo_policy):
+    world, oracle = WorldSpec(houses=8, routes=1).open(), Oracle()
+
+    def run(episode, route):
+        trip, state = world.start(route), demo_policy.reset(route.instruction)
+        for step in range(5):
+            seen = trip.observe()
+            logits, state, _ = demo_policy.infer(state, seen)
+            stop, position, ends = whereabouts(seen.candidates, seen.odometry)
+            decision, right = (
+                episode.decide(logits, stop=stop, position=position, ends=ends),
+                trip.teacher(seen.candidates),
+            )
+            answer = oracle.answer(route.id, step, right, decision.probabilities, decision.valid)
+            action = answer if decision.ask else decision.best
+            episode.executed(action, decision.ask, teacher=right)
+            if action in stop:
+                return bool(trip.metrics()["success"])
+            trip.execute(seen.candidates[action], action)
+        return False
+
+    played = [Played(one.id, one.scene, one.route, one) for one in world.episodes]
+    replayed, everything = LoopTrees(played, lambda episode, one: run(episode, one.given)), np.arange(8)
+    forked = EpisodeTrees(world, demo_policy, world.episodes, max_steps=5)
+    rules = [rule for family in ("confidence", "fitted") for rule in family_rules(family, forked, everything, 0.5)]
+    points = measure(rules, replayed, everything)
+    assert points == measure(rules, forked, everything) and len({point.asks for point in points}) > 5
+    episodes = [LoopEpisode(trial_gate(rules[-30][0])) for _ in played]
+    assert np.mean([*map(run, episodes, world.episodes)]) == points[-30].success
+    assert np.mean([episode.asks for episode in episodes]) == points[-30].asks
+
+
+def test_a_loop_that_never_repeats_itself_is_certified_too():
+    fresh = iter(range(10**6))
+
+    def run(episode, _):
+        class Located:
+            executed = episode.executed
+
+            def decide(self, probs):
+                return episode.decide(probs=probs, stop=[], position=(0, 0, 0), ends=np.eye(2, 3))
+
+        return forks(Located(), next(fresh))
+
+    result = certify_loop(run, range(60), 0.7, 0.2, alpha=0.3, families=["fitted"], say=lambda _: None)
+    assert result.calibration.ask_rule.kind == "fitted" and not result.warnings
+
+
+def test_episodes_of_one_route_count_once_and_too_few_certify_nothing():
+    assert certify_loop(forks, [*range(20)] * 10, **QUIET).calibration is None
+    result = certify_loop(forks, range(200), route_of=lambda n: n // 10, **QUIET)
+    assert result.calibration is None and result.routes["certifying"] == 10 and result.verdict.routes_needed > 10
+
+
+def one_step(teacher=0, result=True, action=None):
+    def run(episode, _):
+        decision = episode.decide([1.0, 0.0, -math.inf])
+        episode.executed(decision.best if action is None else action, decision.ask, teacher=teacher)
+        return result
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("run", "cause"),
+    [
+        (lambda *_: True, "never called episode.decide"),
+        (lambda episode, _: bool(episode.decide([0, 1])), "executed after every decide"),
+        (lambda episode, _: episode.executed(episode.decide([0, 1]).best), "as teacher="),
+        (one_step(result=None), r"routes\[\d+\], step 1: run must return"),
+        (one_step(result=2.7), "True or False, not 2.7"),
+        (one_step(teacher=3), "among the 3 actions"),
+        (one_step(teacher=[True, False, False]), "among the 3 actions"),
+        (one_step(teacher=None), "at every step"),
+        (one_step(action=2), "unmasked"),
+    ],
+)
+def test_a_loops_slips_are_named(run, cause):
+    with pytest.raises(InputError, match=cause):
+        certify_loop(run, range(10), **QUIET)
+
+
+def test_a_loop_that_follows_the_teacher_unasked_is_warned_of():
+    with pytest.warns(AskwiseWarning, match="neither took the best action"):
+        certify_loop(one_step(teacher=1, action=1), range(10), **QUIET)
+
+
+def test_it_needs_no_simulator_and_no_model_runtime():
+    code = "import sys, askwise; askwise.certify_loop; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "numpy" in loaded and not {"torch", "onnxruntime", "askwise_sim", "askwise_policies"} & set(loaded)
