@@ -64,6 +64,8 @@ def differences(then: Conditions, live: Conditions) -> list[Difference]:
         skipped.add("stuck_asks")
     if then.world is None and then.look is None and then.action_space in ("waypoints", "vln-ce"):
         then |= Conditions(look=ORIGINAL_LOOK)
+    if then.world is None and then.action_space in ("graph", "waypoints", "vln-ce"):  # version 1 had one teacher
+        then = Conditions(teacher="shortest") | then
     for key, cost, words in COMPARED:
         old, new = getattr(then, key), getattr(live, key)
         both_point = key == "pointing_range" and then.answers == live.answers == "place"

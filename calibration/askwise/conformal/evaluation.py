@@ -12,6 +12,7 @@ from askwise.conformal.guarantee import Guarantee, no_guarantee
 from askwise.conformal.refutation import by_unit, check_rate, refuted
 from askwise.conformal.scores import episode_doubts, episode_maxima, in_set, teacher_scores
 from askwise.conformal.streaming import NO_TEACHER
+from askwise.conformal.validity import DRIFTED
 from askwise.distribution import FAR_MASK
 from askwise.errors import Cautions, InputError
 from askwise.intervals import Interval, mean_interval, rate_interval
@@ -112,14 +113,18 @@ def evaluate(
     *,
     on_empty: OnEmpty | None = None,
     allow_other_policy: bool = False,
+    alarmed: bool = False,
 ) -> Evaluation:
-    """Replay the gate over recorded steps. The asks are those that it would have raised; none is answered."""
+    """Replay the gate over recorded steps. The asks are those that it would have raised; none is answered.
+
+    `alarmed` says that a drift monitor has raised its alarm on these runs, which withdraws the guarantee.
+    """
     gate = Gate(calibration)
     gate.rule = overridden(gate.rule, tau, on_empty)  # what that voids is among this result's own warnings
     if (gate.mask_value or 0) <= FAR_MASK:
         rollouts = rollouts.masked(gate.mask_value)
     live, scenes = rollouts.conditions.as_recorded(), [scene for scene in Names.of(rollouts.names).scenes if scene]
-    guarantee = gate.guarantee(live, allow_other_policy, scenes=scenes)
+    guarantee = gate.guarantee(live, allow_other_policy, scenes=scenes, alarm=DRIFTED if alarmed else "")
     if guarantee.kind in ("assisted_coverage", "certified_success") and not read_driving_rule(live.ask_rule):
         guarantee = no_guarantee("these rollouts do not say that the calibration's ask rule steered them", live)
     cautions = _cautions(calibration, rollouts)

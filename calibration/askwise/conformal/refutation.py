@@ -1,5 +1,7 @@
 """Measurements that speak against a guarantee."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from askwise.conformal.calibration import Calibration
@@ -26,11 +28,21 @@ def by_unit(
     calibration: Calibration, hits: np.ndarray, routes: np.ndarray, scenes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The values whose mean the calibration's guarantee is about, and the independent group of each."""
-    if calibration.unit not in ("scene", "route"):
+    if calibration.unit not in ("scene", "route") and not calibration.certificate:
         return hits, routes
     groups = np.unique(scenes if calibration.unit == "scene" else routes, return_inverse=True)[1]
     means = np.bincount(groups, hits) / np.bincount(groups)
     return means, np.arange(len(means))
+
+
+def after_trips(
+    calibration: Calibration, guarantee: Guarantee, arrival_rate: float, routes: Sequence[str], scenes: Sequence[str]
+) -> Guarantee:
+    """Warn if a run's mean refutes the promised rate of arrival. Each route or building counts as only one trial."""
+    cautions, count = Cautions(), len(set(scenes if calibration.unit == "scene" else routes))
+    check_rate(cautions, "the rate of arrival", guarantee.success, np.full(count, arrival_rate), np.arange(count))
+    cautions.raised()
+    return refuted(guarantee, cautions)
 
 
 def refuted(guarantee: Guarantee, cautions: Cautions) -> Guarantee:

@@ -60,7 +60,7 @@ class Slips:
                 "'probs', or give the scores from before the softmax.",
                 "probabilities_as_logits",
             )
-        if (pad := _padding(values, right)) is not None and (self.mask is None or pad > FAR_MASK):
+        if (pad := _padding(values, right)) is not None and pad > FAR_MASK:
             found.add(
                 f"many steps end in a run of {pad:g}, which looks like padding and is read as real actions. Cut each "
                 f"step to its own actions, pad with null or -inf, {_DECLARE}.",

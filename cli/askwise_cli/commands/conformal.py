@@ -91,11 +91,15 @@ def evaluate(
     """Measure coverage, set sizes and asks on other rollouts."""
     from askwise.conformal.asking.gate import overridden
     from askwise.conformal.evaluation import MEASURES
+    from askwise.monitoring.alarms import recorded_alarm
 
     protect_inputs([report], [calibration, rollouts])
     gate = askwise.Gate.load(calibration, mask_value=mask_value)
     episodes = askwise.read_rollouts(rollouts, gate.mask_value)
-    result = askwise.evaluate(gate.calibration, episodes, tau, on_empty=on_empty, allow_other_policy=allow_other_policy)
+    alarmed = rollouts.is_dir() and bool(recorded_alarm(rollouts, gate.calibration))
+    result = askwise.evaluate(
+        gate.calibration, episodes, tau, on_empty=on_empty, allow_other_policy=allow_other_policy, alarmed=alarmed
+    )
     if report:
         from askwise.conformal.evaluation_report import evaluation_report
 

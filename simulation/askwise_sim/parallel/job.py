@@ -42,6 +42,7 @@ class Plan(NamedTuple):
     conditions: Conditions
     provider: str
     routes: list[str]  # of each episode
+    scenes: list[str]
 
 
 class OpenJob:
@@ -72,7 +73,8 @@ class OpenJob:
             "batch size": job.batch_size,
             "device": job.device,
         }
-        self.plan = Plan(identity, batches, conditions, self._policy.provider, [e.route for e in episodes])
+        routes, scenes = [e.route for e in episodes], [e.scene for e in episodes]
+        self.plan = Plan(identity, batches, conditions, self._policy.provider, routes, scenes)
         gc.freeze()  # or the collector walks the libraries and the world again and again
 
     def run(self, identity: Identity, positions: range) -> list[Entry]:
