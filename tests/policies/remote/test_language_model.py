@@ -184,3 +184,13 @@ def test_the_fingerprint_follows_the_prompt_and_not_the_address(bundle):
 def test_a_manifests_slips(bundle, settings, cause):
     with mock(knowing) as server, pytest.raises(InputError, match=cause):
         load_policy(bundle(server.url, **settings))
+
+
+def test_chunks_take_the_place_of_the_observations_candidates(bundle):
+    with mock(lambda _, request: completion({letters(request)["forward 75 cm"]: 1})) as server:
+        policy = load_policy(bundle(server.url, chunks=["stop", "Forward 75 cm", "left 30 degrees"]))
+        logits, _, candidates = policy.infer(policy.reset("Go."), SEEN)
+        assert candidates[logits.argmax()].path == (Pose(0.75),) and candidates[0].stop
+        for chunks, cause in ((["forward 1 m"], "must hold 'stop'"), (["stop", "jump"], "'jump' is no move")):
+            with pytest.raises(InputError, match=cause):
+                load_policy(bundle(server.url, chunks=chunks))

@@ -1,0 +1,162 @@
+"""Send a robot off from a script, follow its trip and answer it."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, suppress
+from typing import Any
+
+import rclpy
+from askwise_msgs import msg, srv
+from askwise_msgs.action import Navigate
+from geometry_msgs.msg import Point
+from rclpy.action import ActionClient
+from rclpy.executors import SingleThreadedExecutor
+from std_srvs.srv import Trigger
+
+from askwise.errors import InputError
+from askwise_nodes.plumbing import qos
+
+__all__ = ["RobotClient"]
+_TICK = 0.05  # seconds
+
+
+class RobotClient(AbstractContextManager["RobotClient"]):
+    """The navigator in `namespace`. It needs no `rclpy.init`, and leaving its `with` block cancels a trip under way.
+
+    Whatever the navigator refuses raises `InputError` with the reason. `TimeoutError` is raised when the navigator has
+    been silent for `timeout` seconds. `responder` names you in the record.
+    """
+
+    def __init__(self, namespace: str = "", responder: str = "script", timeout: float = 30.0) -> None:
+        self.feedback: Navigate.Feedback | None = None  # the trip's phase, step and asks, as last heard
+        self._responder, self._timeout, self._context = responder, timeout, rclpy.Context()
+        self._context.init(args=[])
+        self._node = node = rclpy.create_node(f"client_{id(self):x}", namespace=namespace, context=self._context)
+        self._executor = SingleThreadedExecutor(context=self._context)
+        self._executor.add_node(node)
+        self._navigate, self._services = ActionClient(node, Navigate, "navigate"), dict[str, Any]()
+        self._goal: Any = None
+        self._result: Any = None
+        self._request, self._offered, self._silence = msg.HelpRequest(), "", 0.0
+        node.create_subscription(msg.HelpRequest, "help_request", lambda one: setattr(self, "_request", one), qos.STATE)
+        node.create_subscription(msg.Heartbeat, "heartbeat", self._on_heartbeat, qos.HEARTBEAT)
+        self._beat, self._boot = msg.Heartbeat(), ""
+
+    def go(self, instruction: str, episode: str = "", scene: str = "", route: str = "", max_steps: int = 0) -> None:
+        """Start a trip, and return at once. The arguments are the fields of a `Navigate` goal."""
+        self._until(self._navigate.server_is_ready, patient=False)
+        wish = Navigate.Goal(instruction=instruction, episode=episode, scene=scene, route=route, max_steps=max_steps)
+        self.feedback = None
+        goal = self._await(self._navigate.send_goal_async(wish, lambda one: setattr(self, "feedback", one.feedback)))
+        if not goal.accepted:
+            raise InputError("the navigator refused the trip: it is busy or inactive, or the instruction is empty.")
+        self._goal, self._result, self._boot = goal, goal.get_result_async(), ""
+
+    def done(self) -> bool:
+        """Whether the trip has ended. It waits a moment for news, so it can be called in a loop."""
+        end = time.monotonic() + _TICK
+        self._until(lambda: self._ended() or time.monotonic() > end)
+        return self._ended()
+
+    def requests(self) -> Iterator[msg.HelpRequest]:
+        """Each request for help, once, until the trip ends. Those that you leave unanswered stay open for others."""
+        while True:
+            self._until(lambda: self._ended() or self._is_new(self._request))
+            if self._ended():
+                return
+            self._offered = self._request.id
+            yield self._request
+
+    def answer(self, request: msg.HelpRequest, action: int) -> None:
+        """Take the candidate with this index."""
+        response = msg.HelpResponse(request_id=request.id, action=int(action), responder=self._responder)
+        self._call(srv.AnswerHelp, "answer_help", response=response)
+
+    def point(self, request: msg.HelpRequest, place: tuple[float, float] | str, stop: bool = False) -> None:
+        """Go to a place, in metres ahead and to the left, or to a viewpoint in sight. With `stop`, end there."""
+        where: dict[str, Any] = {"kind": srv.PointAt.Request.VIEWPOINT, "viewpoint": place}
+        if not isinstance(place, str):
+            where = {"kind": srv.PointAt.Request.POSITION, "position": Point(x=float(place[0]), y=float(place[1]))}
+        self._call(srv.PointAt, "point_at", request_id=request.id, stop=stop, responder=self._responder, **where)
+
+    def instruct(self, instruction: str) -> None:
+        """Follow a new instruction from where the robot stands."""
+        self._call(srv.Instruct, "instruct", instruction=instruction, responder=self._responder)
+
+    def pause(self) -> None:
+        self._call(Trigger, "pause")
+
+    def resume(self) -> None:
+        self._call(Trigger, "resume")
+
+    def cancel(self) -> Navigate.Result:
+        """End the trip, and wait until it has ended."""
+        if not self._ended():
+            self._goal.cancel_goal_async()
+        return self.result()
+
+    def result(self) -> Navigate.Result:
+        """Wait for the trip's end: its `outcome`, `steps`, `asks` and `guarantee`."""
+        self._until(self._ended)
+        return self._result.result().result
+
+    def verdict(self, arrived: bool) -> None:
+        """Say whether the trip ended at the right place. Steering learns from that."""
+        verdict = msg.Verdict(run_id=self.result().run_id, arrived=bool(arrived), responder=self._responder)
+        self._call(srv.GiveVerdict, "give_verdict", verdict=verdict)
+
+    def close(self) -> None:
+        if not self._context.ok():
+            return
+        try:
+            if self._result and not self._result.done():
+                with suppress(TimeoutError):
+                    self.cancel()
+        finally:
+            self._executor.shutdown()
+            self._navigate.destroy()
+            self._node.destroy_node()
+            self._context.shutdown()
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _ended(self) -> bool:
+        if self._result is None:
+            raise InputError("no trip was started. Call go first.")
+        return bool(self._result.done())
+
+    def _is_new(self, request: msg.HelpRequest) -> bool:
+        """A latched request can outlive its navigator, so it counts only while the heartbeat names it."""
+        return bool(request.state == msg.HelpRequest.OPEN and self._offered != request.id == self._beat.request_id)
+
+    def _on_heartbeat(self, beat: msg.Heartbeat) -> None:
+        self._beat = beat
+        if beat.run_id and not self._boot:
+            self._boot = beat.boot_id
+        # A navigator that was restarted has never heard of the trip, and will send no result.
+        if self._result is None or self._result.done() or self._boot in ("", beat.boot_id):
+            self._silence = 0.0
+
+    def _until(self, condition: Callable[[], bool], patient: bool = True) -> None:
+        """With `patient`, it waits for as long as the navigator's heart beats."""
+        deadline = time.monotonic() + (math.inf if patient else self._timeout)
+        while not condition():
+            began = time.monotonic()
+            self._executor.spin_once(timeout_sec=_TICK)
+            self._silence += time.monotonic() - began  # time that the script spends elsewhere does not count
+            if self._silence > self._timeout or began > deadline:
+                self._silence, where = 0.0, self._node.get_namespace()
+                raise TimeoutError(f"the navigator in {where} did not answer within {self._timeout:g} s.")
+
+    def _await(self, future: Any) -> Any:
+        self._until(future.done, patient=False)
+        return future.result()
+
+    def _call(self, kind: Any, name: str, **fields: Any) -> None:
+        client = self._services.get(name) or self._services.setdefault(name, self._node.create_client(kind, name))
+        self._until(client.service_is_ready, patient=False)
+        reply = self._await(client.call_async(kind.Request(**fields)))
+        if not (reply.success if kind is Trigger else reply.accepted):
+            raise InputError(f"{name} was refused: {reply.message if kind is Trigger else reply.reason}")
