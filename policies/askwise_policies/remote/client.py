@@ -81,7 +81,7 @@ class RemotePolicy(Policy):
     def _call(self, path: str, request: dict[str, Any], count: int, kind: type[S]) -> S:
         unused = [self._unused.popleft() for _ in range(len(self._unused))]
         request["release"] = [name for instance, name in unused if instance == self._instance]
-        reply = self._server.read(self._server.send(path, request, self._timeout * max(count, 1)), kind)
+        reply = self._server.read(self._server.send(path, request, self._timeout * (9 + count) / 10), kind)
         if reply.model != self.fingerprint:
             raise InputError(
                 f"the server at {self._server.url} now runs {reply.model!r}, and no longer {self.fingerprint!r}."

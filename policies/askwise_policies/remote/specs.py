@@ -25,7 +25,9 @@ def _readable(text: str) -> str:
 class RemoteSpec(Record):
     url: _Url
     model: str | None = Field(None, description="If given, a server that names another model is refused.")
-    timeout: _Seconds = Field(60.0, description="Seconds to wait for each step of a batch.")
+    timeout: _Seconds = Field(
+        60.0, description="Seconds to wait for a step, and a tenth more for each other in its batch."
+    )
 
 
 class LanguageModelSpec(Record):
