@@ -96,7 +96,8 @@ follower: $(DONE)/dev
 
 habitat-policy: $(DONE)/dev
 	@$(NEED_HABITAT)
-	$(BIN)/askwise habitat train --habitat-python "$(HABITAT_PYTHON)" -o policies/askwise_policies/pretrained/habitat
+	$(BIN)/askwise habitat train --habitat-python "$(HABITAT_PYTHON)" --updates 1600 \
+		--start-from policies/askwise_policies/pretrained/habitat -o policies/askwise_policies/pretrained/habitat_varied
 
 # Pins every dependency for all supported Pythons. Needs uv.
 lock:

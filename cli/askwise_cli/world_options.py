@@ -13,7 +13,7 @@ from askwise.errors import InputError, warn
 from askwise_cli import options
 
 if TYPE_CHECKING:
-    from askwise.conditions import Conditions
+    from askwise import Conditions, Gate
     from askwise_policies import Policy
     from askwise_policies.bundles.sessions import Device
     from askwise_sim import WorldSpec
@@ -109,9 +109,12 @@ def check_look(calibrated: "Conditions", live: "Conditions") -> None:
         )
 
 
-def policy_for(spec: "WorldSpec", bundle: str | None, device: "Device", threads: int) -> "tuple[WorldSpec, Policy]":
-    """The named policy or else the shipped one, and the world with that policy's action space."""
-    from askwise_policies import DEMO_BUNDLE, HABITAT_BUNDLE, load_policy
+def policy_for(
+    spec: "WorldSpec", bundle: str | None, device: "Device", threads: int, gate: "Gate | None" = None
+) -> "tuple[WorldSpec, Policy]":
+    """The named policy or else a shipped one, the gate's if it can be, and the world with its action space."""
+    from askwise_policies import load_policy
+    from askwise_policies.bundles.shipped import shipped_bundle
 
     if bundle is None and spec.habitat_python and spec.action_space == "vln-ce":
         raise InputError("no policy for the four VLN-CE actions is shipped. Name yours with --policy.")
@@ -119,7 +122,8 @@ def policy_for(spec: "WorldSpec", bundle: str | None, device: "Device", threads:
         raise InputError("no policy for Gymnasium environments is shipped. Name yours with --policy.")
     if bundle is None and spec.episodes:
         warn("no --policy was given, so this runs the demo policy, which knows only generated houses.", "demo_policy")
-    policy = load_policy(bundle or (HABITAT_BUNDLE if spec.habitat_python else DEMO_BUNDLE), device, threads)
+    calibrated = gate.calibration.guarantee.conditions.policy if gate else None
+    policy = load_policy(bundle or shipped_bundle(bool(spec.habitat_python), calibrated), device, threads)
     if spec.habitat_python and not spec.action_space and policy.action_space == "vln-ce":
         spec = replace(spec, action_space="vln-ce")
     return spec, policy

@@ -105,7 +105,7 @@ def rollout(
         paths = {name: path for name, path in vars(spec).items() if isinstance(path, Path) and path.exists()}
         spec = replace(spec, **{name: path.absolute() for name, path in paths.items()})  # type: ignore[arg-type]
         policy = policy if not policy or is_url(policy) else str(Path(policy).absolute())
-    job = Job(partial(policy_for, spec, policy, device, threads), driving, limit, batch_size, device)
+    job = Job(partial(policy_for, spec, policy, device, threads, gate), driving, limit, batch_size, device)
     if steering:
         from askwise_cli.steered_rollout import steered_rollout
 
