@@ -131,31 +131,9 @@ class FieldRun:
         return shared.model_copy(update={"driver": "assisted", "tau": rule.get("tau"), "ask_rule": info.ask_rule})
 
 
-def gather_runs(entries: Iterable[Entry]) -> dict[str, FieldRun]:
-    runs: dict[str, FieldRun] = {}
-    for entry in entries:
-        runs.setdefault(entry.run_id, FieldRun()).add(entry)
-    return runs
-
-
 def in_order(runs: Iterable[FieldRun]) -> list[FieldRun]:
     """The runs whose start is known, oldest first."""
     return sorted((run for run in runs if run.started), key=lambda run: run.info.at)
-
-
-class Audits:
-    """The audited runs of a growing journal. The others are forgotten as soon as they are known."""
-
-    def __init__(self) -> None:
-        self.runs: dict[str, FieldRun] = {}
-        self._others: set[str] = set()
-
-    def add(self, entry: Entry) -> None:
-        if isinstance(entry, Started) and not entry.audit:
-            self._others.add(entry.run_id)
-            self.runs.pop(entry.run_id, None)
-        elif entry.run_id not in self._others:
-            self.runs.setdefault(entry.run_id, FieldRun()).add(entry)
 
 
 def settled_audits(runs: Iterable[FieldRun]) -> list[FieldRun]:

@@ -1,6 +1,7 @@
 """The drift monitor: one martingale on the policy's doubt, and one on the episode score."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -103,20 +104,33 @@ class DriftResult:
     false_alarm: float
     warnings: tuple[str, ...]
     guarantee: Guarantee | None = None  # what is left for such runs after these
+    alarm_episode: str | None = None  # the name of the one at `alarm_at`
 
 
 def monitor(
     calibration: Calibration, rollouts: Rollouts, false_alarm: float = 0.01, seed: int = 0, *, alarmed: bool = False
 ) -> DriftResult:
     """Run a `DriftMonitor` over recorded episodes, in their order. `alarmed` says that one has raised its alarm."""
-    watch = DriftMonitor(calibration, false_alarm, seed)
-    doubts, scores = episode_doubts(rollouts).tolist(), watch.scores(rollouts)
-    scored = scores > -np.inf
+    return monitor_pieces(calibration, rollouts.pieces(), false_alarm, seed, alarmed)
+
+
+def monitor_pieces(
+    calibration: Calibration, pieces: Iterable[Rollouts], false_alarm: float, seed: int, alarmed: bool
+) -> DriftResult:
+    """Keeps a few numbers for each episode. The last piece has the facts of the whole."""
+    watch, parts = DriftMonitor(calibration, false_alarm, seed), []
+    names: list[EpisodeName] = []
+    for rollouts in pieces:
+        audited = np.zeros(len(rollouts), bool) if rollouts.audited is None else rollouts.audited
+        parts.append((episode_doubts(rollouts), watch.scores(rollouts), audited))
+        names += rollouts.names
+    all_doubts, scores, audited = map(np.concatenate, zip(*parts, strict=True))
+    doubts, scored = all_doubts.tolist(), scores > -np.inf
     if rollouts.label_bias:  # answers exist only where the policy was unsure, so only audits will do
-        scored &= False if rollouts.audited is None else rollouts.audited
+        scored &= audited
     reference = set(zip(calibration.sample.episodes, calibration.sample.doubts, strict=True))
     alarm_at, peaks = None, dict.fromkeys(map(str, watch.martingales), 0.0)
-    for position, name in enumerate(rollouts.names):
+    for position, name in enumerate(names):
         if (name.episode, doubts[position]) in reference:
             continue
         watch.add("doubt", doubts[position], name)
@@ -127,18 +141,18 @@ def monitor(
             alarm_at = position
     counted = {str(key): martingale.count for key, martingale in watch.martingales.items()}
     cautions = Cautions([Caution(text, "other_conditions")] if (text := watch.mismatch(rollouts.conditions)) else [])
-    if skipped := len(rollouts) - counted["doubt"]:
+    if skipped := len(names) - counted["doubt"]:
         cautions.add(
-            f"{skipped} of {len(rollouts)} episodes are not counted: they repeat a route, or it is in the calibration. "
+            f"{skipped} of {len(names)} episodes are not counted: they repeat a route, or it is in the calibration. "
             "The false-alarm bound needs one episode a route.",
             "repeated_routes",
         )
-    scenes = [name.scene for name in rollouts.names if name.scene]
+    scenes = [name.scene for name in names if name.scene]
     return DriftResult(
         alarm_at,
         watch.alarm,
         watch.cause,
-        len(rollouts),
+        len(names),
         counted,
         peaks,
         watch.log10_limit,
@@ -147,4 +161,5 @@ def monitor(
         Gate(calibration).guarantee(
             rollouts.conditions.as_recorded(), True, scenes=scenes, alarm=DRIFTED if watch.alarm or alarmed else ""
         ),
+        None if alarm_at is None else names[alarm_at].episode,
     )

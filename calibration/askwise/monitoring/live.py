@@ -1,19 +1,22 @@
 """The drift monitor on a running robot, fed with journal entries as they come."""
 
+import hashlib
 import math
 from collections import OrderedDict
 from collections.abc import Callable
+from contextlib import closing
+from typing import Any
 
 from askwise.conformal.calibration import Calibration
 from askwise.conformal.scores import episode_doubts
 from askwise.errors import InputError, warn
 from askwise.io.files import PathLike
-from askwise.journal.entries import Decided, Ended, Entry, Executed, Intervened, Labelled, Started
+from askwise.journal.entries import Entry, Started
+from askwise.journal.index import JournalIndex
 from askwise.journal.runs import FieldRun, settled_audits
-from askwise.journal.storage import JournalTail
 from askwise.monitoring.alarms import record_alarm, recorded_alarm
 from askwise.monitoring.drift import DriftMonitor
-from askwise.rollouts.data import Rollouts
+from askwise.rollouts.data import EpisodeName, Rollouts
 from askwise.rollouts.from_journal import run_record
 from askwise.rollouts.records import from_records
 
@@ -48,26 +51,39 @@ class LiveMonitor:
     def _catch_up(self) -> None:
         if self._journal is None:
             return
-        calibration, labels = self.monitor.calibration, []
-        past = LiveMonitor(calibration, self.monitor.false_alarm, self._seed)
-        past.monitor.alarm = kept = recorded_alarm(self._journal, calibration, self._complain)
-        for entry in JournalTail(self._journal, self._complain).news():
-            if isinstance(entry, Labelled):  # their files come first
-                labels.append(entry)
-            elif isinstance(entry, Started) and not math.isclose(entry.threshold, calibration.threshold):
-                past._remember(entry.run_id, None)
-            elif isinstance(entry, Started | Decided | Executed | Intervened | Ended):
-                try:
-                    past._add(entry, follow=False)
-                except InputError as error:
-                    self._complain(f"not counted: {error}")
-        for label in labels:
-            past.add_label(label)
-        self.monitor, self._audits, self._alarm_kept = past.monitor, past._audits, kept is not None
-        for run_id, run in past._runs.items():  # latched topics will repeat the latest of these
-            if run is None:
-                self._remember(run_id, run)
-        self._keep_alarm(next(reversed(past._runs), ""))
+        calibration, self._audits = self.monitor.calibration, {}
+        self.monitor = DriftMonitor(calibration, self.monitor.false_alarm, self._seed)
+        self.monitor.alarm = recorded_alarm(self._journal, calibration, self._complain)
+        self._alarm_kept, run_id = self.monitor.alarm is not None, ""
+        kind = hashlib.sha256(calibration.model_dump_json().encode()).hexdigest()[:16]
+        with closing(JournalIndex(self._journal, self._complain, "monitor")) as index:
+            index.refresh()
+            past = index.digests(kind, self._digest)
+            for run_id, *counted in past:
+                if counted:
+                    name, doubt, audit, score = EpisodeName(*counted[0]), *counted[1:]
+                    self.monitor.add("doubt", doubt, name)
+                    if audit and (score is None or self._audits):  # none is scored past one that awaits a label
+                        self._audits[run_id] = index.run(run_id)
+                    elif audit:
+                        self.monitor.add("score", score, name)
+        for ended, *_ in past[-_OPEN_RUNS:]:  # latched topics will repeat the latest of these
+            self._remember(ended, None)
+        self._keep_alarm(run_id)
+
+    def _digest(self, run: FieldRun) -> list[Any] | None:
+        """Of a run that is dealt with: its id, and if it counts, its name, doubt, whether it is audited, and score."""
+        if not math.isclose(run.info.threshold, self.monitor.calibration.threshold) or (run.whole and not run.decided):
+            return [run.info.run_id]
+        if not run.whole:
+            return None
+        try:
+            rollouts = self._one(run)
+        except InputError as error:
+            self._complain(f"not counted: {error}")
+            return [run.info.run_id]
+        score = float(self.monitor.scores(rollouts)[0]) if run.info.audit and not run.unlabelled else None
+        return [run.info.run_id, rollouts.names[0], float(episode_doubts(rollouts)[0]), run.info.audit, score]
 
     def _remember(self, run_id: str, run: FieldRun | None) -> None:
         self._runs[run_id] = run
@@ -87,19 +103,19 @@ class LiveMonitor:
 
     def add(self, entry: Entry) -> bool:
         """Returns whether there is news."""
-        news = self._add(entry, follow=True)
+        news = self._add(entry)
         if news:
             self._keep_alarm(entry.run_id)
         return news
 
-    def _add(self, entry: Entry, follow: bool) -> bool:
+    def _add(self, entry: Entry) -> bool:
         if entry.run_id in self._audits:
             self._audits[entry.run_id].add(entry)
             return self._score_audits()
         self._remember(entry.run_id, run := self._runs.get(entry.run_id, FieldRun()))
         if run is None:
             return False
-        changed = follow and isinstance(entry, Started) and run.started is None and self._follow(entry)
+        changed = isinstance(entry, Started) and run.started is None and self._follow(entry)
         if changed and self._runs.get(entry.run_id) is None:  # the journal held all of it
             return True
         run.add(entry)

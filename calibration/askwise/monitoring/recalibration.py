@@ -4,16 +4,19 @@ import time
 import warnings
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
+from askwise.conditions import Conditions
 from askwise.conformal.calibration import Calibration
 from askwise.conformal.evaluation import evaluate
 from askwise.conformal.fitting import calibrate
 from askwise.conformal.quantile import check_alpha
 from askwise.errors import AskwiseWarning, Caution, Cautions, InputError
 from askwise.io.files import PathLike
+from askwise.journal.index import JournalIndex
 from askwise.journal.runs import FieldRun
 from askwise.rollouts.data import Rollouts
-from askwise.rollouts.from_journal import read_runs, run_record, scores_infinity
+from askwise.rollouts.from_journal import open_runs, run_record, scores_infinity
 from askwise.rollouts.records import from_records
 
 _QUIET = 900.0  # seconds without an entry after which an episode that others followed is taken to have died
@@ -58,10 +61,40 @@ def recalibrate(
     at every step, the audits are the teacher's runs, and the new file asks at tau 1.
     """
     check_alpha(old.alpha if alpha is None else alpha)
-    runs = read_runs(journal)
-    audits = [run for run in runs if _wanted(run, since, scene)]
-    running = [run for run in audits if _under_way(run, runs[-1].info.at)]
-    audits = [run for run in audits if not any(run is other for other in running)]
+    with open_runs(journal) as index:
+        return _recalibrate(old, journal, index, alpha, since, scene, seed)
+
+
+class _Audit(NamedTuple):
+    """What is held of each. Its steps are read again when they are needed."""
+
+    run_id: str
+    episode: str
+    conditions: Conditions
+    running: bool
+    unfinished: bool
+    none_right: bool
+    unlabelled: int
+
+    @classmethod
+    def of(cls, run: FieldRun, latest_start: float) -> "_Audit":
+        none_right = any(step.teacher == [] for step in run.steps)
+        state = (_under_way(run, latest_start), scores_infinity(run), none_right, run.unlabelled if run.whole else 0)
+        return cls(run.info.run_id, run.info.episode, run.conditions, *state)
+
+
+def _recalibrate(
+    old: Calibration,
+    journal: PathLike,
+    index: JournalIndex,
+    alpha: float | None,
+    since: datetime | None,
+    scene: str | None,
+    seed: int,
+) -> Recalibration:
+    latest_start = index.count()[2] or 0.0
+    wanted = [_Audit.of(run, latest_start) for run in index.runs(audited=True) if _wanted(run, since, scene)]
+    running, audits = [run for run in wanted if run.running], [run for run in wanted if not run.running]
     if running and not audits:
         raise InputError(f"{journal}: its only audited episodes are still running ({_named(running)}). Let them end.")
     if not audits:
@@ -73,11 +106,11 @@ def recalibrate(
     if conditions.driver == "assisted" and conditions.ask_rule is None:
         raise InputError(f"{journal}: does not record the rule by which the robot asked, so it cannot be kept frozen.")
     used = [run for run in audits if run.conditions == conditions]
-    unfinished = [scores_infinity(run) for run in used]
+    unfinished = [run.unfinished for run in used]
     cautions = Cautions()
     if running:
         cautions.add(f"{len(running)} audits are still running, and are left out: {_named(running)}.", "running_audits")
-    if hopeless := [run for run in used if any(step.teacher == [] for step in run.steps)]:
+    if hopeless := [run for run in used if run.none_right]:
         cautions.add(
             f'{len(hopeless)} audits have a step labelled "None is right", and count as misses: {_named(hopeless)}. '
             "If that was a slip, reopen the audit in the console.",
@@ -92,13 +125,13 @@ def recalibrate(
     if any(unfinished):
         cautions.add(
             f"{sum(unfinished)} of {len(used)} audits are unfinished and score infinity, which makes the sets larger. "
-            f"{sum(run.unlabelled for run in used if run.whole)} steps await a label in the console. "
-            f"They are {_named([run for run in used if scores_infinity(run)])}.",
+            f"{sum(run.unlabelled for run in used)} steps await a label in the console. "
+            f"They are {_named([run for run in used if run.unfinished])}.",
             "unfinished_audits",
         )
 
-    def rollouts(runs: list[FieldRun]) -> Rollouts:
-        records = ((f"run {run.info.run_id}", run_record(run, conditions, scores_infinity(run))) for run in runs)
+    def rollouts(runs: list[_Audit]) -> Rollouts:
+        records = ((f"run {run.run_id}", run_record(index.run(run.run_id), conditions, run.unfinished)) for run in runs)
         return from_records(records, journal)
 
     method = old.method
@@ -140,9 +173,9 @@ def _under_way(run: FieldRun, latest_start: float) -> bool:
     return run.ended is None and (last >= latest_start or 0 <= time.time() - last < _QUIET)
 
 
-def _named(runs: list[FieldRun]) -> str:
+def _named(runs: list[_Audit]) -> str:
     """As the console lists audits."""
-    names = [f"{run.info.episode or 'episode'} (run {run.info.run_id[:8]})" for run in runs[:_NAMED]]
+    names = [f"{run.episode or 'episode'} (run {run.run_id[:8]})" for run in runs[:_NAMED]]
     return ", ".join(names) + (f" and {len(runs) - _NAMED} more" if len(runs) > _NAMED else "")
 
 

@@ -1,6 +1,7 @@
 """Runs from the field as `Rollouts`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,11 @@ from askwise.conditions import Conditions
 from askwise.errors import InputError, warn
 from askwise.io.files import PathLike
 from askwise.journal.bags import is_bag, read_bag
-from askwise.journal.runs import FieldRun, gather_runs, in_order, settled_audits
-from askwise.journal.storage import is_journal_file, read_entries
+from askwise.journal.index import JournalIndex
+from askwise.journal.runs import FieldRun
+from askwise.journal.storage import is_journal_file
 from askwise.rollouts.data import Rollouts
-from askwise.rollouts.records import ASKED_ONLY, from_records
+from askwise.rollouts.records import ASKED_ONLY, pieces_from_records
 
 _CUT_SHORT = (
     "some of these episodes were cut short or are not recorded whole, so their labelled steps are no fair sample. "
@@ -26,34 +28,53 @@ def is_field_log(path: PathLike) -> bool:
     return Path(path).is_dir() or is_bag(path) or is_journal_file(path)
 
 
-def read_runs(path: PathLike) -> list[FieldRun]:
-    """The runs of a journal or a bag, oldest first."""
+@contextmanager
+def open_runs(path: PathLike) -> Iterator[JournalIndex]:
+    """A journal or a bag, or a folder that holds both."""
     if not is_field_log(path):
         raise InputError(f"{path}: is not a journal or a bag. Give the folder that the recorder node writes.")
-    runs = gather_runs(read_bag(path) if is_bag(path) else read_entries(path))
-    known = in_order(runs.values())
-    if not known:
-        raise InputError(f"{path}: holds no episodes. A folder must be a recorder's journal or a rosbag2 recording.")
-    if len(known) < len(runs):
-        warn(
-            f"{path}: {len(runs) - len(known)} runs are left out, as none of their episode events was recorded.",
-            "runs_without_events",
-        )
-    return known
+    with closing(JournalIndex(path)) as index:
+        if Path(path).is_dir() or not is_bag(path):
+            index.refresh()
+        in_journal = index.count()[0]
+        try:
+            index.add(read_bag(path) if is_bag(path) else ())
+        except InputError as error:
+            if not in_journal:
+                raise
+            warn(f"{error} The journal beside it is read.", "stray_file")
+        runs, known, _ = index.count()
+        if not known:
+            raise InputError(
+                f"{path}: holds no episodes. A folder must be a recorder's journal or a rosbag2 recording."
+            )
+        if known < runs:
+            warn(
+                f"{path}: {runs - known} runs are left out, as none of their episode events was recorded.",
+                "runs_without_events",
+            )
+        yield index
 
 
-def run_record(run: FieldRun, conditions: Conditions, uncovered: bool = False) -> dict[str, Any]:
+def read_runs(path: PathLike) -> list[FieldRun]:
+    """The runs of a journal or a bag, oldest first, all in memory."""
+    with open_runs(path) as index:
+        return list(index.runs())
+
+
+def run_record(run: FieldRun, conditions: Conditions | None, uncovered: bool = False) -> dict[str, Any]:
     """A line of rollouts. An `uncovered` one scores infinity."""
-    steps = [_step_record(step.decided.logits, step.teacher) for step in run.steps]
-    for record, step in zip(steps, run.steps, strict=True):
+    taken = run.steps
+    steps = [_step_record(step.decided.logits, step.teacher) for step in taken]
+    for record, step in zip(steps, taken, strict=True):
         record["action"] = step.executed and step.executed.executed
     if uncovered:
-        steps[-1:] = [_step_record(run.steps[-1].decided.logits if steps else [0.0], [])]
+        steps[-1:] = [_step_record(taken[-1].decided.logits if steps else [0.0], [])]
     info = run.info
     # The goal's name for an episode can repeat, and then it is the same route again.
     names = {"episode": info.episode or info.run_id, "scene": info.scene, "route": info.route or info.episode}
     ending = {"outcome": run.ended and run.ended.outcome, "arrived": run.verdict and run.verdict.arrived}
-    return {**names, "conditions": conditions.model_dump(), "steps": steps, **ending}
+    return {**names, "conditions": conditions and conditions.model_dump(), "steps": steps, **ending}
 
 
 def _step_record(logits: list[float | None], teacher: list[int] | None) -> dict[str, Any]:
@@ -62,22 +83,58 @@ def _step_record(logits: list[float | None], teacher: list[int] | None) -> dict[
     return {"logits": logits, "teacher": teacher}
 
 
-def as_rollouts(runs: Sequence[FieldRun], source: PathLike) -> Rollouts:
+def read_field_log(path: PathLike, whole: bool, mask_value: float | None) -> Iterator[Rollouts]:
     """Every run that has a step. The teachers are the operators' answers and the audits' labels."""
-    settled = {run.info.run_id for run in settled_audits(runs)}
-    runs = [run for run in runs if run.decided]
-    if broken := sum(not run.whole for run in runs):
-        warn(
-            f"{source}: {broken} of {len(runs)} episodes have not ended or lack steps. Their recorded steps are read.",
-            "broken_episodes",
-        )
-    conditions = _shared_conditions(runs, source)
-    rollouts = from_records(((f"run {run.info.run_id}", run_record(run, conditions)) for run in runs), source)
-    if any(step.teacher is None and not step.decided.ask for run in runs for step in run.steps):
-        bias = ASKED_ONLY
-    else:
-        bias = _CUT_SHORT if any(scores_infinity(run) for run in runs) else ""
-    return replace(rollouts, label_bias=bias, audited=np.array([run.info.run_id in settled for run in runs]))
+    with open_runs(path) as index:
+        facts = _Facts()
+        for piece in pieces_from_records(facts.records(index.runs(), path), path, whole):
+            audited, facts.audited = facts.audited[: len(piece)], facts.audited[len(piece) :]
+            known = replace(piece, conditions=facts.conditions, label_bias=facts.bias, audited=np.array(audited))
+            yield known.masked(mask_value)
+
+
+class _Facts:
+    """What the runs so far have in common."""
+
+    def __init__(self) -> None:
+        self.bias = ""
+        self.audited: list[bool] = []  # of those that are in no piece yet: whether each is a settled audit
+        self._shared: dict[str, Any] = {}
+        self._differing: set[str] = set()
+        self._settling = True  # until an audit awaits a label, as in `settled_audits`
+
+    @property
+    def conditions(self) -> Conditions:
+        same = {key: value for key, value in self._shared.items() if key not in self._differing}
+        return Conditions(**same | ({"driver": "assisted", "ask_rule": None} if self._differing else {}))
+
+    def records(self, runs: Iterator[FieldRun], source: PathLike) -> Iterator[tuple[str, Any]]:
+        count = broken = 0
+        for run in filter(lambda run: run.decided, runs):
+            steps, whole, conditions = run.steps, run.whole, vars(run.conditions)
+            count, broken, self._shared = count + 1, broken + (not whole), self._shared or conditions
+            if conditions != self._shared:
+                self._differing |= {key for key, value in conditions.items() if value != self._shared[key]}
+            if self.bias != ASKED_ONLY:
+                if any(step.teacher is None and not step.decided.ask for step in steps):
+                    self.bias = ASKED_ONLY
+                elif not self.bias and scores_infinity(run):
+                    self.bias = _CUT_SHORT
+            audit = run.info.audit and whole
+            self._settling = self._settling and not (audit and run.unlabelled)
+            self.audited.append(audit and self._settling)
+            yield f"run {run.info.run_id}", run_record(run, None)
+        if broken:
+            warn(
+                f"{source}: {broken} of {count} episodes have not ended or lack steps. Their recorded steps are read.",
+                "broken_episodes",
+            )
+        if self._differing:
+            warn(
+                f"{source}: its episodes differ in {', '.join(sorted(self._differing))}, so together they carry no "
+                "guarantee.",
+                "mixed_conditions",
+            )
 
 
 def scores_infinity(run: FieldRun) -> bool:
@@ -90,15 +147,3 @@ def scores_infinity(run: FieldRun) -> bool:
     # The guarantee is about the teacher's whole path, so the run must have been that path.
     strayed = any(not step.executed or step.executed.executed not in (step.teacher or ()) for step in run.steps)
     return strayed or run.ended.outcome not in ("stopped", "step_limit")
-
-
-def _shared_conditions(runs: Sequence[FieldRun], source: PathLike) -> Conditions:
-    each = [dict(run.conditions) for run in runs] or [{}]
-    same = {key: value for key, value in each[0].items() if all(other[key] == value for other in each)}
-    if differing := sorted(each[0].keys() - same.keys()):
-        warn(
-            f"{source}: its episodes differ in {', '.join(differing)}, so together they carry no guarantee.",
-            "mixed_conditions",
-        )
-        same |= {"driver": "assisted", "ask_rule": None}
-    return Conditions(**same)

@@ -10,7 +10,7 @@ from askwise.io.frames import holds_records, read_records
 from askwise.io.tables import read_table
 from askwise.rollouts.columns import read_columns
 from askwise.rollouts.data import Rollouts
-from askwise.rollouts.from_journal import as_rollouts, is_field_log, read_runs
+from askwise.rollouts.from_journal import is_field_log, read_field_log
 from askwise.rollouts.lines import in_blocks
 from askwise.rollouts.records import from_records, pieces_from_records
 from askwise.rollouts.table import COLUMNS, table_records
@@ -23,7 +23,8 @@ def read_rollouts(path: PathLike, mask_value: float | None = None) -> Rollouts:
         (rollouts,) = read_columns(path, whole=True, mask_value=mask_value)
         return rollouts
     if is_field_log(path):
-        return as_rollouts(read_runs(path), path).masked(mask_value)
+        (rollouts,) = read_field_log(path, True, mask_value)
+        return rollouts
     return from_records(_records(path), path, mask_value)
 
 
@@ -32,7 +33,7 @@ def read_pieces(path: PathLike, mask_value: float | None = None) -> Iterator[Rol
     if _is_columns(path):
         return read_columns(path, whole=False, mask_value=mask_value)
     if is_field_log(path):
-        return read_rollouts(path, mask_value).pieces()
+        return read_field_log(path, False, mask_value)
     return pieces_from_records(_records(path), path, mask_value=mask_value)
 
 

@@ -22,20 +22,21 @@ def monitor(
     as_json: options.Json = False,
 ) -> None:
     """Test whether episodes have drifted away from those of a calibration."""
-    from askwise import Calibration, read_rollouts
+    from askwise import Calibration
     from askwise.monitoring.alarms import recorded_alarm
-    from askwise.monitoring.drift import monitor as run_monitor
+    from askwise.monitoring.drift import monitor_pieces
+    from askwise.rollouts.reading import read_pieces
 
     reference = Calibration.load(calibration)
-    episodes = read_rollouts(rollouts, reference.guarantee.conditions.mask_value)
-    result = run_monitor(reference, episodes, false_alarm, seed, alarmed=bool(recorded_alarm(rollouts, reference)))
+    pieces = read_pieces(rollouts, reference.guarantee.conditions.mask_value)
+    result = monitor_pieces(reference, pieces, false_alarm, seed, alarmed=bool(recorded_alarm(rollouts, reference)))
     if as_json:
         print_json(result)
         return
     if result.alarm_at is None:
         print(f"No alarm in {result.episodes} episodes. That does not prove that nothing has changed.")
     else:
-        name = episodes.names[result.alarm_at].episode
+        name = result.alarm_episode
         print(f"Alarm at episode {result.alarm_at} ({name}), counting from 0, of {result.episodes}.\n{result.cause}")
     rows = [(key, count, result.log10_peaks[key], result.log10_limit) for key, count in result.counted.items()]
     print_table([("statistic", "episodes counted", "peak (log10)", "alarm at (log10)"), *rows])

@@ -1,7 +1,7 @@
 """The recorder: appends every step to a journal, with pictures for the audited episodes."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -25,9 +25,9 @@ from askwise.journal.entries import (
     parse_entry,
     seconds,
 )
+from askwise.journal.index import JournalIndex
 from askwise.journal.pictures import PictureStore
-from askwise.journal.runs import Audits, in_order
-from askwise.journal.storage import JournalTail, JournalWriter
+from askwise.journal.storage import JournalWriter
 from askwise_nodes.console.board import plan
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.diagnostics import Health, publish_diagnostics
@@ -51,7 +51,7 @@ class Recorder(Node):
         if not settings.journal:
             raise InputError("the parameter 'journal' must name a folder to write.")
         self._writer = JournalWriter(settings.journal, "steps")
-        self._tail, self._audits = JournalTail(settings.journal, self.get_logger().warning), Audits()
+        self._index = JournalIndex(settings.journal, self.get_logger().warning, "recorder")
         self._pictures = PictureStore(settings.journal, int(settings.picture_quota_mb * 1e6), self._labelled_runs)
         self._audited: OrderedDict[str, bool] = OrderedDict()  # by run
         self._stated: OrderedDict[str, tuple[str, str]] = OrderedDict()
@@ -76,6 +76,7 @@ class Recorder(Node):
 
     def destroy_node(self) -> None:
         self._writer.close()
+        self._index.close()
         if unwritten := self._writer.waiting + self._writer.lost:
             self.get_logger().error(f"{unwritten} entries were never written. {self._writer.fault}")
         super().destroy_node()
@@ -157,10 +158,11 @@ class Recorder(Node):
             picture=picture(view),
         )
 
-    def _labelled_runs(self) -> Iterator[str]:
-        for entry in self._tail.news():
-            self._audits.add(entry)
-        return (run.info.run_id for run in in_order(self._audits.runs.values()) if run.whole and not run.unlabelled)
+    def _labelled_runs(self) -> list[str]:
+        self._index.refresh()
+        return self._index.digests(
+            "spent", lambda run: run.info.run_id if run.whole and not run.unlabelled else None, audited=True
+        )
 
     def _retry(self) -> None:
         self._writer.flush()

@@ -9,8 +9,9 @@ from typing import Any
 from askwise.errors import InputError
 from askwise.io.files import PathLike
 from askwise.journal.entries import Labelled, Sight
-from askwise.journal.runs import Audits, FieldRun, FieldStep, in_order
-from askwise.journal.storage import JournalTail, JournalWriter
+from askwise.journal.index import JournalIndex
+from askwise.journal.runs import FieldRun, FieldStep
+from askwise.journal.storage import JournalWriter
 
 _PICTURE = re.compile(r"pictures/[0-9a-f]+/[0-9a-f]+\.jpg")
 LEASE = 90.0  # seconds for which an audit stays its labeller's. An open page renews it
@@ -27,40 +28,33 @@ class AuditDesk:
         self._leases: dict[str, tuple[str, float]] = {}  # by run: who has it, and until when
         self._folder = Path(journal)
         self._writer: JournalWriter | None = None  # until the first label, as there may be no recorder
-        self._tail, self._audits = JournalTail(journal, complain), Audits()
+        self._index = JournalIndex(journal, complain, "console")
+        self._rows: list[dict[str, Any]] = []  # of the audits that have ended, oldest first
         self.summary: dict[str, Any] = {}
         self._summarise()
 
     def refresh(self) -> None:
         if self._writer:
             self._writer.flush()
-        entries = 0
-        for entry in self._tail.news():
-            self._audits.add(entry)
-            entries += 1
+        self._index.refresh()
+        rows = self._index.digests("rows", _row, audited=True)
         leases = {key: lease for key, lease in self._leases.items() if lease[1] > self._clock()}
-        if entries or leases != self._leases:
-            self._leases = leases
+        if rows != self._rows or leases != self._leases:
+            self._rows, self._leases = rows, leases
             self._summarise()
 
     def _summarise(self) -> None:
-        runs = [run for run in in_order(self._audits.runs.values()) if run.whole and run.decided]
-        waiting, done = [run for run in runs if run.unlabelled], [run for run in runs if not run.unlabelled]
-        self._waiting = [run.info.run_id for run in waiting]
+        waiting = [row for row in self._rows if row["unlabelled"]]
+        self._waiting = [row["run_id"] for row in waiting]
         # A label that no action is right counts as a miss, so such an audit stays within reach however old it is.
-        done = sorted(done, key=_hopeless)[::-1]
+        done = sorted((row for row in self._rows if not row["unlabelled"]), key=lambda row: row["none_right"])[::-1]
         self.summary = {
             "waiting": len(waiting),
             "done": len(done),
             "next": next((key for key in self._waiting if key not in self._leases), None),
-            "listed": [self._row(run) for run in (*waiting[:_LISTED], *done[:_LISTED])],
-        }
-
-    def _row(self, run: FieldRun) -> dict[str, Any]:
-        return run.info.model_dump(include={"run_id", "episode", "instruction"}) | {
-            "unlabelled": run.unlabelled,
-            "none_right": _hopeless(run),
-            "labeller": self._holder(run.info.run_id),
+            "listed": [
+                row | {"labeller": self._holder(row["run_id"])} for row in (*waiting[:_LISTED], *done[:_LISTED])
+            ],
         }
 
     def _holder(self, run_id: str) -> str | None:
@@ -88,8 +82,8 @@ class AuditDesk:
         self._summarise()
 
     def _run(self, run_id: str) -> FieldRun:
-        run = self._audits.runs.get(run_id)
-        if run is None or not run.whole:
+        run = self._index.run(run_id)
+        if not (run.whole and run.info.audit):
             raise InputError("there is no such audited episode, or it has not ended.")
         return run
 
@@ -115,8 +109,7 @@ class AuditDesk:
         self._writer.append(entry)
         if self._writer.fault:
             raise InputError(f"the label is not saved yet, and will be tried again: {self._writer.fault}")
-        run.add(entry)
-        self._summarise()
+        self.refresh()
 
     def picture(self, name: str) -> bytes | None:
         try:
@@ -125,16 +118,20 @@ class AuditDesk:
             return None
 
     def close(self) -> None:
+        self._index.close()
         if self._writer:
             self._writer.close()
 
 
-def _hopeless(run: FieldRun) -> bool:
-    return any(step.teacher == [] for step in run.steps)
+def _row(run: FieldRun) -> dict[str, Any] | None:
+    if not (run.whole and run.decided):
+        return None
+    labels = {"unlabelled": run.unlabelled, "none_right": any(step.teacher == [] for step in run.steps)}
+    return run.info.model_dump(include={"run_id", "episode", "instruction"}) | labels
 
 
 def _view(step: FieldStep) -> dict[str, Any]:
-    decided, executed, _, seen = step
+    decided, executed, seen = step.decided, step.executed, step.seen
     sights = seen.candidates if seen else [Sight(label=decided.label(index)) for index in range(len(decided.logits))]
 
     view = seen.picture if seen else None

@@ -1,0 +1,285 @@
+"""Where each run's lines lie, so that a journal of any size is read one run at a time."""
+
+import json
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from pydantic import Field, TypeAdapter, ValidationError
+
+from askwise.errors import InputError
+from askwise.io.appended import TornLines, warn_torn
+from askwise.io.files import PathLike, open_bytes, read_lines
+from askwise.journal.entries import FORMAT, VERSION, Entry
+from askwise.journal.runs import FieldRun
+from askwise.journal.storage import journal_files, parse_line
+
+# A span is a stretch of one run's lines. It holds their text itself only where no file can be read from the middle.
+_TABLES = """
+pragma synchronous = off;
+create table if not exists files (name text primary key, size int, lines int, head blob);
+create table if not exists runs (name text primary key, at real, audit int, latest int) without rowid;
+create table if not exists spans (
+    id integer primary key autoincrement, run text, file text, start int, size int, line int, body blob);
+create table if not exists digests (kind text, run text, latest int, value text, primary key (kind, run)) without rowid;
+create index if not exists spans_by_run on spans (run);
+create index if not exists runs_by_change on runs (latest);
+"""
+_NOTE_RUN = """
+insert into runs values (:name, :at, :audit, :latest) on conflict (name) do update set latest = :latest,
+    audit = iif(:at < coalesce(at, 9e999), :audit, audit), at = iif(:at < coalesce(at, 9e999), :at, at)
+"""
+_HEAD, _LONGEST_SPAN = 256, 1 << 20  # bytes
+_OF_NO_RUN = ("steered", "alarmed")
+_ENTRY: TypeAdapter[Entry] = TypeAdapter(Annotated[Entry, Field(discriminator="kind")])
+
+
+class _Heading(msgspec.Struct, gc=False):
+    format: str
+    version: int
+    kind: str
+    run_id: str
+    at: float
+    audit: bool = False
+
+
+_decode_heading = msgspec.json.Decoder(_Heading).decode
+
+
+class _Span:
+    def __init__(self, run: str, file: str = "", start: int = 0, line: int = 0) -> None:
+        self.run, self.file, self.start, self.line = run, file, start, line
+        self.lines: list[bytes] = []
+        self.size = 0
+        self.at: float | None = None  # of its earliest `started`
+        self.audit = False
+
+    def add(self, heading: Any, line: bytes) -> None:
+        self.lines.append(line)
+        self.size += len(line)
+        if heading.kind == "started" and (self.at is None or heading.at < self.at):
+            self.at, self.audit = heading.at, heading.audit
+
+
+class JournalIndex:
+    """Use it from one thread at a time.
+
+    A node that follows a growing journal gives `complain`, which is told of what cannot be used, and its own name as
+    `keeper`. Its index is then kept in the journal's folder, and a restart reads only what is new. Without them, a
+    fault is an `InputError`, and the index is temporary.
+    """
+
+    def __init__(self, source: PathLike, complain: Callable[[str], object] | None = None, keeper: str = "") -> None:
+        self._source, self._complain = Path(source), complain
+        self._kept = self._source / f".{keeper}-index-1.sqlite" if keeper else None
+        self._db = self._connect()
+        self._checked: set[str] = set()
+        self._digests: dict[str, tuple[int, dict[str, tuple[float, Any]]]] = {}  # by kind: up to which span, and all
+
+    def _connect(self) -> sqlite3.Connection:
+        for _ in range(2) if self._kept and self._source.is_dir() else ():
+            assert self._kept
+            try:
+                return _opened(self._kept)
+            except sqlite3.OperationalError:  # read-only, full or locked
+                break
+            except sqlite3.DatabaseError:  # damaged, and it holds nothing that the journal does not
+                with suppress(OSError):
+                    self._kept.unlink()
+        return _opened("")
+
+    def close(self) -> None:
+        self._db.close()
+
+    def refresh(self) -> None:
+        """Take up the lines that were added since."""
+        self._guarded(self._refresh)
+
+    def _guarded(self, work: Callable[[], Any]) -> Any:
+        try:
+            with self._db:
+                return work()
+        except sqlite3.DatabaseError as error:
+            if not self._kept:
+                raise InputError(f"{self._source}: cannot be indexed in the temporary folder: {error}.") from None
+            self._fault(InputError(f"{self._kept}: cannot be used ({error}), so the whole journal is read again."))
+        self._db.close()
+        with suppress(OSError):
+            self._kept.unlink()
+        self._kept, self._db, self._digests = None, _opened(""), {}
+        self.refresh()
+        return self._guarded(work)
+
+    def _fault(self, error: InputError) -> None:
+        if not self._complain:
+            raise error
+        self._complain(str(error))
+
+    def _refresh(self) -> None:
+        self._db.execute("begin immediate")
+        files = sorted(self._source.glob("[!.]*.jsonl")) if self._complain else journal_files(self._source)
+        known = {name: rest for name, *rest in self._db.execute("select * from files")}
+        sizes = {}
+        for file in files:
+            with suppress(OSError):
+                sizes[file.name] = file.stat().st_size
+        if not all(sizes.get(name, -1) >= size and self._begins(name, head) for name, (size, _, head) in known.items()):
+            for table in ("files", "runs", "spans", "digests"):  # a file was removed or replaced
+                self._db.execute(f"delete from {table}")
+            known, self._digests = {}, {}
+        for file in files:
+            start, lines, _ = known.get(file.name, (0, 0, b""))
+            try:
+                if sizes.get(file.name, 0) > start:
+                    self._scan(file, start, lines)
+            except InputError as error:
+                self._fault(error)
+
+    def _path(self, name: str) -> Path:
+        return self._source / name if self._source.is_dir() else self._source
+
+    def _begins(self, name: str, head: bytes) -> bool:
+        if name not in self._checked:
+            with suppress(OSError), self._path(name).open("rb") as stream:
+                if stream.read(len(head)) == head:
+                    self._checked.add(name)
+        return name in self._checked
+
+    def _scan(self, file: Path, start: int, done: int) -> None:
+        torn, span = TornLines(file, self._complain or warn_torn), None
+        with open_bytes(file) as stream:
+            plain = stream.seekable()
+            head = stream.read(_HEAD) if plain else b""
+            if plain:
+                stream.seek(start)
+            try:
+                for number, line in read_lines(stream, file, done + 1):
+                    if self._complain and not line.endswith(b"\n"):
+                        break  # it is being written
+                    heading = _heading(line)
+                    if span and (
+                        not heading
+                        or heading.run_id != span.run
+                        or span.size > _LONGEST_SPAN
+                        or heading.kind in _OF_NO_RUN
+                    ):
+                        self._save(span, not plain)
+                        span = None
+                    if not heading:
+                        self._add_odd(line, torn, file, number)
+                    elif heading.kind not in _OF_NO_RUN:
+                        span = span or _Span(heading.run_id, file.name, start, number)
+                        span.add(heading, line)
+                    start, done = start + len(line), number
+            finally:
+                if span:
+                    self._save(span, not plain)
+                self._db.execute(
+                    "insert or replace into files values (?, ?, ?, ?)", (file.name, start, done, head[:start])
+                )
+
+    def _add_odd(self, line: bytes, torn: TornLines, file: Path, number: int) -> None:
+        try:
+            self.add(parse_line(line, torn, file, number))
+        except InputError as error:
+            self._fault(error)
+
+    def add(self, entries: Iterable[Entry]) -> None:
+        """Entries that lie in no file of a journal, such as a bag's."""
+        span = None
+        for entry in entries:
+            if entry.kind in _OF_NO_RUN:
+                continue
+            if span and (entry.run_id != span.run or span.size > _LONGEST_SPAN):
+                self._save(span, True)
+                span = None
+            span = span or _Span(entry.run_id)
+            span.add(entry, entry.model_dump_json().encode() + b"\n")
+        if span:
+            self._save(span, True)
+
+    def _save(self, span: _Span, with_body: bool) -> None:
+        row = (span.run, span.file, span.start, span.size, span.line, b"".join(span.lines) if with_body else None)
+        latest = self._db.execute("insert into spans values (null, ?, ?, ?, ?, ?, ?)", row).lastrowid
+        self._db.execute(_NOTE_RUN, {"name": span.run, "at": span.at, "audit": span.audit, "latest": latest})
+
+    def count(self) -> tuple[int, int, float | None]:
+        """The runs, those whose start is known, and the latest start."""
+        return self._db.execute("select count(*), count(at), max(at) from runs").fetchone()
+
+    def run(self, name: str) -> FieldRun:
+        """Empty if there is none of that name."""
+        run, name = FieldRun(), name.encode(errors="replace").decode()
+        query = "select file, start, size, line, body from spans where run = ? order by id"
+        for file, start, size, first, body in self._db.execute(query, (name,)).fetchall():
+            try:
+                for number, line in enumerate((body or self._read(file, start, size)).split(b"\n"), first):
+                    for entry in self._entries(line, file, number) if line else ():
+                        run.add(entry)
+            except InputError as error:
+                self._fault(error)
+        return run
+
+    def _read(self, name: str, start: int, size: int) -> bytes:
+        with open_bytes(self._path(name)) as stream:
+            stream.seek(start)
+            return stream.read(size)
+
+    def _entries(self, line: bytes, name: str, number: int) -> list[Entry]:
+        try:
+            return [_ENTRY.validate_json(line)]
+        except ValidationError:  # the slower way names the fault
+            file = self._path(name)
+        try:
+            return parse_line(line + b"\n", TornLines(file, self._complain or warn_torn), file, number)
+        except InputError as error:
+            self._fault(error)
+        return []
+
+    def runs(self, audited: bool = False) -> Iterator[FieldRun]:
+        """Those whose start is known, oldest first. With `audited`, only the audits."""
+        query = """select name from runs where at is not null and audit >= ?
+            order by at, (select min(id) from spans where run = name)"""
+        return (run for (name,) in self._db.execute(query, (audited,)) if (run := self.run(name)).started)
+
+    def digests(self, kind: str, make: Callable[[FieldRun], Any], audited: bool = False) -> list[Any]:
+        """What `make` gives for each run, oldest first, unless that is None. It must be JSON.
+
+        Each is kept under the name `kind`, and made again only when its run has grown.
+        """
+        return self._guarded(lambda: self._updated(kind, make, audited))
+
+    def _updated(self, kind: str, make: Callable[[FieldRun], Any], audited: bool) -> list[Any]:
+        seen, found = self._digests.get(kind, (0, {}))
+        query = """select name, at, runs.latest, iif(digests.latest = runs.latest, value, null) from runs
+            left join digests on kind = ? and run = name where runs.latest > ? and at is not null and audit >= ?
+            order by runs.latest"""
+        for name, at, latest, value in self._db.execute(query, (kind, seen, audited)).fetchall():
+            if value is None:
+                value = json.dumps(make(run) if (run := self.run(name)).started else None)
+                self._db.execute("insert or replace into digests values (?, ?, ?, ?)", (kind, name, latest, value))
+            found[name], seen = (at, json.loads(value)), max(seen, latest)
+        self._digests[kind] = seen, found
+        return [value for _, value in sorted(found.values(), key=lambda pair: pair[0]) if value is not None]
+
+
+def _opened(path: PathLike) -> sqlite3.Connection:
+    database = sqlite3.connect(path, timeout=60, check_same_thread=False)
+    try:
+        database.executescript(_TABLES)
+    except sqlite3.Error:
+        database.close()
+        raise
+    return database
+
+
+def _heading(line: bytes) -> _Heading | None:
+    """Of an ordinary line. Any other is read in full."""
+    try:
+        heading = _decode_heading(line)
+    except (msgspec.DecodeError, RecursionError, ValueError):
+        return None
+    return heading if heading.format == FORMAT and 1 <= heading.version <= VERSION else None
