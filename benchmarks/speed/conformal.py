@@ -28,7 +28,7 @@ def decide() -> Iterator[Row]:
     steps = draw_steps(2000)
     episodes = steps.logits.reshape(-1, EPISODE_STEPS, steps.logits.shape[1])
     tensors, arrays = list(torch.from_numpy(steps.logits)[:, None]), list(steps.logits[:50, None])
-    theirs = torchcp_step(steps.logits, steps.teacher)
+    their_thr, theirs = (torchcp_step(steps.logits, steps.teacher, score) for score in _SCORES)
 
     def ours(gate: Gate) -> None:
         for rows in episodes:
@@ -42,10 +42,13 @@ def decide() -> Iterator[Row]:
             partial(ours, Gate(from_logits(steps, score))),
             partial(_each, theirs, tensors),
             partial(_each, mapie, arrays),
+            partial(_each, their_thr, tensors),
         ]
-        mine, torchcp, slow = in_turns(works, 9)
+        mine, torchcp, slow, thr = in_turns(works, 9)
         what = f"One `decide`, {score.upper()}"
-        yield at_most(what, mine / len(tensors), "TorchCP's APS", torchcp / len(tensors), 1)
+        yield at_most(what, mine / len(tensors), "TorchCP's APS", torchcp / len(tensors), 0.4)
+        if score == "thr":
+            yield at_most(what, mine / len(tensors), "TorchCP's THR", thr / len(tensors), 1)
         yield faster(what, mine / len(tensors), "MAPIE", slow / len(arrays), 10)
 
 

@@ -26,10 +26,11 @@ def _torchcp(module: str) -> Any:
     return importlib.import_module(f"torchcp.classification.{module}")
 
 
-def torchcp_step(logits: np.ndarray, teacher: np.ndarray) -> Callable[[torch.Tensor], object]:
+def torchcp_step(logits: np.ndarray, teacher: np.ndarray, score: str) -> Callable[[torch.Tensor], object]:
     """From a (1, actions) tensor to the set as a mask. Not randomised, like ours, which is also its quicker way."""
     torch.set_num_threads(1)
-    predictor = _torchcp("predictor.split").SplitPredictor(_torchcp("score.aps").APS(randomized=False))
+    scorer = _torchcp("score.aps").APS(randomized=False) if score == "aps" else _torchcp("score.lac").LAC()
+    predictor = _torchcp("predictor.split").SplitPredictor(scorer)
     predictor.calculate_threshold(torch.from_numpy(logits), torch.from_numpy(teacher), 0.1)
     return predictor.predict_with_logits
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-import numpy as np
 import onnxruntime
 
 from askwise_policies import Policy, load_policy
@@ -35,8 +34,7 @@ def _roll_out(dataset: Dataset) -> tuple[float, float, float]:
 
     def twice(session: Session, inputs: Mapping[str, Any], outputs: Sequence[str], *rest: Any) -> Any:
         result, begun = run(session, inputs, outputs, *rest), time.process_time()
-        arrays = {name: value if isinstance(value, np.ndarray) else value.numpy() for name, value in inputs.items()}
-        feed = {name: np.ascontiguousarray(arrays[name], kind) for name, kind in session._types.items()}
+        feed = session.feed(inputs)
         ready = time.process_time()
         plain[session.path.name].run(outputs, feed)
         bare.append(time.process_time() - ready)
@@ -55,4 +53,4 @@ def _roll_out(dataset: Dataset) -> tuple[float, float, float]:
 
 def r2r(dataset: Dataset) -> Iterator[Row]:
     episodes, ours, bare = sorted((_roll_out(dataset) for _ in range(3)), key=lambda one: one[1] / one[2])[1]
-    yield at_most(f"{episodes:,} R2R rollouts", ours, "Bare inference", bare, 2)
+    yield at_most(f"{episodes:,} R2R rollouts", ours, "Bare inference", bare, 1.3)

@@ -7,12 +7,14 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 
 from askwise import Rollouts, calibrate
+from askwise.io.files import parse_lines
 from benchmarks.speed.steps import EPISODE_STEPS, Steps, draw_steps
-from benchmarks.speed.timing import Row, at_most
+from benchmarks.speed.timing import Row, at_most, faster, in_turns
 
 _MEGABYTES = 500
 _DISTINCT = 100_000  # steps in the JSON Lines, which then repeat under new names: printing numbers is slow
@@ -36,7 +38,7 @@ class _Measured(NamedTuple):
     threshold: float
 
 
-def _command(path: Path) -> _Measured:
+def measured(path: Path) -> _Measured:
     command = [sys.executable, "-c", _MEASURED, "calibrate", str(path), "-o", f"{path}.calibration", "--json"]
     printed, usage = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()
     seconds, kibibytes = map(float, usage.split())
@@ -77,10 +79,10 @@ def _check(form: str, suffix: str, write: Callable[[Path, int], Steps], rounds: 
         small, large = (Path(folder) / f"{name}{suffix}" for name in ("small", "large"))
         write(small, 1_000_000)
         in_memory = calibrate(Rollouts.from_arrays(*write(large, 10_000_000))).threshold
-        shorts, longs = [_command(small)], []
+        shorts, longs = [measured(small)], []
         for _ in range(rounds):
-            longs.append(_command(large))
-            shorts.append(_command(small))
+            longs.append(measured(large))
+            shorts.append(measured(small))
     short, long = (float(np.median([one.seconds for one in runs])) for runs in (shorts, longs))
     what, peak = f"10M steps from {form}", max(one.megabytes for one in longs)
     yield at_most(what, long, "1M steps", short, 12)
@@ -95,3 +97,15 @@ def columns() -> Iterator[Row]:
 
 def lines() -> Iterator[Row]:
     return _check("JSON Lines", ".jsonl", _write_lines, 1)
+
+
+def blocks() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory(dir="build") as folder:
+        _write_lines(path := Path(folder) / "steps.jsonl", _DISTINCT)
+
+        def line_by_line() -> None:
+            with patch("askwise.rollouts.reading.in_blocks", parse_lines):
+                calibrate(path)
+
+        quick, plain = in_turns([lambda: calibrate(path), line_by_line], 3)
+    yield faster("One step from JSON Lines", quick / _DISTINCT, "Line by line, with `json`", plain / _DISTINCT, 3)

@@ -8,12 +8,14 @@ from typer import Argument, Option
 
 from askwise.errors import InputError, warn
 from askwise_cli import options
-from askwise_cli.output import print_json, print_table, protect_inputs
+from askwise_cli.output import print_json, print_table, progress, protect_inputs
 
 if TYPE_CHECKING:
     from askwise.ranking.battles import Battles
     from askwise.ranking.calibration import RankCalibration
     from askwise.ranking.leaderboard import Leaderboard
+
+_MANY_MODELS = 30  # fewer are ranked in a moment
 
 
 def rank(
@@ -115,6 +117,7 @@ def rank(
         beta=beta,
         resamples=resamples or 100,
         seed=seed,
+        progress=progress if len(battles.models) > _MANY_MODELS else None,
     )
     if output:
         if not board.calibration:
