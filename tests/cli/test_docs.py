@@ -38,10 +38,13 @@ def test_a_second_policy_is_exported_calibrated_and_run(askwise):
 
 
 def test_a_users_own_loop(askwise):
-    def batches():
-        obs = [{"instr_id": f"{i}_0", "scan": "lab", "path_id": i} for i in range(20)]
+    def steps(numbers):
+        obs = [{"instr_id": f"{i}_0", "scan": "lab", "path_id": i} for i in numbers]
         for step in range(3):
-            yield obs, torch.randn(20, 4), torch.randint(4, (20,)), [step > i % 3 for i in range(20)]
+            yield obs, torch.randn(len(obs), 4), torch.randint(4, (len(obs),)), [step > i % 3 for i in numbers]
+
+    def batches():
+        return steps(range(12)), steps([*range(12, 20), 4, 14, 0, 19])  # the loader wraps round
 
     torch.manual_seed(0)
     asked = []

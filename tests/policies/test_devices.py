@@ -89,7 +89,7 @@ def test_a_calibration_records_what_ran_its_model_and_another_is_warned_of(askwi
     made = Gate.load("c.json").calibration.guarantee.conditions
     assert (made.provider, made.precision) == (CUDA, "fp32")
     run = ("rollout", "--houses", 1, "--calibration", "c.json", "--device")
-    assert "can move the logits" in askwise(*run, "cpu").out and "can move" not in askwise(*run, "cuda").out
+    assert CUDA in askwise(*run, "cpu").err and CUDA not in askwise(*run, "cuda").err
 
 
 def test_tensorrt_builds_for_every_shape_as_it_loads_and_caches_by_the_bundles_content(gpu, tmp_path):

@@ -23,7 +23,7 @@ from askwise.conformal.guarantee import (
     under_help,
     why_no_arrival,
 )
-from askwise.errors import Cautions, InputError
+from askwise.errors import Cautions, InputError, warn
 from askwise.rollouts.names import Names
 
 DRIFTED = "the drift monitor finds these episodes unlike the calibration's"
@@ -78,6 +78,9 @@ class Validity:
         if left.kind == "none":
             return left
         if remarks := [one for one in found if one.cost == "remark"]:
+            if moved := [one for one in remarks if one.key in ("provider", "precision")]:
+                mend = "`askwise policy check --calibration` counts the decisions that this changes."
+                warn(f"the policy was {in_words(moved)}, which can move its logits. {mend}", "other_device")
             left = left.saying(
                 after=f"It was {in_words(remarks)}, and assumes that this leaves the logits as they were."
             )

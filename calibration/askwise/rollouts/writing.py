@@ -88,15 +88,19 @@ class RolloutWriter(AbstractContextManager["RolloutWriter"]):
         from_records([(f"episode {name}", record)], self._file.path)
         self._file.add(record)
 
+    def end_all(self) -> None:
+        """End every open episode, as after a batch. A bad one is refused once the others are written."""
+        faults = []
+        for name in list(self._open):
+            try:
+                self.end(name)
+            except InputError as error:
+                faults.append(error)
+        if faults:
+            raise faults[0]
+
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind is not None:
             return self._file.close(whole=False)
         with self._file:
-            faults = []
-            for name in list(self._open):
-                try:
-                    self.end(name)
-                except InputError as error:  # the other episodes are still kept
-                    faults.append(error)
-            if faults:
-                raise faults[0]
+            self.end_all()
