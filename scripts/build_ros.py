@@ -45,6 +45,7 @@ def main() -> None:
     command += [
         "--base-paths",
         str(ROOT / "ros_ws/src"),
+        *([str(ROOT / "scripts/tf2_msgs")] if on_wheels else []),
         "--build-base",
         str(BUILD / "build"),
         "--install-base",

@@ -32,7 +32,10 @@ class Command(NamedTuple):
 
 
 class Base:
-    def __init__(self, node, prefix="", stamped=True, sim_time=False):
+    def __init__(self, node, prefix="", stamped=True, sim_time=False, topics=()):
+        def named(topic):
+            return dict(topics).get(topic, prefix + topic)
+
         self.reset()
         self.sim_time = 0.0 if sim_time else None  # it stays at zero until a test sets it
         self.paused = False
@@ -40,11 +43,11 @@ class Base:
         kinds = {"odom": Odometry, "image": Image, "depth": Image, "scan": LaserScan}
         kinds["image/compressed"] = CompressedImage
         self._topics = {
-            name: node.create_publisher(kind, prefix + name, qos_profile_sensor_data) for name, kind in kinds.items()
+            name: node.create_publisher(kind, named(name), qos_profile_sensor_data) for name, kind in kinds.items()
         }
-        self._topics["camera_info"] = node.create_publisher(CameraInfo, prefix + "camera_info", qos.STATE)
+        self._topics["camera_info"] = node.create_publisher(CameraInfo, named("camera_info"), qos.STATE)
         self._clock = node.create_publisher(Clock, "/clock", 10) if sim_time else None
-        node.create_subscription(TwistStamped if stamped else Twist, prefix + "cmd_vel", self._obey, 100)
+        node.create_subscription(TwistStamped if stamped else Twist, named("cmd_vel"), self._obey, 100)
         node.create_timer(0.04, self._tick)
 
     def reset(self):
@@ -53,6 +56,7 @@ class Base:
         self.walls = {"depth": math.inf, "scan": math.inf}  # the x at which each sensor sees a wall
         self.silent = set()  # topics
         self.lag = 0.0  # seconds by which odometry is late
+        self.camera_lead = 0.0  # seconds by which the camera's clock is ahead
         self.stuck = self.covered = False
 
     @property
@@ -93,7 +97,7 @@ class Base:
         self._send("odom", odom, "odom", now - self.lag)
         self._ticks += 1
         if self._ticks % 2:
-            self._look(now)
+            self._look(now + self.camera_lead)
             self._send("scan", self._scan(), "laser", now)
 
     def _send(self, topic, message, frame, stamp):

@@ -12,6 +12,8 @@ from rcl_interfaces.srv import ListParameters
 from rclpy.action import ActionClient
 
 LAUNCH = Path(get_package_share_directory("askwise_bringup")) / "launch"
+KEYS = {"if", "pkg", "exec", "namespace", "output", "on_exit", "param", "remap"}
+REQUIRED = {"navigator", "perceiver", "driver", "simulator"}  # the exit of one ends the launch
 
 
 def commands(file, **arguments):
@@ -37,7 +39,8 @@ def commands(file, **arguments):
                 given.update(passing)
                 read(fill(fields["file"]), passing)
             elif {"true": True, "false": False}[fill(fields.get("if", "true"))]:
-                assert kind == "node" and set(fields) <= {"if", "pkg", "exec", "namespace", "output", "param", "remap"}
+                assert kind == "node" and set(fields) <= KEYS
+                assert fields.get("on_exit") == ("shutdown" if fields["exec"] in REQUIRED else None)
                 found[fields["exec"]] = node(fields)
 
     def node(fields):

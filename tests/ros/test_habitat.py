@@ -4,6 +4,7 @@ import math
 import time
 
 import numpy as np
+import pytest
 import yaml
 from askwise_msgs import msg
 from askwise_msgs.action import Navigate
@@ -38,21 +39,18 @@ def test_an_episode_is_driven_on_cmd_vel_in_habitat(graph, tmp_path, habitat_pyt
     (tmp_path / "params.yaml").write_text(yaml.safe_dump(settings))
     commands = graph.listen(TwistStamped, "cmd_vel", 1000)
     observations = graph.listen(msg.Observation, "observation", qos.EXCHANGE)
-    arguments = {"calibration": "c.json", "console": "false", "params_file": "params.yaml", "houses": 4, "speed": 2}
-    arguments["obstacle_sensors"] = "none"  # the stop ends many waypoint episodes early; test_robot_stops covers it
-    arguments["tau"] = 0  # the path varies with the timing, and on some the policy alone is sure and wrong
+    arguments = {"calibration": "c.json", "console": "false", "params_file": "params.yaml", "houses": 1, "speed": 2}
     started = launch(graph, tmp_path, "habitat.launch.yaml", habitat_python=habitat_python, **arguments)
     assert started == {"navigator", "perceiver", "driver", "simulator", "oracle"}
-    [episode] = generate_house("test", 3, 1).episodes
+    [episode] = generate_house("test", 0, 1).episodes
 
     result = navigate(graph, 300, episode=episode.id, instruction=episode.instruction)
     assert result.outcome.code == msg.Outcome.STOPPED and result.asks > 0, result.outcome
     score = graph.call(ScoreRun, "score_run", run_id=result.run_id)
     metrics = dict(zip(score.names, score.values, strict=True))
     assert metrics["success"] and metrics["length"] > 3
-    assert 0.5 < max(command.twist.linear.x for command in commands) <= 0.8
-    assert all(len(seen.views) == 6 and seen.views[0].picture for seen in observations)
-    assert len(observations[0].candidates) > 2
+    assert max(command.twist.linear.x for command in commands) == pytest.approx(0.8)
+    assert all(len(seen.views) == 6 and seen.views[0].picture and len(seen.candidates) > 2 for seen in observations)
 
     # The turns that gather a panorama are the driver's too, so the emergency stop ends them.
     estop, client = (

@@ -97,6 +97,13 @@ def test_a_silent_camera_is_named(robot):
     robot.stops(Outcome.OBSERVATION_FAILED, "/image")
 
 
+def test_a_camera_whose_clock_is_ahead_is_named(robot):
+    robot.base.camera_lead = 3600.0
+    robot.go()
+    robot.stops(Outcome.OBSERVATION_FAILED, "/image are 3")
+    assert "s in the future" in robot.result().outcome.message
+
+
 def test_the_driver_refuses_what_is_not_meant_for_here_and_now(robot):
     graph, client = robot.graph, ActionClient(robot.graph.node, Motion, "motion")
     heart = graph.node.create_publisher(msg.Heartbeat, "heartbeat", qos.HEARTBEAT)
@@ -136,8 +143,12 @@ def test_a_killed_driver_is_noticed_and_its_successor_hears_a_latched_stop(robot
     robot.processes["driver"].kill()
     assert "the driver has been silent" in robot.result().outcome.message
     assert robot.base.moving  # which is why a real base needs a time-out of its own
-    robot.base.reset()
+    robot.base.stuck = True
     button = robot.graph.node.create_publisher(Bool, "estop", qos.STATE)
+    robot.start("driver")
+    robot.graph.until(lambda: not robot.base.moving)  # its successor sends zero unasked
+    robot.processes["driver"].kill()
+    robot.base.reset()
     button.publish(Bool(data=True))
     robot.start("driver")
     for _ in range(5):  # until the navigator has discovered the new driver, goals go to the dead one

@@ -15,6 +15,7 @@ launch:
   - node:
       pkg: askwise_nodes
       exec: simulator
+      on_exit: shutdown
       namespace: $(var namespace)
       output: screen
       param:

@@ -21,6 +21,7 @@ launch:
   - node:
       pkg: askwise_nodes
       exec: simulator
+      on_exit: shutdown
       namespace: $(var namespace)
       output: screen
       param:

@@ -29,6 +29,7 @@ launch:
   - node:
       pkg: askwise_nodes
       exec: navigator
+      on_exit: shutdown
       namespace: $(var namespace)
       output: screen
       param:

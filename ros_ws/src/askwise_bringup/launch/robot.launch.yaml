@@ -1,5 +1,5 @@
 # A base with an RGB-D camera:
-#   ros2 launch askwise_bringup robot.launch.yaml bundle:=my_bundle calibration:=calibration.json
+#   ros2 launch askwise_bringup robot.launch.yaml action_space:=waypoints calibration:=calibration.json
 # Askwise is not safety-certified. The base needs its own cmd_vel time-out and emergency stop.
 launch:
   - arg: {name: calibration, default: "", description: "The calibration file; required unless target_success is set"}
@@ -9,10 +9,11 @@ launch:
   - arg: {name: scan, default: scan, description: "The LaserScan topic, if obstacle_sensors names it"}
   - arg: {name: odom, default: odom, description: "The Odometry topic"}
   - arg: {name: estop, default: estop, description: "A Bool topic; true stops the robot"}
+  - arg: {name: teleop, default: teleop, description: "A teleoperator's commands, which pause the episode"}
   - arg: {name: cmd_vel, default: cmd_vel, description: "The base's topic, or an input of twist_mux"}
   - arg: {name: stamped, default: "true", description: "TwistStamped; false for Twist, as on Humble"}
   - arg: {name: obstacle_sensors, default: depth, description: "depth, scan, both or none"}
-  - arg: {name: camera_mount, default: "", description: "x y z roll pitch yaw on the base; empty reads /tf_static"}
+  - arg: {name: camera_mount, default: "", description: "x y z roll pitch yaw on the base; empty reads it from TF"}
   - arg: {name: scan_mount, default: "", description: "The same for the laser"}
   - arg: {name: action_space, default: vln-ce, description: "What the perceiver offers: vln-ce or waypoints"}
   - arg: {name: back_end, default: cmd_vel, description: "cmd_vel drives the base itself, and nav2 sends goals to Nav2"}
@@ -26,6 +27,7 @@ launch:
   - node:
       pkg: askwise_nodes
       exec: perceiver
+      on_exit: shutdown
       namespace: $(var namespace)
       output: screen
       param:
@@ -41,6 +43,7 @@ launch:
   - node:
       pkg: askwise_nodes
       exec: driver
+      on_exit: shutdown
       namespace: $(var namespace)
       output: screen
       param:
@@ -57,6 +60,7 @@ launch:
         - {from: scan, to: $(var scan)}
         - {from: odom, to: $(var odom)}
         - {from: estop, to: $(var estop)}
+        - {from: teleop, to: $(var teleop)}
         - {from: cmd_vel, to: $(var cmd_vel)}
   - node:
       if: $(var doctor)

@@ -18,6 +18,7 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Bool, Float64MultiArray, Header, String
 from std_srvs.srv import Trigger
 
+from askwise import Conditions
 from askwise_nodes.driver.back_end import BackEnd
 from askwise_nodes.driver.commands import Commands
 from askwise_nodes.driver.nav2_link import Nav2Link
@@ -30,6 +31,7 @@ from askwise_nodes.plumbing.conversions import pose_from_message
 from askwise_nodes.plumbing.diagnostics import Health, publish_diagnostics
 from askwise_nodes.plumbing.parameters import declare
 from askwise_nodes.plumbing.spinning import run_node
+from askwise_nodes.plumbing.world_conditions import announce
 from askwise_robot.control.lookout import Halt
 from askwise_robot.control.supervisor import Drive
 
@@ -81,6 +83,7 @@ class Driver(Node):
         self.create_timer(1 / settings.rate, self._control, clock=steady)
         self.create_timer(_IDLE_PERIOD, self._publish_obstacles, clock=steady)
         publish_diagnostics(self, self._health)
+        announce(self, Conditions(motion="robot"))
         if settings.obstacle_sensors == "none" and settings.back_end == "cmd_vel":
             self.get_logger().warning("obstacle_sensors is none: the driver will not stop for obstacles")
 
