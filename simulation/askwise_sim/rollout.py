@@ -32,6 +32,8 @@ class Driving:
             raise InputError("assisted driving needs a calibration, and the other drivers take none.")
         if self.driver != "assisted" and self.oracle.error_rate:
             raise InputError("an operator's error rate applies only to assisted driving.")
+        if self.driver != "assisted" and self.oracle.answers == "place":
+            raise InputError("answers that point at a place apply only to assisted driving. Give a calibration.")
         if self.max_steps is not None and self.max_steps < 1:
             raise InputError(f"the step limit must be at least 1, not {self.max_steps}.")
 
@@ -40,7 +42,7 @@ class Driving:
             driver=self.driver, max_steps=self.max_steps or world.max_steps, action_space=world.action_space
         )
         if self.gate:
-            own |= self.gate.conditions() | Conditions(operator_error=float(self.oracle.error_rate))
+            own |= self.gate.conditions() | self.oracle.conditions()
         own |= Conditions(stuck_asks=bool(recovery(world, helped=self.driver != "policy").get("stuck_asks")))
         judged = Conditions(success="stop_near_goal")  # of `arrived`, unless the world has a rule of its own
         return (judged | world.conditions() | policy_conditions(policy) | own).as_recorded()

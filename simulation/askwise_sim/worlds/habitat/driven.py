@@ -89,6 +89,7 @@ class DrivenTrip(HabitatTrip):
         self.begin_look()
         self._seen = self._robot.observe(self._world.propose)
         self.end_look(self._seen.pose.yaw)
+        self._looked = (self.pose, self._seen.sights)
         return self._seen
 
     def metrics(self) -> dict[str, float]:

@@ -1,7 +1,9 @@
 """Episodes in continuous scenes, with the four VLN-CE actions or with waypoints."""
 
 import math
+import random
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any
@@ -18,10 +20,14 @@ from askwise_robot.action_spaces.proposing import FixedSteps, Proposer
 from askwise_robot.action_spaces.waypoints import Waypoints
 from askwise_robot.episode import MotionEnd
 from askwise_robot.perception.sensors import Sight
+from askwise_robot.pointing.floor_map import FloorMap
+from askwise_robot.pointing.legs import Legs
 from askwise_sim.metrics import path_metrics
+from askwise_sim.pointable import Pointable
 from askwise_sim.world import Body, Episode, Trip
 from askwise_sim.worlds.habitat.episodes import HabitatEpisode, Point
 from askwise_sim.worlds.habitat.obstacles import on_floor, why_unwalkable
+from askwise_sim.worlds.habitat.pointing import Outlook
 from askwise_sim.worlds.habitat.process import HabitatProcess, Rig, to_habitat
 from askwise_sim.worlds.habitat.scenes import HouseScenes
 from askwise_sim.worlds.habitat.teachers import right_chunks, right_steps, right_waypoints
@@ -131,7 +137,7 @@ def _dense(corners: np.ndarray) -> np.ndarray:
     return np.concatenate([corners[:1], *legs])
 
 
-class HabitatTrip(Trip, Body):
+class HabitatTrip(Trip, Body, Pointable):
     def __init__(self, world: HabitatWorld, episode: HabitatEpisode) -> None:
         self._world, self._episode = world, episode
         follows = world.teacher_kind == "reference"
@@ -147,6 +153,8 @@ class HabitatTrip(Trip, Body):
         self._due = self._passing(0, starts)  # the next corner; after the last comes the goal
         self._places = [self.pose]
         self._step, self._stopped = 0, False
+        self._looked: tuple[Pose | None, Sequence[Sight]] = (None, ())  # from where, and what
+        self._floor = FloorMap()
         self._previous: tuple[Candidate | None, int] = (None, -1)
 
     @property
@@ -181,8 +189,16 @@ class HabitatTrip(Trip, Body):
         apart = np.column_stack([self._sim.distances(places, self._corners), self._to_goal(places)])
         return np.asarray((apart + onward)[np.arange(len(places)), dues])
 
+    @property
+    def sights(self) -> Sequence[Sight]:
+        """What the cameras show from `pose`, the forward one first."""
+        if self._looked[0] != self.pose:
+            headings = ALL_ROUND[: 1 if self._world.steps else None]
+            self._looked = (self.pose, self._sim.look(self.pose[:3], self.pose.yaw, headings))
+        return self._looked[1]
+
     def observe(self) -> Observation:
-        sights = self._sim.look(self.pose[:3], self.pose.yaw, ALL_ROUND[: 1 if self._world.steps else None])
+        sights = self.sights
         candidates, views = self._world.propose(sights)
         odometry = self.pose.relative_to(self._origin)
         return Observation(candidates, views, odometry, self._step, *self._previous, sights[0].rgb, sights[0].depth)
@@ -217,6 +233,41 @@ class HabitatTrip(Trip, Body):
             right = right_waypoints(here, lengths, left, radius).tolist()
         stops = [index for index, c in enumerate(candidates) if c.stop and here < radius]
         return sorted(stops + [index for index, good in zip(moves, right, strict=True) if good])
+
+    def whereabouts(self) -> Pose:
+        return self.pose.relative_to(self._origin)
+
+    def sensed(self) -> FloorMap:
+        self._floor = self._floor.sensing(self.whereabouts(), self.sights)
+        return self._floor
+
+    def reference_route(self) -> list[Pose]:
+        return self._route_from(self._places[0], 0)
+
+    def _route_from(self, start: Pose, due: int) -> list[Pose]:
+        """The teacher's, in the episode's frame."""
+        corners = [np.array(start[:3]), *self._corners[due:]]
+        corners.append(self._goals[self._sim.distances(corners[-1:], self._goals).argmin()])
+        line = _dense(np.concatenate([corners[:1], *(self._sim.path(a, b) for a, b in pairwise(corners))]))
+        return [Pose(*point).relative_to(self._origin) for point in line.tolist()]
+
+    def _outlook(self, reach: float) -> Outlook:
+        return Outlook(self.whereabouts(), self.sights, np.array(self._route_from(self.pose, self._due))[:, :3], reach)
+
+    def _may_stop(self, way: Sequence[Pose], margin: float) -> bool:
+        """Whether the teacher would accept STOP at the end of a way."""
+        walked = _dense(np.array([self.pose[:3], *(compose(self._origin, point)[:3] for point in way)]))
+        passed = self._passing(self._due, walked) == len(self._corners)
+        return passed and self._to_goal(walked[-1:])[0] < self._episode.radius - margin
+
+    def right_way(self, reach: float) -> Legs | None:
+        if self._may_stop((), 0.0):
+            return Legs((), stop=True)
+        way = self._outlook(reach).right_way()
+        return way and replace(way, stop=bool(self._may_stop(way.points, _STRIDE)))
+
+    def wrong_way(self, reach: float, rng: random.Random) -> Legs | None:
+        return self._outlook(reach).wrong_way(rng)
 
     def execute(self, candidate: Candidate, index: int) -> MotionEnd:
         self.move(candidate.path)
