@@ -214,8 +214,8 @@ class Navigation:
         self.taken_over, self.way, self._unreached, self._blocked = True, None, "", 0
 
     def begin_anew(self, policy_state: Any) -> None:
-        """Follow another instruction from here, with a fresh memory and step limit."""
-        self.take_over()
+        """Follow an instruction from here, with a fresh memory and step limit."""
+        assert self.phase is Phase.OBSERVING and not self.way
         self.policy_state, self.first_step = policy_state, len(self.steps)
         self._gate = self._new_gate()
 

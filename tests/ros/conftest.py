@@ -43,7 +43,7 @@ class Graph:
         self._processes.append(process)
         return process
 
-    def call(self, kind, service, **fields):
+    def call(self, kind, service, /, **fields):
         client = self._clients.get(service) or self._clients.setdefault(service, self.node.create_client(kind, service))
         self.until(client.service_is_ready)
         return self.result(client.call_async(kind.Request(**fields)))

@@ -4,8 +4,11 @@ import math
 from itertools import pairwise
 
 import pytest
-from askwise_msgs.msg import HelpRequest, Outcome
+from askwise_msgs.msg import HelpRequest, Outcome, Surroundings
+from askwise_msgs.srv import PointAt
+from geometry_msgs.msg import Point
 from rclpy.qos import DurabilityPolicy
+from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
 from askwise_nodes.plumbing import qos
@@ -91,3 +94,38 @@ def test_simulated_time_may_start_late_pause_and_jump_back(graph, robot_policy):
     assert not graph.set("navigator", observation_timeout=1)
     robot.go()
     robot.stops(Outcome.OBSERVATION_FAILED, "/clock stands still")
+
+
+def test_a_robot_goes_to_a_place_on_the_floor_that_it_has_sensed(robot):
+    graph, maps = robot.graph, robot.graph.listen(Surroundings, "surroundings", qos.STATE)
+    assert not graph.set("navigator", tau=0)
+    robot.go()
+    request = robot.open_request()
+    graph.until(lambda: maps and maps[-1].observation_id == request.observation_id and maps[-1].floor)
+
+    def point(x, y):
+        return graph.call(PointAt, "point_at", request_id=request.id, position=Point(x=x, y=y), stop=True)
+
+    graph.until(lambda: "has not sensed the floor" in point(-3.0, 0.0).reason)  # behind its one camera
+    assert not robot.base.moving and point(1.9, 0.5).accepted
+    result = robot.result()
+    assert (result.outcome.code, result.steps, result.asks) == (Outcome.STOPPED, 3, 1), result
+    assert math.dist((robot.base.x, robot.base.y), (1.9, 0.5)) < 0.15
+
+
+def test_a_paused_robot_stands_until_it_is_resumed_and_then_looks_again(robot):
+    graph, base = robot.graph, robot.base
+    robot.under_way()
+    assert graph.call(Trigger, "pause").success
+    graph.until(lambda: not base.moving)
+    assert base.x < 1.5
+    base.x, base.y, base.yaw, looks = 0.0, 0.3, 0.1, len(robot.observations)  # a person drives it
+    graph.idle(1.0)
+    assert (base.x, base.y, len(robot.observations)) == (0.0, 0.3, looks) and not base.moving
+    assert graph.call(Trigger, "resume").success
+    seen = graph.until(lambda: robot.observations[looks:])[0]
+    assert (seen.request.step, seen.pose.position.y) == (0, 0.3)
+    graph.until(lambda: base.moving)
+    robot.goal.cancel_goal_async()
+    assert "took this episode over" in robot.result().guarantee
+    graph.until(lambda: not base.moving)

@@ -1,22 +1,33 @@
 """A simulated operator: answers help requests with the simulator's teacher."""
 
+import time
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from askwise_msgs.msg import HelpRequest, HelpResponse
-from askwise_msgs.srv import AskTeacher
+from askwise_msgs.srv import AskPlace, AskTeacher, PointAt
 from pydantic import Field
+from rclpy.client import Client
 from rclpy.node import Node
 from rclpy.task import Future
 
+from askwise.conditions import Answers
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.diagnostics import Health, publish_diagnostics
 from askwise_nodes.plumbing.parameters import Parameters, declare
 from askwise_nodes.plumbing.spinning import run_node
+from askwise_robot.pointing.ways import REACH
 from askwise_sim import Oracle
+
+_PLANNING, _MAP_DELAY = 10.0, 2.0  # seconds
 
 
 class OracleParameters(Parameters):
     error_rate: float = Field(0.0, ge=0, le=1, description="Share of answers that are wrong on purpose.")
     seed: int = Field(0, description="Seeds the wrong answers.")
+    answers: Answers = Field("step", description="step picks one candidate, and place points at a place in sight.")
+    reach: float = Field(REACH, gt=0, le=20, description="Metres of way to such a place, at most.")
 
 
 class OracleNode(Node):
@@ -24,7 +35,10 @@ class OracleNode(Node):
         super().__init__("oracle")
         self._oracle = Oracle(**declare(self, OracleParameters).model_dump())
         self._open: HelpRequest | None = None
-        self._call: Future | None = None
+        self._call: tuple[Client, Future] | None = None
+        self._no_place = ""  # the request for which no place will do
+        self._places, self._pointer = self.create_client(AskPlace, "ask_place"), self.create_client(PointAt, "point_at")
+        self._opened_at = self._called_at = 0.0
         self._teacher = self.create_client(AskTeacher, "teacher")
         self._responses = self.create_publisher(HelpResponse, "help_response", qos.EXCHANGE)
         self.create_subscription(HelpRequest, "help_request", self._on_request, qos.STATE)
@@ -37,21 +51,50 @@ class OracleNode(Node):
 
     def _on_request(self, request: HelpRequest) -> None:
         self._open = request if request.state == HelpRequest.OPEN else None
+        self._opened_at = time.monotonic()
         self._retry.reset()
         self._consult()
 
     def _consult(self) -> None:
-        request = self._open
-        if self._call and not self._call.done():
-            self._teacher.remove_pending_request(self._call)
-        if request and self._teacher.service_is_ready():
-            question = AskTeacher.Request(run_id=request.run_id, step=request.step, candidates=request.candidates)
-            self._call = self._teacher.call_async(question)
-            self._call.add_done_callback(lambda call: self._answer(request, call.result()))
+        if not (request := self._open):
+            return
+        oracle, at = self._oracle, {"run_id": request.run_id, "step": request.step}
+        if oracle.answers == "place" and request.id != self._no_place:
+            question = AskPlace.Request(**at, reach=oracle.reach, error_rate=oracle.error_rate, seed=oracle.seed)
+            self._ask(self._places, question, request, self._point)
+        else:
+            self._ask(self._teacher, AskTeacher.Request(**at, candidates=request.candidates), request, self._answer)
+
+    def _ask(self, client: Client, question: Any, request: HelpRequest, then: Callable[[Any, Any], None]) -> None:
+        """One call at a time, whose reply counts only while the request is open."""
+        if self._call and not self._call[1].done():
+            if self._call[0] is not self._teacher and time.monotonic() < self._called_at + _PLANNING:
+                return
+            self._call[0].remove_pending_request(self._call[1])
+        if client.service_is_ready():
+            self._call, self._called_at = (client, client.call_async(question)), time.monotonic()
+            self._call[1].add_done_callback(
+                lambda call: then(request, call.result()) if self._open and self._open.id == request.id else None
+            )
+
+    def _point(self, request: HelpRequest, reply: AskPlace.Response) -> None:
+        if not reply.place:
+            return self._pick_instead(request)
+        place, answer = reply.place[0], PointAt.Request(request_id=request.id, stop=reply.stop, responder="oracle")
+        answer.kind, answer.viewpoint = answer.VIEWPOINT if place.id else answer.POSITION, place.id
+        answer.position = place.position
+        self._ask(self._pointer, answer, request, self._pointed)
+
+    def _pointed(self, request: HelpRequest, reply: PointAt.Response) -> None:
+        # The map comes on another topic than the request, so a place is refused only once it has had time to.
+        if not reply.accepted and time.monotonic() > self._opened_at + _MAP_DELAY:
+            self._pick_instead(request)
+
+    def _pick_instead(self, request: HelpRequest) -> None:
+        self._no_place = request.id
+        self._consult()
 
     def _answer(self, request: HelpRequest, reply: AskTeacher.Response) -> None:
-        if self._open is None or request.id != self._open.id:
-            return
         probabilities, valid = np.array(request.probabilities), np.array(request.valid)
         action = None
         if reply.error:

@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import Field
 
 from askwise import Conditions, Gate, InputError, Steering
+from askwise.conditions import Answers
 from askwise.conformal.calibration import Calibration
 from askwise.conformal.guarantee import Guarantee
 from askwise.distribution import as_row, from_logits
@@ -19,6 +20,7 @@ from askwise_policies.bundles.probes import INSTRUCTIONS, probe_episodes
 from askwise_policies.bundles.sessions import Device
 from askwise_policies.policy import policy_conditions
 from askwise_robot.episode import MAX_STEPS, RETRIES, STUCK_ASKS
+from askwise_robot.pointing.ways import REACH
 
 
 class NavigatorParameters(Parameters):
@@ -51,6 +53,7 @@ class NavigatorParameters(Parameters):
     audit_share: float = Field(0.0, ge=0, le=1, description="Share of episodes picked at random for labelling.")
     audit_seed: int = Field(-1, ge=-1, description="Seeds that pick; -1 seeds it afresh at each start.")
     help_timeout: float = Field(120.0, ge=0, le=1e6, description="Seconds to wait for an answer; 0 waits for ever.")
+    pointing_range: float = Field(REACH, ge=0, le=20, description="Metres of way to a place, at most; 0 takes none.")
     retries: int = Field(RETRIES, ge=0, le=100, description="Times that a blocked step is decided afresh, unasked.")
     stuck_asks: int = Field(STUCK_ASKS, ge=0, le=100, description="Times that it then asks, before it gives up.")
     observation_timeout: float = Field(
@@ -127,11 +130,20 @@ class Configuration:
     def provider(self) -> str:
         return self.policy.provider if self.policy else "another process"
 
-    def conditions(self, max_steps: int, fingerprint: str = "") -> Conditions:
+    @property
+    def answers(self) -> Answers:
+        """The kind that the operator is taken to give, until they give the other."""
+        return (self.settings.pointing_range and self.gate.calibration.guarantee.conditions.answers) or "step"
+
+    def conditions(self, max_steps: int, fingerprint: str = "", answers: Answers | None = None) -> Conditions:
         """Those of an episode. `fingerprint` is the model's name, where only its scores give one."""
         model = policy_conditions(self.policy) if self.policy else Conditions()
         stuck = self.settings.stuck_asks > 0
-        asking = Conditions(answers="step", stuck_asks=stuck, pacing_asks=0, steered=self.steering is not None)
+        asking = Conditions(stuck_asks=stuck, pacing_asks=0, steered=self.steering is not None)
+        answers = answers or self.answers
+        asking |= Conditions(
+            answers=answers, pointing_range=self.settings.pointing_range if answers == "place" else None
+        )
         named = self.gate.conditions(max_steps, self.action_space or None, fingerprint or self.fingerprint or None)
         return model | asking | named
 

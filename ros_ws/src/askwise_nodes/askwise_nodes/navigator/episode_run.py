@@ -4,7 +4,7 @@ import math
 import time
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from askwise_msgs import msg
@@ -16,15 +16,18 @@ from rclpy.task import Future
 from std_msgs.msg import Header
 
 from askwise import InputError
+from askwise.conditions import Answers
 from askwise_nodes.navigator import step_messages
 from askwise_nodes.navigator.configuration import Configuration
 from askwise_nodes.navigator.help_desk import HelpDesk
 from askwise_nodes.navigator.policy_link import PolicyLink, Scored
 from askwise_nodes.plumbing.conversions import candidate_message, observation_from_message, pose_from_message
 from askwise_nodes.plumbing.motion_link import MotionLink
+from askwise_nodes.plumbing.surroundings import point_message
 from askwise_policies import Observation, Pose
 from askwise_robot.control.running_clock import RunningClock
 from askwise_robot.episode import MotionEnd, Navigation, Outcome, Phase, Step
+from askwise_robot.pointing.ways import Way
 
 _MOTION_ENDS: dict[int, MotionEnd] = {
     Motion.Result.ARRIVED: "arrived",
@@ -43,6 +46,7 @@ class Wiring:
     boot_id: str
     clock: RunningClock
     requests: Publisher
+    interventions: Publisher
     desk: HelpDesk
     motions: MotionLink
 
@@ -83,7 +87,12 @@ class EpisodeRun:
             help_timeout=self._settings.help_timeout or math.inf,
         )
         self.finished = Future()
-        self._origin = Pose()
+        self.instruction, self.reach = wish.instruction, self._settings.pointing_range
+        self.answers = configuration.answers  # the other kind, once the operator has given one of those
+        self.paused = ""  # why, while it is
+        self.origin = Pose()  # of the episode's frame, in the odometry frame
+        self._told = ""  # the instruction that the policy has
+        self._moving = self._resetting = False
         self._request: msg.ObservationRequest | None = None
         self.seen: Any = None  # the answer to `_request`, once it has come
         self._requested_at = self.seen_at = self.policy_seconds = 0.0
@@ -93,12 +102,11 @@ class EpisodeRun:
 
     def begin(self) -> None:
         self.navigation.tell("started")
-        self._watch_policy()
-        self._policy.reset(self.info.instruction, self._on_reset, self._on_policy_error)
+        self._advance()
 
     def tick(self) -> None:
         self._wiring.motions.check()
-        if not self._going():
+        if not self.going():
             return
         self.navigation.check_deadline()
         if self.navigation.phase is Phase.ENDED:
@@ -130,12 +138,14 @@ class EpisodeRun:
         if self._request is None or self.seen is not None or message.request.id != self._request.id:
             return
         message.request, self.seen, self.seen_at = self._request, message, time.perf_counter()
-        if not self.navigation.steps:
-            self._origin = pose_from_message(message.pose)
+        if not (step := len(self.navigation.steps) - self.navigation.first_step):
+            self.origin = pose_from_message(message.pose)
         try:
             if message.error or not (message.candidates or self._settings.external_policy):
                 raise InputError(message.error or "the observation has no candidates")
-            observation = observation_from_message(message, self._origin)
+            observation = replace(observation_from_message(message, self.origin), step=step)
+            if not step:  # also under a new instruction, where the policy starts afresh
+                observation = replace(observation, previous=None, previous_index=-1)
         except InputError as error:
             self.end(Outcome.OBSERVATION_FAILED, str(error))
             return
@@ -144,7 +154,7 @@ class EpisodeRun:
             self.navigation.policy_state,
             message.request.id,
             observation,
-            lambda scored: self._decide(observation, scored),
+            lambda scored: self._decide(observation, scored) if self._request is message.request else None,
             self._on_policy_error,
         )
 
@@ -155,26 +165,85 @@ class EpisodeRun:
 
     def on_outdated(self, observation_id: str) -> None:
         """The robot has left the place of that observation, which is only expected while it drives."""
-        if self._request and observation_id == self._request.id and self._going():
+        if self._request and observation_id == self._request.id and self.going():
             self._outdated = True
             if self.navigation.phase is Phase.ASKING:
                 self._look_again()
 
     def on_answer(self, response: msg.HelpResponse) -> None:
         """Raises `InputError` to reject it."""
-        if not self._going():
+        if not self.going():
             raise InputError(f"request {response.request_id!r} is not open.")
         self.navigation.answer(response.request_id, None if response.abort else response.action)
+        self._answered(response, "step")
+
+    def on_place(self, request_id: str, way: Way, responder: str) -> None:
+        """`way` is in the odometry frame. Raises `InputError` to reject it."""
+        step, place = self.navigation.open_request(request_id), way.points[-1:] or [pose_from_message(self.seen.pose)]
+        self.navigation.point(request_id, way.relative_to(self.origin))
+        fields = {"observation_id": self.seen.request.id, "place": point_message(place[0]), "stop": way.stop}
+        self._note(msg.Intervention.POINTED, self.seen.header.frame_id, responder=responder, **fields)
+        self._answered(msg.HelpResponse(request_id=request_id, action=step.action, responder=responder), "place")
+
+    def _answered(self, response: msg.HelpResponse, kind: Answers) -> None:
+        step = self.navigation.current
+        moves = step and step.action is not None and not step.chosen.stop  # STOP is an answer of either kind
+        if moves and kind != self._configuration.answers:
+            self.answers = kind
         response.header, self.response = self._wiring.header(), response
         self._wiring.desk.close(msg.HelpRequest.ANSWERED, response)
+        if not response.abort:
+            self.navigation.tell("changed")
         self._advance()
+
+    def pause(self, why: str) -> None:
+        """Nothing moves, turns or asks until `resume`."""
+        if not self.paused:
+            self.paused = why or "someone took the robot over"
+            self._interrupt(msg.Intervention.PAUSED, text=self.paused)
+
+    def resume(self) -> None:
+        if not self.paused:
+            raise InputError("the episode is not paused.")
+        self.paused = ""
+        self._note(msg.Intervention.RESUMED)
+        self.navigation.tell("changed")
+        self._advance()
+
+    def instruct(self, instruction: str, responder: str) -> None:
+        if not instruction.strip():
+            raise InputError("the new instruction is empty.")
+        self.instruction, self._told = instruction, ""
+        self._interrupt(msg.Intervention.INSTRUCTED, text=instruction, responder=responder)
+
+    def _interrupt(self, kind: int, **fields: Any) -> None:
+        """Drop whatever is in hand. A motion is waited for, as only its result says whether it was carried out."""
+        self.navigation.taken_over, self._request = True, None
+        self._note(kind, **fields)
+        self._wiring.desk.close(msg.HelpRequest.CANCELLED)
+        if self._moving:
+            self._wiring.motions.interrupt()
+        else:
+            self._hand_over()
+        self.navigation.tell("changed")
+
+    def _hand_over(self) -> None:
+        if self.navigation.phase is not Phase.ENDED:
+            if self.navigation.current:
+                self.navigation.look_again()
+            self.navigation.take_over()
+        self._advance()
+
+    def _note(self, kind: int, frame: str = "", **fields: Any) -> None:
+        fields |= {"header": self._wiring.header(frame), "run_id": self.info.run_id, "step": len(self.navigation.steps)}
+        self._wiring.interventions.publish(msg.Intervention(kind=kind, **fields))
 
     def end(self, outcome: Outcome, message: str) -> None:
         if not self.finished.done():
             self.navigation.end(outcome, message)
             self._finish()
 
-    def _going(self) -> bool:
+    def going(self) -> bool:
         if self._goal.is_cancel_requested:
             self.end(Outcome.CANCELLED, "the goal was cancelled")
         return not self.finished.done()
@@ -195,9 +264,15 @@ class EpisodeRun:
             f"no {awaited} within {seconds:g} s",
         )
 
+    def _reset(self) -> None:
+        self._told, self._resetting = self.instruction, True
+        self._watch_policy()
+        self._policy.reset(self.instruction, self._on_reset, self._on_policy_error)
+
     def _on_reset(self, state: Any) -> None:
-        if self._going():
-            self.navigation.policy_state = state
+        self._resetting = False
+        if self.going():
+            self.navigation.begin_anew(state)
             self._advance()
 
     def _on_policy_error(self, error: Exception) -> None:
@@ -205,9 +280,14 @@ class EpisodeRun:
 
     def _advance(self) -> None:
         """Do what the state machine's phase calls for."""
+        if self._moving or self._resetting:  # their ends come back here
+            return
         navigation, self._watchdog = self.navigation, None
         if navigation.phase is Phase.ENDED:
-            self._finish()
+            return self._finish()
+        if self._told != self.instruction:
+            return self._reset()
+        if self.paused:
             return
         phase = getattr(Navigate.Feedback, navigation.phase.name)
         self._goal.publish_feedback(
@@ -230,7 +310,7 @@ class EpisodeRun:
             id=str(uuid.uuid4()),
             run_id=info.run_id,
             episode=info.episode,
-            instruction=info.instruction,
+            instruction=self.instruction,
             step=len(done),
             previous=[candidate_message(step.chosen) for step in done[-1:]],
             previous_index=done[-1].action if done else -1,
@@ -247,7 +327,7 @@ class EpisodeRun:
         self._advance()
 
     def _decide(self, observation: Observation, scored: Scored) -> None:
-        if not self._going():
+        if not self.going():
             return
         if self._outdated:
             self._look_again()
@@ -280,14 +360,22 @@ class EpisodeRun:
     def _move(self, step: Step) -> None:
         header = self._wiring.header(self.seen.header.frame_id)
         self._watch_robot(self._settings.motion_timeout, Outcome.MOTION_FAILED, "end to the motion")
+        self._moving = True
         self._wiring.motions.start(
             step_messages.motion_goal(header, self.info, self.seen, step, self._wiring.boot_id), self._on_motion_done
         )
 
     def _on_motion_done(self, result: Motion.Result) -> None:
-        if not self._going():
+        if result.code == Motion.Result.TAKEN_OVER and self.going():
+            self.pause(result.message)
+        self._moving = False
+        if not self.going():
             return
-        if result.code == Motion.Result.REFUSED and self._outdated:  # moved just as the answer came
+        if self._request is None and result.code != Motion.Result.EMERGENCY_STOP:  # it was interrupted
+            if result.code == Motion.Result.ARRIVED:
+                self.navigation.moved()
+            self._hand_over()
+        elif result.code == Motion.Result.REFUSED and self._outdated:  # moved just as the answer came
             self._look_again()
         else:
             self.navigation.moved(_MOTION_ENDS.get(result.code, "failed"), result.message or "the motion failed")

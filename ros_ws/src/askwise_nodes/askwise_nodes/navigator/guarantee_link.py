@@ -19,6 +19,7 @@ from askwise_nodes.plumbing import qos
 from askwise_robot.episode import Event
 
 _DEPLOYED = "deployed"  # the world of a robot that no simulator claims
+_TAKEN_OVER = "a person took this episode over"
 
 
 class GuaranteeLink:
@@ -64,7 +65,10 @@ class GuaranteeLink:
         alarm = self._alarm or self._recorded_alarm or self._run_alarm
         self._run_alarm, self._named = bool(run) and alarm, (run and run.info.policy) or self._named
         run_id, steering = run.info.run_id if run else "", configuration and configuration.steering
-        inputs = (run_id, run and run.info.policy, alarm, self._world, steering and steering.changes)
+        # Steering's promise counts an episode that was taken over as failed, and so still holds.
+        lost = DRIFTED if alarm else _TAKEN_OVER if run and run.navigation.taken_over and not steering else ""
+        answers = run.answers if run else None
+        inputs = (run_id, run and run.info.policy, lost, answers, self._world, steering and steering.changes)
         if inputs == self._inputs:
             return
         self._inputs = inputs
@@ -72,21 +76,19 @@ class GuaranteeLink:
             self.statement = "No guarantee: the navigator is not configured."
             return self._publish(msg.GuaranteeStatus(kind="none", statement=self.statement))
         steps, model = (run.info.max_steps, run.info.policy) if run else (configuration.max_steps, self._named)
-        live = self._surroundings(configuration) | configuration.conditions(steps, model)
+        live = self._surroundings(configuration) | configuration.conditions(steps, model, answers)
         scenes = [run.info.scene] if run and run.info.scene else []
         try:
-            current = configuration.guarantee(live, scenes, DRIFTED if alarm else "")
+            current = configuration.guarantee(live, scenes, lost)
         except InputError:  # the calibration has been changed since that model spoke
-            current = configuration.guarantee(
-                live.model_copy(update={"policy": None}), scenes, DRIFTED if alarm else ""
-            )
+            current = configuration.guarantee(live.model_copy(update={"policy": None}), scenes, lost)
         if self.statement and current.kind == "none" and current.statement != self.statement:
             self._log.warning(current.statement)
         self.statement = current.statement
         if run:
             run.info.guarantee = current.statement
             self._record(run_id, live)
-        self._publish(_status(configuration, current, live, scenes, alarm, run_id))
+        self._publish(_status(configuration, current, live, scenes, lost, run_id))
 
     def _surroundings(self, configuration: Configuration) -> Conditions:
         settings = configuration.settings
@@ -113,13 +115,13 @@ class GuaranteeLink:
 
 
 def _status(
-    configuration: Configuration, current: Guarantee, live: Conditions, scenes: list[str], alarm: bool, run_id: str
+    configuration: Configuration, current: Guarantee, live: Conditions, scenes: list[str], why_lost: str, run_id: str
 ) -> msg.GuaranteeStatus:
     gate = configuration.gate
     cautions = gate.validity.cautions(current, live, scenes)
-    if alarm:
+    if why_lost:
         cautions.clear()
-        cautions.add(f"{DRIFTED.capitalize()}.", "drift")
+        cautions.add(f"{why_lost.capitalize()}.", "drift" if why_lost == DRIFTED else "taken_over")
     lost = bool(gate.calibration.certificate) and current.kind != "certified_success"
     return msg.GuaranteeStatus(
         run_id=run_id,

@@ -16,7 +16,7 @@ class HelpDesk:
     def __init__(self, node: Node, accept: Callable[[HelpResponse], None]) -> None:
         self._log, self._accept = node.get_logger(), accept
         self._request: HelpRequest | None = None
-        self._winner: tuple[str, int, bool, str] | None = None
+        self._winner: tuple[str, str, object] = ("", "", None)  # the request, the responder and the answer
         self._publisher = node.create_publisher(HelpRequest, "help_request", qos.STATE)
         node.create_subscription(HelpResponse, "help_response", self._on_response, qos.EXCHANGE)
         node.create_service(AnswerHelp, "answer_help", self._on_call)
@@ -37,20 +37,23 @@ class HelpDesk:
                 request.answer, request.responder = (-1 if response.abort else response.action, response.responder)
             self._publisher.publish(request)
 
-    def _judge(self, response: HelpResponse) -> str:
-        """The reason for rejecting an answer; empty if it is accepted."""
-        answer = (response.request_id, response.action, response.abort, response.responder)
-        if answer == self._winner:
+    def judge(self, request_id: str, responder: str, answer: object, accept: Callable[[], None]) -> str:
+        """The reason for rejecting an answer of any kind; empty if it is accepted, now or before."""
+        if (request_id, responder, answer) == self._winner:
             return ""
         try:
-            if self._winner and self._winner[0] == response.request_id:
-                raise InputError(f"the request was already answered by {self._winner[3] or 'someone else'}.")
-            self._accept(response)
+            if request_id and self._winner[0] == request_id:
+                raise InputError(f"the request was already answered by {self._winner[1] or 'someone else'}.")
+            accept()
         except InputError as error:
             self._log.warning(f"answer rejected: {error}")
             return str(error)
-        self._winner = answer
+        self._winner = (request_id, responder, answer)
         return ""
+
+    def _judge(self, response: HelpResponse) -> str:
+        answer = (response.action, response.abort)
+        return self.judge(response.request_id, response.responder, answer, lambda: self._accept(response))
 
     def _on_response(self, response: HelpResponse) -> None:
         self._judge(response)

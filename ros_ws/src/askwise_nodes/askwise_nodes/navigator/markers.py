@@ -26,7 +26,7 @@ class Markers:
         self._drawn = True
 
     def __call__(self, run: EpisodeRun, event: Event) -> None:
-        if event != "executed":
+        if event not in ("executed", "changed"):
             step = run.navigation.current if event == "decided" else None
             self._shown, self._drawn = (run.seen, step) if step else None, False
 

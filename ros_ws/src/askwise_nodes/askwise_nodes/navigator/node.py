@@ -19,8 +19,11 @@ from askwise_nodes.navigator.events import Events
 from askwise_nodes.navigator.guarantee_link import GuaranteeLink
 from askwise_nodes.navigator.help_desk import HelpDesk
 from askwise_nodes.navigator.markers import Markers
+from askwise_nodes.navigator.places import Places
 from askwise_nodes.navigator.policy_link import ExternalPolicy, LocalPolicy, PolicyLink
+from askwise_nodes.navigator.run_state import RunStates
 from askwise_nodes.navigator.steering_link import SteeringLink
+from askwise_nodes.navigator.takeover import Takeover
 from askwise_nodes.navigator.tally import Tally
 from askwise_nodes.navigator.verdicts import Verdicts
 from askwise_nodes.plumbing import qos
@@ -53,12 +56,18 @@ class Navigator(LifecycleNode):
             boot_id=str(uuid.uuid4()),
             clock=running_clock(self),
             requests=self.create_publisher(msg.ObservationRequest, "observation_request", qos.EXCHANGE),
+            interventions=self.create_publisher(msg.Intervention, "interventions", qos.RECORD),
             desk=HelpDesk(self, self._on_answer),
             motions=MotionLink(self),
         )
         self._events, self._tally, self._markers = Events(self), Tally(), Markers(self)
         self._steering, self._guarantee = SteeringLink(self), GuaranteeLink(self)
         self._verdicts = Verdicts(self, self._steering)
+        self._states = RunStates(self, self._wiring.boot_id)
+        self._places, self._takeover = (
+            Places(self, self._wiring.desk, lambda: self._run),
+            Takeover(self, lambda: self._run),
+        )
         self._heartbeat = self.create_publisher(msg.Heartbeat, "heartbeat", qos.HEARTBEAT)
         self.create_subscription(msg.Observation, "observation", self._on_observation, qos.EXCHANGE)
         self.create_subscription(String, "observation_outdated", self._on_outdated, qos.EXCHANGE)
@@ -178,7 +187,7 @@ class Navigator(LifecycleNode):
         audit = self._audits.random() < self._settings.audit_share
         run = self._run = EpisodeRun(self._wiring, self._configuration, self._policy, handle, audit)
         subscribers = (self._steering, self._guarantee, self._verdicts, self._events, self._tally, self._markers)
-        run.navigation.subscribers += [partial(one, run) for one in subscribers]
+        run.navigation.subscribers += [partial(one, run) for one in (*subscribers, self._states)]
         run.on_drift(self._drift)
         run.begin()
         return Navigate.Result(
@@ -242,6 +251,8 @@ class Navigator(LifecycleNode):
             return Health("WARN", "inactive", values)
         if self._steering.warning:
             return Health("WARN", self._steering.warning, values)
+        if self._run and self._run.paused:
+            return Health("WARN", f"paused: {self._run.paused}", values)
         if self._run:
             return Health("OK", self._run.navigation.phase.name.lower(), values)
         return Health("WARN", f"stopped: {self._trouble}", values) if self._trouble else Health("OK", "idle", values)

@@ -41,7 +41,7 @@ def help_request(header: Header, run: msg.RunInfo, seen: msg.Observation, step: 
         observation_id=seen.request.id,
         episode=run.episode,
         step=seen.request.step,
-        instruction=run.instruction,
+        instruction=seen.request.instruction,
         reason=decision.reason,
         pose=seen.pose,
         candidates=[candidate_message(candidate) for candidate in step.candidates],

@@ -28,6 +28,7 @@ from askwise_nodes.plumbing.mounts import Mount
 from askwise_nodes.plumbing.panoramas import PanoramaOutlet, stitched
 from askwise_nodes.plumbing.parameters import Parameters, declare
 from askwise_nodes.plumbing.spinning import run_node
+from askwise_nodes.plumbing.surroundings import FloorMapper
 from askwise_policies import Observation, Pose
 from askwise_policies.geometry import displaced
 from askwise_robot.action_spaces.proposing import FixedSteps
@@ -94,6 +95,7 @@ class Perceiver(Node):
         self._answer: msg.Observation | None = None
         self._outdated = self._jumped = False
         self._dropped = ""  # the request during which someone took the robot over
+        self._paused = ""  # the run, while it is
         self._rest: tuple[Odometer, Pose] | None = None  # since the answer, and where it stood then
         self._odom = Feed(self, Odometry, "odom", self._time, self._on_odometry)
         mounts = {"": Mount(self, "camera_mount", settings.camera_mount, settings.base_height)}
@@ -105,7 +107,8 @@ class Perceiver(Node):
         ]
         self._images = [feed for camera in self._cameras for feed in camera.images]
         self._observations = self.create_publisher(msg.Observation, "observation", qos.EXCHANGE)
-        self._panoramas = PanoramaOutlet(self)
+        self._panoramas, self._mapper = PanoramaOutlet(self), FloorMapper(self)
+        self.create_subscription(msg.RunState, "run_state", self._on_run_state, qos.STATE)
         self._notices = self.create_publisher(String, "observation_outdated", qos.EXCHANGE)
         self._progress = self.create_publisher(String, "observation_progress", qos.EXCHANGE)
         self.create_subscription(msg.ObservationRequest, "observation_request", self._on_request, qos.EXCHANGE)
@@ -117,7 +120,16 @@ class Perceiver(Node):
     def _on_jump(self, _: Any) -> None:
         self._jumped = True  # the clock is locked here, and cannot be read
 
+    def _on_run_state(self, state: msg.RunState) -> None:
+        if state.paused:
+            self._drop()
+        elif self._paused:
+            self._dropped = ""  # topics come in any order, so it may have been the request after the pause
+        self._paused = state.run_id if state.paused else ""
+
     def _on_request(self, request: msg.ObservationRequest) -> None:
+        if self._paused and request.run_id == self._paused:
+            return
         if self._answer and self._answer.request.id == request.id:
             self._observations.publish(self._answer)
             if self._outdated:
@@ -219,13 +231,15 @@ class Perceiver(Node):
                 self._turning.start(odom, turn, lambda result: self._turned(wait, result))
                 return
             pose, sights = wait.around.pose(), wait.around.sights()
-            offered = self._driver.finder(sights, self._driver.obstacles(pose))
+            obstacles, clearance = self._driver.obstacles(pose), self._driver.finder.clearance
+            offered = self._driver.finder(sights, obstacles)
         else:
-            offered = self._steps(sights)
+            obstacles, clearance, offered = None, self._settings.clearance, self._steps(sights)
         observation = Observation(*offered, odometry=pose, rgb=sights[0].rgb, depth=sights[0].depth)
         message = observation_message(observation, wait.request)
         message.header.stamp, message.header.frame_id = wait.frames[self._images[0]].header.stamp, odom.header.frame_id
         self._panoramas.offer(message, lambda: stitched(sights))
+        self._mapper.add(message, sights, clearance, obstacles)
         self._reply(message)
 
     def _lagging(self, feed: Feed, newest: Any) -> str:

@@ -19,7 +19,7 @@ class MotionLink:
         self._goal: Motion.Goal | None = None
         self._done: Callable[[Motion.Result], None] = lambda _: None
         self._handle: Any = None
-        self._sent = False
+        self._sent = self._interrupted = False
         self._heard_at: float | None = None
 
     @property
@@ -27,7 +27,8 @@ class MotionLink:
         return self._goal is not None and not self._sent
 
     def start(self, goal: Motion.Goal, done: Callable[[Motion.Result], None]) -> None:
-        self._goal, self._done, self._sent, self._heard_at = goal, done, False, None
+        self._goal, self._done, self._heard_at = goal, done, None
+        self._sent = self._interrupted = False
         self.check()
 
     def check(self) -> None:
@@ -44,6 +45,14 @@ class MotionLink:
             fault = "did not take the motion within" if self._handle is None else "has been silent for"
             self.cancel()
             self._done(Motion.Result(message=f"the driver {fault} {_SILENCE:g} s"))
+
+    def interrupt(self) -> None:
+        """Stop the motion, and still hear how it ended: it may just have arrived."""
+        self._interrupted = True
+        if self._handle is not None:
+            self._handle.cancel_goal_async()
+        elif self._goal is not None and not self._sent:
+            self._on_result(self._goal, Motion.Result(code=Motion.Result.CANCELLED))
 
     def cancel(self) -> None:
         if self._handle is not None:
@@ -62,7 +71,7 @@ class MotionLink:
         handle.get_result_async().add_done_callback(lambda done: self._on_result(goal, done.result().result))
         if goal is self._goal:
             self._handle, self._heard_at = handle, None  # a simulator gives no feedback
-        else:
+        if goal is not self._goal or self._interrupted:
             handle.cancel_goal_async()
 
     def _on_result(self, goal: Motion.Goal, result: Motion.Result) -> None:

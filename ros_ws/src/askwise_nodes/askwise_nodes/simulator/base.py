@@ -48,6 +48,11 @@ class SimulatedBase:
         node.create_subscription(TwistStamped if stamped else Twist, "cmd_vel", self._on_command, qos.COMMAND)
         node.create_timer(_TICK / speed, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
+    @property
+    def origin(self) -> Pose:
+        """Where the body started, in the odometry frame."""
+        return Pose(self._offset)
+
     def embody(self, body: DrivenTrip) -> None:
         self._body, self._command, self._offset = body, Velocity(), _APART - self._offset
 

@@ -1,11 +1,12 @@
 """A simulated world: in place of the perceiver and the driver, or with `as_robot` of the hardware under them."""
 
+import math
 from pathlib import Path
 from typing import Any
 
 from askwise_msgs import msg
 from askwise_msgs.action import Motion
-from askwise_msgs.srv import AskTeacher, ScoreRun
+from askwise_msgs.srv import AskPlace, AskTeacher, RevealRun, ScoreRun
 from pydantic import Field
 from rclpy.action import ActionServer
 from rclpy.node import Node
@@ -16,9 +17,13 @@ from askwise_nodes.plumbing.conversions import candidate_from_message, observati
 from askwise_nodes.plumbing.diagnostics import Health, publish_diagnostics
 from askwise_nodes.plumbing.parameters import Parameters, declare
 from askwise_nodes.plumbing.spinning import run_node
+from askwise_nodes.plumbing.surroundings import point_message, surroundings_message
 from askwise_nodes.plumbing.world_conditions import announce
 from askwise_nodes.simulator.base import SimulatedBase
-from askwise_sim import Episode, Trip, WorldSpec
+from askwise_policies.geometry import Pose, compose
+from askwise_robot.pointing.viewpoints import Hops
+from askwise_sim import Episode, Oracle, Trip, WorldSpec
+from askwise_sim.pointable import Pointable
 from askwise_sim.worlds.habitat.driven import DrivenTrip
 
 
@@ -57,7 +62,7 @@ class Simulator(Node):
         announce(self, Conditions(motion="ideal") | self._world.conditions())
         self._episodes = {episode.id: episode for episode in self._world.episodes}
         self._trip: Trip | None = None
-        self._run_id = ""
+        self._run_id = self._episode = ""
         self._step = 0
         self._unspent_observation = ""  # the one from which a motion may still start
         self._observations = self.create_publisher(msg.Observation, "observation", qos.EXCHANGE)
@@ -65,9 +70,12 @@ class Simulator(Node):
         if self._base:
             self.create_subscription(msg.Observation, "observation", self._base.looked, qos.EXCHANGE)
         else:
+            self._surroundings = self.create_publisher(msg.Surroundings, "surroundings", qos.STATE)
             # Every status message lists all goals whose results are kept, and simulated motions come quickly.
             self._server = ActionServer(self, Motion, "motion", self._move, result_timeout=2)
         self.create_service(AskTeacher, "teacher", self._teach)
+        self.create_service(AskPlace, "ask_place", self._point)
+        self.create_service(RevealRun, "reveal_run", self._reveal)
         self.create_service(ScoreRun, "score_run", self._score)
         self.create_subscription(msg.ObservationRequest, "observation_request", self._observe, qos.EXCHANGE)
         publish_diagnostics(self, lambda: Health("OK", "ready", {"episodes": len(self._episodes)}))
@@ -90,7 +98,9 @@ class Simulator(Node):
     def _observe(self, request: msg.ObservationRequest) -> None:
         try:
             if request.run_id != self._run_id and request.step == 0:
-                self._trip, self._run_id, self._step = (self._world.start(self._find(request)), request.run_id, 0)
+                episode = self._find(request)
+                self._trip, self._run_id, self._step = self._world.start(episode), request.run_id, 0
+                self._episode = episode.id
                 if self._base and isinstance(self._trip, DrivenTrip):
                     self._base.embody(self._trip)
             if self._base:  # the perceiver answers
@@ -103,6 +113,8 @@ class Simulator(Node):
         except InputError as error:
             message = msg.Observation(request=request, error=str(error))
         message.header.stamp, message.header.frame_id = self.get_clock().now().to_msg(), "odom"
+        if not message.error and isinstance(self._trip, Pointable):
+            self._surroundings.publish(surroundings_message(message, self._trip.sensed()))
         self._observations.publish(message)
 
     def _move(self, handle: Any) -> Motion.Result:
@@ -121,6 +133,33 @@ class Simulator(Node):
     def _teach(self, call: AskTeacher.Request, reply: AskTeacher.Response) -> AskTeacher.Response:
         try:
             reply.right = self._current(call.run_id, call.step).teacher([*map(candidate_from_message, call.candidates)])
+        except InputError as error:
+            reply.error = str(error)
+        return reply
+
+    def _point(self, call: AskPlace.Request, reply: AskPlace.Response) -> AskPlace.Response:
+        try:
+            trip, oracle = (
+                self._current(call.run_id, call.step),
+                Oracle(call.error_rate, call.seed, "place", call.reach),
+            )
+            if (way := oracle.place(self._episode, call.step, trip)) and isinstance(trip, Pointable):
+                place = (way.points[-1] if way.points else trip.whereabouts()).relative_to(trip.whereabouts())
+                name = way.ids[-1] if isinstance(way, Hops) else ""
+                reply.place, reply.stop = [msg.Place(id=name, position=point_message(place), in_sight=True)], way.stop
+        except InputError as error:
+            reply.error = str(error)
+        return reply
+
+    def _reveal(self, call: RevealRun.Request, reply: RevealRun.Response) -> RevealRun.Response:
+        try:
+            metrics = (trip := self._current(call.run_id)).metrics()
+            reply.arrived, reply.distance = bool(metrics["success"]), float(metrics.get("nav_error", math.nan))
+            route, origin = (
+                trip.reference_route() if isinstance(trip, Pointable) else [],
+                self._base.origin if self._base else Pose(),
+            )
+            reply.route = [point_message(compose(origin, point)) for point in route]
         except InputError as error:
             reply.error = str(error)
         return reply

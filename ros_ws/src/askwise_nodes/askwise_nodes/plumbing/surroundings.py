@@ -1,0 +1,86 @@
+"""What the robot has sensed, to and from the `Surroundings` message."""
+
+import math
+from array import array
+from collections.abc import Sequence
+
+import numpy as np
+from askwise_msgs import msg
+from geometry_msgs.msg import Point
+from nav_msgs.msg import OccupancyGrid
+from rclpy.node import Node
+
+from askwise import InputError
+from askwise_nodes.plumbing import qos
+from askwise_nodes.plumbing.conversions import pose_from_message
+from askwise_policies import Pose
+from askwise_robot.perception.sensors import Sight
+from askwise_robot.pointing.floor_map import FloorMap
+from askwise_robot.pointing.planning import CLEARANCE
+from askwise_robot.pointing.viewpoints import SeenGraph, Viewpoint
+
+
+def point_message(pose: Pose) -> Point:
+    return Point(x=float(pose.x), y=float(pose.y), z=float(pose.z))
+
+
+def surroundings_message(
+    seen: msg.Observation, sensed: FloorMap | SeenGraph, clearance: float = CLEARANCE
+) -> msg.Surroundings:
+    message = msg.Surroundings(
+        header=seen.header,
+        run_id=seen.request.run_id,
+        observation_id=seen.request.id,
+        pose=seen.pose,
+        clearance=float(clearance),
+        views=[msg.View(heading=view.heading, elevation=view.elevation, caption=view.caption) for view in seen.views],
+    )
+    if isinstance(sensed, FloorMap) and sensed.cells.size:
+        grid = OccupancyGrid(header=seen.header, data=array("b", sensed.cells.astype(np.int8).tobytes()))
+        grid.info.resolution, (grid.info.height, grid.info.width) = sensed.cell, sensed.cells.shape
+        grid.info.origin.position = point_message(Pose(*sensed.corner))
+        message.floor = [grid]
+    elif isinstance(sensed, SeenGraph):
+        message.places = [
+            msg.Place(**one._asdict() | {"position": point_message(one.position)}) for one in sensed.viewpoints
+        ]
+        message.edges = [end for edge in sensed.edges for end in edge]
+    return message
+
+
+def sensed_from_message(message: msg.Surroundings) -> FloorMap | SeenGraph:
+    """The viewpoints if there are any, or else the floor. Anyone may publish it, so it is checked."""
+    if places := message.places:
+        if len(message.edges) % 2 or max(message.edges, default=0) >= len(places):
+            raise InputError("the edges on `surroundings` are not pairs of its places.")
+        viewpoints = [
+            Viewpoint(p.id, Pose(p.position.x, p.position.y, p.position.z), p.caption, p.in_sight, p.visited)
+            for p in places
+        ]
+        return SeenGraph(viewpoints, list(zip(message.edges[::2], message.edges[1::2], strict=True)))
+    if not message.floor:
+        raise InputError("the robot has no map to point on. Choose a candidate.")
+    info, cells = message.floor[0].info, np.array(message.floor[0].data, np.int8)
+    corner = pose_from_message(info.origin)
+    sane = math.isfinite(corner.x + corner.y) and 0.01 <= info.resolution <= 1 and 0 < message.clearance < 10
+    if not sane or corner.yaw or len(cells) != info.height * info.width:
+        raise InputError("the floor on `surroundings` must be a whole, unrotated grid, and come with a clearance.")
+    return FloorMap(cells.reshape(info.height, info.width), corner[:2], round(info.resolution, 6))
+
+
+class FloorMapper:
+    """Keeps the map of one episode, and publishes it with each observation."""
+
+    def __init__(self, node: Node) -> None:
+        self._publisher = node.create_publisher(msg.Surroundings, "surroundings", qos.STATE)
+        self._run_id, self._floor = "", FloorMap()
+
+    def add(
+        self, seen: msg.Observation, sights: Sequence[Sight], clearance: float, obstacles: np.ndarray | None
+    ) -> None:
+        """The sights and the further obstacles are relative to the observation's pose."""
+        if seen.request.run_id != self._run_id:
+            self._run_id, self._floor = seen.request.run_id, FloorMap()
+        if all(sight.depth is not None for sight in sights):
+            self._floor = self._floor.sensing(pose_from_message(seen.pose), sights, obstacles)
+        self._publisher.publish(surroundings_message(seen, self._floor, clearance))
