@@ -151,7 +151,7 @@ class RobotState:
     def _steps(self, run_id: str) -> list[dict[str, Any]]:
         run, state = self.runs.get(run_id), self.run_state(run_id)
         taken, steps = dict(enumerate(state.steps if state else ())), []
-        for decided, executed, _, _ in run.steps if run else ():
+        for decided, executed, *_ in run.steps if run else ():
             step = taken.get(decided.step)
             steps.append(
                 {
