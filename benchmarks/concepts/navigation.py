@@ -1,7 +1,6 @@
 """python -m benchmarks.concepts.navigation TRAIN TEST: how well each score tells a wrong top action.
 
-Both tables come from `askwise concepts steps`, in different buildings. With --concepts, a model of those is fitted to
-the first table and judged in place of the shipped one.
+Both tables come from `askwise concepts steps`, with different splits.
 """
 
 import argparse
@@ -19,15 +18,15 @@ from askwise_robot.step_cues import DEMO_CONCEPTS
 from benchmarks.concepts.black_box import black_box
 from benchmarks.concepts.tasks import SHARES
 
-_STEPS = 1500
+STEPS = 1500
 
 
-def _corrected(model: ConceptModel, test: ConceptData, share: float) -> np.ndarray:
+def corrected(model: ConceptModel, test: ConceptData, share: float) -> np.ndarray:
     known = np.where(np.random.default_rng(0).random(test.concepts.shape) < share, test.concepts, np.nan)
     return model.predict(test.inputs, dict(zip(test.concept_names, known.T, strict=True))).scores
 
 
-def _lead(test: ConceptData, scores: np.ndarray, others: np.ndarray) -> list[float]:
+def lead(test: ConceptData, scores: np.ndarray, others: np.ndarray) -> list[float]:
     """A 95% interval for the difference in AUROC, from resampling houses."""
     houses, rng, leads = np.unique(np.asarray(test.groups), return_inverse=True)[1], np.random.default_rng(0), []
     for _ in range(300):
@@ -39,14 +38,8 @@ def _lead(test: ConceptData, scores: np.ndarray, others: np.ndarray) -> list[flo
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", type=Path, nargs=2)
-    parser.add_argument("--concepts")
-    parser.add_argument("--seeds", type=int, default=3)
-    arguments = parser.parse_args()
-    paths, shipped = arguments.tables, ConceptModel.load(DEMO_CONCEPTS)
+    paths, shipped = parser.parse_args().tables, ConceptModel.load(DEMO_CONCEPTS)
     torch.set_num_threads(1)
-    if arguments.concepts:
-        own = read_concept_data(paths[0], arguments.concepts.split(","), "wrong", ["doubt", "cue_*"], group="scene")
-        shipped = fit_concepts(own, 2, steps=_STEPS)
     names, inputs = shipped.concept_names, shipped.description.inputs
     train, test = (read_concept_data(path, names, "wrong", inputs, group="scene") for path in paths)
     assert not set(np.asarray(train.groups)) & set(np.asarray(test.groups)), "the tables share houses"
@@ -54,11 +47,11 @@ def main() -> None:
     doubt = test.inputs[:, inputs.index("doubt")]
     scores = {"shipped": [found.scores], "confidence": [doubt]}
     labelled = replace(train, concepts=train.concepts[:, train.binary], concept_names=names[: train.binary.sum()])
-    for seed in range(arguments.seeds):
+    for seed in range(3):
         torch.manual_seed(seed)
-        scores.setdefault("mlp", []).append(black_box(train, test.inputs, None, _STEPS * 5 // 4)[:, 1])
+        scores.setdefault("mlp", []).append(black_box(train, test.inputs, None, STEPS * 5 // 4)[:, 1])
         for name, data, experts in (("mixture", train, 2), ("single", train, 1), ("without_doubt", labelled, 2)):
-            model = fit_concepts(data, experts, steps=_STEPS, seed=seed)
+            model = fit_concepts(data, experts, steps=STEPS, seed=seed)
             scores.setdefault(name, []).append(model.predict(test.inputs).scores)
 
     def auroc(values: np.ndarray, rows: np.ndarray | slice = slice(None)) -> float:
@@ -67,12 +60,10 @@ def main() -> None:
     result = {
         "steps": {"train": len(train), "test": len(test), "asked": int(asked.sum()), "wrong": test.target.mean()},
         "auroc": {name: [auroc(values) for values in runs] for name, runs in scores.items()},
-        "auroc_at_requests": {
-            name: [auroc(values, asked) for values in runs] for name, runs in scores.items() if asked.any()
-        },
-        "shipped_minus_confidence": _lead(test, found.scores, doubt),
-        "shipped_minus_mlp": _lead(test, found.scores, scores["mlp"][0]),
-        "shipped_auroc_corrected": [auroc(_corrected(shipped, test, share)) for share in SHARES],
+        "auroc_at_requests": {name: [auroc(values, asked) for values in runs] for name, runs in scores.items()},
+        "shipped_minus_confidence": lead(test, found.scores, doubt),
+        "shipped_minus_mlp": lead(test, found.scores, scores["mlp"][0]),
+        "shipped_auroc_corrected": [auroc(corrected(shipped, test, share)) for share in SHARES],
         "shipped_error_corrected": [round(shipped.error(test, share), 4) for share in SHARES],
         "concept_auroc": {
             name: round(float(roc_auc_score(test.concepts[:, index], found.predicted[:, index])), 3)
