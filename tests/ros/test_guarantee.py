@@ -1,0 +1,62 @@
+"""One current guarantee: in the navigate result, on its topic and in the journal, also after a restart."""
+
+import pytest
+from askwise_msgs import msg
+from askwise_msgs.action import Navigate
+from rclpy.action import ActionClient
+
+from askwise import Calibration, Conditions, Gate
+from askwise.journal.storage import JournalTail
+from askwise.monitoring.alarms import record_alarm
+from askwise.rollouts.from_journal import read_runs
+from askwise_nodes.plumbing import qos
+from askwise_nodes.plumbing.world_conditions import announce
+from askwise_sim import Driving
+from stations import listening, robot
+
+
+def test_the_result_the_topic_and_the_journal_agree(graph, demo_calibration, demo_policy, test_houses, tmp_path):
+    journal, episodes = tmp_path / "journal", iter(test_houses.episodes)
+    send = robot(graph, demo_calibration, journal=journal)
+    graph.start("oracle")
+    graph.start("recorder", journal=journal)
+    heard = graph.listen(msg.GuaranteeStatus, "guarantee", qos.STATE)
+    drift = graph.node.create_publisher(msg.DriftStatus, "drift_status", qos.STATE)
+    listening(graph, "recorder", "prediction_set", "episode_events", "run_conditions")
+    listening(graph, "navigator", "world_conditions", "drift_status")
+
+    def kinds(run_id):
+        return {entry.kind for entry in JournalTail(journal, pytest.fail).news() if entry.run_id == run_id}
+
+    def trip():
+        result = graph.result(send(episode := next(episodes))).result
+        graph.until(lambda: heard and heard[-1].statement == result.guarantee)
+        graph.until(lambda: kinds(result.run_id) >= {"ended", "conditions"})
+        run = read_runs(journal)[-1]
+        assert run.info.guarantee == result.guarantee
+        return episode, run
+
+    episode, run = trip()
+    gate = Gate.load(demo_calibration)
+    offline = gate.guarantee(Driving("assisted", gate).conditions(test_houses, demo_policy), scenes=[episode.scene])
+    assert run.info.guarantee == offline.statement and not heard[-1].withdrawn
+
+    announce(graph.node, Conditions(motion="robot"))  # as the driver does
+    graph.until(lambda: heard[-1].withdrawn)
+    _, run = trip()
+    assert "with ideal motion and run with the robot's own control" in run.info.guarantee
+    assert (heard[-1].kind, run.conditions.motion, run.conditions.world) == ("none", "robot", "graph")
+
+    announce(graph.node, Conditions(motion="ideal"))
+    graph.until(lambda: not heard[-1].withdrawn)
+    drift.publish(msg.DriftStatus(alarm=True))  # between episodes
+    graph.until(lambda: list(heard[-1].codes) == ["drift"])
+    assert "drift monitor" in trip()[1].info.guarantee
+
+
+def test_a_navigator_that_starts_after_an_alarm_claims_nothing(graph, demo_calibration, tmp_path):
+    assert not record_alarm(tmp_path / "journal", Calibration.load(demo_calibration), "doubt", "an earlier run")
+    heard = graph.listen(msg.GuaranteeStatus, "guarantee", qos.STATE)
+    graph.start("navigator", calibration=demo_calibration, journal=tmp_path / "journal")
+    graph.until(ActionClient(graph.node, Navigate, "navigate").server_is_ready)
+    assert all(status.kind == "none" and "drift" in status.statement for status in graph.until(lambda: heard))
