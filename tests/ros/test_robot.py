@@ -4,9 +4,9 @@ import math
 from itertools import pairwise
 
 import pytest
-from askwise_msgs.msg import HelpRequest, Outcome, Surroundings
+from askwise_msgs.msg import HelpRequest, Outcome, RunState, Surroundings
 from askwise_msgs.srv import PointAt
-from geometry_msgs.msg import Point
+from geometry_msgs.msg import Point, TwistStamped
 from rclpy.qos import DurabilityPolicy
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
@@ -129,3 +129,18 @@ def test_a_paused_robot_stands_until_it_is_resumed_and_then_looks_again(robot):
     robot.goal.cancel_goal_async()
     assert "took this episode over" in robot.result().guarantee
     graph.until(lambda: not base.moving)
+
+
+def test_teleoperation_withdraws_a_request_and_only_resume_goes_on(robot):
+    graph, states = robot.graph, robot.graph.listen(RunState, "run_state", qos.STATE)
+    joystick, nudge = graph.node.create_publisher(TwistStamped, "teleop", qos.COMMAND), TwistStamped()
+    assert not graph.set("navigator", tau=0)
+    robot.go()
+    request, nudge.twist.angular.z = robot.open_request(), 0.3
+    graph.until(joystick.get_subscription_count)
+    graph.until(lambda: joystick.publish(nudge) or (states and states[-1].paused))
+    assert "teleoperating" in states[-1].pause_reason and "not open" in robot.answer(request, FORWARD).reason
+    graph.idle(1.0)
+    assert robot.requests[-1].state == HelpRequest.CANCELLED and graph.call(Trigger, "resume").success
+    assert robot.answer(robot.open_request(request), STOP).accepted
+    assert robot.result().outcome.code == Outcome.STOPPED and not any(c.linear for c in robot.base.commands)
