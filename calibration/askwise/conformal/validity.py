@@ -165,8 +165,9 @@ class Validity:
                 return no_guarantee("the calibration runs did not take the policy's best action, as a robot does", live)
             # Until the first overrule, an assisted run is the unassisted run.
             assumed = "" if then.driver else " This assumes that the policy alone drove the calibration rollouts."
+            acts = "points at a place" if live.answers == "place" else "overrules the policy"
             return partial(
-                " up to and including the first at which the operator overrules the policy. "
+                f" up to and including the first at which the operator {acts}. "
                 f"Nothing is guaranteed after that, as the calibration runs had no help.{assumed}"
             )
         on_path = " for as long as the robot stays on the teacher's path."

@@ -10,7 +10,7 @@ from askwise.conformal.guarantee import no_guarantee
 from askwise.conformal.scores import in_set
 from askwise.costs.cases import Cases, Meaning
 from askwise.costs.saved import CostThreshold
-from askwise.errors import Cautions, InputError
+from askwise.errors import InputError
 from askwise.rollouts.data import Rollouts
 
 
@@ -23,7 +23,7 @@ def rollout_cases(
     rollouts: Rollouts, group: str = "route", calibration: Calibration | None = None, source: str = "the rollouts"
 ) -> Cases:
     """One case for each labelled step, grouped by route or scene. `calibration` adds its ask rule as a rival."""
-    cautions = Cautions()
+    cautions = rollouts.slips.cautions()
     if rollouts.label_bias:
         if rollouts.audited is None or not rollouts.audited.any():
             raise InputError(f"{source}: {rollouts.label_bias}")

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from askwise.conditions import ABSENT_MEANS
 from askwise.errors import InputError, warn
 from askwise.io.files import PathLike, check_format, is_json, read_json_records
 from askwise.io.tables import read_table
@@ -23,7 +24,7 @@ from askwise.rollouts.records import FORMAT, VERSION
 _LOWER_IS_BETTER = ("nav_error", "length", "asks")
 _HIGHER_IS_BETTER = ("success", "arrived", "oracle_success", "spl", "ndtw")
 _PRICED = re.compile(r"(\w+) *([-+]) *(\d*\.?\d+) *\*? *asks")
-_FAIR_CONDITIONS = ("driver", "max_steps")
+_FAIR_CONDITIONS = ("driver", "max_steps", "motion", "answers")
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,7 @@ def _read(path: PathLike, policy: str, metrics: Sequence[str]) -> list[_Result]:
             episode,
             episode if record.get("route") is None else as_name(record["route"]),
             as_name(record["instruction"]) if record.get("instruction") else None,
-            json.dumps([conditions.get(name) for name in _FAIR_CONDITIONS]),
+            json.dumps([conditions.get(name, ABSENT_MEANS.get(name)) for name in _FAIR_CONDITIONS]),
             tuple(_judged(record, name, where) for name in metrics),
         )
     return list(results.values())
@@ -172,7 +173,7 @@ def _check_same_episodes(results: Sequence[_Result], policies: int) -> None:
         )
     if len({result.conditions for result in results}) > 1:
         warn(
-            "the rollouts differ in their driver or step limit, so the ranking compares more than the policies.",
+            "the rollouts differ in their driver, step limit, motion or answers, so more than the policies is ranked.",
             "mixed_conditions",
         )
 
