@@ -27,3 +27,11 @@ Answers = Annotated[
 ]
 PointingRange = Annotated[float, Option(help="With --answers place: metres of way to a place, at most.")]
 POINTING_RANGE = 10.0  # as `askwise_robot.pointing.ways.REACH`, which is too slow to import for --help
+Pacing = Annotated[
+    int | None,
+    Option(
+        min=0,
+        help="Also ask after this many steps that reach no new place; 0 never does. [default: as certified, or else 24 "
+        "with VLN-CE's actions; 0 with other actions or a version 1 calibration]",
+    ),
+]

@@ -24,6 +24,7 @@ from askwise.errors import InputError
 from askwise_policies import Candidate, Observation
 from askwise_policies.geometry import Pose, compose
 from askwise_policies.policy import Inference, scored_candidates
+from askwise_robot.pacing import PACING, Pace
 from askwise_robot.pointing.ways import Leg, Unreachable, Way
 
 MAX_STEPS = 15  # the ENCP paper's limit on R2R
@@ -80,7 +81,8 @@ class Navigation:
     """Without a `gate` it takes the policy's best action. With `always_ask` every step goes to the operator.
 
     A blocked step is observed and decided afresh, `retries` times. Then the operator is asked, at most `stuck_asks`
-    times, as they also are when STOP is all that is offered. Each of `subscribers` is told every event.
+    times, as they also are when STOP is all that is offered. After `pacing` steps that reach no new place they are
+    asked until one does. Each of `subscribers` is told every event.
     """
 
     def __init__(
@@ -92,6 +94,7 @@ class Navigation:
         always_ask: bool = False,
         retries: int = 0,
         stuck_asks: int = 0,
+        pacing: int = 0,
         help_timeout: float = math.inf,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
@@ -112,6 +115,7 @@ class Navigation:
         self.taken_over = False  # a person has paused it or changed its instruction, so an arrival is not its own
         self.first_step = 0  # under the instruction in force
         self._max_steps, self.always_ask, self._retries, self._blocked = max_steps, always_ask, retries, 0
+        self._pacing, self._pace, self._paced = pacing, Pace(), Pace()  # as of the last executed step, and of this one
         self._stuck_asks, self._help_timeout, self._clock = stuck_asks, help_timeout, clock
 
     def fork(self) -> "Navigation":
@@ -137,6 +141,8 @@ class Navigation:
             decision = own or own_choices([as_row(inference.logits)])[0]
         step = self.current = Step(candidates, inference, decision, decision.best)
         self.phase, self._seen, way, self.way = Phase.MOVING, observation, self.way, None
+        if self._pacing:
+            self._paced = self._pace.at(observation.odometry, bool(self.steps) and self.steps[-1].source != "policy")
         try:
             leg = way and self.first_leg(way)
         except Unreachable as error:
@@ -148,6 +154,8 @@ class Navigation:
             self.ask(self._unreached, "unreachable")
         elif self._stuck_asks and (self._blocked > self._retries or all(one.stop for one in candidates)):
             self.ask(STUCK, "stuck")
+        elif self._paced.idle >= self._pacing > 0 and not step.chosen.stop:
+            self.ask(PACING.format(self._paced.idle))
         elif decision.ask or self.always_ask:
             self.ask(decision.reason or ALWAYS)
         self._unreached = ""
@@ -233,6 +241,7 @@ class Navigation:
         if self._gate:
             self._gate.executed(step.action, helped=step.source != "policy")
         self.steps.append(step)
+        self._pace = self._paced
         self.policy_state, self.current, self.phase, self._blocked = step.inference.state, None, Phase.OBSERVING, 0
         self.tell("executed")
         if step.chosen.stop:

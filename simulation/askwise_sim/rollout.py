@@ -12,6 +12,7 @@ from askwise.errors import InputError
 from askwise_policies import Observation, Policy
 from askwise_policies.policy import policy_conditions
 from askwise_robot.episode import Navigation, Outcome, Phase
+from askwise_robot.pacing import default_pacing
 from askwise_sim.oracle import Oracle
 from askwise_sim.walk import Walk, decide_together, recovery
 from askwise_sim.world import Episode, World
@@ -26,6 +27,7 @@ class Driving:
     oracle: Oracle = field(default_factory=Oracle)
     max_steps: int | None = None  # by default the world's
     allow_other_policy: bool = False
+    pacing: int | None = None  # steps without progress after which it asks; 0 is never, and None as calibrated
 
     def __post_init__(self) -> None:
         if (self.driver == "assisted") != (self.gate is not None):
@@ -36,6 +38,13 @@ class Driving:
             raise InputError("answers that point at a place apply only to assisted driving. Give a calibration.")
         if self.max_steps is not None and self.max_steps < 1:
             raise InputError(f"the step limit must be at least 1, not {self.max_steps}.")
+        if self.pacing and (self.pacing < 0 or not self.gate):
+            raise InputError("pacing is a number of steps from 0, and applies only to assisted driving.")
+
+    def pacing_in(self, world: World) -> int:
+        if self.gate and self.pacing is None:
+            return default_pacing(world.action_space, self.gate.calibration)
+        return self.pacing or 0
 
     def conditions(self, world: World, policy: Policy) -> Conditions:
         own = Conditions(
@@ -44,6 +53,7 @@ class Driving:
         if self.gate:
             own |= self.gate.conditions() | self.oracle.conditions()
         own |= Conditions(stuck_asks=bool(recovery(world, helped=self.driver != "policy").get("stuck_asks")))
+        own |= Conditions(pacing_asks=self.pacing_in(world))
         judged = Conditions(success="stop_near_goal")  # of `arrived`, unless the world has a rule of its own
         return (judged | world.conditions() | policy_conditions(policy) | own).as_recorded()
 
@@ -100,7 +110,7 @@ def run_episodes(
         driving.max_steps or world.max_steps,
     )
     policy.check_instructions([episode.instruction for episode in episodes])
-    recovering = recovery(world, helped=driving.driver != "policy")
+    recovering = recovery(world, helped=driving.driver != "policy") | {"pacing": driving.pacing_in(world)}
     for batch in world.batches(episodes, batch_size if policy.forks else 1):
         states = policy.reset_batch([episode.instruction for episode in batch])
         cores = [

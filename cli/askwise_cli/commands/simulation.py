@@ -49,6 +49,7 @@ def rollout(
     pointing_range: options.PointingRange = options.POINTING_RANGE,
     allow_other_policy: options.AllowOtherPolicy = False,
     max_steps: options.MaxSteps = None,
+    pacing: options.Pacing = None,
     limit: Annotated[int | None, Option(min=1, help="Run only this many routes, picked at random.")] = None,
     seed: options.Seed = 0,
     batch_size: Annotated[int, Option(min=1, help="Episodes run side by side.")] = 64,
@@ -99,7 +100,7 @@ def rollout(
         gate = steering.gate
     driver = driver or ("assisted" if gate else "policy")
     driving = Driving(
-        driver, gate, Oracle(operator_error, seed, answers, pointing_range), max_steps, allow_other_policy
+        driver, gate, Oracle(operator_error, seed, answers, pointing_range), max_steps, allow_other_policy, pacing
     )
     if ray is not None:  # its workers start in other folders
         paths = {name: path for name, path in vars(spec).items() if isinstance(path, Path) and path.exists()}

@@ -13,6 +13,7 @@ from askwise.errors import Cautions
 from askwise.rollouts.data import Rollouts
 from askwise_policies import Policy
 from askwise_policies.replaying import replaying
+from askwise_robot.pacing import default_pacing
 from askwise_sim.certification.trees import EpisodeTrees
 from askwise_sim.oracle import Oracle
 from askwise_sim.recording import as_rollouts
@@ -31,6 +32,7 @@ def certify(
     families: Sequence[Family] = FAMILIES,
     oracle: Oracle | None = None,
     max_steps: int | None = None,
+    pacing: int | None = None,
     unit: CertifiedUnit = "episode",
     test: Test = "betting",
     split_delta: bool = False,
@@ -41,25 +43,27 @@ def certify(
     """Find the least-asking rule whose success is at least `success`, with confidence 1 - `delta`.
 
     The world's routes are split at random unless `split` is given. The step limit is the world's unless
-    `max_steps` is. `say` is told of the progress.
+    `max_steps` is. `say` is told of the progress. The robot also asks after `pacing` steps that reach no new place: by
+    default 24 with VLN-CE's actions, and otherwise never.
 
     `unit="scene"` splits by building, and certifies the mean over new buildings. `test` applies where a route or
     building has several episodes. One of `families` is picked on the fitting routes and tested at delta; with
     `split_delta` all are tested, and share it.
     """
     check_action_space(world, policy)
-    bench = _WorldBench(world, replaying(policy), oracle or Oracle(), Driving(max_steps=max_steps))
+    pacing = default_pacing(world.action_space) if pacing is None else pacing
+    bench = _WorldBench(world, replaying(policy), oracle or Oracle(), Driving(max_steps=max_steps), pacing)
     return certify_on(bench, success, delta, alpha, families, unit, test, split_delta, split, seed, say)
 
 
 class _WorldBench(Bench[Episode]):
-    def __init__(self, world: World, policy: Policy, oracle: Oracle, alone: Driving) -> None:
+    def __init__(self, world: World, policy: Policy, oracle: Oracle, alone: Driving, pacing: int) -> None:
         self.episodes, self._world, self._policy = world.episodes, world, policy
-        self._oracle, self._alone = oracle, alone
-        self.deterministic = isinstance(world, GraphWorld) and policy.forks
+        self._oracle, self._alone, self._pacing = oracle, alone, pacing
+        self.deterministic = isinstance(world, GraphWorld) and policy.forks and not pacing  # any ask resets the pace
 
     def _helped(self, gate: Gate) -> Driving:
-        return replace(self._alone, driver="assisted", gate=gate, oracle=self._oracle)
+        return replace(self._alone, driver="assisted", gate=gate, oracle=self._oracle, pacing=self._pacing)
 
     def cautions(self, split: RouteSplit[Episode]) -> Cautions:
         found = Cautions()
@@ -73,7 +77,7 @@ class _WorldBench(Bench[Episode]):
         return found
 
     def trees(self, episodes: Sequence[Episode]) -> EpisodeTrees:
-        return EpisodeTrees(self._world, self._policy, episodes, self._oracle, self._alone.max_steps)
+        return EpisodeTrees(self._world, self._policy, episodes, self._oracle, self._alone.max_steps, self._pacing)
 
     def hinders_fitting(self) -> str:
         return "" if self._policy.forks else "the policy cannot be forked"

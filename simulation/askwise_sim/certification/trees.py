@@ -42,12 +42,13 @@ class EpisodeTrees(Trees):
         episodes: Sequence[Episode],
         oracle: Oracle | None = None,
         max_steps: int | None = None,
+        pacing: int = 0,
     ) -> None:
         super().__init__([EpisodeName(episode.id, episode.scene, episode.route) for episode in episodes])
         self.episodes = episodes
         self._world, self._policy, self._oracle = world, policy, oracle or Oracle()
         self._branches: list[_Branch] = []
-        recovering = recovery(world, helped=True)
+        recovering = recovery(world, helped=True) | {"pacing": pacing}
         for batch in world.batches(episodes, _BATCH):
             states = policy.reset_batch([episode.instruction for episode in batch])
             cores = [Navigation(state, None, max_steps or world.max_steps, **recovering) for state in states]

@@ -74,6 +74,7 @@ class OpenJob:
             "device": job.device,
         }
         routes, scenes = [e.route for e in episodes], [e.scene for e in episodes]
+        identity |= {"pacing": conditions.pacing_asks} if conditions.pacing_asks else {}
         self.plan = Plan(identity, batches, conditions, self._policy.provider, routes, scenes)
         gc.freeze()  # or the collector walks the libraries and the world again and again
 

@@ -13,6 +13,7 @@
     help_timeout: 120.0         # 0 waits for ever
     retries: 1                  # times that a blocked step is decided afresh
     stuck_asks: 3               # times that it then asks
+    pacing: -1                  # steps without a new place before it asks; 0 never, -1 as calibrated
     observation_timeout: 30.0   # for each turn of a look round
     inference_timeout: 30.0
     motion_timeout: 120.0

@@ -20,6 +20,7 @@ from askwise_policies.bundles.probes import INSTRUCTIONS, probe_episodes
 from askwise_policies.bundles.sessions import Device
 from askwise_policies.policy import policy_conditions
 from askwise_robot.episode import MAX_STEPS, RETRIES, STUCK_ASKS
+from askwise_robot.pacing import default_pacing
 from askwise_robot.pointing.ways import REACH
 
 
@@ -56,6 +57,11 @@ class NavigatorParameters(Parameters):
     pointing_range: float = Field(REACH, ge=0, le=20, description="Metres of way to a place, at most; 0 takes none.")
     retries: int = Field(RETRIES, ge=0, le=100, description="Times that a blocked step is decided afresh, unasked.")
     stuck_asks: int = Field(STUCK_ASKS, ge=0, le=100, description="Times that it then asks, before it gives up.")
+    pacing: int = Field(
+        -1,
+        ge=-1,
+        description="Ask after this many steps that reach no new place; 0 never, -1 as `askwise rollout` does.",
+    )
     observation_timeout: float = Field(
         30.0, gt=0, description="Seconds to wait for an observation, or each turn of it."
     )
@@ -119,6 +125,11 @@ class Configuration:
         return self.settings.max_steps or self.gate.calibration.guarantee.conditions.max_steps or MAX_STEPS
 
     @property
+    def pacing(self) -> int:
+        given = self.settings.pacing
+        return given if given >= 0 else default_pacing(self.action_space, self.gate.calibration)
+
+    @property
     def fingerprint(self) -> str:
         return (self.policy.fingerprint or "") if self.policy else self.settings.policy_fingerprint
 
@@ -139,7 +150,7 @@ class Configuration:
         """Those of an episode. `fingerprint` is the model's name, where only its scores give one."""
         model = policy_conditions(self.policy) if self.policy else Conditions()
         stuck = self.settings.stuck_asks > 0
-        asking = Conditions(stuck_asks=stuck, pacing_asks=0, steered=self.steering is not None)
+        asking = Conditions(stuck_asks=stuck, pacing_asks=self.pacing, steered=self.steering is not None)
         answers = answers or self.answers
         asking |= Conditions(
             answers=answers, pointing_range=self.settings.pointing_range if answers == "place" else None

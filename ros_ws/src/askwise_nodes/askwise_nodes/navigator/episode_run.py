@@ -84,6 +84,7 @@ class EpisodeRun:
             max_steps,
             retries=self._settings.retries,
             stuck_asks=self._settings.stuck_asks,
+            pacing=configuration.pacing,
             help_timeout=self._settings.help_timeout or math.inf,
         )
         self.finished = Future()
