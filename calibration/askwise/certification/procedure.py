@@ -24,13 +24,12 @@ from askwise.certification.selection import (
 )
 from askwise.certification.trees import Trees
 from askwise.certification.units import CertifiedUnit, Test, Units, check_choices, numbered, units_needed
-from askwise.conditions import Conditions
 from askwise.conformal.asking.gate import Gate
 from askwise.conformal.asking.rules import DrivingRule
-from askwise.conformal.calibration import Calibration
+from askwise.conformal.calibration import Calibration, uncalibrated
 from askwise.conformal.certificate import Certificate
 from askwise.conformal.fitting import calibrate
-from askwise.conformal.guarantee import no_guarantee, state_certificate
+from askwise.conformal.guarantee import state_certificate
 from askwise.conformal.quantile import check_alpha, check_delta
 from askwise.conformal.scores import Scorer
 from askwise.conformal.set_sizes import smallest_weight
@@ -216,7 +215,4 @@ def _by_trees(
 
 def trial_gate(rule: DrivingRule) -> Gate:
     """A gate for a rule whose sets are not calibrated yet. No driving rule reads them."""
-    blank = dict.fromkeys(("episodes", "scenes", "routes", "scores", "doubts"), ())
-    guarantee = no_guarantee("the rule is on trial", Conditions())
-    settings = {"alpha": 0.5, "threshold": None, "rank": 1, "unit": "episode", "sweep": (), "sample": blank}
-    return Gate(Calibration.model_validate(settings | {"ask_rule": rule, "guarantee": guarantee, "method": Scorer()}))
+    return Gate(uncalibrated(rule, "the rule is on trial"))

@@ -5,10 +5,11 @@ from typing import ClassVar
 from pydantic import Field, PositiveInt, model_validator
 from pydantic_core import to_json
 
+from askwise.conditions import Conditions
 from askwise.conformal.asking.rules import AskRule
 from askwise.conformal.certificate import Certificate, Rung
 from askwise.conformal.evidence import Evidence
-from askwise.conformal.guarantee import Guarantee, Unit
+from askwise.conformal.guarantee import Guarantee, Unit, no_guarantee
 from askwise.conformal.scores import Scorer
 from askwise.io.files import PathLike, Record, SavedFile, Unbounded, atomic_write
 
@@ -71,3 +72,11 @@ class Calibration(SavedFile):
                     stream.write((b"," if at else b"") + part[1:-2])
                 stream.write(b"\n  ]")
             stream.write(b"\n }\n}\n")
+
+
+def uncalibrated(rule: AskRule, why: str) -> Calibration:
+    """For a rule that has no sets yet, so that each holds every action."""
+    sample = Sample(episodes=(), scenes=(), routes=(), scores=(), doubts=())
+    settings = {"alpha": 0.1, "threshold": None, "rank": 1, "unit": "episode", "sweep": (), "sample": sample}
+    guarantee, method = no_guarantee(why, Conditions()), Scorer(weight="none")
+    return Calibration.model_validate(settings | {"ask_rule": rule, "guarantee": guarantee, "method": method})

@@ -58,7 +58,8 @@ def recalibrate(
     """Calibrate with `old`'s method and delta on the audits that were driven as the latest one was.
 
     If a rule decided when to ask, the new file keeps that rule, frozen: only the sets change. If the robot asked
-    at every step, the audits are the teacher's runs, and the new file asks at tau 1.
+    at every step, the audits are the teacher's runs, and the new file asks at tau 1, unless the robot was
+    steered: it then keeps `old`'s rule and ladder, so that steering goes on from where it is.
     """
     check_alpha(old.alpha if alpha is None else alpha)
     with open_runs(journal) as index:
@@ -152,6 +153,9 @@ def _recalibrate(
     said = ("unlabelled", "masked_teacher") if any(unfinished) else ("masked_teacher",) if hopeless else ()
     cautions += [Caution(text, codes[text]) for text in new.warnings if codes[text] not in said]
     new = new.model_copy(update={"warnings": cautions.raised()})
+    steered = (latest := audits[-1].conditioned) and latest.conditions.steered
+    if conditions.driver == "teacher" and (steered or not old.sample.scores):
+        new = new.model_copy(update={"ask_rule": old.ask_rule, "ladder": old.ladder})
     finished = [run for run, open_ended in zip(used, unfinished, strict=True) if not open_ended]
     sample = rollouts(finished) if finished else None
     return Recalibration(

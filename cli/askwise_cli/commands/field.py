@@ -1,4 +1,4 @@
-"""`askwise monitor`, `askwise recalibrate`, `askwise steering` and `askwise console`."""
+"""`askwise monitor`, `askwise recalibrate` and `askwise console`."""
 
 from datetime import datetime
 from pathlib import Path
@@ -81,42 +81,6 @@ def recalibrate(
         print(f"To use it, run between episodes: ros2 param set /navigator calibration {output.resolve()}")
 
 
-def steering(
-    journal: Annotated[Path, Argument(help="The folder that a steered navigator writes.")],
-    report: Annotated[Path | None, Option(help="Write an HTML page with success and asks over time here.")] = None,
-    as_json: options.Json = False,
-) -> None:
-    """Say how each steered robot has done against its target."""
-    from askwise.errors import warn
-    from askwise.monitoring.steering.controller import read_accounts
-
-    found = [
-        (last.robot, account.status(last.level, last.next_rule, last.next_always))
-        for account, last in read_accounts(journal)
-    ]
-    if not found:
-        raise InputError(f"{journal}: holds no steered trips. Give the folder in the navigator's parameter 'journal'.")
-    statuses = {
-        f"Robot {robot or '/'}, target {one.target_success:g}, verdicts on {one.verdict_share * 100:.3g}%": one
-        for robot, one in found
-    }
-    for _, status in found:
-        for caution in status.warnings:
-            warn(caution)
-    if report:
-        from askwise.monitoring.steering.report import steering_report
-
-        steering_report(statuses).save(report)
-    if as_json:
-        print_json({"robots": [{"robot": robot, **vars(status)} for robot, status in found]})
-        return
-    for heading, status in statuses.items():
-        print(f"{heading}\n{status.statement}")
-        print_table([("asks a trip", status.asks_per_episode), ("rule now", status.rule)])
-    if report:
-        print(f"Report: {report}")
-
-
 def console(
     port: Annotated[int, Option(min=1, max=65535, help="The port on 127.0.0.1.")] = 8765,
     style: options.Style = "home",
@@ -140,4 +104,4 @@ def console(
     run_console_demo(port, style, houses, audit_share, calibration, output, ready)
 
 
-COMMANDS = (monitor, recalibrate, steering, console)
+COMMANDS = (monitor, recalibrate, console)

@@ -11,6 +11,10 @@ from askwise import Calibration, Gate, InputError, Steering
 from askwise.conformal.asking.rules import ConfidenceRule
 from askwise.conformal.certificate import Rung
 from askwise.monitoring.steering.account import most_failures
+from journals import all_entries, write_journal
+from samples import with_teacher_probabilities
+
+EPISODES = with_teacher_probabilities(np.linspace(0.3, 0.99, 30).tolist())
 
 
 def trips(steering, outcomes, verdicts=True):
@@ -186,3 +190,16 @@ def test_bad_input():
     ):
         with pytest.raises(InputError, match=phrase):
             call()
+
+
+def test_a_cold_starts_audits_calibrate_its_sets_and_steering_goes_on(askwise, tmp_path):
+    steering = Steering(0.9, journal=tmp_path / "journal")
+    trips(steering, [True] * 100)
+    steering.close()
+    askwise("steering", "journal", "-o", "sets.json").refused("no episodes")
+    audits = all_entries(EPISODES, audit=True, ask_always=True)
+    write_journal(tmp_path / "journal", audits)
+    assert askwise("steering", "journal", "-o", "sets.json", "--json").json()["sets"]["episodes"] == len(EPISODES)
+    steering.use(Gate.load("sets.json"))
+    assert steering.gate.rule.doubt == 0.2 and steering.gate.episode().decide([30.0, 0.0]).actions == [0]
+    assert "on the teacher's path" in steering.guarantee().statement

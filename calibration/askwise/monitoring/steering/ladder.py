@@ -5,12 +5,9 @@ from bisect import bisect_right
 from copy import copy
 from typing import Any
 
-from askwise.conditions import Conditions
 from askwise.conformal.asking.gate import Gate
 from askwise.conformal.asking.rules import ConfidenceRule
-from askwise.conformal.calibration import Calibration
-from askwise.conformal.guarantee import no_guarantee
-from askwise.conformal.scores import Scorer
+from askwise.conformal.calibration import uncalibrated
 from askwise.io.files import validate
 from askwise.io.limits import MAX_ACTIONS
 
@@ -70,8 +67,4 @@ class Ladder:
 
 def cold_gate() -> Gate:
     """It asks at every step, and its sets hold every action."""
-    guarantee = no_guarantee("no labels have calibrated the sets yet, so each lists every action", Conditions())
-    blank = dict.fromkeys(("episodes", "scenes", "routes", "scores", "doubts"), ())
-    settings = {"alpha": 0.1, "threshold": None, "rank": 1, "unit": "episode", "sweep": (), "sample": blank}
-    own = {"ask_rule": _ALWAYS, "guarantee": guarantee, "method": Scorer()}
-    return Gate(Calibration.model_validate(settings | own))
+    return Gate(uncalibrated(_ALWAYS, "no labels have calibrated the sets yet, so each lists every action"))

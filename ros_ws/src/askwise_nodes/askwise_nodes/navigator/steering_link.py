@@ -30,7 +30,7 @@ class SteeringLink:
             self._steering.begin(run.info.run_id, ask_always=run.info.audit)
         elif self._steering and event == "ended":
             core = run.navigation
-            own = core.outcome in (Outcome.STOPPED, Outcome.WORLD_ENDED) and not getattr(core, "taken_over", False)
+            own = core.outcome in (Outcome.STOPPED, Outcome.WORLD_ENDED) and not core.taken_over
             self._steering.end(run.info.run_id, core.asks, failed=not own)
             self._publish()
 

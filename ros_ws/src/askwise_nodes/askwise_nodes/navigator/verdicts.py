@@ -23,7 +23,7 @@ class Verdicts:
 
     def __call__(self, run: EpisodeRun, event: Event) -> None:
         if event == "ended":
-            self._taken_over[run.info.run_id] = getattr(run.navigation, "taken_over", False)
+            self._taken_over[run.info.run_id] = run.navigation.taken_over
             if len(self._taken_over) > _REMEMBERED:
                 self._taken_over.popitem(last=False)
 
