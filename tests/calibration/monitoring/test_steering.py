@@ -12,9 +12,9 @@ from askwise.conformal.asking.rules import ConfidenceRule
 from askwise.conformal.certificate import Rung
 from askwise.monitoring.steering.account import most_failures
 from journals import all_entries, write_journal
-from samples import with_teacher_probabilities
+from samples import random_episodes
 
-EPISODES = with_teacher_probabilities(np.linspace(0.3, 0.99, 30).tolist())
+EPISODES = random_episodes(30, awkward=False)
 
 
 def trips(steering, outcomes, verdicts=True):

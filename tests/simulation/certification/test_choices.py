@@ -71,6 +71,7 @@ def test_a_fitted_rule_that_only_remembers_its_routes_is_not_picked(monkeypatch)
     assert families.pick_family(sweeps, Trees(), groups, 0.9, 0) == "fitted"
 
 
+@pytest.mark.filterwarnings("ignore:.*threshold is infinite")
 def test_trees_that_flatter_cannot_make_a_certificate(monkeypatch, demo_policy):
     world, run = WorldSpec(houses=5, style="office").open(), EpisodeTrees.run
     monkeypatch.setattr(EpisodeTrees, "run", lambda *given: run(*given)._replace(success=np.ones(len(given[2]))))

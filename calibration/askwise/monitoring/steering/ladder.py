@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_right
 from copy import copy
+from itertools import accumulate
 from typing import Any
 
 from askwise.conformal.asking.gate import Gate
@@ -15,6 +16,7 @@ _ALWAYS = ConfidenceRule(doubt=0)
 _HEADROOM = 0.05  # above the boldest rule, so that good days bank little credit
 # Where no failure rates were measured: the cut-off or price for each unit of level, and the level between two taus.
 _GAIN, _TAU_LEVEL = 2.0, 0.04
+_APART = 0.001  # rules that failed alike on the fitting routes may differ elsewhere, so each keeps a level
 _SETTINGS, _TAUS = 500, 12
 
 
@@ -31,8 +33,10 @@ class Ladder:
         self._changes: list[dict[str, Any]]
         if measured and rule == gate.calibration.ask_rule:
             rungs = sorted(measured, key=lambda rung: rung.failure_rate)
-            self._levels, self._changes = [r.failure_rate for r in rungs], [r.changes for r in rungs]
-            self.start = min([allowed, *(rung.failure_rate for rung in rungs if not rung.changes)])
+            rates, self._changes = [r.failure_rate for r in rungs], [r.changes for r in rungs]
+            self._levels = list(accumulate(rates, lambda below, rate: max(rate, below + _APART)))
+            own_place = self._changes.index({}) if {} in self._changes else 0
+            self.start = self._levels[own_place] if rates[own_place] <= allowed else allowed
         elif "tau" in own:
             taus = sorted({*range(1, _TAUS + 1), own["tau"], MAX_ACTIONS} - {0})
             self._levels = [_TAU_LEVEL * place for place in range(1, len(taus) + 1)]
