@@ -76,12 +76,14 @@ class _Audit(NamedTuple):
     unfinished: bool
     none_right: bool
     unlabelled: int
+    steered: bool
 
     @classmethod
     def of(cls, run: FieldRun, latest_start: float) -> "_Audit":
         none_right = any(step.teacher == [] for step in run.steps)
         state = (_under_way(run, latest_start), scores_infinity(run), none_right, run.unlabelled if run.whole else 0)
-        return cls(run.info.run_id, run.info.episode, run.conditions, *state)
+        steered = bool(run.conditioned and run.conditioned.conditions.steered)
+        return cls(run.info.run_id, run.info.episode, run.conditions, *state, steered)
 
 
 def _recalibrate(
@@ -153,8 +155,7 @@ def _recalibrate(
     said = ("unlabelled", "masked_teacher") if any(unfinished) else ("masked_teacher",) if hopeless else ()
     cautions += [Caution(text, codes[text]) for text in new.warnings if codes[text] not in said]
     new = new.model_copy(update={"warnings": cautions.raised()})
-    steered = (latest := audits[-1].conditioned) and latest.conditions.steered
-    if conditions.driver == "teacher" and (steered or not old.sample.scores):
+    if conditions.driver == "teacher" and (audits[-1].steered or not old.sample.scores):
         new = new.model_copy(update={"ask_rule": old.ask_rule, "ladder": old.ladder})
     finished = [run for run, open_ended in zip(used, unfinished, strict=True) if not open_ended]
     sample = rollouts(finished) if finished else None
