@@ -9,6 +9,7 @@ from askwise.errors import InputError
 from askwise.io.limits import MAX_ACTIONS
 
 FAR_MASK = -1000.0  # from here down, a logit's probability is exactly 0
+_MASKED = np.array(-np.inf)
 _EXACT = 1e-9
 _ROUNDING = 0.005  # per action: what printing two decimals can lose
 
@@ -77,13 +78,12 @@ def from_logits(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def from_step(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`from_logits` for a batch of one, in fewer calls of NumPy, whose overhead is most of a step's cost."""
+    """`from_logits` for one row, in fewer calls of NumPy, whose overhead is most of a step's cost."""
     top = logits.item(logits.argmax())  # the first NaN, if there is one
     if not math.isfinite(top):
-        return from_logits(logits)
+        _checked_maximum(logits[None], "logits")
     weights = np.exp(logits - top)
-    weights /= np.add.accumulate(weights, 1).item(-1)
-    return weights, logits > -math.inf
+    return weights / np.add.accumulate(weights)[-1, ...], logits > _MASKED
 
 
 def from_probs(probs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -4,6 +4,8 @@ Evaluation calls `Scorer.scores`. Fitting a threshold needs only the teacher's s
 `Scorer.of_teacher` and `Scorer.step_set` make those by the same operations, bit for bit.
 """
 
+from bisect import bisect_right
+from itertools import accumulate
 from typing import Literal
 
 import numpy as np
@@ -79,26 +81,25 @@ class Scorer(Record):
     def step_set(
         self, probabilities: np.ndarray, valid: np.ndarray, step: int, threshold: float
     ) -> tuple[list[int], int]:
-        """For a batch of one: the set, most likely first, and the best action.
+        """From one row: the set, most likely first, and the best action.
 
-        Scores rise with the rank, so it stops at the first that is too high.
+        Scores rise with the rank, so the set ends where a search by halves finds the threshold.
         """
-        (chances,), (ranked,) = probabilities.tolist(), ranking(probabilities).tolist()
-        score, best, actions, above = self.score, ranked[0], [], 0.0
+        chances = probabilities.tolist()
+        ranked = sorted(range(len(chances)), key=chances.__getitem__, reverse=True)  # equals keep their order
+        best = ranked[0]
+        if not chances[ranked[-1]]:
+            ranked = [action for action in ranked if chances[action] or valid[action]]
         if self.network:
-            divisor = self._divisors(probabilities, valid, np.array([step])).item()
+            divisor = self._divisors(probabilities[None], valid[None], np.array([step])).item()
         else:
             divisor = 1.0 if self.weight == "none" else 1.0 + (1.0 - chances[best])
-        for action in ranked:
-            if (chance := chances[action]) or valid[0, action]:
-                base = 1.0 - chance if score == "thr" else above
-                if score == "raps":
-                    base += self.raps_penalty * max(len(actions) + 1.0 - self.raps_free_ranks, 0)
-                if not base / divisor <= threshold:
-                    break
-                actions.append(action)
-                above += chance
-        return actions, best
+        if self.score == "thr":
+            return ranked[: bisect_right(ranked, threshold, key=lambda a: (1.0 - chances[a]) / divisor)], best
+        bases = [0.0, *accumulate(map(chances.__getitem__, ranked[:-1]))]
+        if self.score == "raps":
+            bases = (bases + self._penalties(np.arange(len(bases)))).tolist()
+        return ranked[: bisect_right(bases, threshold, key=divisor.__rtruediv__)], best
 
     def of_teacher(self, rollouts: Rollouts) -> tuple[np.ndarray, np.ndarray]:
         """`teacher_scores` with the weight and without, but with no other action scored."""

@@ -248,11 +248,13 @@ class JournalIndex:
     def digests(self, kind: str, make: Callable[[FieldRun], Any], audited: bool = False) -> list[Any]:
         """What `make` gives for each run, oldest first, unless that is None. It must be JSON.
 
-        Each is kept under the name `kind`, and made again only when its run has grown.
+        Each is kept until another `kind` is asked for, and made again only when its run has grown.
         """
         return self._guarded(lambda: self._updated(kind, make, audited))
 
     def _updated(self, kind: str, make: Callable[[FieldRun], Any], audited: bool) -> list[Any]:
+        if kind not in self._digests:
+            self._db.execute("delete from digests where kind != ?", (kind,))
         seen, found = self._digests.get(kind, (0, {}))
         query = """select name, at, runs.latest, iif(digests.latest = runs.latest, value, null) from runs
             left join digests on kind = ? and run = name where runs.latest > ? and at is not null and audit >= ?

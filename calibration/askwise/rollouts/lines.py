@@ -5,9 +5,11 @@ Only what is plainly right is taken here. A block with anything else goes line b
 """
 
 import re
+import struct
 from collections.abc import Iterable, Iterator
+from functools import reduce
 from itertools import chain
-from operator import attrgetter
+from operator import attrgetter, iadd
 from typing import Any, NamedTuple
 
 import msgspec
@@ -59,7 +61,7 @@ class Block(NamedTuple):
     widths: np.ndarray  # from here on, one for each step
     are_probs: bool
     asked: np.ndarray
-    executed: np.ndarray  # NaN where it is not given
+    executed: np.ndarray  # -1 where it is not given
     label_rows: np.ndarray  # these two have one for each label, ignored ones too
     labels: np.ndarray
     teacher_lists: int
@@ -99,6 +101,14 @@ def _decoded(texts: list[str]) -> list[_Episode]:
     )
 
 
+def _numbers(flat: list[float | None]) -> np.ndarray:
+    try:
+        return np.frombuffer(struct.Struct(f"{len(flat)}d").pack(*flat))  # quicker than any of NumPy's own ways
+    except struct.error:
+        values = np.array(flat, float)
+        return np.where(np.isnan(values), -np.inf, values)
+
+
 def _block(lines: list[tuple[int, str]], header: Any) -> Block | None:
     episodes = _decoded([text for _, text in lines])
     if not episodes or any(_header(episode) != header or not episode.steps for episode in episodes):
@@ -109,8 +119,7 @@ def _block(lines: list[tuple[int, str]], header: Any) -> Block | None:
         rows = [step.probs for step in steps]
     if not all(rows) or (widths := np.fromiter(map(len, rows), np.int64, len(rows))).max() > limits.MAX_ACTIONS:
         return None
-    values = np.fromiter(chain.from_iterable(rows), np.float64, int(widths.sum()))
-    values[np.isnan(values)] = -np.inf
+    values = _numbers(reduce(iadd, rows, []))
 
     teachers: list[Any] = [step.teacher for step in steps]
     lists = {row: given for row, given in enumerate(teachers) if type(given) is list}
@@ -120,12 +129,12 @@ def _block(lines: list[tuple[int, str]], header: Any) -> Block | None:
         teachers[row] = None
     try:
         labels = np.array([*teachers, *chain.from_iterable(lists.values())], float)
-        executed = np.array([step.action for step in steps], float)
+        executed = np.array([-1 if step.action is None else step.action for step in steps], float)
     except OverflowError:
         return None
-    label_rows = np.array([*range(len(steps)), *(row for row, given in lists.items() for _ in given)])[
-        ~np.isnan(labels)
-    ]
+    label_rows = np.append(
+        np.arange(len(steps)), np.fromiter((row for row, given in lists.items() for _ in given), int)
+    )[~np.isnan(labels)]
     labels = labels[~np.isnan(labels)]
     if ((labels >= widths[label_rows]) | ((labels < 0) & ~np.isin(labels, IGNORED_LABELS))).any():
         return None

@@ -183,8 +183,11 @@ class _Gatherer:
                 "Every step is held as wide as the widest, so leave out its masked or least likely actions."
             )
         valid = np.arange(widths.max()) < widths[:, None]
-        values = np.full(valid.shape, -np.inf)
-        values[valid] = self._values
+        if valid.size == len(self._values):
+            values = np.frombuffer(self._values).reshape(valid.shape)
+        else:
+            values = np.full(valid.shape, -np.inf)
+            values[valid] = self._values
         conditions = declared(_known_conditions(self._conditions, self._first), self._mask_value)
         values, right = with_mask(values, conditions.mask_value), np.zeros_like(valid)
         right[np.array(self._right_rows), np.array(self._right_columns)] = True

@@ -22,8 +22,8 @@ def test_the_same_bits_at_each_score_and_just_below_it(score, weight):
     probabilities, valid = from_logits(logits)
     scores = scorer.scores(probabilities, valid, np.arange(300) % 5)
     for row, order in enumerate(ranking(probabilities).tolist()):
-        alone = from_step(logits[row][None])
-        assert np.array_equal(alone[0][0], probabilities[row]) and np.array_equal(alone[1][0], valid[row])
+        alone = from_step(logits[row])
+        assert np.array_equal(alone[0], probabilities[row]) and np.array_equal(alone[1], valid[row])
         some = rng.choice(scores[row])
         for threshold in (some, np.nextafter(some, -1), np.inf):
             expected = [action for action in order if in_set(scores[row, action], threshold)]

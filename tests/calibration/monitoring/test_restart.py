@@ -30,7 +30,7 @@ def test_the_alarm_is_rebuilt_from_the_episodes_and_then_kept(made, tmp_path):
     assert restarted.monitor.alarm == recorded_alarm(journal, made) == "doubt"
     assert not any(map(restarted.add, entries)) and restarted.monitor.martingales["doubt"].count == 30
     (journal / "steps.jsonl").unlink()
-    assert LiveMonitor(made, journal=journal).monitor.alarm == "doubt" and len(list(journal.iterdir())) == 1
+    assert LiveMonitor(made, journal=journal).monitor.alarm == "doubt" and len(list(journal.glob("*.jsonl"))) == 1
 
 
 def test_evidence_from_before_a_restart_still_counts(made, tmp_path):

@@ -151,22 +151,22 @@ class GateEpisode:
         """
         if (logits is None) == (probs is None):
             raise InputError("give decide either logits or probs.")
-        gate, given = self._gate, (as_row(logits) if probs is None else as_row(probs, "probs"))[None]
+        gate, given = self._gate, as_row(logits) if probs is None else as_row(probs, "probs")
         if gate.mask_value is not None:
             given = with_mask(given, gate.mask_value)
-        probabilities, valid = from_step(given) if probs is None else from_probs(given)
-        if gate.watch and not gate.watch.sees(given, probabilities, valid, probs is None):
+        probabilities, valid = from_step(given) if probs is None else (rows[0] for rows in from_probs(given[None]))
+        if gate.watch and not gate.watch.sees(given[None], probabilities[None], valid[None], probs is None):
             gate.watch = None
         if self._pending:
             self._keep(self._pending, self._pending.best, False)
-        calibration, rule = gate.calibration, gate.rule
-        number = len(self.history)
+        calibration, rule, number = gate.calibration, gate.rule, len(self.history)
         actions, best = calibration.method.step_set(probabilities, valid, number, calibration.threshold)
-        situation = Situation(probabilities, valid, np.array((number,)), (len(actions),))
-        if "history" in rule.needs:
-            situation = self._with_features(situation, stop, position, ends)
-        reason = _UNINFORMED if self._uninformed else rule.reason(situation)
-        self._pending = Decision(actions, best, bool(reason), reason, probabilities[0], valid[0])
+        if (reason := rule.reason_at_size(len(actions))) is None:
+            situation = Situation(probabilities[None], valid[None], np.array([number]), [len(actions)])
+            if "history" in rule.needs:
+                situation = self._with_features(situation, stop, position, ends)
+            reason = _UNINFORMED if self._uninformed else rule.reason(situation)
+        self._pending = Decision(actions, best, bool(reason), reason, probabilities, valid)
         return self._pending
 
     def _with_features(self, situation: Situation, stop: Indices | None, position: Any, ends: Any) -> Situation:

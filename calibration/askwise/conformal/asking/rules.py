@@ -42,6 +42,10 @@ class Rule(Record):
     def reason(self, situation: Situation) -> str:
         """Why it asks at a single step; empty if it does not."""
 
+    def reason_at_size(self, size: int) -> str | None:
+        """`reason`, from a rule that looks only at the size of the published set. None from any other."""
+        return None
+
     @abstractmethod
     def describe(self) -> str: ...
 
@@ -74,9 +78,12 @@ class _CountsActions(Rule):
         return (sizes > self.tau) | ((sizes == 0) & (self.on_empty == "ask" or self.tau == 0))
 
     def reason(self, situation: Situation) -> str:
+        return self._reason_at(int(self.sizes(situation)[0]))
+
+    def _reason_at(self, size: int) -> str:
         if self.tau == 0:
             return ALWAYS
-        if not self._asks_at(size := int(self.sizes(situation)[0])):
+        if not self._asks_at(size):
             return ""
         return f"{self.subject} " + (f"holds {size} actions, more than tau = {self.tau}" if size else "is empty")
 
@@ -93,6 +100,9 @@ class SetSizeRule(_CountsActions):
 
     kind: Literal["set_size"] = "set_size"
     needs = frozenset({"sets"})
+
+    def reason_at_size(self, size: int) -> str:
+        return self._reason_at(size)
 
     def describe(self) -> str:
         return f"tau {self.tau}"
