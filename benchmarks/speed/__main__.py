@@ -22,6 +22,7 @@ _PARTS = (
     "ranking",
     "monitoring",
     "journal",
+    "certification",
 )
 
 
@@ -30,7 +31,7 @@ def _rows(part: str, data: Path | None, build: Path, share: float) -> Iterator[R
         from benchmarks.speed import conformal  # late: torch's objects slow the garbage collector for everyone
 
         yield from getattr(conformal, part)()
-    elif part in ("ranking", "monitoring", "journal"):
+    elif part in ("ranking", "monitoring", "journal", "certification"):
         yield from getattr(fleet, part)(share)
     elif part != "rollouts":
         yield from getattr(startup if part == "startup" else scale, part)()
@@ -47,7 +48,7 @@ def main() -> int:
     parser.add_argument("--data", type=Path, help="as for `make r2r`")
     parser.add_argument("--build", type=Path, default=Path("build/r2r"), help="holds the trained bundle")
     parser.add_argument("--only", nargs="+", choices=_PARTS, default=_PARTS)
-    parser.add_argument("--scale", type=float, default=1.0, help="of the sizes for ranking, monitoring and journal")
+    parser.add_argument("--scale", type=float, default=1.0, help="of the sizes for the last four parts")
     arguments = parser.parse_args()
     versions = ", ".join(f"{n} {metadata.version(n)}" for n in ("numpy", "onnxruntime", "torch", "torchcp", "mapie"))
     print(f"Python {platform.python_version()}, {versions}; {os.cpu_count()} {platform.machine()} cores. CPU times.\n")

@@ -1,4 +1,4 @@
-"""What grows with a fleet's year: ranking, the drift monitor and the journal, each at two sizes."""
+"""What grows with a fleet's year: ranking, the drift monitor, the journal and certification, each at two sizes."""
 
 import tempfile
 import warnings
@@ -14,6 +14,8 @@ from askwise.journal.entries import Decided, Ended, Entry, Executed, Started
 from askwise.journal.index import JournalIndex
 from askwise.monitoring.drift import monitor
 from askwise.ranking import rank
+from askwise_policies import DEMO_BUNDLE, load_policy
+from askwise_sim import WorldSpec, certify
 from benchmarks.ranking.arenas import Arena
 from benchmarks.speed.scale import measured
 from benchmarks.speed.steps import EPISODE_STEPS, draw_steps
@@ -89,3 +91,10 @@ def journal(scale: float) -> Iterator[Row]:
     )
     yield Row(what, f"{long.megabytes:.0f} MB", beside, result, f"Under {_MEMORY} MB", long.megabytes < _MEMORY)
     yield faster("Listing its audits after a restart", again, "The first time", first, 10)
+
+
+def certification(scale: float) -> Iterator[Row]:
+    sizes, policy = (round(80 * scale), round(800 * scale)), load_policy(DEMO_BUNDLE, "cpu")
+    worlds = [WorldSpec(size, "certification").open() for size in sizes]
+    few, many = in_turns([partial(certify, world, policy) for world in worlds], 1)
+    yield at_most(f"`certify`, {5 * sizes[1]} routes", many, f"{5 * sizes[0]} routes", few, 12)
