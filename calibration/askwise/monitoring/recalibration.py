@@ -143,6 +143,7 @@ def _recalibrate(
         new = calibrate(
             rollouts(used),
             old.alpha if alpha is None else alpha,
+            unit="route" if old.unit == "route" else "episode",
             delta=old.delta,
             score=method.score,
             weight=method.weight,

@@ -69,6 +69,7 @@ def rollout(
     The same command resumes a run that was interrupted, unless it was steered.
     """
     from askwise import Gate, InputError, Steering
+    from askwise.conformal.refutation import after_trips
     from askwise_policies.bundles.loading import is_url
     from askwise_sim import Driving, Oracle
     from askwise_sim.parallel.executors import Alone, Executor, Processes
@@ -124,7 +125,8 @@ def rollout(
         notes = {"provider": plan.provider}
         if gate:
             check_look(gate.calibration.guarantee.conditions, plan.conditions)
-            notes["guarantee"] = gate.guarantee(plan.conditions, allow_other_policy).statement
+            guarantee = gate.guarantee(plan.conditions, allow_other_policy, scenes=plan.scenes)
+            gate.validity.cautions(guarantee, plan.conditions, plan.scenes).raised()
             spent = {*gate.calibration.sample.routes, *gate.calibration.fitting_routes}
             if reused := sum(route in spent for route in plan.routes):
                 warn(
@@ -134,6 +136,10 @@ def rollout(
                     "reused_routes",
                 )
         result = run_plan(executor, plan, part, output, trajectories, progress)
+    if gate:
+        if not part:
+            guarantee = after_trips(gate.calibration, guarantee, result["arrival_rate"], plan.routes, plan.scenes)
+        notes["guarantee"] = guarantee.statement
     result |= collision_count(result.get("collisions"))
     print_result(result | {key: result.get(key) for key in ("success_rate", "spl")} | notes, as_json)
 

@@ -1,0 +1,80 @@
+"""Rollouts, calibrations and journals of version 2, from made-up data and generated houses. Never write them again."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from askwise import Conditions, Gate, Steering, read_rollouts
+from askwise.monitoring.alarms import recorded_alarm
+from askwise.rollouts.from_journal import read_runs
+
+SAMPLES = Path(__file__).parent / "version_2"
+
+
+def test_rollouts():
+    rollouts = read_rollouts(SAMPLES / "rollouts.jsonl")
+    assert rollouts.valid.tolist() == [[True, True, False]] * 2 + [[True] * 3]  # -1e9 is declared as the mask
+    assert (rollouts.executed.tolist(), rollouts.arrived.tolist()) == ([0, 0, -1], [1, 0])
+    assert rollouts.conditions.known() == {
+        "driver": "assisted",
+        "tau": 1,
+        "max_steps": 15,
+        "action_space": "vln-ce",
+        "policy": "sha256:a",
+        "ask_rule": {"kind": "confidence", "doubt": 0.4},
+        "operator_error": 0.1,
+        "world": "habitat",
+        "scenes": "generated homes",
+        "look": "varied",
+        "success": "stop_near_goal",
+        "teacher": "reference",
+        "turn_degrees": 30,
+        "motion": "robot",
+        "answers": "place",
+        "pointing_range": 5,
+        "stuck_asks": True,
+        "pacing_asks": 2,
+        "steered": False,
+        "mask_value": -1e9,
+        "provider": "CPUExecutionProvider",
+        "precision": "fp32",
+    }
+
+
+def test_a_calibration_by_route_whose_teacher_once_failed():
+    gate = Gate.load(SAMPLES / "calibration_teacher.json")
+    assert (gate.calibration.threshold, gate.calibration.unit) == (0.3074783585413258, "route")
+    decision = gate.episode().decide([1, 0.5, -1e9])
+    assert (decision.actions, decision.ask, decision.valid.tolist()) == ([0], False, [True, True, False])
+    left = gate.guarantee(gate.conditions())
+    assert (left.kind, left.coverage, left.success) == (
+        "partial_coverage",
+        0.8,
+        None,
+    ) and "1 of the 14" in left.statement
+    assert gate.guarantee(Conditions(motion="ideal")).kind == "none"
+
+
+def test_a_certificate_for_new_buildings_with_pointing():
+    gate = Gate.load(SAMPLES / "calibration_certified.json")
+    made, decide = gate.calibration, gate.episode().decide
+    assert (made.certificate.scenes, len(made.certificate.buildings), len(made.ladder)) == (20, 20, 42)
+    decisions = [decide(logits) for logits in ([9, 0, 0], [2, 0, -4], [0, 0, 0])]
+    assert [(one.actions, one.ask) for one in decisions] == [([0], False), ([0, 1], False), ([0, 1, 2], True)]
+    left = gate.guarantee(Conditions(answers="place", pointing_range=10, scenes="generated homes"), scenes=["new"])
+    assert (left.kind, left.success, left.coverage) == ("certified_success", 0.7, 0.8)
+    for other in (Conditions(answers="step"), Conditions(scenes="generated offices")):
+        assert gate.guarantee(other).kind == "none"
+
+
+@pytest.mark.filterwarnings("ignore::askwise.AskwiseWarning")  # the steered trips have no events
+def test_journal(tmp_path):
+    journal = shutil.copytree(SAMPLES / "journal", tmp_path / "journal")
+    (run,) = read_runs(journal)
+    assert (run.info.at, run.info.policy, run.info.guarantee) == (10, "sha256:a", "No guarantee.")
+    assert (run.conditions.motion, run.conditions.answers, run.conditions.stuck_asks) == ("robot", "place", True)
+    assert run.verdict.arrived and [step.pointed for step in run.steps] == [True, False]
+    assert recorded_alarm(journal, Gate.load(SAMPLES / "calibration_teacher.json").calibration) == "doubt"
+    steering = Steering(0.9, journal=journal)
+    assert (steering.status().trips, steering.status().success, steering.level) == (2, 0.5, pytest.approx(-0.008))
