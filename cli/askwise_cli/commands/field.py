@@ -89,6 +89,9 @@ def console(
     calibration: Annotated[Path | None, Option(help="[default: one made now, on generated homes]")] = None,
     output: Annotated[Path, Option("--output", "-o", help="Where the files go.")] = Path("build/console"),
     as_json: options.Json = False,
+    target_success: Annotated[
+        float, Option(min=0, max=0.999, help="Steer the asking to this success, from your verdicts; 0 does not steer.")
+    ] = 0.0,
 ) -> None:
     """Run the demo through ROS 2 with you as the operator, in a web page, until Ctrl-C."""
     from askwise_cli.demos.console import run_console_demo
@@ -101,7 +104,7 @@ def console(
             print(f"A simulated robot is waiting for you at {url}\nIts journal is {output / 'journal'}.")
             print("Ctrl-C stops it.", flush=True)
 
-    run_console_demo(port, style, houses, audit_share, calibration, output, ready)
+    run_console_demo(port, style, houses, audit_share, calibration, output, ready, target_success)
 
 
 COMMANDS = (monitor, recalibrate, console)

@@ -14,7 +14,7 @@ from askwise.io.files import write_text
 from askwise_cli.demos.through_ros import ros_python, run_nodes
 from askwise_cli.output import progress
 from askwise_policies import DEMO_BUNDLE, Policy, load_policy
-from askwise_sim import Driving, WorldSpec, as_rollouts, run_episodes
+from askwise_sim import Driving, World, WorldSpec, as_rollouts, run_episodes
 
 _CALIBRATION_HOUSES = 300
 
@@ -23,6 +23,13 @@ def _calibrate(policy: Policy, path: Path) -> None:
     world = WorldSpec(_CALIBRATION_HOUSES, "calibration", routes=1).open()
     runs = list(progress(run_episodes(world, policy), _CALIBRATION_HOUSES, "calibration episodes"))
     calibrate(as_rollouts(runs, Driving().conditions(world, policy))).save(path)
+
+
+def _opening(world: World, policy: Policy, gate: Gate) -> int:
+    """The episode that the page opens on: one that asks, and if possible one that goes wrong without help."""
+    runs = zip(run_episodes(world, policy, Driving("assisted", gate)), run_episodes(world, policy), strict=True)
+    worth = [(bool(helped.asks), helped.metrics["success"] > alone.metrics["success"]) for helped, alone in runs]
+    return worth.index(max(worth))
 
 
 def _check_port(port: int) -> None:
@@ -42,6 +49,7 @@ def run_console_demo(
     calibration: Path | None,
     folder: Path,
     ready: Callable[[str], None],
+    target_success: float = 0.0,
 ) -> None:
     """Returns after Ctrl-C. `ready` is called with the page's address."""
     ros_python()  # these three fail now, and not after the calibration
@@ -51,17 +59,17 @@ def run_console_demo(
     policy, world = load_policy(DEMO_BUNDLE), WorldSpec(houses, "test", routes=1, style=style).open()
     if calibration is None:
         _calibrate(policy, calibration := folder / "calibration.json")
-    runs = run_episodes(world, policy, Driving("assisted", Gate.load(calibration)))
-    first = next((index for index, run in enumerate(runs) if run.asks), 0)  # so that the page opens on a request
+    first = _opening(world, policy, Gate.load(calibration))
     goals = [
         {"instruction": e.instruction, "episode": e.id, "scene": e.scene, "route": e.route}
         for e in (*world.episodes[first:], *world.episodes[:first])
     ]
     write_text(folder / "goals.jsonl", "".join(json.dumps(goal) + "\n" for goal in [*goals[1:], goals[0]]))
     journal, calibration = folder / "journal", calibration.resolve()
+    steering = {"target_success": target_success, "journal": journal} if target_success else {}
     nodes = {
-        "simulator": {"houses": houses, "routes": 1, "style": style},
-        "navigator": {"calibration": calibration, "audit_share": audit_share, "help_timeout": 600},
+        "simulator": {"houses": houses, "routes": 1, "style": style, "pictures": True},
+        "navigator": {"calibration": calibration, "audit_share": audit_share, "help_timeout": 0} | steering,
         "recorder": {"journal": journal},
         "concept_reasoner": {},
         "console": {"port": port, "journal": journal, "goals": folder / "goals.jsonl"},
