@@ -20,6 +20,7 @@ from askwise_nodes.plumbing.spinning import run_node
 from askwise_nodes.plumbing.surroundings import point_message, surroundings_message
 from askwise_nodes.plumbing.world_conditions import announce
 from askwise_nodes.simulator.base import SimulatedBase
+from askwise_nodes.simulator.scenery import Pictures
 from askwise_policies.geometry import Pose, compose
 from askwise_robot.pointing.viewpoints import Hops
 from askwise_sim import Episode, Oracle, Trip, WorldSpec
@@ -43,6 +44,7 @@ class SimulatorParameters(Parameters):
     action_space: str = Field("", description="Habitat: waypoints, the default, or vln-ce.")
     turn_degrees: float = Field(15.0, ge=3, le=90, description="Habitat: the VLN-CE turn.")
     habitat_gpu: int = Field(-1, ge=-1, description="Habitat: the CUDA device that renders; -1 for none.")
+    pictures: bool = Field(False, description="Generated houses without Habitat: draw them for the operator.")
     as_robot: bool = Field(False, description="Habitat: publish sensors and /clock, and obey cmd_vel.")
     stamped: bool = Field(True, description="As a robot, take TwistStamped; false for Twist.")
     speed: float = Field(1.0, gt=0, le=20, description="As a robot, simulated seconds a second, at most.")
@@ -54,13 +56,14 @@ class Simulator(Node):
         settings = declare(self, SimulatorParameters)
         if settings.as_robot and not settings.habitat_python:
             raise InputError("only Habitat can stand in for a robot. Set habitat_python.")
-        world = settings.model_dump(exclude={"as_robot", "stamped", "speed"})
+        world = settings.model_dump(exclude={"as_robot", "stamped", "speed", "pictures"})
         for name in ("episodes", "graphs", "captions", "features", "habitat_python", "scenes", "furniture"):
             world[name] = Path(world[name]) if world[name] else None
         world["action_space"] = settings.action_space or None
         self._world = WorldSpec(**world, motion="robot" if settings.as_robot else "ideal").open()
         announce(self, Conditions(motion="ideal") | self._world.conditions())
         self._episodes = {episode.id: episode for episode in self._world.episodes}
+        self._pictures = Pictures(self, WorldSpec(**world), settings.pictures)
         self._trip: Trip | None = None
         self._run_id = self._episode = ""
         self._step = 0
@@ -80,15 +83,33 @@ class Simulator(Node):
         self.create_subscription(msg.ObservationRequest, "observation_request", self._observe, qos.EXCHANGE)
         publish_diagnostics(self, lambda: Health("OK", "ready", {"episodes": len(self._episodes)}))
 
-    def _find(self, request: msg.ObservationRequest) -> Episode:
-        if request.episode in self._episodes:
-            return self._episodes[request.episode]
-        matches = [e for e in self._episodes.values() if not request.episode and e.instruction == request.instruction]
-        if len(matches) != 1:
+    def _find(self, request: msg.ObservationRequest) -> Episode | None:
+        """None for an instruction of the user's own."""
+        if request.episode and request.episode not in self._episodes:
             raise InputError(
                 f"the simulator has no episode {request.episode!r}. Name one, such as {next(iter(self._episodes))}."
             )
-        return matches[0]
+        matches = [e for e in self._episodes.values() if not request.episode and e.instruction == request.instruction]
+        if len(matches) > 1:
+            raise InputError(f"{len(matches)} episodes have that instruction. Name one, such as {matches[0].id}.")
+        return self._episodes.get(request.episode) or next(iter(matches), None)
+
+    def _begin(self, request: msg.ObservationRequest) -> None:
+        """An instruction of the user's own is followed from where the robot stands, and has no goal."""
+        named = self._find(request)
+        if named or self._trip is None:
+            episode = named or self._world.episodes[0]
+            self._trip = self._world.start(episode)
+            self._pictures.begin(episode, self._trip)
+            if self._base and isinstance(self._trip, DrivenTrip):
+                self._base.embody(self._trip)
+        self._run_id, self._step, self._episode = request.run_id, 0, named.id if named else ""
+
+    def _judged(self, run_id: str, step: int | None = None) -> Trip:
+        trip = self._current(run_id, step)
+        if not self._episode:
+            raise InputError("the instruction is none of the simulator's, so it does not know the goal.")
+        return trip
 
     def _current(self, run_id: str, step: int | None = None) -> Trip:
         if self._trip is None or run_id != self._run_id or step not in (None, self._step):
@@ -98,11 +119,7 @@ class Simulator(Node):
     def _observe(self, request: msg.ObservationRequest) -> None:
         try:
             if request.run_id != self._run_id and request.step == 0:
-                episode = self._find(request)
-                self._trip, self._run_id, self._step = self._world.start(episode), request.run_id, 0
-                self._episode = episode.id
-                if self._base and isinstance(self._trip, DrivenTrip):
-                    self._base.embody(self._trip)
+                self._begin(request)
             if self._base:  # the perceiver answers
                 self._current(request.run_id)
                 self._step = request.step
@@ -114,7 +131,9 @@ class Simulator(Node):
             message = msg.Observation(request=request, error=str(error))
         message.header.stamp, message.header.frame_id = self.get_clock().now().to_msg(), "odom"
         if not message.error and isinstance(self._trip, Pointable):
-            self._surroundings.publish(surroundings_message(message, self._trip.sensed()))
+            around = surroundings_message(message, self._trip.sensed())
+            self._pictures.add(message, around)
+            self._surroundings.publish(around)
         self._observations.publish(message)
 
     def _move(self, handle: Any) -> Motion.Result:
@@ -132,7 +151,7 @@ class Simulator(Node):
 
     def _teach(self, call: AskTeacher.Request, reply: AskTeacher.Response) -> AskTeacher.Response:
         try:
-            reply.right = self._current(call.run_id, call.step).teacher([*map(candidate_from_message, call.candidates)])
+            reply.right = self._judged(call.run_id, call.step).teacher([*map(candidate_from_message, call.candidates)])
         except InputError as error:
             reply.error = str(error)
         return reply
@@ -140,7 +159,7 @@ class Simulator(Node):
     def _point(self, call: AskPlace.Request, reply: AskPlace.Response) -> AskPlace.Response:
         try:
             trip, oracle = (
-                self._current(call.run_id, call.step),
+                self._judged(call.run_id, call.step),
                 Oracle(call.error_rate, call.seed, "place", call.reach),
             )
             if (way := oracle.place(self._episode, call.step, trip)) and isinstance(trip, Pointable):
@@ -153,7 +172,7 @@ class Simulator(Node):
 
     def _reveal(self, call: RevealRun.Request, reply: RevealRun.Response) -> RevealRun.Response:
         try:
-            metrics = (trip := self._current(call.run_id)).metrics()
+            metrics = (trip := self._judged(call.run_id)).metrics()
             reply.arrived, reply.distance = bool(metrics["success"]), float(metrics.get("nav_error", math.nan))
             route, origin = (
                 trip.reference_route() if isinstance(trip, Pointable) else [],
@@ -166,7 +185,7 @@ class Simulator(Node):
 
     def _score(self, call: ScoreRun.Request, reply: ScoreRun.Response) -> ScoreRun.Response:
         try:
-            metrics = self._current(call.run_id).metrics()
+            metrics = self._judged(call.run_id).metrics()
             reply.names, reply.values = list(metrics), [float(value) for value in metrics.values()]
         except InputError as error:
             reply.error = str(error)

@@ -1,27 +1,55 @@
-"""Pictures and a plan of a generated house, for an operator. The graph world itself has only captions."""
+"""Pictures of a simulated world for an operator, who needs more than the policy is given."""
 
 import math
 from array import array
+from functools import partial
 
 import numpy as np
 from askwise_msgs import msg
 from geometry_msgs.msg import Point
 from nav_msgs.msg import OccupancyGrid
+from rclpy.node import Node
 
+from askwise import InputError
 from askwise_nodes.plumbing.conversions import pose_message
 from askwise_nodes.plumbing.images import image_message
-from askwise_nodes.plumbing.panoramas import panorama_message
+from askwise_nodes.plumbing.panoramas import PanoramaOutlet, panorama_message, stitched
 from askwise_policies import Pose
-from askwise_sim import Trip
+from askwise_sim import Episode, Trip, WorldSpec
+from askwise_sim.worlds.habitat.world import HabitatTrip
 from askwise_sim.worlds.houses.camera import AROUND, HORIZON, look_around
-from askwise_sim.worlds.houses.generate import GeneratedHouse
+from askwise_sim.worlds.houses.generate import GeneratedHouse, generate_house
 from askwise_sim.worlds.houses.sightlines import CELL, SeenPlan
 from askwise_sim.worlds.houses.viewpoints import EYE_HEIGHT
 
 _FIELD = AROUND * 3 // 10  # columns of one candidate's picture
 
 
-class Scenery:
+class Pictures:
+    """Habitat's cameras give a panorama. A generated house in the graph world has only captions, unless it is `drawn`."""
+
+    def __init__(self, node: Node, world: WorldSpec, drawn: bool) -> None:
+        if drawn and (not world.houses or world.habitat_python):
+            raise InputError("the parameter 'pictures' is for generated houses without Habitat.")
+        self._outlet, self._world, self._drawn = PanoramaOutlet(node), world, drawn
+        self._trip: Trip | None = None
+        self._house: _DrawnHouse | None = None
+
+    def begin(self, episode: Episode, trip: Trip) -> None:
+        self._trip, world = trip, self._world
+        if self._drawn:
+            number = int(episode.scene.rpartition("-")[2])
+            self._house = _DrawnHouse(generate_house(world.split, number, world.routes, world.style), trip)
+
+    def add(self, seen: msg.Observation, around: msg.Surroundings) -> None:
+        if self._house:
+            panorama, around.floor = self._house.look(seen), [self._house.floor()]
+            self._outlet.offer(seen, lambda: panorama)
+        elif isinstance(self._trip, HabitatTrip):
+            self._outlet.offer(seen, partial(stitched, self._trip.sights))
+
+
+class _DrawnHouse:
     """Of one trip. It shows only what is in sight from the viewpoints at which `look` was called."""
 
     def __init__(self, made: GeneratedHouse, trip: Trip) -> None:
