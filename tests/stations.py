@@ -6,9 +6,9 @@ from askwise_msgs.action import Motion, Navigate
 from rclpy.action import ActionClient
 
 
-def robot(graph, calibration, houses=3, style="home", **parameters):
+def robot(graph, calibration, houses=3, style="home", pictures=False, **parameters):
     """Starts a simulator and a navigator. Gives a function that starts an episode and returns its future result."""
-    graph.start("simulator", houses=houses, routes=1, style=style)
+    graph.start("simulator", houses=houses, routes=1, style=style, pictures=pictures)
     graph.start("navigator", calibration=calibration, **parameters)
     client, motion = ActionClient(graph.node, Navigate, "navigate"), ActionClient(graph.node, Motion, "motion")
 

@@ -107,6 +107,49 @@ def test_people_answer_and_the_robot_goes_on(graph, visit, demo_calibration, tes
     expect(desk.locator(".request")).to_have_count(0)
 
 
+def test_a_trip_is_guided_taken_over_and_closed_from_the_page(graph, visit, demo_calibration, test_houses, tmp_path):
+    episode, journal = test_houses.episodes[0], tmp_path / "journal"
+    send = robot(graph, demo_calibration, pictures=True, tau=0, help_timeout=900)
+    graph.start("recorder", journal=journal)
+    graph.start("console", port=0)
+    listening(graph, "recorder", "observation")
+    page, result = visit(console_url(graph), 1440, 1100), send(episode)
+
+    def pictured():
+        card = page.locator(".request.ready:has(.panorama):has(.floor):has(.pointing)")
+        expect(card).to_be_visible()
+        return card
+
+    card = pictured()
+    assert card.locator(".candidate .cut").count() == card.locator(".candidate").count()
+    assert page.request.get(page.url + card.locator(".floor").get_attribute("href")).body().startswith(b"\x89PNG")
+    card.locator(".panorama .place").last.dispatch_event("click")
+    card.get_by_role("button", name="Go there").click()
+    expect(page.locator(".request .trail.operator")).to_have_count(1)
+
+    pictured().get_by_role("button", name="Pause and take over").click()
+    page.get_by_label("A new instruction, from").fill(MARKUP)
+    page.get_by_role("button", name="Change the instruction").click()
+    expect(page.locator(".trip .instruction")).to_have_text(MARKUP)
+    page.get_by_role("button", name="Resume").click()
+    expect(pictured().locator(".instruction")).to_have_text(MARKUP)
+    page.keyboard.press("p")
+    page.get_by_role("button", name="Go and stop there").click()
+    assert graph.result(result).result.outcome.code == msg.Outcome.STOPPED
+
+    expect(page.locator(".ending")).to_contain_text("taken over")
+    assert not page.locator(".truth, .route, .goal").count()
+    page.get_by_role("button", name="No", exact=True).click()
+    expect(page.locator(".truth")).to_contain_text("The simulator's truth")
+    expect(page.locator(".ending .goal")).to_be_visible()
+    run = graph.until(lambda: next((run for run in read_runs(journal) if run.verdict), None))
+    assert run.taken_over and not run.verdict.arrived
+
+    page.get_by_label("Instruction", exact=True).fill("Find somewhere to sit.")
+    page.get_by_role("button", name="Send").click()
+    expect(pictured().locator(".instruction")).to_have_text("Find somewhere to sit.")
+
+
 class Puppet:
     """Speaks for a robot with a camera, in a namespace below the console's."""
 
