@@ -28,7 +28,7 @@ from askwise.journal.entries import (
 from askwise.journal.index import JournalIndex
 from askwise.journal.pictures import PictureStore
 from askwise.journal.storage import JournalWriter
-from askwise_nodes.console.board import plan
+from askwise_nodes.console.scene import plan
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.diagnostics import Health, publish_diagnostics
 from askwise_nodes.plumbing.images import rgb_from_message

@@ -10,7 +10,6 @@ from askwise.journal.entries import Entry, seconds
 from askwise.journal.runs import FieldRun
 from askwise_nodes.console.robot_state import RUNS_HELD, RobotState, hold
 from askwise_nodes.console.scene import Floor, Panorama, points
-from askwise_nodes.console.scene import plan as plan
 
 SILENCE = 3.0  # seconds without a heartbeat after which a robot is lost
 _FORGOTTEN = 600.0  # and after which it is no longer shown

@@ -17,7 +17,7 @@ export function cutOut(panorama, heading, field, label) {
   const copies = [-width, 0, width].filter((x) => x < left + across && x + width > left);
   return svg(
     "svg",
-    { class: "cut", viewBox: `${left} 0 ${across} ${height}`, preserveAspectRatio: "xMidYMid slice", role: "img", "aria-label": label },
+    { class: "cut", viewBox: `${left} 0 ${across} ${height}`, preserveAspectRatio: "xMidYMin slice", role: "img", "aria-label": label },
     copies.map((x) => svg("image", { href: url, x, width, height })),
   );
 }
