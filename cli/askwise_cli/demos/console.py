@@ -14,7 +14,9 @@ from askwise.io.files import write_text
 from askwise_cli.demos.through_ros import ros_python, run_nodes
 from askwise_cli.output import progress
 from askwise_policies import DEMO_BUNDLE, Policy, load_policy
-from askwise_sim import Driving, World, WorldSpec, as_rollouts, run_episodes
+from askwise_sim import Driving, Episode, WorldSpec, as_rollouts, run_episodes
+from askwise_sim.worlds.houses.catalogue import ROOMS
+from askwise_sim.worlds.houses.generate import GeneratedHouse, generate_houses, house_world
 
 _CALIBRATION_HOUSES = 300
 
@@ -25,11 +27,19 @@ def _calibrate(policy: Policy, path: Path) -> None:
     calibrate(as_rollouts(runs, Driving().conditions(world, policy))).save(path)
 
 
-def _opening(world: World, policy: Policy, gate: Gate) -> int:
-    """The episode that the page opens on: one that asks, and if possible one that goes wrong without help."""
-    runs = zip(run_episodes(world, policy, Driving("assisted", gate)), run_episodes(world, policy), strict=True)
-    worth = [(bool(helped.asks), helped.metrics["success"] > alone.metrics["success"]) for helped, alone in runs]
-    return worth.index(max(worth))
+def _names_its_rooms(made: GeneratedHouse) -> bool:
+    """Whether a person can follow the instruction. From "go through the door" nobody can tell which door."""
+    (episode,), house, building = made.episodes, made.house, made.building
+    places = (building.positions[building.node(name)] for name in episode.path)
+    rooms = [house.room_at((x, y)) for x, y, _ in places]
+    entered = (ROOMS[house.rooms[room].kind] for room in rooms if room != rooms[0])
+    return all(any(name in episode.instruction for name in kind.names) for kind in entered)
+
+
+def _programme(houses: list[GeneratedHouse], policy: Policy, gate: Gate) -> list[Episode]:
+    """The episodes that ask and that a person can follow come first."""
+    runs = zip(houses, run_episodes(house_world(houses), policy, Driving("assisted", gate)), strict=True)
+    return [run.episode for _, run in sorted(runs, key=lambda pair: (not pair[1].asks, not _names_its_rooms(pair[0])))]
 
 
 def _check_port(port: int) -> None:
@@ -56,13 +66,12 @@ def run_console_demo(
     import_extra("aiohttp", "console")
     _check_port(port)
     folder = folder.resolve()
-    policy, world = load_policy(DEMO_BUNDLE), WorldSpec(houses, "test", routes=1, style=style).open()
+    policy, made = load_policy(DEMO_BUNDLE), generate_houses("test", houses, 1, style)
     if calibration is None:
         _calibrate(policy, calibration := folder / "calibration.json")
-    first = _opening(world, policy, Gate.load(calibration))
     goals = [
         {"instruction": e.instruction, "episode": e.id, "scene": e.scene, "route": e.route}
-        for e in (*world.episodes[first:], *world.episodes[:first])
+        for e in _programme(made, policy, Gate.load(calibration))
     ]
     write_text(folder / "goals.jsonl", "".join(json.dumps(goal) + "\n" for goal in [*goals[1:], goals[0]]))
     journal, calibration = folder / "journal", calibration.resolve()

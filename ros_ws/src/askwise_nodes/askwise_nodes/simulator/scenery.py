@@ -26,7 +26,7 @@ _FIELD = AROUND * 3 // 10  # columns of one candidate's picture
 
 
 class Pictures:
-    """Habitat's cameras give a panorama. A generated house in the graph world has only captions, unless it is `drawn`."""
+    """Habitat's cameras give a panorama. A house in the graph world has only captions, unless it is `drawn`."""
 
     def __init__(self, node: Node, world: WorldSpec, drawn: bool) -> None:
         if drawn and (not world.houses or world.habitat_python):

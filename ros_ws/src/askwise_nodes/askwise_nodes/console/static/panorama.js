@@ -36,7 +36,7 @@ export function drawSurroundings(scene, { candidates = [], marked, choose, point
   const [focal, unit] = [width / TURN, width / 1000];
   // A point of the floor. One that is too near to be in the picture goes to its lower edge.
   const spot = ([ahead, left]) => [
-    column(panorama, Math.atan2(left, ahead)),
+    Math.min(Math.max(column(panorama, Math.atan2(left, ahead)), 13 * unit), width - 13 * unit),
     Math.min(horizon * height + (focal * eye_height) / Math.hypot(ahead, left), height - 16 * unit),
   ];
   const mark = (at, attributes, ...children) => svg("g", { ...attributes, transform: `translate(${spot(at)}) scale(${unit})` }, children);
