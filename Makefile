@@ -77,7 +77,7 @@ site: setup
 	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs build/site
 
 # DATA adds the R2R row, with the bundle that `make r2r` trained.
-bench: $(DONE)/dev build/peers/done
+bench: setup build/peers/done
 	PYTHONPATH=build/peers OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.speed $(if $(DATA),--data "$(DATA)") $(ARGS)
 
 r2r: setup

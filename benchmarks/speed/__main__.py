@@ -8,7 +8,7 @@ from pathlib import Path
 
 from askwise import InputError
 from benchmarks.r2r.datasets import Dataset
-from benchmarks.speed import fleet, rollouts, scale, startup
+from benchmarks.speed import fleet, navigator, rollouts, scale, startup
 from benchmarks.speed.timing import Row
 
 _PARTS = (
@@ -23,6 +23,7 @@ _PARTS = (
     "monitoring",
     "journal",
     "certification",
+    "navigator",
 )
 
 
@@ -34,7 +35,7 @@ def _rows(part: str, data: Path | None, build: Path, share: float) -> Iterator[R
     elif part in ("ranking", "monitoring", "journal", "certification"):
         yield from getattr(fleet, part)(share)
     elif part != "rollouts":
-        yield from getattr(startup if part == "startup" else scale, part)()
+        yield from getattr({"startup": startup, "navigator": navigator}.get(part, scale), part)()
     elif data is None:
         print("| R2R rollouts | | | | | Skipped: needs DATA=folder, as for `make r2r` |")
     elif not (dataset := Dataset("R2R", data, build)).bundle.exists():

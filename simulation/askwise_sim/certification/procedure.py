@@ -58,7 +58,8 @@ def certify(
 
 class _WorldBench(Bench[Episode]):
     def __init__(self, world: World, policy: Policy, oracle: Oracle, alone: Driving, pacing: int) -> None:
-        self.episodes, self._world, self._policy = world.episodes, world, policy
+        self.episodes, self._world, self._policy = world.usable(world.episodes), world, policy
+        policy.check_instructions([episode.instruction for episode in self.episodes])
         self._oracle, self._alone, self._pacing = oracle, alone, pacing
         self.deterministic = isinstance(world, GraphWorld) and policy.forks and not pacing  # any ask resets the pace
 
