@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from askwise.conditions import Conditions
-from askwise_policies import Candidate, Observation, Pose
+from askwise_policies import Candidate, Observation
 from askwise_robot.episode import MAX_STEPS, MotionEnd
-from askwise_robot.perception.sensors import Sight
 
 
 @dataclass(frozen=True)
@@ -51,19 +50,6 @@ class Trip(ABC):
     @abstractmethod
     def trajectory(self) -> list[Any]:
         """The places passed, as JSON values in the submission format of the world's benchmark."""
-
-
-class Body(ABC):
-    """A trip that can also be driven freely, in place of a robot's base."""
-
-    pose: Pose
-
-    @abstractmethod
-    def sight(self) -> Sight: ...
-
-    @abstractmethod
-    def move(self, path: Sequence[Pose]) -> None:
-        """Pass poses that are relative to the body, as far as nothing is in the way."""
 
 
 class World(ABC):

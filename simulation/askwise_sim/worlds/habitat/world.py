@@ -24,7 +24,7 @@ from askwise_robot.pointing.floor_map import FloorMap
 from askwise_robot.pointing.legs import Legs
 from askwise_sim.metrics import path_metrics
 from askwise_sim.pointable import Pointable
-from askwise_sim.world import Body, Episode, Trip
+from askwise_sim.world import Episode, Trip
 from askwise_sim.worlds.habitat.episodes import HabitatEpisode, Point
 from askwise_sim.worlds.habitat.obstacles import on_floor, why_unwalkable
 from askwise_sim.worlds.habitat.pointing import Outlook
@@ -137,7 +137,7 @@ def _dense(corners: np.ndarray) -> np.ndarray:
     return np.concatenate([corners[:1], *legs])
 
 
-class HabitatTrip(Trip, Body, Pointable):
+class HabitatTrip(Trip, Pointable):
     def __init__(self, world: HabitatWorld, episode: HabitatEpisode) -> None:
         self._world, self._episode = world, episode
         follows = world.teacher_kind == "reference"
@@ -202,9 +202,6 @@ class HabitatTrip(Trip, Body, Pointable):
         candidates, views = self._world.propose(sights)
         odometry = self.pose.relative_to(self._origin)
         return Observation(candidates, views, odometry, self._step, *self._previous, sights[0].rgb, sights[0].depth)
-
-    def sight(self) -> Sight:
-        return self._sim.look(self.pose[:3], self.pose.yaw)[0]
 
     def _try(self, paths: Sequence[Sequence[Pose]]) -> tuple[float, np.ndarray, np.ndarray]:
         """The way left to go now, each path's length, and the way left from where it would really end."""
