@@ -11,6 +11,7 @@
     audit_share: 0.0            # of episodes, picked at random to be labelled
     audit_seed: -1              # -1 seeds that pick afresh
     help_timeout: 120.0         # 0 waits for ever
+    pointing_range: 10.0        # of the way to a place that is pointed at; 0 turns pointing off
     retries: 1                  # times that a blocked step is decided afresh
     stuck_asks: 3               # times that it then asks
     pacing: -1                  # steps without a new place before it asks; 0 never, -1 as calibrated
@@ -122,4 +123,6 @@
 /**/oracle:
   ros__parameters:
     error_rate: 0.0             # share of answers that are wrong on purpose
+    answers: step               # place points at a place in sight
+    reach: 10.0                 # of the way to that place
     seed: 0
