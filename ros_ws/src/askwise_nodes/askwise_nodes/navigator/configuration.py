@@ -14,10 +14,11 @@ from askwise.distribution import as_row, from_logits
 from askwise.errors import warn
 from askwise.monitoring.steering.ladder import cold_gate
 from askwise_nodes.plumbing.parameters import Parameters
-from askwise_policies import DEMO_BUNDLE, HABITAT_BUNDLE, Policy, load_policy
+from askwise_policies import Policy, load_policy
 from askwise_policies.bundles.loading import read_manifest
 from askwise_policies.bundles.probes import INSTRUCTIONS, probe_episodes
 from askwise_policies.bundles.sessions import Device
+from askwise_policies.bundles.shipped import shipped_bundle
 from askwise_policies.policy import policy_conditions
 from askwise_robot.episode import MAX_STEPS, RETRIES, STUCK_ASKS
 from askwise_robot.pacing import default_pacing
@@ -26,7 +27,7 @@ from askwise_robot.pointing.ways import REACH
 
 class NavigatorParameters(Parameters):
     autostart: bool = Field(True, description="Configure and activate at start, without a lifecycle manager.")
-    bundle: str = Field("", description="The policy bundle's folder, or its server's URL; empty for the demo policy.")
+    bundle: str = Field("", description="The policy bundle's folder, or its server's URL; empty for a shipped one.")
     device: Device = Field("auto", description="What runs the model.")
     threads: int = Field(1, ge=1, description="CPU threads for inference.")
     external_policy: bool = Field(False, description="Take scores from action_scores, and load no bundle.")
@@ -91,7 +92,7 @@ class Configuration:
         gate = _gate(settings, _read_calibration(settings))
         if settings.external_policy and settings.bundle:
             raise InputError("give either 'bundle' or 'external_policy', not both.")
-        return cls(settings, None if settings.external_policy else _warm_policy(settings), gate)._steered(robot)
+        return cls(settings, None if settings.external_policy else _warm_policy(settings, gate), gate)._steered(robot)
 
     def changed(self, settings: NavigatorParameters, reread: bool, robot: str = "") -> "Configuration":
         calibration = _read_calibration(settings) if reread or not settings.calibration else self.gate.calibration
@@ -184,8 +185,9 @@ def _gate(settings: NavigatorParameters, calibration: Calibration) -> Gate:
     return Gate(calibration, None if settings.tau < 0 else settings.tau, mask_value=mask_value)
 
 
-def _warm_policy(settings: NavigatorParameters) -> Policy:
-    bundle = settings.bundle or (HABITAT_BUNDLE if settings.action_space == "waypoints" else DEMO_BUNDLE)
+def _warm_policy(settings: NavigatorParameters, gate: Gate) -> Policy:
+    calibrated = gate.calibration.guarantee.conditions.policy
+    bundle = settings.bundle or shipped_bundle(settings.action_space == "waypoints", calibrated)
     manifest, policy = read_manifest(bundle), load_policy(bundle, settings.device, settings.threads)
     if policy.action_space and settings.action_space not in ("", policy.action_space):
         raise InputError(
