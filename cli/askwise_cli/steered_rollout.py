@@ -8,6 +8,7 @@ from askwise.errors import warn
 from askwise.io.files import cannot_write, prepare_target
 from askwise.monitoring.steering.controller import Steering
 from askwise_cli.output import progress
+from askwise_cli.world_options import collision_count
 from askwise_sim import record_runs, run_steered
 from askwise_sim.parallel.job import Job, chosen_episodes
 from askwise_sim.steering import steered_conditions
@@ -27,6 +28,7 @@ def steered_rollout(
         conditions = steered_conditions(world, policy, driving)
         runs = progress(run_steered(world, policy, steering, driving, episodes), len(episodes), "episodes")
         result: dict[str, Any] = record_runs(runs, conditions, output, trajectories)
+    result |= collision_count(result.get("collisions"))
     status = steering.status()
     for caution in status.warnings:
         warn(caution)
