@@ -213,13 +213,16 @@ class Navigation:
         assert self.phase in (Phase.ASKING, Phase.MOVING)
         if self._gate:
             self._gate.discard()
+        if self.current and self.current.leg:
+            self._unreached = self._unreached or "the robot was moved on its way to the place that was pointed at"
         self.current, self.way, self.phase = None, None, Phase.OBSERVING
         self.tell("discarded")
 
     def take_over(self) -> None:
-        """A person steps in between two steps, and may move the robot: no way or blockage still holds."""
+        """A person steps in between two steps, and may move the robot: no way, blockage or pacing still holds."""
         assert self.phase is Phase.OBSERVING
         self.taken_over, self.way, self._unreached, self._blocked = True, None, "", 0
+        self._pace = self._paced = Pace()
 
     def begin_anew(self, policy_state: Any) -> None:
         """Follow an instruction from here, with a fresh memory and step limit."""

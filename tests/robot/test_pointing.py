@@ -128,8 +128,22 @@ def test_a_way_that_fails_comes_back_as_a_request_that_says_so():
     step = go_on(pointed(4), 0.5)
     assert step.decision.ask and step.cause == "unreachable" and "come off the way" in step.decision.reason
     navigation = pointed(4)
+    navigation.look_again()
+    assert "was moved on its way" in navigation.decide(AHEAD, Inference([0, 9])).decision.reason
+    navigation = pointed(4)
     while navigation.moved("blocked", "a chair") or navigation.phase is not Phase.ENDED:
         step = navigation.decide(AHEAD, Inference([0, 9]))
         assert step.cause == "unreachable" and step.decision.reason.endswith("is blocked: a chair")
         navigation.point(step.request_id, Legs((Pose(), Pose(4)), False))
     assert (navigation.outcome, navigation.asks, navigation.steps) == (Outcome.MOTION_FAILED, 4, [])
+
+
+def test_a_new_instruction_drops_the_way_and_renews_the_step_limit():
+    navigation = pointed(9, max_steps=2)
+    go_on(navigation, 2.25)
+    navigation.look_again()
+    navigation.take_over()
+    navigation.begin_anew("fresh")
+    assert navigation.decide(AHEAD, Inference([9, 0])).source == "policy" and navigation.policy_state == "fresh"
+    navigation.moved()
+    assert (navigation.phase, len(navigation.steps), navigation.taken_over) == (Phase.OBSERVING, 2, True)
