@@ -78,7 +78,7 @@ def serve(
     host: Annotated[
         str, Option(help="The address to listen on. Any but loopback needs a token in $ASKWISE_POLICY_TOKEN.")
     ] = "127.0.0.1",
-    port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 8765,
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 8470,
     device: options.Device = "auto",
     threads: options.Threads = 1,
 ) -> None:

@@ -24,7 +24,7 @@ from askwise_policies.policy import Policy
 from askwise_policies.remote import protocol
 from askwise_policies.remote.connection import MAX_MESSAGE, read_secret
 
-DEFAULT_PORT = 8765
+DEFAULT_PORT = 8470
 _KEPT = 24 * 3600.0  # seconds for which a state outlives its last use, in case its client died
 
 
