@@ -36,7 +36,7 @@ export function steering({ target_success, trips, missing, success, rule, unreac
     { class: "steering", "aria-label": "Steering" },
     h("p", {}, h("b", {}, `Steered to arrive on ${percent(target_success)} of trips.`), reached),
     unreachable && h("p", { class: "danger" }, "Help alone cannot reach this target."),
-    missing > 0 && h("p", { class: "quiet" }, `${counted(missing, "trip")} without an answer to “Did it arrive?” count as failed.`),
+    missing > 0 && h("p", { class: "quiet" }, `Counted as failed until “Did it arrive?” is answered: ${counted(missing, "trip")}.`),
     curve.length > 0 && [
       plot("Success so far, and the target", successes, [lowest, 1], percent, target_success),
       plot("Asks a trip so far", asks, [0, Math.ceil(Math.max(1, ...asks.map(([, mean]) => mean)))], (mean) => String(Number(mean.toFixed(1)))),
