@@ -1,6 +1,7 @@
 """A simulated world: in place of the perceiver and the driver, or with `as_robot` of the hardware under them."""
 
 import math
+import time
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +68,7 @@ class Simulator(Node):
         self._trip: Trip | None = None
         self._run_id = self._episode = ""
         self._step = 0
+        self._answered, self._quiet_until = "", 0.0
         self._unspent_observation = ""  # the one from which a motion may still start
         self._observations = self.create_publisher(msg.Observation, "observation", qos.EXCHANGE)
         self._base = SimulatedBase(self, settings.stamped, settings.speed) if settings.as_robot else None
@@ -117,6 +119,10 @@ class Simulator(Node):
         return self._trip
 
     def _observe(self, request: msg.ObservationRequest) -> None:
+        began = time.monotonic()
+        # Repeats pile up while a slow answer is made, and answering each would hold up the motion behind them.
+        if request.id == self._answered and began < self._quiet_until:
+            return
         try:
             if request.run_id != self._run_id and request.step == 0:
                 self._begin(request)
@@ -135,6 +141,7 @@ class Simulator(Node):
             self._pictures.add(message, around)
             self._surroundings.publish(around)
         self._observations.publish(message)
+        self._answered, self._quiet_until = request.id, 2 * time.monotonic() - began
 
     def _move(self, handle: Any) -> Motion.Result:
         goal = handle.request

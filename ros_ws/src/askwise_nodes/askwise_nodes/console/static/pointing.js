@@ -6,7 +6,7 @@ import { relative } from "./map.js";
 
 const STRIDE = 0.25; // metres that an arrow key moves the pin
 const ARROWS = { ArrowUp: [1, 0], ArrowDown: [-1, 0], ArrowLeft: [0, 1], ArrowRight: [0, -1] };
-const HINT = "Click a place on the picture or the map to send it further, or choose one of its ways.";
+const HINT = "Choose one of the numbered ways, or click any place in sight to send it further.";
 
 const length = (way) => way.slice(1).reduce((sum, at, before) => sum + Math.hypot(at[0] - way[before][0], at[1] - way[before][1]), 0);
 

@@ -7,7 +7,7 @@ import { steering } from "./steering.js";
 const [READ, UNARMED] = [400, 5000]; // a second click confirms between these times, so a double click does not
 
 function step({ action, asked, source, responder }) {
-  const how = source === "guidance" ? "on the way it was shown" : !asked ? "by itself" : action ? `chosen by ${person(responder)}` : "asked";
+  const how = !action ? (asked ? "asked" : "not finished") : source === "guidance" ? "as pointed" : asked ? `chosen by ${person(responder)}` : "by itself";
   return h("li", {}, action && `${action} `, h("small", {}, how));
 }
 
