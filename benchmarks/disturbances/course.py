@@ -29,12 +29,18 @@ class Course:
     def arrived(self) -> bool:
         return self._left(self._as_built, self.hardware.pose) < self._radius
 
-    def choice(self, candidates: Sequence[Candidate], observed: Pose) -> int:
-        """`observed` is the pose in odometry that the candidates are relative to."""
+    def choice(self, candidates: Sequence[Candidate], observed: Pose) -> tuple[int, bool]:
+        """The best, and whether it gets nearer and so is sure. `observed` is their origin in odometry."""
         origin = compose(self.hardware.pose, observed.relative_to(self.hardware.odometry()))
         ways = self._as_built if self.hardware.visitor is None else self._ways(self.hardware.boxes())
         stop = -1.0 if self._left(self._as_built, origin) < _NEAR_ENOUGH else 1e9
-        return int(np.argmin([self._left(ways, compose(origin, c.path[-1])) if c.path else stop for c in candidates]))
+        left = [self._left(ways, compose(origin, c.path[-1])) if c.path else stop for c in candidates]
+        return int(np.argmin(left)), min(left) < self._left(ways, origin)
+
+    def clear_the_way(self) -> None:
+        """What a person who is asked does about a chair or a bystander."""
+        if self.hardware.visitor:
+            self.hardware.visitor, self.hardware.script = None, lambda: None
 
     def _cell(self, place: Sequence[float], shape: tuple[int, ...]) -> tuple[int, int]:
         row, column = np.round((np.array(place[:2]) - self._corner) / _CELL).clip(0, np.array(shape) - 1)

@@ -46,9 +46,7 @@ def _visit(base: Hardware, seconds: float, width: float, height: float, ahead: f
         elif base.gap(base.pose, np.array([box])) > 0.1:
             base.visitor = box
 
-    # It needs floor to stand on. A chair is not put in a doorway, where no choice could get the robot past.
-    room = 0.6 if math.isinf(seconds) else 0.1
-    _once_under_way(base, act, lambda: base.gap(compose(base.pose, Pose(ahead)), base.solids) > room)
+    _once_under_way(base, act, lambda: base.gap(compose(base.pose, Pose(ahead)), base.solids) > 0.1)
 
 
 def _setting(**changes: object) -> Callable[[Hardware], None]:

@@ -28,6 +28,14 @@ class Trip(NamedTuple):
     looking_seconds: float
     looks: int
 
+    def verdict(self, cause: str) -> str:
+        """`cause` names the fault that had to end it, if there was one."""
+        if self.collided:
+            return "collided"
+        if self.arrived:
+            return "asked and arrived" if self.asks else "arrived"
+        return "stopped with the true cause" if cause and cause in self.message else "ended otherwise"
+
 
 class _Restarted(Exception):
     pass
@@ -76,10 +84,13 @@ def stepped_trip(course: Course) -> Trip:
 
 def _step(course: Course, robot: SteppedRobot, finder: Waypoints, navigation: Navigation) -> None:
     seen = robot.observe(finder)
-    best = course.choice(seen.candidates, seen.pose)
+    best, sure = course.choice(seen.candidates, seen.pose)
     logits = [10.0 * (index == best) for index in range(len(seen.candidates))]
     step = navigation.decide(Observation(seen.candidates), Inference(logits))
+    if not sure and navigation.phase is Phase.MOVING:
+        navigation.ask("unsure")
     if navigation.phase is Phase.ASKING:
+        course.clear_the_way()
         robot.rest(ANSWER_TIME)
         navigation.answer(step.request_id, best)
     how, message = ("arrived", "") if step.chosen.stop else robot.drive(step.chosen.path)

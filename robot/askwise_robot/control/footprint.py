@@ -21,7 +21,8 @@ class Footprint:
     """A circle, or the convex hull of `corners`. Points are rows of x and y in the base frame."""
 
     def __init__(self, radius: float, corners: str, side_margin: float, stop_margin: float) -> None:
-        self._side, self._ahead = side_margin, max(stop_margin, side_margin)
+        self._side = side_margin
+        self._ahead = self._short = max(stop_margin, side_margin)
         self._edges: np.ndarray | None = None  # rows of an outward normal and an offset
         self.radius = radius  # of the circle that it sweeps as it turns
         if corners.strip():
@@ -32,6 +33,8 @@ class Footprint:
             if hull is None or hull.ndim != 2 or hull.equations[:, 2].max() >= 0:
                 raise ValueError(f"footprint must be corners around the base frame, as [[x, y], ...], not {corners!r}")
             self._edges, self.radius = hull.equations, float(np.hypot(*hull.points.T).max())
+            # It never reverses, so it stops where its furthest corner can still swing round.
+            self._short = max(self._ahead, self.radius + side_margin + _SLACK / 2 - float(hull.points[:, 0].max()))
 
     @property
     def clearance(self) -> float:
@@ -62,7 +65,7 @@ class Footprint:
             touches = (beyond - runs[:, None] * forward).max(1) < 1e-9
             runs = np.where(touches & ((runs > 0) | (x > 0)), runs, math.inf)
         nearest = int(runs.argmin())
-        return float(runs[nearest]) - (self._ahead - side), nearest
+        return float(runs[nearest]) - (self._short - side), nearest
 
     def in_turn(self, points: np.ndarray, angle: float) -> int:
         """A point that a turn on the spot would touch, or -1. What lies inside a circle may be beside any corner."""

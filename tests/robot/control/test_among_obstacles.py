@@ -149,6 +149,12 @@ def test_a_rear_corner_is_not_swung_into_a_wall(settings):
     assert robot_in((-2, -0.4, 3, -0.32, 2.5), build=WAFFLE, settings=settings).drive(LEFT)[0] == "arrived"
 
 
+def test_where_it_stops_it_has_room_to_turn_away():
+    robot = robot_in(WALL, build=WAFFLE)
+    stops(robot, AHEAD, Halt.OBSTACLE, "obstacle")
+    assert len(robot.observe(Waypoints()).sights) == 7 and robot.halt is Halt.ARRIVED
+
+
 def test_corners_let_it_pass_where_their_circle_would_not():
     door = [(1.0, -2, 1.1, -0.225, 2.5), (1.0, 0.225, 1.1, 2, 2.5)]
     robot = robot_in(*door, build=WAFFLE)

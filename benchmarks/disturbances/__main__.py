@@ -1,0 +1,72 @@
+"""`.venv/bin/with-ros .venv/bin/python -m benchmarks.disturbances [--ros] [--waffle] [--trips N] [KIND ...]`"""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from askwise import RolloutWriter, calibrate, read_rollouts
+from benchmarks.disturbances.course import Course
+from benchmarks.disturbances.hardware import ROUND, WAFFLE, Build
+from benchmarks.disturbances.kinds import KINDS
+from benchmarks.disturbances.stepped import Trip, stepped_trip
+
+
+def _through_ros(build: Build, stack: ExitStack) -> Callable[[Course], Trip]:
+    import rclpy
+
+    from benchmarks.disturbances.on_ros import RosRobot
+    from benchmarks.robot.rig import Rig
+
+    # With this calibration it acts on a clear favourite, and asks when the scores are equal.
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    with RolloutWriter(folder / "rollouts.jsonl") as writer:
+        for episode in range(20):
+            writer.step(str(episode), [1.0, 0.0], 0)
+        writer.end_all()
+    calibrate(read_rollouts(folder / "rollouts.jsonl")).save(folder / "calibration.json")
+    os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+    rclpy.init()
+    stack.callback(rclpy.shutdown)
+    return RosRobot(stack.enter_context(closing(Rig(folder))), build, folder / "calibration.json").trip
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kinds", nargs="*", help=f"any of: {', '.join(KINDS)}; all by default")
+    parser.add_argument("--trips", type=int, default=5, help="for each kind, each in another house")
+    parser.add_argument("--ros", action="store_true", help="through the three nodes, and not in lock step")
+    parser.add_argument("--waffle", action="store_true", help="a rectangular base with a low camera and a laser")
+    options = parser.parse_args()
+    if unknown := set(options.kinds) - set(KINDS):
+        parser.error(f"there is no kind {min(unknown)!r}")
+    build, failed = WAFFLE if options.waffle else ROUND, False
+    with ExitStack() as stack:
+        drive = _through_ros(build, stack) if options.ros else stepped_trip
+        for name in options.kinds or KINDS:
+            trips = []
+            for number in range(options.trips):
+                course = Course(1000 * list(KINDS).index(name) + number, build)
+                KINDS[name].arrange(course.hardware)
+                trips.append(drive(course))
+            verdicts = [trip.verdict(KINDS[name].cause) for trip in trips]
+            failed |= not {"collided", "ended otherwise"}.isdisjoint(verdicts)
+            seconds, looking = sum(trip.seconds for trip in trips), sum(trip.looking_seconds for trip in trips)
+            figures = {
+                "trip_seconds": seconds / len(trips),
+                "mean_speed": sum(trip.metres for trip in trips) / seconds,
+                "looking_share": looking / seconds,
+                "look_seconds": looking / max(1, sum(trip.looks for trip in trips)),
+            }
+            line = {"kind": name, **Counter(verdicts), **{key: round(value, 3) for key, value in figures.items()}}
+            print(json.dumps(line | {"causes": [trip.message for trip in trips if not trip.arrived]}), flush=True)
+    sys.exit(failed)
+
+
+if __name__ == "__main__":
+    main()
