@@ -13,7 +13,7 @@ from benchmarks.disturbances.hardware import Hardware, Solid
 
 class Disturbance(NamedTuple):
     arrange: Callable[[Hardware], None]
-    cause: str = ""  # for a fault that must end the trip, the words that name it
+    cause: str = ""  # for a fault that may end the trip, the words that name it
 
 
 def _once_under_way(base: Hardware, act: Callable[[float], object], ready: Callable[[], bool] = lambda: True) -> None:
@@ -113,7 +113,7 @@ KINDS = {
     "depth dropouts": Disturbance(_dropouts),
     "late frames": Disturbance(_late),
     "teleoperation": Disturbance(_later(2.0, joystick=Velocity(0.0, 0.6))),
-    "driver restart": Disturbance(_restart),
+    "driver restart": Disturbance(_restart, "the driver has been silent"),
     "dead camera": Disturbance(_later(spoil_depth=lambda depth: depth * np.nan), "dead"),
     "frozen camera": Disturbance(_frozen_camera, "frozen"),
     "depth in millimetres": Disturbance(_later(spoil_depth=lambda depth: depth * 1000), "millimetres"),

@@ -2,7 +2,6 @@
 
 import math
 import time
-import uuid
 from collections import deque
 from typing import Any, NamedTuple
 
@@ -15,7 +14,7 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.task import Future
 from sensor_msgs.msg import PointCloud2
-from std_msgs.msg import Bool, Float64MultiArray, Header, String
+from std_msgs.msg import Bool, Float64, Float64MultiArray, Header
 from std_srvs.srv import Trigger
 
 from askwise import Conditions
@@ -67,7 +66,7 @@ class Driver(Node):
         self._obstacles = self.create_publisher(PointCloud2, "obstacles", qos.SENSOR)
         room = Float64MultiArray(data=[self._senses.body.clearance, self._senses.body.standoff])
         self.create_publisher(Float64MultiArray, "clearance", qos.STATE).publish(room)
-        self.create_publisher(String, "driver_boot", qos.STATE).publish(String(data=str(uuid.uuid4())))
+        self.create_publisher(Float64, "driver_boot", qos.STATE).publish(Float64(data=time.time()))
         self.create_subscription(Heartbeat, "heartbeat", self._on_heartbeat, qos.HEARTBEAT)
         self.create_subscription(HelpRequest, "help_request", self._on_help_request, qos.STATE)
         self.create_subscription(TwistStamped if settings.stamped else Twist, "teleop", self._on_teleop, qos.SENSOR)

@@ -87,7 +87,7 @@ class EpisodeRun:
             pacing=configuration.pacing,
             help_timeout=self._settings.help_timeout or math.inf,
         )
-        self.finished = Future()
+        self.finished, self.began = Future(), time.time()
         self.instruction, self.reach = wish.instruction, self._settings.pointing_range
         self.answers = configuration.answers  # the other kind, once the operator has given one of those
         self.paused = ""  # why, while it is

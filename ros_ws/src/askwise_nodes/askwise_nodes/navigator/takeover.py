@@ -6,7 +6,7 @@ from functools import partial
 from askwise_msgs.srv import Instruct
 from diagnostic_msgs.msg import KeyValue
 from rclpy.node import Node
-from std_msgs.msg import String
+from std_msgs.msg import Float64
 from std_srvs.srv import Trigger
 
 from askwise import InputError
@@ -17,12 +17,12 @@ from askwise_robot.episode import Outcome
 
 class Takeover:
     def __init__(self, node: Node, current: Callable[[], EpisodeRun | None]) -> None:
-        self._current, self._driver = current, ""
+        self._current, self._driver = current, 0.0
         node.create_service(Trigger, "pause", partial(self._trigger, lambda run: run.pause("an operator paused it")))
         node.create_service(Trigger, "resume", partial(self._trigger, EpisodeRun.resume))
         node.create_service(Instruct, "instruct", self._instruct)
         node.create_subscription(KeyValue, "driver_event", self._on_driver_event, qos.EXCHANGE)
-        node.create_subscription(String, "driver_boot", self._on_driver_boot, qos.STATE)
+        node.create_subscription(Float64, "driver_boot", self._on_driver_boot, qos.STATE)
 
     def _try(self, act: Callable[[EpisodeRun], None], run_id: str = "") -> str:
         """Why it could not be done; empty if it was."""
@@ -55,7 +55,8 @@ class Takeover:
         elif event.key == "taken_over":
             self._try(lambda run: run.pause(event.value))
 
-    def _on_driver_boot(self, boot: String) -> None:
-        earlier, self._driver = self._driver, boot.data
-        if earlier not in ("", boot.data):
+    def _on_driver_boot(self, boot: Float64) -> None:
+        """A new driver may be discovered late, during an episode that only began after it had started."""
+        earlier, self._driver, run = self._driver, boot.data, self._current()
+        if earlier not in (0.0, boot.data) and run and run.began < boot.data:
             self._try(lambda run: run.pause("the driver was restarted"))
