@@ -53,6 +53,13 @@ def test_the_result_the_topic_and_the_journal_agree(graph, demo_calibration, dem
     graph.until(lambda: list(heard[-1].codes) == ["drift"])
     assert "drift monitor" in trip()[1].info.guarantee
 
+    events = graph.node.create_publisher(msg.EpisodeEvent, "episode_events", qos.RECORD)
+    for kind, policy, words in ((msg.EpisodeEvent.STARTED, "", "It holds."), (msg.EpisodeEvent.ENDED, "b", "No more.")):
+        events.publish(msg.EpisodeEvent(kind=kind, run=msg.RunInfo(run_id="late", policy=policy, guarantee=words)))
+    graph.until(lambda: "ended" in kinds("late"))  # as when a model is named only with its scores
+    late = read_runs(journal)[0].info
+    assert (late.run_id, late.policy, late.guarantee) == ("late", "b", "No more.")
+
 
 def test_a_navigator_that_starts_after_an_alarm_claims_nothing(graph, demo_calibration, tmp_path):
     assert not record_alarm(tmp_path / "journal", Calibration.load(demo_calibration), "doubt", "an earlier run")
