@@ -68,6 +68,7 @@ class Simulator(Node):
         self._trip: Trip | None = None
         self._run_id = self._episode = ""
         self._step = 0
+        self._unfinished = ""  # the latest run that ended without STOP
         self._answered, self._quiet_until = "", 0.0
         self._unspent_observation = ""  # the one from which a motion may still start
         self._observations = self.create_publisher(msg.Observation, "observation", qos.EXCHANGE)
@@ -81,6 +82,7 @@ class Simulator(Node):
         self.create_service(AskTeacher, "teacher", self._teach)
         self.create_service(AskPlace, "ask_place", self._point)
         self.create_service(RevealRun, "reveal_run", self._reveal)
+        self.create_subscription(msg.EpisodeEvent, "episode_events", self._on_event, qos.RECORD)
         self.create_service(ScoreRun, "score_run", self._score)
         self.create_subscription(msg.ObservationRequest, "observation_request", self._observe, qos.EXCHANGE)
         publish_diagnostics(self, lambda: Health("OK", "ready", {"episodes": len(self._episodes)}))
@@ -190,9 +192,15 @@ class Simulator(Node):
             reply.error = str(error)
         return reply
 
+    def _on_event(self, event: msg.EpisodeEvent) -> None:
+        if event.kind == event.ENDED and event.outcome.code not in (msg.Outcome.STOPPED, msg.Outcome.WORLD_ENDED):
+            self._unfinished = event.run.run_id
+
     def _score(self, call: ScoreRun.Request, reply: ScoreRun.Response) -> ScoreRun.Response:
         try:
             metrics = self._judged(call.run_id).metrics()
+            if self._world.success_needs_stop and call.run_id == self._unfinished:
+                metrics |= {"success": 0.0, "spl": 0.0}
             reply.names, reply.values = list(metrics), [float(value) for value in metrics.values()]
         except InputError as error:
             reply.error = str(error)
