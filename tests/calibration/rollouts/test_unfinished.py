@@ -17,6 +17,8 @@ from pathlib import Path
 from askwise import RolloutWriter, read_rollouts
 from askwise.journal.entries import Ended
 from askwise.journal.storage import JournalWriter, read_entries
+from askwise.rollouts.unfinished import as_line, open_partial
+from askwise_sim.parallel.resume import Entry, Finished
 
 warnings.simplefilter("ignore")
 form, folder, rng = sys.argv[1], Path(sys.argv[2]), random.Random(0)
@@ -36,7 +38,19 @@ def write_journal(path, done):
         writer.append(Ended(run_id=name, at=0, steps=0, outcome="stopped", message="x" * 9000))
         done(name)
 
+def write_command(path, done):  # as `askwise rollout` does
+    finished = Finished(open_partial(path))
+    for n in itertools.count():
+        piece = {"run": {}, "position": n, "episodes": 10**6, "trajectory": ["x" * 9000]}
+        record = {"episode": str(n), "metrics": {}, "steps": [{"logits": [1.0]}], "piece": piece}
+        finished.add([Entry(n, as_line(record), {})])
+        done(n)
+
 def kept(path):
+    if form == "command":
+        with open_partial(path) as file:
+            (finished := Finished(file)).recover(path, {}, range(10**6))
+        return {str(n) for n in range(len(finished)) if n in finished}
     if form == "journal":
         return {entry.run_id for entry in read_entries(path)}
     files = [file for file in (path, Path(f"{path}.partial")) if file.exists() and b"\\n" in file.read_bytes()[:20000]]
@@ -47,13 +61,14 @@ for kill in range(100):
     path, (out, into) = folder / f"{kill}.{form}", os.pipe()
     if not (child := os.fork()):
         try:
-            (write_journal if form == "journal" else write_rollouts)(path, lambda n: os.write(into, f"{n} ".encode()))
+            write = {"journal": write_journal, "command": write_command}.get(form, write_rollouts)
+            write(path, lambda n: os.write(into, f"{n} ".encode()))
         finally:
             os._exit(1)
     os.close(into)
     with open(out, "rb", buffering=0) as pipe:
         said = pipe.read(2)
-        time.sleep(rng.uniform(0, 0.02))
+        time.sleep(rng.uniform(0, 0.01))
         os.kill(child, signal.SIGKILL)
         assert os.waitpid(child, 0)[1] == signal.SIGKILL
         ended = set((said + pipe.readall()).decode().split())
@@ -61,7 +76,7 @@ for kill in range(100):
 """
 
 
-@pytest.mark.parametrize("form", ["jsonl", "jsonl.gz", "journal"])
+@pytest.mark.parametrize("form", ["jsonl", "jsonl.gz", "journal", "command"])
 def test_a_hundred_kills_lose_no_ended_episode(tmp_path, form):
     subprocess.run([sys.executable, "-c", KILL_WRITERS, form, tmp_path], check=True)
 
