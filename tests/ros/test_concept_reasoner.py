@@ -49,14 +49,16 @@ def test_inputs_are_explained_and_corrected(graph, tmp_path):
 
 def test_steps_get_their_offline_scores_and_feed_the_cost_threshold(graph, askwise, demo_calibration, test_houses):
     steps = ("--houses", 30, "--split", "test", "--routes", 1, "--calibration", demo_calibration)
-    assert askwise("concepts", "steps", *steps, "-o", "steps.csv").code == 0
+    Path("own.py").write_text("def cues(instruction, seen, chances): return {'doors': seen.odometry.x + chances[0]}")
+    cues = f"{Path('own.py').resolve()}:cues"  # in place of one that the model reads
+    assert askwise("concepts", "steps", *steps, "--cues", cues, "-o", "steps.csv").code == 0
     assert askwise("concepts", "predict", "demo", "steps.csv", "-o", "scored.csv").code == 0
     costs = ("--label", "wrong", "--cost-fp", 1, "--cost-fn", 5, "-o", "t.json", "--json")
     cut = askwise("threshold", "scored.csv", *costs).json()["threshold"]
     rows = [row for row in csv.DictReader(Path("scored.csv").read_text().splitlines()) if row["driver"] == "assisted"]
     route = next(row["route"] for row in rows if row["cue_overruled"] != "0.0")
 
-    graph.start("concept_reasoner")
+    graph.start("concept_reasoner", cues=cues)
     graph.start("cost_threshold", threshold_file=Path("t.json").resolve(), reliable=True)
     graph.start("oracle")
     send = robot(graph, demo_calibration, houses=30)

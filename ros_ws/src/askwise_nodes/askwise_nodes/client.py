@@ -154,7 +154,7 @@ class RobotClient(AbstractContextManager["RobotClient"]):
         self._until(future.done, patient=False)
         return future.result()
 
-    def _call(self, kind: Any, name: str, **fields: Any) -> None:
+    def _call(self, kind: Any, name: str, /, **fields: Any) -> None:
         client = self._services.get(name) or self._services.setdefault(name, self._node.create_client(kind, name))
         self._until(client.service_is_ready, patient=False)
         reply = self._await(client.call_async(kind.Request(**fields)))
