@@ -182,9 +182,12 @@ def test_bad_input():
         with pytest.raises(InputError, match=phrase):
             Steering(*arguments)
     steering = Steering(0.9)
-    steering.begin("a")
+    steering.begin("a"), steering.begin("done"), steering.end("done")
     for call, phrase in (
         (lambda: steering.begin("a"), "begun before"),
+        (lambda: steering.begin(7), "is text"),
+        (lambda: steering.end("a", -1), "a count"),
+        (lambda: steering.verdict("done", "no"), "True or False"),
         (lambda: steering.end("b"), "not under way"),
         (lambda: steering.verdict("a", True), "not one that has ended"),
     ):

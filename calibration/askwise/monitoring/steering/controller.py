@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from numbers import Integral
 
 from askwise.certification.bounds import check_success
 from askwise.conditions import Conditions
@@ -79,6 +80,8 @@ class Steering:
 
     def begin(self, trip: str, ask_always: bool = False) -> Gate:
         """Give a new trip its gate. If it is never ended, the next `Steering` on this journal counts it as failed."""
+        if not isinstance(trip, str):
+            raise InputError(f"a trip's name is text, not {trip!r}.")
         if trip in self._account.trips:
             raise InputError(f"trip {trip!r} has begun before. Give each trip a name of its own.")
         gate = self.careful_gate if ask_always else self.gate
@@ -94,7 +97,9 @@ class Steering:
         before = self._account.trips.get(trip)
         if before is None or before.state != "under_way":
             raise InputError(f"trip {trip!r} is not under way. Call begin first, and end once.")
-        after = before._replace(state="failed" if failed else "wanted" if before.drawn else "not_asked", asks=asks)
+        if not isinstance(asks, Integral) or asks < 0:
+            raise InputError(f"asks is a count, not {asks!r}.")
+        after = before._replace(state="failed" if failed else "wanted" if before.drawn else "not_asked", asks=int(asks))
         self._change(trip, after)
         return after.state == "wanted"
 
@@ -108,6 +113,8 @@ class Steering:
         """
         if not self.has_ended(trip):
             raise InputError(f"trip {trip!r} is not one that has ended.")
+        if arrived not in (True, False):
+            raise InputError(f"a verdict is True or False, not {arrived!r}. Give none while it is unknown.")
         before = self._account.trips[trip]
         if before.state in ("failed", "not_asked"):
             return False
