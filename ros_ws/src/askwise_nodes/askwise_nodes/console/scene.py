@@ -120,7 +120,9 @@ class Scene:
             return None
         here = request or around
         current = around is not None and around.observation_id == here.observation_id
-        pictured = panorama and panorama.shape and (request is None or panorama.id == request.observation_id)
+        view = None
+        if panorama and panorama.shape and (request is None or panorama.id == request.observation_id):
+            view = {"url": f"scenes/{panorama.id}/panorama", **panorama.shape}
         places = {
             index: {
                 "id": p.id,
@@ -145,14 +147,14 @@ class Scene:
                 "box": floor.box,
                 "outline": floor.outline,
             },
-            "panorama": {"url": f"scenes/{panorama.id}/panorama", **panorama.shape} if pictured else None,
+            "panorama": view,
             "landmarks": panorama.landmarks if panorama else [],
             "places": list(places.values()),
             "edges": [(places[a]["at"], places[b]["at"]) for a, b in edges if a in places and b in places],
             "views": [
-                {"heading": view.heading, "caption": view.caption}
-                for view in (around.views if current else ())
-                if view.caption and abs(view.elevation) < 0.1 and math.isfinite(view.heading)
+                {"heading": one.heading, "caption": one.caption}
+                for one in (around.views if current else ())
+                if one.caption and abs(one.elevation) < 0.1 and math.isfinite(one.heading)
             ],
             "trail": [
                 {"source": source_of(step), "path": points(step.path)} for step in (state.steps if state else ())
