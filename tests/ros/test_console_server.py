@@ -100,7 +100,8 @@ def test_labels_are_checked_and_the_labeller_is_not_shown_the_policys_view(serve
     assert json.loads(saved)["steps"][0]["teacher"] == [1] and "probab" not in saved and "in_set" not in saved
 
 
-def test_a_port_in_use_is_named(served):
+def test_a_port_in_use_is_named(served, askwise):
+    askwise("console", "--port", served.port).refused(f"port {served.port} cannot be used", "--port")
     with pytest.raises(InputError, match=f"cannot listen on 127.0.0.1, port {served.port}"):
         ConsoleServer(Board(), Orders(), Access("127.0.0.1"), None).start("127.0.0.1", served.port)
 
