@@ -45,6 +45,7 @@ class RosRobot:
         self._late: deque[tuple[float, str, Any]] = deque()
         self._due: list[tuple[float, Any]] = []  # what the operator is about to do, and when
         self._paused, self._asked_at, self._looking, self._best = False, ("", 0.0), 0.0, 0
+        self._scored = ""
         kinds = {"odom": Odometry, "image": Image, "depth": Image, "camera_info": CameraInfo, "scan": LaserScan}
         self._topics = {name: node.create_publisher(kind, name, qos.SENSOR) for name, kind in kinds.items()}
         self._clock = node.create_publisher(Clock, "/clock", qos.COMMAND)
@@ -93,7 +94,8 @@ class RosRobot:
             self._asked_at = (request.id, self._now)
 
     def _on_observation(self, seen: msg.Observation) -> None:
-        if self._course and not seen.error:
+        if self._course and not seen.error and seen.request.id != self._scored:  # a repeated request is answered again
+            self._scored = seen.request.id
             self._looks, self._looking = self._looks + 1, self._looking + self._now - self._asked_at[1]
             pose = pose_from_message(seen.pose)
             candidates = [*map(candidate_from_message, seen.candidates)]

@@ -26,6 +26,7 @@ class Ranger:
     fault: str = "nothing has arrived"
     at: float = -math.inf
     pose: Pose = field(default_factory=Pose)  # from which the reading was taken
+    changed_at: Pose = field(default_factory=Pose)  # where it first read what it reads now
     memory: Memory = field(default_factory=Memory)
     saw_floor: bool = False
     contradiction: str = ""  # of its mount, which stands until it sees the floor where that should be
@@ -85,9 +86,11 @@ class Senses:
             ranger.fault = reading if isinstance(reading, str) else "there is no odometry to place it by"
             return
         pose, ranger.fault, ranger.at = self.odometer.pose_at(at), "", at
-        if last and not reading.blind and self._repeats(ranger, reading, pose):
+        if not (last and np.array_equal(last.values, reading.values, equal_nan=True)):
+            ranger.changed_at, ranger.frozen = pose, False
+        elif not reading.blind and self._outdated(ranger, reading, pose):
             return
-        ranger.reading, ranger.pose, ranger.frozen = reading, pose, False
+        ranger.reading, ranger.pose = reading, pose
         if not reading.blind:
             ranger.memory.add(reading, pose)
         if not reading.blind and isinstance(reading, DepthReading):
@@ -96,18 +99,12 @@ class Senses:
             elif reading.floor_is_lower and not ranger.saw_floor:
                 ranger.contradiction = reading.why_unseen
 
-    def _repeats(self, ranger: Ranger, reading: Reading, pose: Pose) -> bool:
-        """Whether it is the last reading again, where moving would have changed it. A bare floor never changes."""
-        assert ranger.reading
-        if not displaced(pose, ranger.pose, 0.005, 0.005):
-            return False
-        if not np.array_equal(ranger.reading.values, reading.values, equal_nan=True):
-            return False
-        moved, turned = distance(pose, ranger.pose), abs(wrap_angle(pose.yaw - ranger.pose.yaw))
-        room, _ = self.body.room_ahead(reading.obstacles)
-        telling = room < 2 or (turned > 0.5 and len(reading.obstacles) > 0)
-        ranger.frozen = telling and moved > _FROZEN
-        return telling or (turned > 0.005 and moved < _FROZEN)
+    def _outdated(self, ranger: Ranger, reading: Reading, pose: Pose) -> bool:
+        """Whether moving should have changed a reading that came again. A bare floor or a long wall never changes."""
+        moved, turned = distance(pose, ranger.changed_at), abs(wrap_angle(pose.yaw - ranger.changed_at.yaw))
+        near = self.body.room_ahead(reading.obstacles)[0] < 2 or (turned > 0.5 and len(reading.obstacles) > 0)
+        ranger.frozen = moved > (_FROZEN if near else max(_FROZEN, reading.ahead - self.body.radius - 1))
+        return ranger.frozen or (near and max(moved, turned) > 0.005) or (turned > 0.005 and moved < _FROZEN)
 
     def inputs(self) -> list[tuple[str, str, float, float]]:
         """For each: its name, why it has no reading, when its newest was sensed, and how old that may be."""

@@ -28,6 +28,7 @@ class Reading(ABC):
     obstacles: np.ndarray  # (count, 3)
     lone = np.zeros((0, 3))  # returns that are either noise or something thin
     unseen: np.ndarray  # (count, 2): places ahead of which it shows nothing
+    ahead: float  # metres to the nearest thing that is about straight ahead, however far
     why_unseen: str
     blind = ""  # why it shows nothing at all
 
@@ -49,7 +50,8 @@ class _Rays:
             raise InputError("its mount puts it below the floor. Check camera_mount and base_height")
         self.floor_depth = np.where(up < 0, height / np.maximum(-up, 1e-6), np.float32(1e6))
         self.floor_reach = self.floor_depth * self.level
-        nearest = self.floor_reach[np.abs(self.bearing) < _AHEAD].min(initial=math.inf)
+        self.forward = np.abs(self.bearing) < _AHEAD
+        nearest = self.floor_reach[self.forward].min(initial=math.inf)
         if nearest > RANGE:
             raise InputError(f"by its mount it sees no floor within {RANGE:g} m ahead. Check the mount and camera_info")
         self.expected = self.floor_reach < nearest + 1.5
@@ -89,7 +91,9 @@ class DepthReading(Reading):
         height, reach = np.float32(self.eye[2]) + rays.up * z, rays.level * z
         # A negative min_obstacle_height is another way to say that the floor is lower.
         floor = min(0.0, settings.min_obstacle_height - _FLOOR)
-        solid = (height >= settings.min_obstacle_height) & (height <= settings.max_obstacle_height) & (reach < RANGE)
+        solid = (height >= settings.min_obstacle_height) & (height <= settings.max_obstacle_height)
+        self.ahead = float(reach[solid & rays.forward].min(initial=math.inf))
+        solid &= reach < RANGE
         below = rays.expected & (height < floor - _FLOOR - 0.02 * rays.floor_reach)
         missing = rays.expected & (rays.floor_depth > settings.blind_range) & _wide(~sure)
         level = rays.expected & (height < settings.min_obstacle_height) & ~below
@@ -177,6 +181,7 @@ class ScanReading(Reading):
 
         bearings = np.linspace(-_CONE, _CONE, 71)
         free = _least_of_three(shown)[self._ray(_spots(self.eye, bearings, np.ones(71), self.eye[2]))[0]]
+        self.ahead = float(free[(np.abs(bearings) < _AHEAD) & (free < farthest)].min(initial=math.inf))
         dark, far = np.isnan(free), free >= min(farthest, RANGE)
         self.unseen = np.concatenate(
             [_along(self.eye, bearings[dark], np.zeros(dark.sum())), _spots(self.eye, bearings[far], free[far], 0.0)]

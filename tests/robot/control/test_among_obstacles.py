@@ -106,6 +106,13 @@ def test_a_frozen_camera_is_named_before_the_wall():
     assert stops(robot_in(WALL, spoil_depth=lambda _: frame), AHEAD, Halt.SENSOR_FAULT, "frozen").x < 0.25
 
 
+def test_a_frozen_view_of_a_distant_wall_is_no_licence_to_drive_on():
+    base = Hardware([(4.5, -2, 4.6, 2, 2.5)], Pose())
+    frame = base.sight().depth
+    base.spoil_depth = lambda _: frame
+    assert stops(SteppedRobot(base), [Pose(6.0)], Halt.SENSOR_FAULT, "frozen").x < 3.5
+
+
 def test_a_low_box_is_remembered_under_the_camera():
     robot = robot_in((1.3, -0.1, 1.4, 0.1, 0.15))
     assert 0.8 < stops(robot, AHEAD, Halt.OBSTACLE, "an obstacle").x < 1.3 - 0.35
