@@ -81,8 +81,9 @@ def test_no_audit_is_dropped_and_an_unfinished_one_scores_infinity(tmp_path, old
     assert result.calibration.sample.scores[0] == (math.inf if infinite else pytest.approx(score(sure)))
 
 
-@pytest.mark.parametrize("began, others_began", [(99, 0), (time.time() - 200, time.time() - 100)])
-def test_an_audit_that_is_still_running_is_left_out_and_named(tmp_path, old, began, others_began):
+@pytest.mark.parametrize("recent", [False, True])
+def test_an_audit_that_is_still_running_is_left_out_and_named(tmp_path, old, recent):
+    began, others_began = (time.time() - 200, time.time() - 100) if recent else (99, 0)
     ended = all_entries(FIELD[1:10], int(others_began), audit=True)
     running = run_entries(FIELD[0], began, audit=True)[:-1]
     result = recalibrate(old, write_journal(tmp_path, ended + running))
