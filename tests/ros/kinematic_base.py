@@ -57,7 +57,8 @@ class Base:
         self.silent = set()  # topics
         self.lag = 0.0  # seconds by which odometry is late
         self.camera_lead = 0.0  # seconds by which the camera's clock is ahead
-        self.stuck = self.covered = False
+        self.drift = 0.0  # rad/s
+        self.stuck = self.covered = self.laser_dead = False
 
     @property
     def moving(self):
@@ -78,6 +79,7 @@ class Base:
         seconds, self._moved_at = 0.0 if self.paused else min(now - self._moved_at, 0.1), now
         if self.sim_time:
             self.sim_time += seconds
+        self.yaw += self.drift * seconds
         if self.commands and not self.stuck:
             linear, angular, _ = self.commands[-1]
             self.x += linear * seconds * math.cos(self.yaw)
@@ -127,6 +129,7 @@ class Base:
         angles = np.arange(120) * math.tau / 120
         gap = self.walls["scan"] - self.x - 0.05 * math.cos(self.yaw)
         ranges = np.minimum(_reach(gap, np.cos(self.yaw + math.pi + angles)), 6.0)  # the hall's other walls
+        ranges[:] = np.inf if self.laser_dead else ranges
         return LaserScan(angle_increment=math.tau / 120, range_min=0.05, range_max=10.0, ranges=array("f", ranges))
 
 

@@ -14,7 +14,7 @@ from rclpy.action import ActionClient
 from std_msgs.msg import Bool, Header
 
 from askwise_nodes.plumbing import qos
-from ros.robot import FORWARD, RIGHT, Robot
+from ros.robot import FORWARD, LEFT, RIGHT, STOP, Robot
 
 
 @pytest.mark.parametrize(("sensor", "name"), [("depth", "depth camera"), ("scan", "laser")])
@@ -37,6 +37,7 @@ def test_it_stops_short_of_an_obstacle_and_asks_until_it_gives_up(robot, sensor,
         ("silent", {"depth"}, "the depth camera is unusable"),
         ("silent", {"scan"}, "the laser is unusable"),
         ("covered", True, "0% of its readings"),
+        ("laser_dead", True, "may be dead"),
         ("stuck", True, "no progress"),
         ("x", -3.0, "further from its target"),
     ],
@@ -46,6 +47,24 @@ def test_it_stops_for_a_fault(robot, fault, value, phrase):
     setattr(robot.base, fault, value)
     robot.stops(Outcome.MOTION_FAILED, phrase)
     assert robot.base.x < 1.5
+
+
+def test_a_blind_robot_turns_when_a_person_says_so_and_never_drives(robot):
+    robot.base.covered = robot.base.laser_dead = True
+    assert not robot.graph.set("navigator", tau=0)
+    robot.go()
+    assert robot.answer(request := robot.open_request(), LEFT).accepted
+    assert robot.answer(robot.open_request(request), FORWARD).accepted
+    robot.stops(Outcome.MOTION_FAILED, "dead or covered, or too close")
+    assert robot.base.x == 0 and robot.base.yaw == pytest.approx(math.radians(15), abs=0.04)
+
+
+def test_drift_at_rest_does_not_withdraw_a_request(robot):
+    assert not robot.graph.set("navigator", tau=0)
+    robot.go()
+    request, robot.base.drift = robot.open_request(), 0.007
+    robot.graph.until(lambda: robot.base.yaw > 0.11)  # beyond moved_angle
+    assert robot.answer(request, STOP).accepted and robot.result().outcome.code == Outcome.STOPPED
 
 
 def test_cancel_stops_it(robot):
