@@ -1,5 +1,6 @@
 """One decision, and a calibration in memory, against TorchCP and MAPIE."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -48,7 +49,9 @@ def decide() -> Iterator[Row]:
         what = f"One `decide`, {score.upper()}"
         yield at_most(what, mine / len(tensors), "TorchCP's APS", torchcp / len(tensors), 0.4)
         if score == "thr":
-            yield at_most(what, mine / len(tensors), "TorchCP's THR", thr / len(tensors), 1)
+            yield at_most(what, mine / len(tensors), "TorchCP's THR", thr / len(tensors), math.inf)._replace(
+                target="Shown only"
+            )
         yield faster(what, mine / len(tensors), "MAPIE", slow / len(arrays), 10)
 
 

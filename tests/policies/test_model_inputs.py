@@ -11,7 +11,7 @@ from askwise import AskwiseWarning, InputError
 from askwise_policies import STOP, Candidate, Observation, Pose, load_policy
 from askwise_policies.bundles.check import check_bundle
 from askwise_policies.bundles.manifest import TokenizerSpec
-from askwise_policies.bundles.tokenizer import Tokenizer, build_vocabulary, load_tokenizer
+from askwise_policies.bundles.tokenizer import Tokenizer, build_vocabulary, load_tokenizer, split_words
 from askwise_policies.export import export_bundle
 
 FOUR = (*(Candidate(str(n), "move", (Pose(n + 0.5),)) for n in range(3)), STOP)
@@ -73,6 +73,12 @@ def test_a_dynamically_quantised_model_runs_as_on_the_robot(tmp_path):
         together = policy.infer_batch(policy.reset_batch("ab"), seen)[0].logits
     assert together.tolist() == policy.infer(policy.reset("a"), seen[0]).logits.tolist()
     assert together == pytest.approx([0.5, 1.5, 2.5, 0], abs=0.01) and policy.precision == "int8"
+
+
+def test_ascii_text_is_split_as_any_other():
+    for code in range(128):
+        text = f"Go{chr(code)}2.5 m,left"
+        assert [*split_words(text), "é"] == split_words(f"{text} é")
 
 
 def test_words_keep_their_vowel_signs():

@@ -17,6 +17,7 @@ from askwise_policies.bundles.manifest import TokenizerSpec
 
 RESERVED = ("<pad>", "<unk>")
 _WORD = re.compile(r"[^\W_]+|[.,]")
+_ASCII_GAPS = bytes(code if chr(code).isalnum() or chr(code) in ".," else 32 for code in range(256))
 _UNKNOWN_SHARE = 0.1  # of the words. Any real text has a few
 
 
@@ -26,13 +27,15 @@ def _marks(text: str) -> str:
 
 
 def split_words(text: str) -> list[str]:
-    text = as_name(text).lower()
-    marks = "" if text.isascii() else _marks(text)
-    return re.findall(rf"[^\W_](?:[^\W_]|[{marks}])*|[.,]", text) if marks else _WORD.findall(text)
+    if text.isascii() or not (marks := _marks(plain := as_name(text).lower())):
+        return _split_at_marks(text)
+    return re.findall(rf"[^\W_](?:[^\W_]|[{marks}])*|[.,]", plain)
 
 
 def _split_at_marks(text: str) -> list[str]:
-    """For a vocabulary without marks, which Askwise 0.1 made of the pieces between them."""
+    """Also for a vocabulary without marks, which Askwise 0.1 made of the pieces between them."""
+    if text.isascii():  # the same words, several times quicker
+        return text.lower().encode().translate(_ASCII_GAPS).decode().replace(".", " . ").replace(",", " , ").split()
     return _WORD.findall(as_name(text).lower())
 
 

@@ -2,9 +2,9 @@
 
 import math
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, product
 from typing import Any
 
 from askwise.conditions import Conditions
@@ -39,6 +39,7 @@ class GraphWorld(RoutedWorld):
         self.buildings = buildings
         self.captions = captions
         self.features = features
+        self._panoramas = lru_cache(maxsize=1 << 14)(self._panorama)
         self.surroundings = lru_cache(maxsize=1 << 16)(self._surroundings)
         self.right_neighbours = lru_cache(maxsize=1 << 16)(self._right_neighbours)
         for kind, panoramas in (("captions", captions), ("features", features)):
@@ -96,8 +97,8 @@ class GraphWorld(RoutedWorld):
         moves = dict(enumerate(building.neighbours[node]))
         return [len(moves)] if node == goal else _nearest(building, node, goal, moves)
 
-    def _surroundings(self, scene: str, node: int, heading: float) -> tuple[tuple[Candidate, ...], tuple[View, ...]]:
-        """The candidates and the panorama, from this viewpoint's own views alone."""
+    def _panorama(self, scene: str, node: int) -> tuple[list[View], Callable[[float, float], View]]:
+        """This viewpoint's views, and the one that faces a bearing and an elevation. Their headings are bearings."""
         building = self.buildings[scene]
         key = (scene, building.names[node])
         captions = self.captions[key] if self.captions else [""]
@@ -111,12 +112,16 @@ class GraphWorld(RoutedWorld):
             index = row * columns + round(bearing / math.tau * columns) % max(columns, 1)
             caption = index if len(captions) == count else round(bearing / math.tau * len(captions)) % len(captions)
             vector = None if features is None else features[index]
-            return View(wrap_angle(heading - bearing), elevation, captions[caption], vector)
+            return View(bearing, elevation, captions[caption], vector)
 
+        grid = product(range(rows), range(columns))
+        return [facing(math.tau * column / columns, (row - rows // 2) * _TILT) for row, column in grid], facing
+
+    def _surroundings(self, scene: str, node: int, heading: float) -> tuple[tuple[Candidate, ...], tuple[View, ...]]:
+        """The candidates and the panorama, from this viewpoint's own views alone."""
+        building, (around, facing) = self.buildings[scene], self._panoramas(scene, node)
         views = tuple(
-            facing(math.tau * column / columns, (row - rows // 2) * _TILT)
-            for row in range(rows)
-            for column in range(columns)
+            [View(wrap_angle(heading - bearing), up, text, vector) for bearing, up, text, vector, _ in around]
         )
         here = _pose(building, node, heading)
         candidates = []
