@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from askwise.errors import InputError, import_extra, warn
 from askwise.io.files import PathLike, open_bytes, read_whole
@@ -76,7 +77,7 @@ def read_bag(path: PathLike) -> Iterator[Entry]:
                     damage[part] = f"a {_TOPICS[kind]} message is damaged, or from another release"
                     continue
                 found[kind] += 1
-                entries = from_episode_event(message) if kind == _EVENTS else [_ONE_ENTRY[kind](message)]
+                entries: list[Any] = from_episode_event(message) if kind == _EVENTS else [_ONE_ENTRY[kind](message)]
                 ended |= isinstance(entries[-1], Ended)
                 yield from entries
         except DamageError as error:

@@ -106,7 +106,7 @@ class _Facts:
     @property
     def conditions(self) -> Conditions:
         same = {key: value for key, value in self._shared.items() if key not in self._differing}
-        return Conditions(**same | ({"driver": "assisted", "ask_rule": None} if self._differing else {}))
+        return Conditions.model_validate(same | ({"driver": "assisted", "ask_rule": None} if self._differing else {}))
 
     def records(self, runs: Iterator[FieldRun], source: PathLike) -> Iterator[tuple[str, Any]]:
         count = broken = 0

@@ -93,8 +93,8 @@ class _Gatherer:
                 self._add_step(step)
             except InputError as error:
                 raise InputError(f"{place}, step {number}: {error}") from None
-        names = (_name(record, key, place) for key in ("episode", "scene", "route"))
-        self._add_episode(*names, record.get("training_scene"), short_place)
+        episode, scene, route = (_name(record, key, place) for key in ("episode", "scene", "route"))
+        self._add_episode(episode, scene, route, record.get("training_scene"), short_place)
         self._places.append(place)
         self._lengths.append(len(steps))
         self._arrived.append(_arrival(record))
