@@ -18,7 +18,8 @@ class Disturbance(NamedTuple):
 
 def _once_under_way(base: Hardware, act: Callable[[float], object], ready: Callable[[], bool] = lambda: True) -> None:
     """From then on, `act` is given the seconds since it began."""
-    after, began = base.rng.uniform(0.4, 2.0), []
+    after = base.rng.uniform(0.4, 2.0)
+    began: list[float] = []
 
     def script() -> None:
         if not began and base.metres > after and base.velocity.linear > 0.25 and ready():
@@ -88,8 +89,7 @@ def _late(base: Hardware) -> None:
 
 
 def _restart(base: Hardware) -> None:
-    due = [True]
-    _once_under_way(base, lambda _: due and setattr(base, "restart", due.pop()))
+    _once_under_way(base, lambda since: setattr(base, "restart", base.restart or not since))
 
 
 def _frozen_camera(base: Hardware) -> None:
