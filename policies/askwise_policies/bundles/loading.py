@@ -12,7 +12,6 @@ from askwise_policies.policy import Policy
 from askwise_policies.remote.client import RemotePolicy, describe
 from askwise_policies.remote.connection import check_url
 from askwise_policies.remote.language_model import LanguageModelPolicy
-from askwise_policies.remote.specs import RemoteSpec
 from askwise_policies.replaying import replaying
 
 DEMO_BUNDLE = Path(__file__).parents[1] / "pretrained" / "houses"
@@ -26,7 +25,7 @@ def is_url(bundle: PathLike) -> bool:
 
 def _stated_manifest(bundle: PathLike) -> Manifest:
     if is_url(bundle):
-        return Manifest(version=2, remote=RemoteSpec(url=check_url(str(bundle))))
+        return Manifest.model_validate({"version": 2, "remote": {"url": check_url(str(bundle))}})
     if not (Path(bundle) / MANIFEST).is_file():
         raise InputError(
             f"{bundle}: is not a policy bundle, which is a folder with a {MANIFEST}, nor a server's http:// address."

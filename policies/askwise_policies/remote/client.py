@@ -73,9 +73,10 @@ class RemotePolicy(Policy):
         if any(state.instance != reply.instance for state in states):
             raise InputError(f"the server at {self._server.url} was restarted, and has lost the episode's memory.")
         self._check_count(len(reply.results), len(steps))
+        results: list[Any] = reply.results  # validation has made their candidates into Candidates
         return [
             Inference(as_row(one["logits"]), _State(one["state"], reply.instance, self._unused), one.get("candidates"))
-            for one in reply.results
+            for one in results
         ]
 
     def _call(self, path: str, request: dict[str, Any], count: int, kind: type[S]) -> S:
