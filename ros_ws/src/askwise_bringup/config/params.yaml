@@ -116,6 +116,7 @@
     graphs: ""                  # the folder of connectivity graphs
     captions: ""                # a folder of per-view captions
     features: ""                # a file of per-view feature vectors
+    feature_size: 0             # keep only this many of each view's features; 0 keeps all
     scenes: ""                  # Habitat: the folder in which each scene_id is found
     turn_degrees: 15.0          # Habitat: the VLN-CE turn, when it is not a robot
     habitat_gpu: -1             # the CUDA device that renders; -1 for none
