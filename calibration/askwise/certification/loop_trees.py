@@ -40,7 +40,7 @@ class LoopEpisode(GateEpisode):
     def asks(self) -> int:
         return sum(step.decision.ask or step.helped for step in self.history)
 
-    def decide(self, logits: Any = None, *, probs: Any = None, **cues: Any) -> Decision:  # type: ignore[override]
+    def decide(self, logits: Any = None, *, probs: Any = None, **cues: Any) -> Decision:
         self._check_executed()
         decision, number = super().decide(logits, probs=probs, **cues), len(self.history)
         key, given = ("logits", logits) if probs is None else ("probs", probs)
