@@ -70,7 +70,8 @@ class FloorMap:
         walled = np.zeros(len(ranges), bool)
         walled[bins[np.abs(away - ranges[bins]) < _THICK]] = True
         grown._block(pose, solid[away < far, :2])
-        away, bins = polar(*np.moveaxis(grown.centres(*np.indices(grown.cells.shape)) - here, -1, 0), pose.yaw)
+        offsets = grown.centres(*np.indices(grown.cells.shape)) - here
+        away, bins = polar(offsets[..., 0], offsets[..., 1], pose.yaw)
         beyond = away - ranges[bins]
         grown.cells[(beyond >= 0) & (beyond < _THICK) & walled[bins]] = OBSTACLE
         grown.cells[(beyond < 0) | (away < _UNDER)] = FREE
@@ -95,4 +96,5 @@ class FloorMap:
         free = self.at(line) == FREE
         # Floor behind a low obstacle can be in sight, and may have been sensed from elsewhere.
         last = len(line) - 1 if to_floor < _KEPT and free[-1] else int(np.append(free, False).argmin()) - 1
-        return Pose(*line[max(last, 0)].tolist(), pose.z)
+        x, y = line[max(last, 0)].tolist()
+        return Pose(x, y, pose.z)

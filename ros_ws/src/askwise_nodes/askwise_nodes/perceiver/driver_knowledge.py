@@ -34,4 +34,5 @@ class DriverKnowledge:
     def _on_clearance(self, needed: Float64MultiArray) -> None:
         if len(needed.data) == 2:
             wished = self._wished
-            self.finder = Waypoints(*map(max, needed.data, (wished.clearance, wished.standoff)), wished.reach)
+            clearance, standoff = map(max, needed.data, (wished.clearance, wished.standoff))
+            self.finder = Waypoints(clearance, standoff, wished.reach)
