@@ -36,11 +36,16 @@ _GIVE = 0.03  # metres of the clearance that a path gives up, to get away from s
 
 @dataclass(frozen=True)
 class Waypoints:
-    """Every path keeps `clearance` from all that was seen, and `standoff` more from what lies ahead."""
+    """Every path keeps `clearance` from all that was seen, and `standoff` more from what lies ahead.
+
+    Unless it is `cautious`, a path through an opening goes on as far as the floor is in sight, and may then graze a
+    wall that a shadow hid. That suits only a simulated agent that slides.
+    """
 
     clearance: float = 0.28
     standoff: float = 0.2
     reach: float = 2.5  # metres across open floor
+    cautious: bool = True
 
     def __call__(
         self, sights: Sequence[Sight], known: np.ndarray | None = None
@@ -101,13 +106,21 @@ class Waypoints:
         for one, other in sorted(gaps, key=lambda gap: math.hypot(*(gap[0] + gap[1]))):
             middle, onward = (one + other) / 2, (other - one)[::-1] * (1, -1) / math.dist(one, other)
             onward *= math.copysign(1, onward @ middle)
-            if not 0.4 < math.hypot(*middle) < _FARTHEST_OPENING or any(
+            if not 0.4 < math.hypot(*middle) < (_FARTHEST_OPENING if self.cautious else math.inf) or any(
                 math.dist(middle, taken) < _THRESHOLD for taken in middles
             ):
                 continue
             before, origin = middle - onward * min(_THRESHOLD, onward @ middle), np.zeros(2)
             beyond = min(_THRESHOLD, self._free_towards(before, middle, walls) - self.standoff)
             if beyond <= 0 or self._free_towards(origin, before, walls) <= self.standoff / 2:
+                continue
+            if not self.cautious:
+                end = middle + onward * beyond
+                while not _in_sight(end, ranges) and (end - middle) @ onward > 0:
+                    end = end - _STRIDE * onward
+                if _in_sight(end, ranges):
+                    found.append(([before, end], math.atan2(middle[1], middle[0])))
+                    middles.append(middle)
                 continue
             # Any shadow may hide a wall. Where little is seen through the opening, the path ends in it or before it.
             line = before + onward * np.arange(0, math.dist(before, middle) + beyond + _STRIDE, _STRIDE / 2)[:, None]
@@ -144,6 +157,10 @@ def free_ranges(sights: Sequence[Sight]) -> np.ndarray:
 
 def _turns_from(heading: float) -> np.ndarray:
     return np.abs((_ANGLES - heading + math.pi) % math.tau - math.pi)
+
+
+def _in_sight(point: np.ndarray, ranges: np.ndarray) -> bool:
+    return bool(math.hypot(*point) < ranges[int(math.atan2(point[1], point[0]) % math.tau / math.tau * _BINS) % _BINS])
 
 
 def _depths_in_sight(points: np.ndarray, ranges: np.ndarray) -> np.ndarray:

@@ -24,6 +24,7 @@ class DrivenWorld(HabitatWorld):
     """Its trips run the robot's own perception and control, in lock step with the simulator."""
 
     collisions: int = 0
+    slides = False
 
     def conditions(self) -> Conditions:
         return super().conditions() | Conditions(motion="robot")

@@ -48,6 +48,7 @@ class HabitatWorld(RoutedWorld):
     episodes: Sequence[HabitatEpisode]
     side_by_side = True  # a trip keeps its own pose
     success_needs_stop = True
+    slides = True  # along what it hits
 
     def __init__(
         self,
@@ -67,7 +68,7 @@ class HabitatWorld(RoutedWorld):
         self.episodes = sorted(episodes, key=lambda episode: order[episode.scene_file])
         self.action_space, self._scenes = action_space, scenes
         self.steps = FixedSteps(_STRIDE, turn_degrees) if action_space == "vln-ce" else None
-        self.propose: Proposer = self.steps or Waypoints()
+        self.propose: Proposer = self.steps or Waypoints(cautious=not self.slides)
         self.max_steps = 500 if self.steps else 15
         self._process = HabitatProcess(python, RIGS[action_space], gpu)
 

@@ -10,6 +10,7 @@ from askwise import InputError
 from askwise.conformal.asking.rules import ConfidenceRule
 from askwise_policies import Candidate, Inference, Policy, Pose, load_policy
 from askwise_policies.bundles.shipped import VARIED_HABITAT_BUNDLE
+from askwise_robot.action_spaces.waypoints import Waypoints
 from askwise_robot.control.path_follower import Velocity
 from askwise_robot.episode import Outcome
 from askwise_sim import Driving, WorldSpec, run_episodes
@@ -76,6 +77,7 @@ def test_the_teacher_arrives_on_the_robots_own_control(world):
     assert run.metrics["seconds"] - run.metrics["seconds_looking"] > run.metrics["length"] / 0.3
     conditions = driving.conditions(world, Indifferent())
     assert (conditions.motion, conditions.stuck_asks, conditions.look) == ("robot", True, "varied")
+    assert world.propose == Waypoints()  # the perceiver's, and not the sliding agent's
 
 
 def test_a_way_into_a_wall_is_blocked_untouched_and_a_fork_goes_its_own_way(world):
