@@ -61,7 +61,8 @@ class LiveMonitor:
             past = index.digests(kind, self._digest)
             for run_id, *counted in past:
                 if counted:
-                    name, doubt, audit, score = EpisodeName(*counted[0]), *counted[1:]
+                    names, doubt, audit, score = counted
+                    name = EpisodeName(*names)
                     self.monitor.add("doubt", doubt, name)
                     if audit and (score is None or self._audits):  # none is scored past one that awaits a label
                         self._audits[run_id] = index.run(run_id)
