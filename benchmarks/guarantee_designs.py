@@ -103,7 +103,7 @@ class Pool:
             picks = [(at, str(n)) for n, scene in enumerate(scenes) for at in np.flatnonzero(self.scenes == scene)]
         else:
             picks = [(at, str(self.scenes[at])) for at in rng.choice(self.all, count)]
-        drawn = [Drawn(at, str(route), scene) for route, (at, scene) in enumerate(picks)]
+        drawn = [Drawn(int(at), str(route), scene) for route, (at, scene) in enumerate(picks)]
         return drawn * self.design.copies + drawn[:1] * self.design.favourite
 
     def mean(self, values: np.ndarray, by_scene: bool = False) -> float:

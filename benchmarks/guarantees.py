@@ -90,7 +90,8 @@ def success_checks(pool: Pool, families: Sequence[Family]) -> Iterator[tuple[str
             result = certify_on(bench, _RATE, _DELTA, _ALPHA, tried, unit, "betting", False, None, seed, lambda _: None)
             made: Calibration | None = result.calibration
             rule = Gate(made).driving_rule() if made else HELPING
-            return Trial(made and made.guarantee.success, pool.mean(pool.trees.run(rule, pool.all).success, by_scene))
+            stated = made.guarantee.success if made else None
+            return Trial(stated, pool.mean(pool.trees.run(rule, pool.all).success, by_scene))
 
         return Check(draw, confident=True, cost=5)
 

@@ -22,7 +22,7 @@ class Course:
         house, building, _, [episode] = generate_house(split, seed, 1)
         solids = [(*wall, house.wall_height) for wall in house.walls] + [(*p.box, p.height) for p in house.furniture]
         start, self._goal = (building.positions[building.names.index(episode.path[end])][:2] for end in (0, -1))
-        self.hardware = Hardware(solids, Pose(*start, 0.0, math.pi / 2 - episode.heading), build, seed)
+        self.hardware = Hardware(solids, Pose(start[0], start[1], 0.0, math.pi / 2 - episode.heading), build, seed)
         self._radius, self._corner = episode.radius, self.hardware.solids[:, :2].min(0)
         self._as_built = self._ways(self.hardware.solids)
 

@@ -58,7 +58,7 @@ class RosRobot:
         node.create_subscription(msg.HelpRequest, "help_request", self._on_help_request, qos.STATE)
         node.create_subscription(msg.RunState, "run_state", self._on_state, qos.STATE)
         node.create_timer(_TICK / _SPEED, self._tick)
-        shared = {"use_sim_time": True, "camera_mount": mount_text(build.lens)}
+        shared: dict[str, Any] = {"use_sim_time": True, "camera_mount": mount_text(build.lens)}
         self._driving = shared | {"footprint": build.footprint, "rate": _SPEED / _TICK, "heartbeat_timeout": 5}
         if build.laser:
             self._driving |= {"obstacle_sensors": "both", "scan_mount": mount_text(build.laser)}

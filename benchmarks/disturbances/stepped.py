@@ -9,7 +9,7 @@ from askwise_robot.action_spaces.waypoints import Waypoints
 from askwise_robot.control.lock_step import SteppedRobot
 from askwise_robot.control.lookout import Halt
 from askwise_robot.control.senses import Senses
-from askwise_robot.episode import RETRIES, STUCK_ASKS, Navigation, Outcome, Phase
+from askwise_robot.episode import RETRIES, STUCK_ASKS, MotionEnd, Navigation, Outcome, Phase
 from askwise_robot.perception.readings import Reading
 from benchmarks.disturbances.course import Course
 from benchmarks.disturbances.hardware import Hardware
@@ -93,6 +93,7 @@ def _step(course: Course, robot: SteppedRobot, finder: Waypoints, navigation: Na
         course.clear_the_way()
         robot.rest(ANSWER_TIME)
         navigation.answer(step.request_id, best)
-    how, message = ("arrived", "") if step.chosen.stop else robot.drive(step.chosen.path)
+    ended: tuple[MotionEnd, str] = ("arrived", "") if step.chosen.stop else robot.drive(step.chosen.path)
+    how, message = ended
     if robot.halt is not Halt.TAKEN_OVER:
         navigation.moved(how, message)

@@ -32,7 +32,7 @@ def over_many_splits(result: Certification, table: Table, held_out: Sequence[Epi
     every = {family: ladder(points) for family, points in result.sweeps.items()}
     family, count = result.verdict.trials[0].family, result.verdict.routes
 
-    def measured(trial: Trial | None, on: Sequence[int]) -> np.ndarray:
+    def measured(trial: Trial | None, on: Sequence[int] | np.ndarray) -> np.ndarray:
         """With no certificate, the robot is taken to ask at every step."""
         values = (
             table[trial.family, trial.label] if trial else table["confidence", result.sweeps["confidence"][0].label]

@@ -110,7 +110,9 @@ def run_episodes(
         driving.max_steps or world.max_steps,
     )
     policy.check_instructions([episode.instruction for episode in episodes])
-    recovering = recovery(world, helped=driving.driver != "policy") | {"pacing": driving.pacing_in(world)}
+    recovering: dict[str, Any] = recovery(world, helped=driving.driver != "policy") | {
+        "pacing": driving.pacing_in(world)
+    }
     for batch in world.batches(episodes, batch_size if policy.forks else 1):
         states = policy.reset_batch([episode.instruction for episode in batch])
         cores = [

@@ -59,7 +59,8 @@ class LiveMonitor:
         with closing(JournalIndex(self._journal, self._complain, "monitor")) as index:
             index.refresh()
             past = index.digests(kind, self._digest)
-            for run_id, *counted in past:
+            for digest in past:
+                run_id, counted = digest[0], digest[1:]
                 if counted:
                     names, doubt, audit, score = counted
                     name = EpisodeName(*names)

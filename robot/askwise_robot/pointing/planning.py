@@ -83,7 +83,7 @@ class Reachable:
         corners = self._straightened(np.vstack([self._here, self._points[cells[-2::-1]]]))
         if (length := sum(math.dist(a, b) for a, b in pairwise(corners))) > self._reach:
             raise Unreachable(f"the way is {length:.1f} m long, and the limit is {self._reach:g} m")
-        return Legs(tuple(Pose(*corner.tolist(), self._pose.z) for corner in corners), stop)
+        return Legs(tuple(Pose(float(x), float(y), self._pose.z) for x, y in corners), stop)
 
     def _straightened(self, path: np.ndarray) -> list[np.ndarray]:
         """As few corners as will do, with no straight line passing much nearer to anything than the path did."""

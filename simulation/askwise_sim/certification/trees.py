@@ -48,7 +48,7 @@ class EpisodeTrees(Trees):
         self.episodes = episodes
         self._world, self._policy, self._oracle = world, policy, oracle or Oracle()
         self._branches: list[_Branch] = []
-        recovering = recovery(world, helped=True) | {"pacing": pacing}
+        recovering: dict[str, Any] = recovery(world, helped=True) | {"pacing": pacing}
         for batch in world.batches(episodes, _BATCH):
             states = policy.reset_batch([episode.instruction for episode in batch])
             cores = [Navigation(state, None, max_steps or world.max_steps, **recovering) for state in states]

@@ -51,7 +51,11 @@ class _Action:
     def cancel(self, goal: bytes) -> None:
         if self._cancel.service_is_ready():
             asked = self._cancel.call_async(CancelGoal.Request(goal_info=GoalInfo(goal_id=UUID(uuid=list(goal)))))
-            asked.add_done_callback(lambda done: done.result().return_code in _GONE and self.active.discard(goal))
+            asked.add_done_callback(lambda done: self._on_cancelled(goal, done.result().return_code))
+
+    def _on_cancelled(self, goal: bytes, code: int) -> None:
+        if code in _GONE:
+            self.active.discard(goal)
 
 
 class Nav2Link(BackEnd):
