@@ -59,7 +59,8 @@ class RosRobot:
         node.create_subscription(msg.RunState, "run_state", self._on_state, qos.STATE)
         node.create_timer(_TICK / _SPEED, self._tick)
         shared: dict[str, Any] = {"use_sim_time": True, "camera_mount": mount_text(build.lens)}
-        self._driving = shared | {"footprint": build.footprint, "rate": _SPEED / _TICK, "heartbeat_timeout": 5}
+        self._driving: dict[str, Any] = {"footprint": build.footprint, "rate": _SPEED / _TICK, "heartbeat_timeout": 5}
+        self._driving |= shared
         if build.laser:
             self._driving |= {"obstacle_sensors": "both", "scan_mount": mount_text(build.laser)}
         self._driver = rig.start("driver", **self._driving)

@@ -34,7 +34,7 @@ def restack(figure: Figure) -> None:
             names = [textwrap.fill(label.get_text(), _LINE) for label in axes.get_yticklabels()]
             axes.set_yticks(axes.get_yticks(), names, fontsize=_SMALLEST, linespacing=0.9)
         for note in axes.texts:
-            note.set_visible(note.get_size() >= _SMALLEST)
+            note.set_visible(float(note.get_fontsize()) >= _SMALLEST)
     if keys:
         figure.legend(keys.values(), keys, loc="outside lower center", ncols=2, fontsize=_SMALLEST)
     tall = len(panels) == 1 and panels[0].get_aspect() == "auto"

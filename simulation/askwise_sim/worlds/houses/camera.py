@@ -35,7 +35,7 @@ def _legs(top: float) -> list[tuple[tuple[float, ...], str]]:
 
 
 # Each part's corners as shares of the piece's depth (back to front), width and height, and any colour of its own.
-_SEAT = [((0, 0, 0.05, 1, 1, 0.5), ""), ((0, 0, 0, 0.25, 1, 1), "")]
+_SEAT: list[tuple[tuple[float, ...], str]] = [((0, 0, 0.05, 1, 1, 0.5), ""), ((0, 0, 0, 0.25, 1, 1), "")]
 _SEAT += [((0, side, 0, 1, side + 0.12, 0.72), "") for side in (0, 0.88)]
 _SHAPES: dict[str, list[tuple[tuple[float, ...], str]]] = {
     "bed": [((0, 0, 0, 1, 1, 0.7), ""), ((0, 0, 0, 0.05, 1, 1.5), ""), ((0.06, 0.1, 0.7, 0.28, 0.9, 0.9), _LINEN)],

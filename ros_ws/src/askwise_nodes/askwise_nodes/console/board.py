@@ -127,7 +127,7 @@ class Board:
 
     def snapshot(self) -> dict[str, Any]:
         """Plain JSON: the open `requests`, oldest first, the `robots`, and the `endings` that a person should see."""
-        requests, robots, endings = [], [], []
+        requests, robots, endings = [], [], list[Any]()
         with self._lock:
             for name, robot in sorted(self._robots.items()):
                 if self._clock() - robot.heard >= _FORGOTTEN:
