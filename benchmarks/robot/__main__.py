@@ -31,8 +31,8 @@ PARTS: dict[str, Callable[[Rig, Path], Any]] = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all but fleet, which is long, by default")
-    parts = parser.parse_args().parts or [part for part in PARTS if part != "fleet"]
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all but page and fleet by default")
+    parts = parser.parse_args().parts or [part for part in PARTS if part not in ("page", "fleet")]
     if unknown := set(parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)!r}")
     os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
