@@ -8,6 +8,9 @@
     allow_other_policy: false   # true runs with another model's calibration, and no guarantee
     max_steps: 0                # 0 takes the calibration's, or else 15: too few for 0.25 m steps
     verdict_share: 1.0          # of steered trips, drawn at random to need a verdict
+    world: ""                   # the kind of world, such as gazebo, for the guarantee; empty asks the simulator
+    scenes: ""                  # the kind of building, for the guarantee; empty asks the simulator
+    mask_value: 1.0             # a logit of 0 or less that means masked; a positive one takes the calibration's
     audit_share: 0.0            # of episodes, picked at random to be labelled
     audit_seed: -1              # -1 seeds that pick afresh
     help_timeout: 120.0         # 0 waits for ever
@@ -84,6 +87,8 @@
     token: ""                   # leave it empty and set $ASKWISE_CONSOLE_TOKEN: any node can read a parameter
     allowed_hosts: ""           # further host names, with commas between them
     goals: ""                   # a JSON Lines file of saved instructions
+    webhook: ""                 # a URL that is told of long waits and failed trips; empty takes $ASKWISE_WEBHOOK
+    webhook_after: 60.0         # seconds that a request waits before the webhook is told
 
 /**/recorder:
   ros__parameters:
@@ -104,6 +109,7 @@
   ros__parameters:
     policy_fingerprint: ""      # explains only this policy's steps
     cases: 100                  # recent ones that can still be corrected
+    cues: ""                    # your own cues, as given to `askwise concepts steps --cues`
     reliable: false             # true has lost inputs sent again, and hears no best-effort publisher
     # explain_steps overrides whether the navigator's steps are explained
 
@@ -118,6 +124,8 @@
     features: ""                # a file of per-view feature vectors
     feature_size: 0             # keep only this many of each view's features; 0 keeps all
     scenes: ""                  # Habitat: the folder in which each scene_id is found
+    furniture: ""               # Habitat: a folder of glTF models with which to furnish generated houses
+    pictures: false             # generated houses without Habitat: draw them for the operator
     turn_degrees: 15.0          # Habitat: the VLN-CE turn, when it is not a robot
     habitat_gpu: -1             # the CUDA device that renders; -1 for none
 
