@@ -18,6 +18,7 @@ CORRECTED = {  # 15 steps overrode a world's own limit
 }
 # Still taken as before, and no longer required, as steering can start without one.
 CORRECTED |= {f"{name}.launch.yaml calibration": "" for name in ("graph", "habitat", "navigator", "robot")}
+CORRECTED["askwise concepts steps --houses"] = "0"  # likewise, as it takes any world
 
 
 def breaks(released, now):
