@@ -152,7 +152,7 @@ class Navigation:
             self._take(step, leg, "guidance")
         elif self._unreached:
             self.ask(self._unreached, "unreachable")
-        elif self._stuck_asks and (self._blocked > self._retries or all(one.stop for one in candidates)):
+        elif self._stuck_asks and (self._blocked > self._retries or _hemmed_in(observation)):
             self.ask(STUCK, "stuck")
         elif self._paced.idle >= self._pacing > 0 and not step.chosen.stop:
             self.ask(PACING.format(self._paced.idle))
@@ -263,6 +263,11 @@ class Navigation:
     def tell(self, event: Event) -> None:
         for subscriber in self.subscribers:
             subscriber(event)
+
+
+def _hemmed_in(observation: Observation) -> bool:
+    """Perception found nowhere to go. A policy that itself offers only STOP has chosen to."""
+    return bool(observation.candidates) and all(one.stop for one in observation.candidates)
 
 
 def whereabouts(candidates: Sequence[Candidate], odometry: Pose) -> tuple[list[int], np.ndarray, np.ndarray]:

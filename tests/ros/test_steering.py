@@ -37,7 +37,8 @@ def test_it_steers_is_killed_and_goes_on_from_where_it_was(graph, askwise, test_
         results.append(graph.result(send(client)).result)
         assert len(results) == 5 or judge("").accepted
     assert results[0].asks == results[0].steps and sum(r.asks for r in results) < sum(r.steps for r in results)
-    assert "sets carry no guarantee" in results[0].guarantee and "Of the 4 trips so far" in results[4].guarantee
+    assert "sets carry no guarantee" in results[0].guarantee
+    assert "Of the 5 trips so far, at least 80% arrived" in results[4].guarantee  # its own verdict is still wanted
     assert graph.result(send(client, max_steps=1)).result.outcome.code == msg.Outcome.STEP_LIMIT
     assert judge("").accepted and not judge("no such run").accepted
     before = status(6, 1)

@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from itertools import count
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
@@ -14,7 +15,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from askwise.errors import InputError
 
-_LAST_WORDS = 0.3  # seconds
+_LAST_WORDS, _LAST_TURNS = 0.3, 60  # seconds, and turns of the executor, which a busy machine may need longer for
 
 
 def run_node(create: Callable[[], Node]) -> None:
@@ -40,9 +41,9 @@ def run_node(create: Callable[[], Node]) -> None:
             finally:
                 if wind_down:
                     wind_down()
-            deadline = time.monotonic() + _LAST_WORDS
-            while wind_down and time.monotonic() < deadline:
-                executor.spin_once(timeout_sec=0.05)
+            deadline, turns = time.monotonic() + _LAST_WORDS, count()
+            while wind_down and (next(turns) < _LAST_TURNS or time.monotonic() < deadline):
+                executor.spin_once(timeout_sec=_LAST_WORDS / _LAST_TURNS)
         finally:
             node.destroy_node()
     except InputError as error:
