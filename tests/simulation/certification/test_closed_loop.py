@@ -218,7 +218,8 @@ def test_the_commands_with_each_kind_of_rule(askwise, tmp_path, family):
 
     run = ("rollout", "--houses", 4, "--calibration", "c.json", "--json")
     helped = askwise(*run, "--operator-error", 0.02, "-o", "helped.jsonl").json()
-    assert helped["guarantee"] == result["statement"]
+    elsewhere = "These are other buildings, which the guarantee does not cover. In its own:"
+    assert helped["guarantee"] == f"{elsewhere} {result['statement']}"
     assert askwise(*run, "--operator-error", 0.02, "--tau", 0).json()["guarantee"].startswith("No guarantee")
     assert "made the calibration" in askwise(*run, "--split", "certification").err
 
