@@ -45,7 +45,7 @@ def _bed(paint: np.ndarray, rng: random.Random) -> list[Part]:
     parts = [
         block((0, 0.05), _WHOLE, _WHOLE, frame),
         block((0.05, 0.98), (0.02, 0.98), (rng.choice((0, 0.1)), 0.26), frame),
-        block((0.05, 0.97), (0.03, 0.97), (0.26, top - 0.04), _LINEN),
+        block((0.05, fold + 0.05), (0.03, 0.97), (0.26, top - 0.04), _LINEN),  # the blanket hides the rest
         block((fold, 1), _WHOLE, (rng.uniform(0.14, 0.26), top), paint),
         block((fold - 0.02, fold + 0.07), _WHOLE, (0.3, top + 0.03), rng.choice((_LINEN, paint * 0.8))),
     ]
