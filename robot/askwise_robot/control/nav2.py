@@ -67,9 +67,8 @@ class Nav2Drive(Drive):
         self.order: Go | Spin | None = None
         super().__init__(senses, origin, frame, path, now)
         self._nav2, self._ordered_at, self._reply = nav2, now, list[Reply]()
-        self._began: tuple[Odometer, Pose] | None = None
         self._legs: list[Pose] = []  # those left, in the odometer's steady frame
-        self._from = self._end = Pose()
+        self._start = self._from = self._end = Pose()
 
     def stop(self, halt: Halt, message: str) -> None:
         self.order = None
@@ -97,23 +96,11 @@ class Nav2Drive(Drive):
             self.distance_left = sum(distance(a, b) for a, b in pairwise([odometer.pose, *self._legs]))
         return Velocity()
 
-    def _placed(self) -> Odometer | None:
-        senses, odometer = self._senses, self._senses.odometer
-        assert odometer
-        if self._began:
-            if odometer is not self._began[0]:
-                self.stop(Halt.NO_PROGRESS, "odometry jumped, and the robot may be further from its target")
-        elif senses.frame != self._frame:
-            self.stop(Halt.REFUSED, f"the motion is in the frame {self._frame!r}, and odometry in {senses.frame!r}")
-        elif origin := senses.locate(self._origin):
-            senses.stand()
-            self._began, self._end = (odometer, odometer.pose), compose(origin, self._path[-1])
-            legs = short_legs(self._path, self._nav2.nav2_leg, self._settings.position_tolerance)
-            self._legs = [compose(origin, leg) for leg in legs]
-            self._legs[-1:] = [self._end] if self._legs else []
-        else:
-            self.stop(Halt.REFUSED, "the robot is no longer where it observed")
-        return None if self.halt else odometer
+    def _set_off(self, origin: Pose, odometer: Odometer) -> None:
+        self._start, self._end = odometer.pose, compose(origin, self._path[-1])
+        legs = short_legs(self._path, self._nav2.nav2_leg, self._settings.position_tolerance)
+        self._legs = [compose(origin, leg) for leg in legs]
+        self._legs[-1:] = [self._end] if self._legs else []
 
     def _next(self, odometer: Odometer, now: float) -> None:
         self._from, self._ordered_at = odometer.pose, now
@@ -154,11 +141,9 @@ class Nav2Drive(Drive):
 
     def _check_leg(self, pose: Pose, target: Pose) -> None:
         """Nav2 also succeeds where its planner moved the goal out of an obstacle, and where it never set off."""
-        assert self._began
-        start = self._began[1]
         if (short := distance(pose, target)) > self._nav2.nav2_tolerance:
             self.stop(Halt.OBSTACLE, f"Nav2 ended {short:.2f} m from the place")
-        elif not self._legs and distance(start, pose) < (length := distance(start, target)) / 4:
+        elif not self._legs and distance(self._start, pose) < (length := distance(self._start, target)) / 4:
             mend = "Lower its goal checker's xy_goal_tolerance"
             self.stop(Halt.NO_PROGRESS, f"Nav2 took a motion of {length:.2f} m for done before it moved. {mend}")
         elif not self._legs:

@@ -1,6 +1,7 @@
 """Whether odometry shows the base doing as it is told: neither much less, nor something else."""
 
 from collections import deque
+from itertools import pairwise
 
 from askwise_policies.geometry import Pose
 from askwise_robot.control.path_follower import Velocity
@@ -36,6 +37,10 @@ class _Axis:
         self._owed = max(0.0, self._owed - abs(moved))
         if moved and seconds > _SILENCE:  # it is alive, and may have missed commands as we missed its odometry
             self._owed, self.commanded = 0.0, self.commanded - max(0.0, abs(self._speed) * seconds - abs(moved))
+
+    def commanded_between(self, since: float, until: float) -> float:
+        spans = pairwise([*self._recent, (until, 0.0)])
+        return sum(speed * max(0.0, min(end, until) - max(start, since)) for (start, speed), (end, _) in spans)
 
     def lags(self, age: float) -> bool:
         return self._owed > self._slack + _DUE * abs(self._speed) * (age + _LAG)

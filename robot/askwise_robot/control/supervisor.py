@@ -17,6 +17,7 @@ _PROGRESS = 0.01  # metres gained that count as progress
 _FREED = 0.05  # metres gained after which a wait is over
 _ASTRAY = 0.5  # metres lost that mean a base that does not do as told
 _LONGEST_STEP = 0.2  # seconds; a late cycle earns no larger change of speed than this
+_LATE = 0.1  # seconds of age up to which odometry is taken as it is
 _OVERRUN = 1.6  # times a motion's own length or angle, which its commands may add up to
 _BESIDE = 2.0  # m/s allowed for each metre to the nearest obstacle
 _TURN_ON_THE_SPOT = 0.05  # radians
@@ -35,8 +36,10 @@ class Drive:
         self._origin, self._frame, self._path = origin, frame, path
         self._stepped_at = self._progress_at = now
         self._heard_at: float | None = None
-        self._follower: PathFollower | None = None  # once it is under way
+        self._odometer: Odometer | None = None  # once it is under way
+        self._follower: PathFollower | None = None
         self._leg, self._least_error = -1, math.inf
+        self._stood_at = math.inf  # when it first stopped at what odometry showed as its target
         self._waited = {True: 0.0, False: 0.0}  # seconds since it last got on: for the way, and for a sensor
         self._waited_at = (-1, math.inf)  # the leg and its error
         if not path or not np.isfinite([origin, *path]).all():
@@ -53,7 +56,7 @@ class Drive:
         """Whether the navigator is alive, by the steady clock. At the start its heartbeat has a time-out to appear."""
         timeout = self._settings.heartbeat_timeout
         self._heard_at = max(steady if self._heard_at is None else self._heard_at, heartbeat_at)
-        if steady - heartbeat_at > timeout and (self._follower or steady - self._heard_at > timeout):
+        if steady - heartbeat_at > timeout and (self._odometer or steady - self._heard_at > timeout):
             self.stop(Halt.NAVIGATOR_LOST, f"no heartbeat from the navigator for {timeout:g} s")
         return steady - heartbeat_at <= timeout
 
@@ -76,9 +79,7 @@ class Drive:
         if fault := self._stale(now):
             self._wait(Hindrance(Halt.STALE_SENSOR, fault), seconds)
             return None
-        odometer = senses.odometer
-        assert odometer
-        if not (follower := self._follow(odometer)):
+        if not (odometer := self._placed()) or not (follower := self._follower):
             return None
         intent, self.distance_left = follower.intent(odometer.pose), follower.distance_left(odometer.pose)
         self._obedience.measure(odometer.pose, odometer.at)
@@ -100,10 +101,20 @@ class Drive:
                     self._wait(hindrance, seconds)
                     return None
         self.waiting = ""
-        velocity = follower.step(intent, min(seconds, _LONGEST_STEP), fastest)
+        velocity = follower.step(self._less_unseen(intent, odometer, now), min(seconds, _LONGEST_STEP), fastest)
         if not any(intent) and not any(velocity):
-            self.stop(Halt.ARRIVED, "")
+            # Late odometry hides an overshoot, so it waits for a newer pose. Only once, or it might hunt for ever.
+            self._stood_at = min(self._stood_at, now)
+            if odometer.at >= self._stood_at:
+                self.stop(Halt.ARRIVED, "")
         return velocity
+
+    def _less_unseen(self, intent: Intent, odometer: Odometer, now: float) -> Intent:
+        """What late odometry does not show yet is taken off a turn on the spot, which would otherwise swing past."""
+        unseen = self._obedience.angular.commanded_between(odometer.at, now - _LATE)
+        if intent.metres or unseen * intent.radians <= 0:
+            return intent
+        return Intent(0.0, intent.radians - unseen if abs(unseen) < abs(intent.radians) else 0.0)
 
     def _still_aiming(self, follower: PathFollower, intent: Intent, lookout: Lookout) -> bool:
         """Before it sets off, what is in the way may only be so because it does not yet point along its line."""
@@ -117,7 +128,9 @@ class Drive:
         self._waited[blocked] += seconds
         self.waiting = hindrance.message
         # An input that is missing as the motion begins is also given its own time-out to appear.
-        patience = settings.dropout_timeout + (0 if follower else max(settings.odom_timeout, settings.sensor_timeout))
+        patience = settings.dropout_timeout + (
+            0 if self._odometer else max(settings.odom_timeout, settings.sensor_timeout)
+        )
         if self._waited[blocked] > (settings.blocked_timeout if blocked else patience):
             self.stop(hindrance.halt, hindrance.message)
 
@@ -128,28 +141,34 @@ class Drive:
                 return f"the {name} is unusable: {fault or late}"
         return ""
 
-    def _follow(self, odometer: Odometer) -> PathFollower | None:
-        senses, settings = self._senses, self._settings
+    def _placed(self) -> Odometer | None:
+        """The odometer that the motion began on, unless that can no longer be trusted."""
+        senses, odometer = self._senses, self._senses.odometer
+        assert odometer
         if senses.frame != self._frame:
-            halt = Halt.STALE_SENSOR if self._follower else Halt.REFUSED  # refused means that it never moved
+            halt = Halt.STALE_SENSOR if self._odometer else Halt.REFUSED  # refused means that it never moved
             self.stop(halt, f"the motion is in the frame {self._frame!r}, and odometry in {senses.frame!r}")
-        elif self._follower:
+        elif self._odometer:
             if odometer is not self._odometer:
                 self.stop(Halt.NO_PROGRESS, "odometry jumped, and the robot may be further from its target")
         elif origin := senses.locate(self._origin):
             senses.stand()
-            self._odometer: Odometer = odometer
-            self._follower = PathFollower(origin, self._path, settings)
-            self._obedience: Obedience = Obedience(
-                odometer.pose,
-                odometer.at,
-                min(settings.min_speed, settings.max_speed),
-                min(settings.min_turn_rate, settings.max_turn_rate),
-            )
-            self._angle = abs(wrap_angle(origin.yaw + self._path[-1].yaw - odometer.pose.yaw))
+            self._odometer = odometer
+            self._set_off(origin, odometer)
         else:
             self.stop(Halt.REFUSED, "the robot is no longer where it observed")
-        return None if self.halt else self._follower
+        return None if self.halt else odometer
+
+    def _set_off(self, origin: Pose, odometer: Odometer) -> None:
+        settings = self._settings
+        self._follower = PathFollower(origin, self._path, settings)
+        self._obedience: Obedience = Obedience(
+            odometer.pose,
+            odometer.at,
+            min(settings.min_speed, settings.max_speed),
+            min(settings.min_turn_rate, settings.max_turn_rate),
+        )
+        self._angle = abs(wrap_angle(origin.yaw + self._path[-1].yaw - odometer.pose.yaw))
 
     def _check_progress(self, follower: PathFollower, now: float, age: float) -> None:
         linear, angular, timeout = self._obedience.linear, self._obedience.angular, self._settings.progress_timeout

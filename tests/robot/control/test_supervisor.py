@@ -74,6 +74,29 @@ def test_a_base_with_a_dead_band_arrives_within_tolerance(dead_band, move):
     assert abs(trial.place - complex(*move[:2])) <= 0.02 and abs(trial.yaw - move.yaw) <= 0.02
 
 
+def _late_turn(lateness):
+    """A turn of 15 degrees, on odometry that is `lateness(now)` cycles old."""
+    trial, past = Trial([Pose(yaw=0.26)]), []
+
+    def spoil():
+        past.append({"pose": Pose(yaw=trial.yaw), "at": trial.now})
+        return past[max(0, len(past) - 1 - lateness(trial.now))]
+
+    return trial.run(spoil)
+
+
+@pytest.mark.parametrize("until", [1.9, 2.0, 2.1, 2.2])
+def test_an_overshoot_that_late_odometry_hid_is_turned_back(until):
+    trial = _late_turn(lambda now: 5 if now < until else 0)
+    assert trial.drive.halt is Halt.ARRIVED and abs(trial.yaw - 0.26) <= 0.02
+
+
+@pytest.mark.parametrize("cycles", range(1, 10))
+def test_odometry_that_is_always_late_does_not_make_it_hunt(cycles):
+    trial = _late_turn(lambda _: cycles)
+    assert trial.drive.halt is Halt.ARRIVED and trial.now < 5 and abs(trial.yaw - 0.26) < 0.1
+
+
 @pytest.mark.parametrize("speed", [0.1, 0.5, 1.5])
 def test_it_slows_and_stops_with_room_to_brake(speed):
     trial = Trial([Pose(8.0)], max_speed=speed, obstacles=[5 + 0.1j, 5 + 0.15j], blocked_timeout=1).run()
