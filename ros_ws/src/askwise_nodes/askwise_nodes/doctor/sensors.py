@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from askwise_nodes.doctor.findings import Finding
+from askwise_nodes.plumbing.clouds import reading_from_scan
 from askwise_nodes.plumbing.conversions import pose_from_message
 from askwise_nodes.plumbing.images import depth_from_message
 from askwise_robot.control.settings import DriveSettings
-from askwise_robot.perception.readings import DepthReading, ScanReading
+from askwise_robot.perception.readings import DepthReading
 from askwise_robot.perception.sensors import Camera
 
 _LEVEL = 0.04  # metres by which the floor may be off
@@ -77,8 +78,7 @@ def _floor(metres: np.ndarray, camera: Camera) -> tuple[float, float] | None:
 
 
 def laser(scan: Any, mount: np.ndarray, settings: DriveSettings) -> Iterator[Finding]:
-    angles, limits = (scan.angle_min, scan.angle_increment), (scan.range_min, scan.range_max)
-    reading = ScanReading(np.array(scan.ranges, dtype=float), angles, limits, mount, settings)
+    reading = reading_from_scan(scan, mount, settings)
     if reading.blind:
         yield Finding("PROBLEM", "scan", reading.blind)
     elif inside := int((settings.body().gaps(reading.obstacles) <= 0).sum()):

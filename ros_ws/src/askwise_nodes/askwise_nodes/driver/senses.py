@@ -4,19 +4,19 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image, LaserScan
 
 from askwise.errors import InputError
 from askwise_nodes.driver.parameters import DriverParameters
+from askwise_nodes.plumbing.clouds import reading_from_scan
 from askwise_nodes.plumbing.conversions import pose_from_message
 from askwise_nodes.plumbing.feeds import Feed
 from askwise_nodes.plumbing.images import depth_from_message
 from askwise_nodes.plumbing.mounts import Mount
 from askwise_robot.control.senses import CAMERA, LASER, Senses
-from askwise_robot.perception.readings import DepthReading, Reading, ScanReading
+from askwise_robot.perception.readings import DepthReading, Reading
 
 
 class SensorFeeds:
@@ -60,6 +60,4 @@ class SensorFeeds:
         return DepthReading(depth_from_message(image), camera, self._settings)
 
     def _read_scan(self, scan: LaserScan) -> Reading:
-        angles, limits = (scan.angle_min, scan.angle_increment), (scan.range_min, scan.range_max)
-        mount = self._laser.locate(self.base_frame, scan.header.frame_id)
-        return ScanReading(np.array(scan.ranges, dtype=float), angles, limits, mount, self._settings)
+        return reading_from_scan(scan, self._laser.locate(self.base_frame, scan.header.frame_id), self._settings)
