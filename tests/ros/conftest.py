@@ -165,6 +165,6 @@ def running_robot(shared_graph, robot_policy):
 def robot(running_robot):
     """At the origin. Left alone, it drives 2 m ahead."""
     running_robot.base.reset()
-    assert not running_robot.graph.set("navigator", tau=1)
+    assert not running_robot.graph.set("navigator", tau=1, driver_timeout=20.0)
     running_robot.graph.idle(0.3)
     return running_robot

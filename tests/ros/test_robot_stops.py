@@ -12,6 +12,7 @@ from askwise_msgs.msg import Outcome
 from geometry_msgs.msg import Point, Pose
 from rclpy.action import ActionClient
 from std_msgs.msg import Bool, Header
+from std_srvs.srv import Trigger
 
 from askwise_nodes.plumbing import qos
 from ros.robot import FORWARD, LEFT, RIGHT, STOP, Robot
@@ -157,7 +158,25 @@ def test_a_signal_to_the_driver_stops_it(robot, number):
     robot.start("driver")
 
 
+def test_a_driver_that_is_slow_to_restart_pauses_the_trip_until_it_is_resumed(robot):
+    graph, states = robot.graph, robot.graph.listen(msg.RunState, "run_state", qos.STATE)
+    assert not graph.set("navigator", driver_timeout=600.0)  # so that only the restart can end the lost motion
+    robot.under_way()
+    robot.processes["driver"].kill()
+    robot.base.stuck = True
+    graph.idle(3.0)
+    robot.start("driver")
+    graph.until(lambda: states and states[-1].paused and not robot.base.moving)
+    assert "restarted" in states[-1].pause_reason
+    robot.base.stuck, seen = False, len(robot.observations)
+    assert graph.call(Trigger, "resume").success
+    graph.until(lambda: len(robot.observations) > seen)
+    robot.goal.cancel_goal_async()
+    robot.stops(Outcome.CANCELLED, "cancelled")
+
+
 def test_a_killed_driver_is_noticed_and_its_successor_hears_a_latched_stop(robot):
+    assert not robot.graph.set("navigator", driver_timeout=5.0)
     robot.under_way()
     robot.processes["driver"].kill()
     assert "the driver has been silent" in robot.result().outcome.message
@@ -182,6 +201,7 @@ def test_a_killed_driver_is_noticed_and_its_successor_hears_a_latched_stop(robot
 
 
 def test_a_motion_that_a_frozen_driver_never_took_fails_and_is_not_driven_later(robot):
+    assert not robot.graph.set("navigator", driver_timeout=5.0)
     driver = robot.ready().processes["driver"]
     driver.send_signal(signal.SIGSTOP)
     try:

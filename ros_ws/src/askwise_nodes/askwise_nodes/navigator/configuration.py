@@ -13,6 +13,7 @@ from askwise.conformal.guarantee import Guarantee
 from askwise.distribution import as_row, from_logits
 from askwise.errors import warn
 from askwise.monitoring.steering.ladder import cold_gate
+from askwise_nodes.plumbing.motion_link import DRIVER_TIMEOUT
 from askwise_nodes.plumbing.parameters import Parameters
 from askwise_policies import Policy, load_policy
 from askwise_policies.bundles.loading import read_manifest
@@ -68,6 +69,7 @@ class NavigatorParameters(Parameters):
     )
     inference_timeout: float = Field(30.0, gt=0, description="Seconds to wait for the policy.")
     motion_timeout: float = Field(120.0, gt=0, description="Seconds to wait for one motion.")
+    driver_timeout: float = Field(DRIVER_TIMEOUT, gt=0, description="Seconds to wait for a silent driver's return.")
 
 
 # These take effect when the navigator is configured; the others also between episodes.

@@ -3,29 +3,23 @@
 import math
 import time
 import uuid
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from askwise_msgs import msg
 from askwise_msgs.action import Motion, Navigate
 from rclpy.duration import Duration
-from rclpy.node import Node
-from rclpy.publisher import Publisher
 from rclpy.task import Future
-from std_msgs.msg import Header
 
 from askwise import InputError
 from askwise.conditions import Answers
 from askwise_nodes.navigator import step_messages
 from askwise_nodes.navigator.configuration import Configuration
-from askwise_nodes.navigator.help_desk import HelpDesk
 from askwise_nodes.navigator.policy_link import PolicyLink, Scored
+from askwise_nodes.navigator.wiring import Watchdog, Wiring, policy_watchdog, robot_watchdog
 from askwise_nodes.plumbing.conversions import candidate_message, observation_from_message, pose_from_message
-from askwise_nodes.plumbing.motion_link import MotionLink
 from askwise_nodes.plumbing.surroundings import point_message
 from askwise_policies import Observation, Pose
-from askwise_robot.control.running_clock import RunningClock
 from askwise_robot.episode import MotionEnd, Navigation, Outcome, Phase, Step
 from askwise_robot.pointing.ways import Way
 
@@ -36,22 +30,6 @@ _MOTION_ENDS: dict[int, MotionEnd] = {
 }
 _REPEAT_REQUEST = 0.5
 _REPEAT_FOR_POLICY = 3.0  # rarely, as a slow policy spends its time on each copy
-
-
-@dataclass(frozen=True)
-class Wiring:
-    """The navigator's connections, which outlive its episodes."""
-
-    node: Node
-    boot_id: str
-    clock: RunningClock
-    requests: Publisher
-    interventions: Publisher
-    desk: HelpDesk
-    motions: MotionLink
-
-    def header(self, frame: str = "") -> Header:
-        return Header(stamp=self.node.get_clock().now().to_msg(), frame_id=frame)
 
 
 class EpisodeRun:
@@ -99,7 +77,7 @@ class EpisodeRun:
         self._requested_at = self.seen_at = self.policy_seconds = 0.0
         self._outdated = False
         self.response: msg.HelpResponse | None = None
-        self._watchdog: tuple[Callable[[], bool], Outcome, str] | None = None
+        self._watchdog: Watchdog | None = None
 
     def begin(self) -> None:
         self.navigation.tell("started")
@@ -112,7 +90,7 @@ class EpisodeRun:
         self.navigation.check_deadline()
         if self.navigation.phase is Phase.ENDED:
             self._finish()
-        elif self._watchdog and self._watchdog[0]():
+        elif self._watchdog and self._watchdog.expired():
             _, outcome, message = self._watchdog
             if self._wiring.motions.unserved:
                 message = "no driver or simulator serves the motion action"
@@ -162,7 +140,7 @@ class EpisodeRun:
     def on_progress(self, observation_id: str) -> None:
         """A look round has made another turn. However many its cameras need, each has the whole time-out."""
         if self._request and observation_id == self._request.id and self.seen is None:
-            self._watch_robot(self._settings.observation_timeout, Outcome.OBSERVATION_FAILED, "observation")
+            self._watch_perceiver()
 
     def on_outdated(self, observation_id: str) -> None:
         """The robot has left the place of that observation, which is only expected while it drives."""
@@ -170,6 +148,11 @@ class EpisodeRun:
             self._outdated = True
             if self.navigation.phase is Phase.ASKING:
                 self._look_again()
+
+    def on_new_driver(self) -> None:
+        why = "the driver was restarted"
+        self.pause(why)
+        self._wiring.motions.give_up(why)
 
     def on_answer(self, response: msg.HelpResponse) -> None:
         """Raises `InputError` to reject it."""
@@ -250,20 +233,11 @@ class EpisodeRun:
         return not self.finished.done()
 
     def _watch_policy(self) -> None:
-        """A model takes real seconds, however simulated time runs."""
-        seconds = self._settings.inference_timeout
-        deadline, message = time.monotonic() + seconds, f"no {self._policy.awaited} within {seconds:g} s"
-        self._watchdog = (lambda: time.monotonic() > deadline, Outcome.POLICY_FAILED, message)
+        self._watchdog = policy_watchdog(self._settings.inference_timeout, self._policy.awaited)
 
-    def _watch_robot(self, seconds: float, outcome: Outcome, awaited: str) -> None:
-        """On the robot's time, unless that stands still for as long."""
-        clock = self._wiring.clock
-        began, steady = clock(), time.monotonic()
-        self._watchdog = (
-            lambda: max(clock() - began, min(clock.stalled_for(), time.monotonic() - steady)) > seconds,
-            outcome,
-            f"no {awaited} within {seconds:g} s",
-        )
+    def _watch_perceiver(self) -> None:
+        seconds = self._settings.observation_timeout
+        self._watchdog = robot_watchdog(self._wiring.clock, seconds, Outcome.OBSERVATION_FAILED, "observation")
 
     def _reset(self) -> None:
         self._told, self._resetting = self.instruction, True
@@ -317,7 +291,7 @@ class EpisodeRun:
             previous_index=done[-1].action if done else -1,
         )
         self._requested_at, self.seen, self.response, self._outdated = time.monotonic(), None, None, False
-        self._watch_robot(self._settings.observation_timeout, Outcome.OBSERVATION_FAILED, "observation")
+        self._watch_perceiver()
         self._wiring.requests.publish(self._request)
 
     def _look_again(self) -> None:
@@ -360,11 +334,11 @@ class EpisodeRun:
 
     def _move(self, step: Step) -> None:
         header = self._wiring.header(self.seen.header.frame_id)
-        self._watch_robot(self._settings.motion_timeout, Outcome.MOTION_FAILED, "end to the motion")
+        seconds = self._settings.motion_timeout
+        self._watchdog = robot_watchdog(self._wiring.clock, seconds, Outcome.MOTION_FAILED, "end to the motion")
         self._moving = True
-        self._wiring.motions.start(
-            step_messages.motion_goal(header, self.info, self.seen, step, self._wiring.boot_id), self._on_motion_done
-        )
+        goal = step_messages.motion_goal(header, self.info, self.seen, step, self._wiring.boot_id)
+        self._wiring.motions.start(goal, self._on_motion_done, self._settings.driver_timeout)
 
     def _on_motion_done(self, result: Motion.Result) -> None:
         if result.code == Motion.Result.TAKEN_OVER and self.going():

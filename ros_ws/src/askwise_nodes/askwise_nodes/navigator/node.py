@@ -14,7 +14,7 @@ from std_msgs.msg import String
 
 from askwise import InputError
 from askwise_nodes.navigator.configuration import POLICY_PARAMETERS, Configuration, NavigatorParameters
-from askwise_nodes.navigator.episode_run import EpisodeRun, Wiring
+from askwise_nodes.navigator.episode_run import EpisodeRun
 from askwise_nodes.navigator.events import Events
 from askwise_nodes.navigator.guarantee_link import GuaranteeLink
 from askwise_nodes.navigator.help_desk import HelpDesk
@@ -26,6 +26,7 @@ from askwise_nodes.navigator.steering_link import SteeringLink
 from askwise_nodes.navigator.takeover import Takeover
 from askwise_nodes.navigator.tally import Tally
 from askwise_nodes.navigator.verdicts import Verdicts
+from askwise_nodes.navigator.wiring import Wiring
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.clocks import running_clock
 from askwise_nodes.plumbing.diagnostics import Health, publish_diagnostics

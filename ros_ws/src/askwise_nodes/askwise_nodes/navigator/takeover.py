@@ -59,4 +59,4 @@ class Takeover:
         """A new driver may be discovered late, during an episode that only began after it had started."""
         earlier, self._driver, run = self._driver, boot.data, self._current()
         if earlier not in (0.0, boot.data) and run and run.began < boot.data:
-            self._try(lambda run: run.pause("the driver was restarted"))
+            self._try(EpisodeRun.on_new_driver)

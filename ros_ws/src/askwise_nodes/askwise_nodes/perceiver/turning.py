@@ -16,8 +16,8 @@ from askwise_policies import Candidate, Pose
 
 
 class Turning:
-    def __init__(self, node: Node) -> None:
-        self._motions = MotionLink(node)
+    def __init__(self, node: Node, driver_timeout: float) -> None:
+        self._motions, self._driver_timeout = MotionLink(node), driver_timeout
         self._beat = msg.Heartbeat()
         self._done: Callable[[Motion.Result], None] | None = None
         node.create_subscription(msg.Heartbeat, "heartbeat", self._on_heartbeat, qos.HEARTBEAT)
@@ -41,7 +41,7 @@ class Turning:
             origin=odom.pose.pose,
             candidate=candidate_message(Candidate("look", "look around", (Pose(yaw=angle),))),
         )
-        self._motions.start(goal, self._end)
+        self._motions.start(goal, self._end, self._driver_timeout)
 
     def check(self) -> None:
         self._motions.check()

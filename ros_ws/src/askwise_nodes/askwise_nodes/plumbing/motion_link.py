@@ -8,7 +8,7 @@ from askwise_msgs.action import Motion
 from rclpy.action import ActionClient
 from rclpy.node import Node
 
-_SILENCE = 5.0  # seconds without taking a goal, or without feedback after giving some, until a driver counts as dead
+DRIVER_TIMEOUT = 20.0  # seconds, which leave time for a driver to be started again
 
 
 class MotionLink:
@@ -21,13 +21,15 @@ class MotionLink:
         self._handle: Any = None
         self._sent = self._interrupted = False
         self._heard_at: float | None = None
+        self._patience = DRIVER_TIMEOUT
 
     @property
     def unserved(self) -> bool:
         return self._goal is not None and not self._sent
 
-    def start(self, goal: Motion.Goal, done: Callable[[Motion.Result], None]) -> None:
-        self._goal, self._done, self._heard_at = goal, done, None
+    def start(self, goal: Motion.Goal, done: Callable[[Motion.Result], None], patience: float) -> None:
+        """A driver is dead after `patience` seconds without taking the goal, or without feedback after giving some."""
+        self._goal, self._done, self._heard_at, self._patience = goal, done, None, patience
         self._sent = self._interrupted = False
         self.check()
 
@@ -41,10 +43,15 @@ class MotionLink:
             self._sent, self._heard_at = True, time.monotonic()
             sending = self._client.send_goal_async(goal, lambda _: self._on_feedback(goal))
             sending.add_done_callback(lambda sent: self._on_sent(goal, sent.result()))
-        elif self._heard_at is not None and time.monotonic() > self._heard_at + _SILENCE:
+        elif self._heard_at is not None and time.monotonic() > self._heard_at + self._patience:
             fault = "did not take the motion within" if self._handle is None else "has been silent for"
+            self.give_up(f"the driver {fault} {self._patience:g} s")
+
+    def give_up(self, why: str) -> None:
+        """End the motion in hand, if any, without a word from its driver."""
+        if self._goal is not None:
             self.cancel()
-            self._done(Motion.Result(message=f"the driver {fault} {_SILENCE:g} s"))
+            self._done(Motion.Result(message=why))
 
     def interrupt(self) -> None:
         """Stop the motion, and still hear how it ended: it may just have arrived."""
