@@ -6,8 +6,9 @@ import os
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
+from itertools import count, islice
 from pathlib import Path
 
 from askwise import RolloutWriter, calibrate, read_rollouts
@@ -36,6 +37,16 @@ def _through_ros(build: Build, stack: ExitStack) -> Callable[[Course], Trip]:
     return RosRobot(stack.enter_context(closing(Rig(folder))), build, folder / "calibration.json").trip
 
 
+def _disturbed_trips(kind: str, build: Build, drive: Callable[[Course], Trip]) -> Iterator[Trip]:
+    """A trip that arrives unharmed before its disturbance could begin shows nothing, and is left out."""
+    for seed in count(1000 * list(KINDS).index(kind)):
+        course = Course(seed, build)
+        KINDS[kind].arrange(course.hardware)
+        trip = drive(course)
+        if not course.hardware.due or trip.collided or not trip.arrived:
+            yield trip
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kinds", nargs="*", help=f"any of: {', '.join(KINDS)}; all by default")
@@ -49,11 +60,7 @@ def main() -> None:
     with ExitStack() as stack:
         drive = _through_ros(build, stack) if options.ros else stepped_trip
         for name in options.kinds or KINDS:
-            trips = []
-            for number in range(options.trips):
-                course = Course(1000 * list(KINDS).index(name) + number, build)
-                KINDS[name].arrange(course.hardware)
-                trips.append(drive(course))
+            trips = list(islice(_disturbed_trips(name, build, drive), options.trips))
             verdicts = [trip.verdict(KINDS[name].cause) for trip in trips]
             failed |= not {"collided", "ended otherwise"}.isdisjoint(verdicts)
             seconds, looking = sum(trip.seconds for trip in trips), sum(trip.looking_seconds for trip in trips)

@@ -54,6 +54,7 @@ class Hardware:
         self.seconds = self.metres = 0.0
         self.velocity = Velocity()  # the true one
         self.collisions = 0
+        self.due = False  # a disturbance has yet to begin
         self.script: Callable[[], None] = lambda: None  # called at every tick
         self.visitor: Solid | None = None
         self.edge = math.inf  # the x beyond which the floor is half a metre lower

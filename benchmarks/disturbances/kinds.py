@@ -24,10 +24,11 @@ def _once_under_way(base: Hardware, act: Callable[[float], object], ready: Calla
     def script() -> None:
         if not began and base.metres > after and base.velocity.linear > 0.25 and ready():
             began.append(base.seconds)
+            base.due = False
         if began:
             act(base.seconds - began[0])
 
-    base.script = script
+    base.script, base.due = script, True
 
 
 def _box(place: Pose, width: float, height: float) -> Solid:
@@ -113,7 +114,7 @@ KINDS = {
     "depth dropouts": Disturbance(_dropouts),
     "late frames": Disturbance(_late),
     "teleoperation": Disturbance(_later(2.0, joystick=Velocity(0.0, 0.6))),
-    "driver restart": Disturbance(_restart, "the driver has been silent"),
+    "driver restart": Disturbance(_restart),
     "dead camera": Disturbance(_later(spoil_depth=lambda depth: depth * np.nan), "dead"),
     "frozen camera": Disturbance(_frozen_camera, "frozen"),
     "depth in millimetres": Disturbance(_later(spoil_depth=lambda depth: depth * 1000), "millimetres"),

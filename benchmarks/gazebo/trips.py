@@ -157,7 +157,7 @@ class Trial:
                     pointing.preview = False
                     self._call("point_at", pointing)
                     return compose(robot, place)
-            ends = [None if one.stop else pose_from_message(one.path[-1]) for one in request.candidates]
+            ends = [pose_from_message(one.path[-1]) if one.path else None for one in request.candidates]
             action = best_candidate(self._house, robot, goal, ends)
         elif self._state.cause == RunState.UNSURE:
             action = request.best
