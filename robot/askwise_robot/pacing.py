@@ -32,7 +32,7 @@ def _apart(a: Pose, b: Pose) -> bool:
 
 def default_pacing(action_space: str | None, calibration: Calibration | None = None) -> int:
     """After how many steps without progress a robot asks, unless told. 0 is never."""
-    if calibration and calibration.version < 2:
+    if calibration and calibration.from_version_1:
         return 0
     if calibration and (then := calibration.guarantee.conditions).driver == "assisted":
         return then.pacing_asks or 0

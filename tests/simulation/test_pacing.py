@@ -6,10 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from askwise import Gate, calibrate
+from askwise import Calibration, Gate, calibrate
+from askwise.conformal.asking.rules import ConfidenceRule
+from askwise.conformal.calibration import uncalibrated
 from askwise_policies import Inference, Observation, Policy, Pose, chunk
 from askwise_policies.geometry import compose
 from askwise_robot.episode import Navigation
+from askwise_robot.pacing import default_pacing
 from askwise_sim import Driving, Episode, Trip, World, certify, run_episodes
 from samples import in_memory, with_teacher_probabilities
 
@@ -77,6 +80,17 @@ def test_after_a_full_turn_it_asks_and_goes_on(gate):
 def test_it_is_off_for_a_version_1_file(gate):
     old = Gate.load(Path(__file__).parents[1] / "compatibility/version_1/calibration_set_size.json")
     assert one_run(old).asks == one_run(gate, pacing=0).asks == 0 and one_run(old, pacing=24).asks == 1
+
+
+def test_it_stays_off_when_that_file_is_saved_again(tmp_path):
+    Calibration.load(Path(__file__).parents[1] / "compatibility/version_1/calibration_set_size.json").save(
+        tmp_path / "c"
+    )
+    assert one_run(Gate.load(tmp_path / "c")).asks == 0
+
+
+def test_it_is_on_after_a_cold_start():
+    assert default_pacing("vln-ce", uncalibrated(ConfidenceRule(doubt=0.5), "")) == 24
 
 
 def test_a_certificate_counts_those_asks_and_needs_them():

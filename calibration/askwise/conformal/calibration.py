@@ -23,7 +23,7 @@ class Sample(Record):
     scenes: tuple[str | None, ...]
     routes: tuple[str | None, ...]
     scores: tuple[Unbounded, ...]
-    doubts: tuple[float, ...]  # from `episode_doubts`
+    doubts: tuple[float, ...]  # the geometric mean, over an episode's steps, of 1 - max p + 0.001
 
     @model_validator(mode="after")
     def _check_lengths(self) -> "Sample":
@@ -41,24 +41,31 @@ class SweepPoint(Record):
 
 
 class Calibration(SavedFile):
+    """In the file, null stands for an infinite score."""
+
     newest: ClassVar[int] = 2
     format: str = "askwise.calibration"
     version: int = 1
     alpha: float = Field(gt=0, lt=1)
     threshold: Unbounded
-    rank: PositiveInt
+    rank: PositiveInt  # of the threshold among the sorted scores
     unit: Unit
     delta: float | None = Field(default=None, gt=0, lt=1)  # the chance that this very calibration falls short
     ask_rule: AskRule
-    guarantee: Guarantee
+    guarantee: Guarantee  # as it was made; `Gate.guarantee` works out the current one
     certificate: Certificate | None = None
-    ladder: tuple[Rung, ...] = ()  # from most to least cautious
+    ladder: tuple[Rung, ...] = ()  # from `certify`: the rules that steering moves between, most cautious first
     evidence: Evidence | None = None  # version 1 kept none
-    warnings: tuple[str, ...] = ()
-    method: Scorer
+    warnings: tuple[str, ...] = ()  # those given when it was made
+    method: Scorer  # the score, the weight, and a learned weight's network
     sweep: tuple[SweepPoint, ...]
     fitting_routes: tuple[str, ...] = ()  # spent on the learned weight or the ask rule, so no fair test either
     sample: Sample
+
+    @property
+    def from_version_1(self) -> bool:
+        """Also after it has been saved again, in the newest version."""
+        return self.evidence is None
 
     def save(self, path: PathLike) -> None:
         """The sample comes last, and is written in parts: a million episodes would otherwise be held twice more."""
@@ -78,5 +85,6 @@ def uncalibrated(rule: AskRule, why: str) -> Calibration:
     """For a rule that has no sets yet, so that each holds every action."""
     sample = Sample(episodes=(), scenes=(), routes=(), scores=(), doubts=())
     settings = {"alpha": 0.1, "threshold": None, "rank": 1, "unit": "episode", "sweep": (), "sample": sample}
+    settings |= {"version": Calibration.newest, "evidence": Evidence()}
     guarantee, method = no_guarantee(why, Conditions()), Scorer(weight="none")
     return Calibration.model_validate(settings | {"ask_rule": rule, "guarantee": guarantee, "method": method})
