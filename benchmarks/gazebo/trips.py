@@ -16,6 +16,7 @@ from askwise_msgs.action import Navigate
 from askwise_msgs.msg import HelpRequest, HelpResponse, RunState, Verdict
 from askwise_msgs.srv import AnswerHelp, GiveVerdict, PointAt
 from geometry_msgs.msg import Point, PoseStamped
+from nav_msgs.msg import Odometry
 from rclpy.action import ActionClient
 from rclpy.executors import SingleThreadedExecutor
 from sensor_msgs.msg import Image
@@ -68,6 +69,7 @@ class Trial:
         self._spinner = SingleThreadedExecutor()
         self._spinner.add_node(node := self._node)
         self._truth = Feed(node, PoseStamped, "/ground_truth/pose", time.monotonic)
+        self._odometry = Feed(node, Odometry, arguments.get("odom", "odom"), time.monotonic)
         self._camera = Feed(node, Image, arguments.get("image", "camera/image"), time.monotonic)
         self._place = node.create_publisher(PoseStamped, "/ground_truth/set_pose", qos.EXCHANGE)
         self._navigate = ActionClient(node, Navigate, "navigate")
@@ -87,14 +89,15 @@ class Trial:
         self._wanted = {"simulator": shlex.split(simulator), **listed}
 
     def start(self) -> None:
+        (self._folder / "operator.log").write_text("")
         for name, command in self._wanted.items():
             with (self._folder / f"{name}.log").open("wb") as log:
                 try:
                     self._processes[name] = subprocess.Popen(command, stdout=log, stderr=log)
                 except OSError as error:
                     raise InputError(f"the {name} could not be started: {error}.") from None
-        feeds = self._truth, self._camera
-        self._until(lambda: all(feed.heard_at > 0 for feed in feeds), "/ground_truth/pose and the camera")
+        feeds = self._truth, self._odometry, self._camera
+        self._until(lambda: all(feed.heard_at > 0 for feed in feeds), "/ground_truth/pose, odom and the camera")
         self._until(self._navigate.server_is_ready, "the navigator")
 
     def close(self) -> None:
@@ -147,7 +150,9 @@ class Trial:
 
     def _answer(self, request: HelpRequest, trip: Trip) -> Pose | None:
         """Returns the place that the operator pointed at, if any."""
-        robot, goal, action = self._pose(), trip.errand.goal, None
+        # A request is in the heading that the robot arrived with, and it has turned since to look round.
+        turned_back = pose_from_message(request.pose).relative_to(pose_from_message(self._odometry.read().pose.pose))
+        robot, goal, action = compose(self._pose(), turned_back), trip.errand.goal, None
         if trip.helped:
             for place, stop in places_to_point_at(self._house, robot, goal, self._state.reach):
                 pointing = PointAt.Request(request_id=request.id, position=Point(x=place.x, y=place.y), stop=stop)
@@ -156,15 +161,22 @@ class Trial:
                 if shown.accepted and distance(Pose(shown.way[-1].x, shown.way[-1].y), meant) < _UNDERSTOOD:
                     pointing.preview = False
                     self._call("point_at", pointing)
+                    self._log(request, robot, f"pointed at {place.x:.2f}, {place.y:.2f}" + " to stop" * stop)
                     return compose(robot, place)
             ends = [pose_from_message(one.path[-1]) if one.path else None for one in request.candidates]
             action = best_candidate(self._house, robot, goal, ends)
         elif self._state.cause == RunState.UNSURE:
             action = request.best
+        self._log(request, robot, "gave up" if action is None else f"chose {request.candidates[action].label}")
         response = HelpResponse(request_id=request.id, abort=action is None, action=-1 if action is None else action)
         response.responder = "simulated operator"
         self._call("answer_help", AnswerHelp.Request(response=response))
         return None
+
+    def _log(self, request: HelpRequest, robot: Pose, answer: str) -> None:
+        with (self._folder / "operator.log").open("a") as log:
+            where = f"at {robot.x:.2f}, {robot.y:.2f}, heading {robot.yaw:.2f}"
+            print(f"{self._now():.0f} s, {where}: {request.reason}; {answer}", file=log)
 
     def _go_to_start(self, errand: Errand) -> None:
         """The robot is carried there, unless its last trip brought it."""
