@@ -14,6 +14,7 @@ from PIL import Image
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from rosbags.rosbag2 import StoragePlugin, Writer
+from std_msgs.msg import String
 
 from askwise import Calibration, Gate, read_rollouts
 from askwise.journal.entries import Seen
@@ -41,6 +42,7 @@ def test_from_an_alarm_to_a_new_calibration(graph, askwise, demo_calibration, de
     drift = graph.listen(msg.DriftStatus, "drift_status", qos.STATE)
     health = graph.listen(DiagnosticArray, "/diagnostics", 50)
     raw = {"prediction_set": (msg.PredictionSet, []), "episode_events": (msg.EpisodeEvent, [])}
+    raw["run_conditions"] = (String, [])
     for topic, (kind, heard) in raw.items():
         graph.node.create_subscription(kind, topic, heard.append, qos.RECORD, raw=True)
     listening(graph, "recorder", "prediction_set", "episode_events")
@@ -62,7 +64,7 @@ def test_from_an_alarm_to_a_new_calibration(graph, askwise, demo_calibration, de
     graph.until(lambda: len(raw["prediction_set"][1]) == sum(result.steps for result in results))
     with Writer(tmp_path / "bag", version=8, storage_plugin=StoragePlugin.MCAP) as bag:
         for topic, (kind, heard) in raw.items():
-            name = f"askwise_msgs/msg/{kind.__name__}"
+            name = f"{kind.__module__.partition('.')[0]}/msg/{kind.__name__}"
             connection = bag.add_connection(f"/{topic}", name, msgdef="", rihs01="RIHS01_" + "0" * 64)
             for at, data in enumerate(heard):
                 bag.write(connection, at, data)
@@ -71,6 +73,7 @@ def test_from_an_alarm_to_a_new_calibration(graph, askwise, demo_calibration, de
         from_journal, from_bag = read_rollouts(journal), read_rollouts(tmp_path / "bag")
     assert from_journal.names == from_bag.names and np.array_equal(from_journal.right, from_bag.right)
     assert np.array_equal(from_journal.probabilities, from_bag.probabilities)
+    assert from_bag.conditions == from_journal.conditions and from_bag.conditions.world == "graph"
     driving = Driving("assisted", Gate(old))
     runs = list(run_episodes(test_houses, demo_policy, driving, test_houses.episodes[:before]))
     offline = as_rollouts(runs, driving.conditions(test_houses, demo_policy))

@@ -67,3 +67,17 @@ def test_a_navigator_that_starts_after_an_alarm_claims_nothing(graph, demo_calib
     graph.start("navigator", calibration=demo_calibration, journal=tmp_path / "journal")
     graph.until(ActionClient(graph.node, Navigate, "navigate").server_is_ready)
     assert all(status.kind == "none" and "drift" in status.statement for status in graph.until(lambda: heard))
+
+
+def test_a_restarted_monitor_still_alarms(graph, demo_calibration, tmp_path):
+    record_alarm(tmp_path / "journal", Calibration.load(demo_calibration), "doubt", "an earlier run")
+    heard = graph.listen(msg.DriftStatus, "drift_status", qos.STATE)
+    graph.start("monitor", calibration=demo_calibration, journal=tmp_path / "journal")
+    assert all(status.alarm for status in graph.until(lambda: heard))
+
+
+def test_the_navigators_parameters_name_another_setting(graph, demo_calibration):
+    heard = graph.listen(msg.GuaranteeStatus, "guarantee", qos.STATE)
+    graph.start("navigator", calibration=demo_calibration, world="gazebo", scenes="warehouses", mask_value=-1e9)
+    last = graph.until(lambda: heard)[-1]
+    assert last.kind == "none" and "gazebo" in last.statement and "warehouses" in last.statement

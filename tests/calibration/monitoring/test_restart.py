@@ -4,7 +4,7 @@ import pytest
 
 from askwise import Conditions, calibrate
 from askwise.journal.entries import Conditioned
-from askwise.monitoring.alarms import recorded_alarm
+from askwise.monitoring.alarms import record_alarm, recorded_alarm
 from askwise.monitoring.live import LiveMonitor
 from askwise.monitoring.recalibration import recalibrate
 from askwise.rollouts.from_journal import read_runs
@@ -31,6 +31,18 @@ def test_the_alarm_is_rebuilt_from_the_episodes_and_then_kept(made, tmp_path):
     assert not any(map(restarted.add, entries)) and restarted.monitor.martingales["doubt"].count == 30
     (journal / "steps.jsonl").unlink()
     assert LiveMonitor(made, journal=journal).monitor.alarm == "doubt" and len(list(journal.glob("*.jsonl"))) == 1
+
+
+def test_the_commands_state_nothing_after_a_recorded_alarm(askwise, made, tmp_path):
+    made.save("made.json")
+    journal = write_journal(
+        tmp_path / "journal", all_entries(random_episodes(9, 1, awkward=False), threshold=made.threshold)
+    )
+    for command in ("evaluate", "monitor"):
+        assert "drift monitor" not in askwise(command, "made.json", journal).out
+    record_alarm(journal, made, "doubt", "an earlier run")
+    for command in ("evaluate", "monitor"):
+        assert "drift monitor" in askwise(command, "made.json", journal).out
 
 
 def test_evidence_from_before_a_restart_still_counts(made, tmp_path):
