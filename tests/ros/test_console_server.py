@@ -169,6 +169,13 @@ def test_an_explanation_joins_its_own_request_and_is_corrected_from_the_terminal
     assert lines[-1].endswith("no result: overflow") and json.dumps(board.snapshot(), allow_nan=False)
 
 
+def test_the_steps_so_far_show_before_their_decisions_are_heard():
+    board = Board(Clock())
+    ask(board, "/a", "one")
+    board.run_state("/a", msg.RunState(run_id="run", steps=[msg.StepTaken(label="2 m ahead")]))
+    assert board.snapshot()["requests"][0]["so_far"] == ["2 m ahead"]
+
+
 def test_the_terminal_points_takes_over_and_gives_a_verdict():
     clock, orders, lines = Clock(), Orders(), []
     board = Board(clock)
@@ -180,8 +187,15 @@ def test_the_terminal_points_takes_over_and_gives_a_verdict():
     places = [
         msg.Place(id="far", position=Point(x=2.4), in_sight=True, caption="a door"),
         msg.Place(id="hidden", position=Point(y=2.0)),
+        msg.Place(id="here", visited=True),
+        msg.Place(id="in sight, but reached through the hidden one", position=Point(x=1.2, y=2.0), in_sight=True),
     ]
-    board.surroundings("/a", msg.Surroundings(run_id="run", observation_id="seen-one", places=places, floor=[grid]))
+    board.surroundings(
+        "/a",
+        msg.Surroundings(
+            run_id="run", observation_id="seen-one", places=places, floor=[grid], edges=[2, 0, 2, 1, 1, 3]
+        ),
+    )
     board.run_state("/a", msg.RunState(run_id="run", reach=8.0))
     dialogue.refresh()
     assert lines[-2] == "   A  2.4 m ahead (a door)"

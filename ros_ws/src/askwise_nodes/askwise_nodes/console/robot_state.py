@@ -164,7 +164,18 @@ class RobotState:
                     "overruled": bool(executed and executed.executed != decided.proposed),
                 }
             )
-        return steps
+        # A console that has just started may know the steps before it has heard their decisions.
+        return steps or [
+            {
+                "asked": source == "operator",
+                "action": one.label,
+                "caption": one.caption,
+                "source": source,
+                "responder": "",
+            }
+            for one in taken.values()
+            for source in [source_of(one)]
+        ]
 
     def now(self, steady: float) -> float:
         """The time on the robot's clock, which need not be ours."""

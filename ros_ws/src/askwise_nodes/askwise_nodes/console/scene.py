@@ -2,6 +2,8 @@
 
 import io
 import math
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,6 +13,9 @@ from PIL import Image
 
 from askwise.errors import InputError
 from askwise.io import limits
+from askwise_nodes.plumbing.conversions import pose_from_message
+from askwise_nodes.plumbing.surroundings import sensed_from_message
+from askwise_robot.pointing.viewpoints import SeenGraph
 
 Point = tuple[float, float]
 _SOURCES = ("policy", "operator", "guidance")  # StepTaken's constants
@@ -123,12 +128,13 @@ class Scene:
         view = None
         if panorama and panorama.shape and (request is None or panorama.id == request.observation_id):
             view = {"url": f"scenes/{panorama.id}/panorama", **panorama.shape}
+        reachable = _reachable(around) if current else ()
         places = {
             index: {
                 "id": p.id,
                 "at": at,
                 "caption": p.caption,
-                "in_sight": current and p.in_sight,
+                "in_sight": p.in_sight and p.id in reachable,
                 "visited": p.visited,
             }
             for index, p in enumerate(around.places if around else ())
@@ -167,6 +173,14 @@ class Scene:
             return self.panorama.jpeg if self.panorama and self.panorama.id == observation_id else None
         drawn = self.floor and self.floor.cells.size and self.surroundings.observation_id == observation_id
         return self.floor.png if self.floor and drawn else None
+
+
+def _reachable(around: Any) -> Collection[str]:
+    """A viewpoint can be in sight when the way to it is not, and is then not offered."""
+    with suppress(InputError):
+        if around.places and isinstance(graph := sensed_from_message(around), SeenGraph):
+            return graph.in_sight(pose_from_message(around.pose)).lengths
+    return ()
 
 
 def source_of(step: Any) -> str:
