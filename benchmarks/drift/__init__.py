@@ -1,1 +1,1 @@
-"""False alarms, the delay of true ones, and coverage after recalibration. docs/recalibration.md has the results."""
+"""False alarms, the delay of true ones, and coverage after recalibration. docs/benchmarks.md has the results."""

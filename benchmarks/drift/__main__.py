@@ -1,6 +1,5 @@
 import argparse
 import json
-import sys
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from askwise import AskwiseWarning, Calibration, Gate, InputError, calibrate, read_rollouts
+from askwise import AskwiseWarning, Calibration, Gate, calibrate, read_rollouts
 from askwise.io.files import write_text
 from askwise_cli.output import print_table, strict
 from askwise_policies import DEMO_BUNDLE, Policy, load_policy
@@ -16,6 +15,7 @@ from askwise_sim import Driving, Episode, World, WorldSpec, as_rollouts, run_epi
 from benchmarks.drift.audits import coverage_after
 from benchmarks.drift.streams import alarm_after, delays, false_alarms, measure, shuffled, with_reference
 from benchmarks.r2r.datasets import Dataset
+from benchmarks.running import run
 
 REFERENCE, QUIET, SHIFTED = 500, 100, 500  # episodes: in the reference, before the shift, and after it
 STREAMS, AUDITS, SPLITS = 200, 200, 100
@@ -95,8 +95,4 @@ def main() -> None:
     print(f"\nSummary: {path}")
 
 
-try:
-    main()
-except InputError as error:
-    print(f"error: {error}", file=sys.stderr)
-    sys.exit(2)
+run(main)

@@ -1,7 +1,6 @@
 import argparse
 import json
 import signal
-import sys
 import tempfile
 from contextlib import closing
 from itertools import islice
@@ -10,11 +9,11 @@ from pathlib import Path
 import rclpy
 from rclpy.signals import SignalHandlerOptions
 
-from askwise import InputError
 from askwise.io.files import write_text
 from benchmarks.gazebo.house import House
 from benchmarks.gazebo.report import summary, write_film, write_report
 from benchmarks.gazebo.trips import Trial, Trip
+from benchmarks.running import run
 
 
 def main() -> None:
@@ -62,10 +61,4 @@ def _save(house: House, trips: list[Trip], folder: Path) -> None:
     print(f"The summary, the report and the film are in {folder}.")
 
 
-try:
-    main()
-except InputError as error:
-    print(f"error: {error}", file=sys.stderr)
-    sys.exit(2)
-except KeyboardInterrupt:
-    sys.exit(130)
+run(main)

@@ -1,14 +1,13 @@
 import argparse
 import json
-import sys
 from pathlib import Path
 
-from askwise import InputError
 from askwise.io.files import read_json, write_text
 from askwise_cli.output import strict
 from benchmarks.r2r.certified import certified
 from benchmarks.r2r.datasets import Dataset, train_all
 from benchmarks.r2r.paper import reproduce, through_ros
+from benchmarks.running import run
 
 
 def main() -> None:
@@ -33,8 +32,4 @@ def main() -> None:
     print(f"\nSummary: {path}")
 
 
-try:
-    main()
-except InputError as error:
-    print(f"error: {error}", file=sys.stderr)
-    sys.exit(2)
+run(main)

@@ -1,13 +1,13 @@
 import argparse
 import os
 import platform
-import sys
 from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 
 from askwise import InputError
 from benchmarks.r2r.datasets import Dataset
+from benchmarks.running import run
 from benchmarks.speed import fleet, navigator, rollouts, scale, startup
 from benchmarks.speed.timing import Row
 
@@ -62,8 +62,4 @@ def main() -> int:
     return int(missed)
 
 
-try:
-    sys.exit(main())
-except InputError as error:
-    print(f"error: {error}", file=sys.stderr)
-    sys.exit(2)
+run(main)

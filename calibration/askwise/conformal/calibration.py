@@ -85,6 +85,6 @@ def uncalibrated(rule: AskRule, why: str) -> Calibration:
     """For a rule that has no sets yet, so that each holds every action."""
     sample = Sample(episodes=(), scenes=(), routes=(), scores=(), doubts=())
     settings = {"alpha": 0.1, "threshold": None, "rank": 1, "unit": "episode", "sweep": (), "sample": sample}
-    settings |= {"version": Calibration.newest, "evidence": Evidence()}
     guarantee, method = no_guarantee(why, Conditions()), Scorer(weight="none")
-    return Calibration.model_validate(settings | {"ask_rule": rule, "guarantee": guarantee, "method": method})
+    made = {"version": Calibration.newest, "evidence": Evidence(), "guarantee": guarantee, "method": method}
+    return Calibration.model_validate(settings | made | {"ask_rule": rule})
