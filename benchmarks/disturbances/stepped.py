@@ -34,7 +34,9 @@ class Trip(NamedTuple):
             return "collided"
         if self.arrived:
             return "asked and arrived" if self.asks else "arrived"
-        return "stopped with the true cause" if cause and cause in self.message else "ended otherwise"
+        if cause:
+            return "stopped with the true cause" if cause in self.message else "ended otherwise"
+        return "asked and did not arrive" if self.asks else "ended otherwise"
 
 
 class _Restarted(Exception):

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from askwise_policies.geometry import Pose
+from askwise_policies.geometry import Pose, wrap_angle
 from askwise_robot.control.path_follower import Intent
-from askwise_robot.control.senses import CAMERA, Ranger, Senses
+from askwise_robot.control.senses import CAMERA, FROZEN_TURN, Ranger, Senses
 from askwise_robot.perception.memory import seen_from
 
 
@@ -30,6 +30,7 @@ class Halt(Enum):
 
 
 BLOCKED = (Halt.OBSTACLE, Halt.UNSEEN)  # no fault: the way may clear, or there may be another
+_FROZEN = "the {} repeats one reading as odometry moves on. It is frozen, or the wheels are spinning"
 
 
 class Hindrance(NamedTuple):
@@ -60,7 +61,7 @@ class Lookout:
             if not excused and not (name == CAMERA and self._too_close(ranger)):
                 return Hindrance(Halt.STALE_SENSOR, f"the {name} is unusable: {ranger.reading.blind}")
         if not intent.metres:
-            return self._in_turn(intent.radians)
+            return (None if may_turn_blind else self._frozen_in_turn()) or self._in_turn(intent.radians)
         if blind:
             return Hindrance(Halt.OBSTACLE, f"the {CAMERA} is too close to an obstacle to see")
         found = [one for name in rangers for one in (self._unseen(name), self._obstacle(name)) if one]
@@ -71,6 +72,13 @@ class Lookout:
         assert camera.reading
         ahead, aside, _ = (np.concatenate([*self._around.values()]) - camera.reading.eye).T
         return bool(((np.abs(aside) < ahead) & (ahead < self._senses.settings.blind_range + 0.1)).any())
+
+    def _frozen_in_turn(self) -> Hindrance | None:
+        """A turn may begin on a reading that stood still, since it shows whether the sensor or the view was to blame."""
+        for name, ranger in self._senses.rangers.items():
+            if ranger.frozen and abs(wrap_angle(self._pose.yaw - ranger.changed_at.yaw)) > FROZEN_TURN:
+                return Hindrance(Halt.SENSOR_FAULT, _FROZEN.format(name))
+        return None
 
     def _in_turn(self, angle: float) -> Hindrance | None:
         for name, points in self._around.items():
@@ -94,8 +102,7 @@ class Lookout:
         reading = ranger.reading
         assert reading
         if ranger.frozen:
-            message = f"the {name} repeats one reading as odometry moves on. It is frozen, or the wheels are spinning"
-            return Hindrance(Halt.SENSOR_FAULT, message)
+            return Hindrance(Halt.SENSOR_FAULT, _FROZEN.format(name))
         if ranger.contradiction:
             return Hindrance(Halt.SENSOR_FAULT, f"the {name} {ranger.contradiction}")
         if name != CAMERA and CAMERA in self._senses.rangers:  # the camera shows the way; a laser cannot see a drop

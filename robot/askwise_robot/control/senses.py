@@ -16,6 +16,7 @@ CAMERA, LASER = "depth camera", "laser"
 _COASTING = 1.0  # seconds after a command for which the base may still move
 _SAME_POSE = 0.03  # metres and radians
 _FROZEN = 0.15  # metres over which a reading cannot stay the same
+FROZEN_TURN = 0.5  # radians over which a view of an obstacle cannot
 
 
 @dataclass
@@ -102,8 +103,9 @@ class Senses:
     def _outdated(self, ranger: Ranger, reading: Reading, pose: Pose) -> bool:
         """Whether moving should have changed a reading that came again. A bare floor or a long wall never changes."""
         moved, turned = distance(pose, ranger.changed_at), abs(wrap_angle(pose.yaw - ranger.changed_at.yaw))
-        near = self.body.room_ahead(reading.obstacles)[0] < 2 or (turned > 0.5 and len(reading.obstacles) > 0)
-        ranger.frozen = moved > (_FROZEN if near else max(_FROZEN, reading.ahead - self.body.radius - 1))
+        swung = turned > FROZEN_TURN and len(reading.obstacles) > 0
+        near = swung or self.body.room_ahead(reading.obstacles)[0] < 2
+        ranger.frozen = swung or moved > (_FROZEN if near else max(_FROZEN, reading.ahead - self.body.radius - 1))
         return ranger.frozen or (near and max(moved, turned) > 0.005) or (turned > 0.005 and moved < _FROZEN)
 
     def inputs(self) -> list[tuple[str, str, float, float]]:

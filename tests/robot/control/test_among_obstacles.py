@@ -106,6 +106,16 @@ def test_a_frozen_camera_is_named_before_the_wall():
     assert stops(robot_in(WALL, spoil_depth=lambda _: frame), AHEAD, Halt.SENSOR_FAULT, "frozen").x < 0.25
 
 
+def test_a_camera_that_freezes_at_rest_is_named_and_gives_no_panorama():
+    robot = robot_in()
+    frame = robot.base.sight().depth
+    robot.base.spoil_depth = lambda _: frame
+    with pytest.raises(InputError, match="frozen"):
+        robot.observe(Waypoints())
+    robot.base.spoil_depth = lambda depth: depth
+    assert len(robot.observe(Waypoints()).candidates) > 1
+
+
 def test_a_frozen_view_of_a_distant_wall_is_no_licence_to_drive_on():
     base = Hardware([(4.5, -2, 4.6, 2, 2.5)], Pose())
     frame = base.sight().depth
