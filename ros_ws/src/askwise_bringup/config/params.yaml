@@ -21,7 +21,7 @@
     observation_timeout: 30.0   # for each turn of a look round
     inference_timeout: 30.0
     motion_timeout: 120.0
-    driver_timeout: 20.0        # a driver that is started again within it pauses the trip, and does not end it
+    driver_timeout: 60.0        # a driver that is started again within it pauses the trip, and does not end it
 
 /**/perceiver:
   ros__parameters:
@@ -40,7 +40,7 @@
     moved_distance: 0.05        # further from an observation, and the robot observes again;
     moved_angle: 0.1            # keep both below the driver's origin tolerances
     sensor_timeout: 5.0
-    driver_timeout: 20.0        # as for the navigator
+    driver_timeout: 25.0        # the same in a look round; less than the navigator's observation_timeout
 
 /**/driver:
   ros__parameters:

@@ -13,7 +13,6 @@ from askwise.conformal.guarantee import Guarantee
 from askwise.distribution import as_row, from_logits
 from askwise.errors import warn
 from askwise.monitoring.steering.ladder import cold_gate
-from askwise_nodes.plumbing.motion_link import DRIVER_TIMEOUT
 from askwise_nodes.plumbing.parameters import Parameters
 from askwise_policies import Policy, load_policy
 from askwise_policies.bundles.loading import read_manifest
@@ -69,7 +68,12 @@ class NavigatorParameters(Parameters):
     )
     inference_timeout: float = Field(30.0, gt=0, description="Seconds to wait for the policy.")
     motion_timeout: float = Field(120.0, gt=0, description="Seconds to wait for one motion.")
-    driver_timeout: float = Field(DRIVER_TIMEOUT, gt=0, description="Seconds to wait for a silent driver's return.")
+    driver_timeout: float = Field(
+        60.0,
+        gt=0,
+        description="Seconds to wait for a silent driver's return. It leaves time to start one, and for Fast DDS to "
+        "forget a killed one, which takes 20 s.",
+    )
 
 
 # These take effect when the navigator is configured; the others also between episodes.

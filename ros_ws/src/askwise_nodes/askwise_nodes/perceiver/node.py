@@ -24,7 +24,6 @@ from askwise_nodes.plumbing.clocks import ros_seconds, running_clock
 from askwise_nodes.plumbing.conversions import observation_message, pose_from_message
 from askwise_nodes.plumbing.diagnostics import Health, publish_diagnostics
 from askwise_nodes.plumbing.feeds import Feed, stamp_of
-from askwise_nodes.plumbing.motion_link import DRIVER_TIMEOUT
 from askwise_nodes.plumbing.mounts import Mount
 from askwise_nodes.plumbing.panoramas import PanoramaOutlet, stitched
 from askwise_nodes.plumbing.parameters import Parameters, declare
@@ -59,7 +58,12 @@ class PerceiverParameters(Parameters):
     moved_distance: float = Field(0.05, gt=0, description="Metres from an observation at which it is outdated.")
     moved_angle: float = Field(0.1, gt=0, description="The same in radians.")
     sensor_timeout: float = Field(5.0, gt=0, description="Seconds to wait for the sensors, once at rest.")
-    driver_timeout: float = Field(DRIVER_TIMEOUT, gt=0, description="Seconds to wait for a silent driver's return.")
+    driver_timeout: float = Field(
+        25.0,
+        gt=0,
+        description="Seconds to wait for a silent driver's return. Keep it under the navigator's observation_timeout, "
+        "so that the outcome names the driver.",
+    )
 
     @model_validator(mode="after")
     def _fit_together(self) -> "PerceiverParameters":

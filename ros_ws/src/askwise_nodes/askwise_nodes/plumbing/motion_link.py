@@ -8,8 +8,6 @@ from askwise_msgs.action import Motion
 from rclpy.action import ActionClient
 from rclpy.node import Node
 
-DRIVER_TIMEOUT = 20.0  # seconds, which leave time for a driver to be started again
-
 
 class MotionLink:
     """One motion at a time. Every way in which it can fail comes back as a result."""
@@ -21,7 +19,7 @@ class MotionLink:
         self._handle: Any = None
         self._sent = self._interrupted = False
         self._heard_at: float | None = None
-        self._patience = DRIVER_TIMEOUT
+        self._patience = 0.0
 
     @property
     def unserved(self) -> bool:
