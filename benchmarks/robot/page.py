@@ -24,15 +24,17 @@ from benchmarks.robot.fleet import free_port
 from benchmarks.robot.rig import Rig
 
 _CANDIDATES = 6
-# Notes when the frame is drawn in which every picture of a new request has loaded.
+# Notes when the frame is drawn in which a request's panorama, and every cut of it, has been decoded.
 _STOPWATCH = """
 window.shown = {};
-document.addEventListener("load", ({ target }) => {
-    const card = target.closest?.(".request");
-    target.loaded = true;
-    if (card && [...card.querySelectorAll("img, image")].every(({ loaded }) => loaded))
-        requestAnimationFrame(() => setTimeout(() => (shown[card.key] = Date.now() / 1000)));
-}, true);
+new MutationObserver(() => {
+    for (const card of document.querySelectorAll(".request")) {
+        if (card.timed || !card.querySelector(".panorama image")) continue;
+        card.timed = Promise.all([...card.querySelectorAll("img, image")].map((one) => one.decode())).then(() =>
+            requestAnimationFrame(() => setTimeout(() => (shown[card.key] = Date.now() / 1000))),
+        );
+    }
+}).observe(document, { childList: true, subtree: true });
 """
 
 
