@@ -13,6 +13,7 @@ from typing import Any, Literal, get_args, get_origin
 
 import typer.main
 import yaml
+from pydantic import BaseModel
 
 ROOT = Path(__file__).resolve().parent.parent
 ROS = ROOT / "ros_ws" / "src"
@@ -25,6 +26,14 @@ RETURNED = {
     "askwise.conformal.evaluation": ["Evaluation"],
     "askwise.conformal.guarantee": ["Guarantee"],
     "askwise.certification.procedure": ["Certification"],
+}
+FORMATS = {
+    "Calibrations": "askwise.conformal.calibration:Calibration",
+    "Lines of a journal": "askwise.journal.entries:Entry",
+    "Manifests": "askwise_policies.bundles.manifest:Manifest",
+    "Cost thresholds": "askwise.costs.saved:CostThreshold",
+    "Rank calibrations": "askwise.ranking.calibration:RankCalibration",
+    "Concept models": "askwise.concepts.description:Description",
 }
 
 
@@ -68,11 +77,14 @@ def _ours(thing: object) -> bool:
 
 
 def _class(name: str, kind: type) -> Iterator[str]:
+    """Its fields, its docstring, and last its members."""
     owners = list(filter(_ours, kind.__mro__))
     fields, members, constructor = {}, {}, []
     for node, lines in map(_declaration, reversed(owners)):
         for part in node.body:
             if isinstance(part, ast.AnnAssign) and not ast.unparse(part.target).startswith("_"):
+                if issubclass(kind, BaseModel) and "ClassVar" in ast.unparse(part.annotation):
+                    continue
                 fields[ast.unparse(part.target)] = textwrap.dedent("\n".join(lines[part.lineno - 1 : part.end_lineno]))
             elif isinstance(part, ast.FunctionDef) and part.name == "__init__":
                 constructor = [_signature(name, kind.__init__)]  # type: ignore[misc]
@@ -107,6 +119,27 @@ def python() -> Iterator[str]:
     yield "## Returned objects"
     for module, names in RETURNED.items():
         yield from _entries(module, names)
+
+
+def _records(kind: Any, seen: set[type]) -> Iterator[type]:
+    """Those that a type holds, each once, outermost first."""
+    if get_origin(kind) is None and inspect.isclass(kind) and issubclass(kind, BaseModel) and kind not in seen:
+        seen.add(kind)
+        yield kind
+        for field in kind.model_fields.values():
+            yield from _records(field.annotation, seen)
+    for part in get_args(kind):
+        yield from _records(part, seen)
+
+
+def file_keys() -> Iterator[str]:
+    yield "# Keys of the saved files"
+    yield "Each block is one JSON object, and its fields are the keys. See also [File formats](../formats.md)."
+    seen: set[type] = set()
+    for title, source in FORMATS.items():
+        yield f"## {title}"
+        for kind in _records(pkgutil.resolve_name(source), seen):
+            yield from (f"### {kind.__name__}", *list(_class(kind.__name__, kind))[:-1])
 
 
 def _choices(kind: Any) -> Sequence[str]:
@@ -184,7 +217,7 @@ def page(blocks: Callable[[], Iterable[str]]) -> str:
 
 
 def main() -> None:
-    for blocks in (python, command_line, ros_interfaces, ros_parameters):
+    for blocks in (python, command_line, file_keys, ros_interfaces, ros_parameters):
         path = ROOT / "docs" / "reference" / f"{blocks.__name__.replace('_', '-')}.md"
         if "--check" not in sys.argv:
             path.write_text(page(blocks))

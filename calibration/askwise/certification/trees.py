@@ -3,6 +3,9 @@
 A step has at most two continuations: what happens unasked, and the operator's answer. So an episode is a binary
 tree, of which only the nodes that some rule reaches are ever computed. That is exact if the episode is deterministic.
 No certificate rests on it: that comes from ordinary runs.
+
+Each node keeps a policy state in memory, and a branch is reached by repeating its actions. Graph worlds are
+deterministic, so there the tests use trees as well, and the ordinary loop confirms them for the chosen rule.
 """
 
 from abc import ABC, abstractmethod

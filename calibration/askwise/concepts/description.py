@@ -34,6 +34,8 @@ def _children(nodes: list[Any], key: str) -> list[Any]:
 
 
 class Description(SavedFile):
+    """A model's `model.json`. Its `network.onnx` maps `inputs` to `concepts` and the `selector`'s logits."""
+
     format: str = "askwise.concepts"
     version: int = 1
     form: Form

@@ -1,4 +1,19 @@
-"""Fit a model, or give a fitted one new formulas."""
+"""Fit a model, or give a fitted one new formulas.
+
+The selector is an MLP with straight-through Gumbel-softmax, whose temperature falls along a cosine. The linear form
+trains with L1 on the standardised weights, prunes the small ones, and fine-tunes. The symbolic form trains with
+placeholder MLPs, searches on each expert's rows for the target or the placeholder's logits, simplifies, and fine-tunes
+the selector, the encoder and the constants. Adapting repeats the search and the constants.
+
+It differs from the published method in these ways:
+
+- A regression starts from a mixture of regressions on the true concepts, and a classification from a pull towards equal
+  shares. The mixture's likelihood then hands over to the sampled expert's loss.
+- The task loss does not flow into the predicted concepts, which would bend them to carry the answer.
+- A regression's formulas are fitted on the true concepts, so that the encoder's errors do not bias their constants.
+- A classifier's experts learn a little from each other's rows, so that a misrouted case is not lost.
+- A node stays in a symbolic formula only if it lowers the error by 1%.
+"""
 
 import copy
 import hashlib

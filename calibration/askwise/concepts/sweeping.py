@@ -1,4 +1,8 @@
-"""Error against complexity, over the number of experts and the form."""
+"""Error against complexity, over the number of experts and the form.
+
+A quarter of the rows, or of the groups, is held out. The suggestion is the fewest experts whose error is within one
+standard error of the lowest, or within 1% of the error of a constant answer.
+"""
 
 import math
 import warnings

@@ -67,7 +67,7 @@ def _hull(fp: np.ndarray, fn: np.ndarray) -> list[int]:
 class Stability(Record):
     """Where the choice stays best on the validation data, moving one assumption at a time."""
 
-    cost_ratio: tuple[Unbounded, Unbounded]  # cost_fn / cost_fp
+    cost_ratio: tuple[Unbounded, Unbounded]  # cost_fn / cost_fp; null is unbounded
     prevalence: tuple[float, float]
 
 

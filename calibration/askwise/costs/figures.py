@@ -1,4 +1,8 @@
-"""What a fixed rule costs on a sample, with a bootstrap interval."""
+"""What a fixed rule costs on a sample, with a bootstrap interval.
+
+The interval is a Bayesian bootstrap over cases or groups, with the threshold frozen. Its upper end allows for one
+unseen error of each kind, so a test with no misses does not rule them out. Its percentiles widen for few units.
+"""
 
 from collections.abc import Mapping, Sequence
 

@@ -1,4 +1,8 @@
-"""Whether scores that look like probabilities are calibrated."""
+"""Whether scores that look like probabilities are calibrated.
+
+They are not if, in one of ten bins, the share of positives is off by 0.05 or by a factor of 1.5 in the odds, and
+significantly so at 1% over all bins.
+"""
 
 import numpy as np
 

@@ -43,6 +43,8 @@ class Alternative(Record):
 
 
 class CostThreshold(SavedFile):
+    """A file whose threshold does not follow from its curve and costs is refused."""
+
     format: str = "askwise.threshold"
     version: int = 1
     rule: Rule

@@ -22,10 +22,12 @@ class _Entry(_Part):
     format: str = FORMAT
     version: int = VERSION
     run_id: str
-    at: float
+    at: float  # seconds on the ROS clock, unless its kind says otherwise
 
 
 class Started(_Entry):
+    """It is written again if `policy` or `guarantee` changes, and the last counts."""
+
     kind: Literal["started"] = "started"
     episode: str = ""
     scene: str = ""
@@ -80,7 +82,7 @@ class Decided(_Entry):
     kind: Literal["decided"] = "decided"
     observation_id: str
     step: NonNegativeInt
-    logits: list[float | None] = Field(min_length=1, max_length=MAX_ACTIONS)
+    logits: list[float | None] = Field(min_length=1, max_length=MAX_ACTIONS)  # null masks
     candidate_ids: list[str] = []
     labels: list[str] = []
     actions: list[int]  # the prediction set

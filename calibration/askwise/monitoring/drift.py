@@ -1,4 +1,8 @@
-"""The drift monitor: one martingale on the policy's doubt, and one on the episode score."""
+"""The drift monitor: one martingale on the policy's doubt, and one on the episode score.
+
+Each value is ranked among the reference and all earlier live values. The bets are mixed over the episode at which a
+change comes, so the delay grows only with the logarithm of the quiet time before it.
+"""
 
 import math
 from collections.abc import Iterable

@@ -47,20 +47,22 @@ class Score(Record):
 
 
 class RankCalibration(SavedFile):
+    """Only a new model's battles against the anchors count."""
+
     format: str = "askwise.ranking"
     version: int = 1
-    method: Method
+    method: Method  # with beta, slope and resamples, how a new model is rated
     beta: float = Field(ge=0)
     slope: float = Field(gt=0)
     anchors: dict[str, Annotated[float, Field(gt=-1e6, lt=1e6)]] = Field(min_length=2)  # judge Elo, before the slope
-    scores: dict[str, Score]
+    scores: dict[str, Score]  # by calibration model
     alpha: float = Field(gt=0, lt=1)
     exact: bool
     resamples: int = Field(ge=2, le=MAX_RESAMPLES)
-    judge: str | None
-    lower_is_better: bool
+    judge: str | None  # another judge's name is refused
+    lower_is_better: bool  # how later files are read
     mean_gap: float | None = Field(ge=0)  # of the judge's scores, to notice another scale
-    simulated_votes: bool
+    simulated_votes: bool  # no person voted
     judge_a_wins: Literal[0, 1] = 1  # verdicts without scores cannot be checked for their direction
 
     def quantile(self, alpha: float | None = None) -> float:

@@ -1,4 +1,8 @@
-"""The four methods, and `auto`'s choice among them from held-out strengths."""
+"""The four methods, and `auto`'s choice among them from held-out strengths.
+
+It takes the least held-out error. A rescaled method competes only with at least 5 models, if its slope differs from 1
+(a t test at 1%), and if it cuts the error by a share 1 / n.
+"""
 
 from typing import Literal, NamedTuple
 

@@ -1,4 +1,8 @@
-"""What is wrong with the judge, and how far to trust the intervals."""
+"""What is wrong with the judge, and how far to trust the intervals.
+
+Biases come from regressing the verdict on position, length and self-preference, given the human vote and the models'
+strengths. Self-preference rests on few models, so its interval is wide, and less sure for the best or worst model.
+"""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,14 @@
-"""Which models rate which: leaving one model out, or one split into anchors and calibration models."""
+"""Which models rate which: leaving one model out, or one split into anchors and calibration models.
+
+A held-out model is rated against anchors and a beta that were fitted without it, as a new model is. So its Elo is
+relative to the others' mean, which stretches a table of n models by n / (n - 1). A model that the rest need to stay
+connected, such as a common baseline, stays an anchor. A held-out model's own interval leaves its score out.
+
+The slope and the choice of method are made again without each held-out model's battles (above 30 models, a tenth of
+them at a time). Above 60 models a choice rests on 20 folds, and above 200 a few models share each held-out fit. Where a
+model's own choice differs from the method that rates new models, the calibration keeps the larger of the two scores.
+Past 10,000 distinct score gaps, held-out fits round them to three digits.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass

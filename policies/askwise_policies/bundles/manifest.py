@@ -27,6 +27,11 @@ BundleFile = Annotated[str, AfterValidator(_inside_bundle)]
 
 
 class TokenizerSpec(Record):
+    """`words` is a file of `<pad>`, `<unk>`, then a lower-case word a line. `huggingface` needs the `tokenizers` extra.
+
+    The lengths pad or cut. Cut instructions and unknown words are counted in a warning.
+    """
+
     kind: Literal["words", "huggingface"] = "words"
     file: BundleFile = "vocabulary.txt"
     instruction_length: int = Field(80, ge=1, le=limits.MAX_TOKENS)
@@ -51,7 +56,7 @@ class ModelSpec(Record):
 
 
 class StateSpec(Record):
-    """A tensor that the step model hands to itself. It starts as zeros; `shape` omits the batch."""
+    """A tensor that the step model hands to itself. It starts as zeros; `shape` omits the batch axis."""
 
     input: str
     output: str
@@ -62,19 +67,19 @@ class Manifest(SavedFile):
     newest: ClassVar[int] = 2
     format: str = "askwise.bundle"
     version: int = 1
-    action_space: str = "graph"
-    step: ModelSpec | None = None
-    encoder: ModelSpec | None = None
-    entry_point: str | None = None
-    logits: str = "logits"
+    action_space: str = "graph"  # must equal the world's: graph, waypoints or vln-ce
+    step: ModelSpec | None = None  # runs at every step
+    encoder: ModelSpec | None = None  # runs once an episode on the instruction; its outputs become sources
+    entry_point: str | None = None  # in place of `step`, a policy with code
+    logits: str = "logits"  # the name of the (batch, candidates) output
     state: tuple[StateSpec, ...] = ()
     tokenizer: TokenizerSpec | None = None
     images: ImageSpec | None = None
-    feature_size: int | None = Field(None, ge=1, le=limits.MAX_FEATURES)
-    pad_candidates: int | None = Field(None, ge=1, le=limits.MAX_ACTIONS)
-    training_scenes: tuple[str, ...] = ()
-    remote: RemoteSpec | None = None
-    language_model: LanguageModelSpec | None = None
+    feature_size: int | None = Field(None, ge=1, le=limits.MAX_FEATURES)  # the length of a view's feature vector
+    pad_candidates: int | None = Field(None, ge=1, le=limits.MAX_ACTIONS)  # always pad to this many
+    training_scenes: tuple[str, ...] = ()  # calibrating on these gives a warning
+    remote: RemoteSpec | None = None  # in place of `step`, from version 2
+    language_model: LanguageModelSpec | None = None  # likewise
 
     @model_serializer(mode="wrap")
     def _in_its_version(self, dump: Any) -> dict[str, Any]:

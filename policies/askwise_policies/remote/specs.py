@@ -25,9 +25,7 @@ def _readable(text: str) -> str:
 class RemoteSpec(Record):
     url: _Url
     model: str | None = Field(None, description="If given, a server that names another model is refused.")
-    timeout: _Seconds = Field(
-        60.0, description="Seconds to wait for a step, and a tenth more for each other in its batch."
-    )
+    timeout: _Seconds = Field(60.0, description="Seconds for a step, and a tenth more for each other in its batch.")
 
 
 class LanguageModelSpec(Record):

@@ -74,7 +74,7 @@ class Lookout:
         return bool(((np.abs(aside) < ahead) & (ahead < self._senses.settings.blind_range + 0.1)).any())
 
     def _frozen_in_turn(self) -> Hindrance | None:
-        """A turn may begin on a reading that stood still, since it shows whether the sensor or the view was to blame."""
+        """A turn may begin on a reading that stood still, which shows whether the sensor or the view is to blame."""
         for name, ranger in self._senses.rangers.items():
             if ranger.frozen and abs(wrap_angle(self._pose.yaw - ranger.changed_at.yaw)) > FROZEN_TURN:
                 return Hindrance(Halt.SENSOR_FAULT, _FROZEN.format(name))
