@@ -20,7 +20,7 @@ from askwise.io.files import PathLike, parse_lines
 from askwise.io.json_syntax import too_deep
 from askwise.rollouts.data import IGNORED_LABELS
 
-_BLOCK = 1 << 19  # characters
+_BLOCK = 1 << 16  # characters, so that a block's objects stay in the processor's cache
 _MINUS_INFINITY = re.compile(r"(?<=[\[,]) ?-Infinity")  # Python's spelling of a mask, which is not JSON
 
 
