@@ -12,6 +12,7 @@ from typing import Any
 import rclpy
 
 from askwise import calibrate
+from askwise_nodes.plumbing.qos import resend_quickly
 from askwise_policies import DEMO_BUNDLE, load_policy
 from askwise_sim import Driving, WorldSpec, as_rollouts, run_episodes
 from benchmarks.robot.fleet import fleet
@@ -38,6 +39,7 @@ def main() -> None:
     os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
     policy, world = load_policy(DEMO_BUNDLE, "cpu"), WorldSpec(houses=120, split="calibration", routes=1).open()
     rollouts = as_rollouts(list(run_episodes(world, policy)), Driving().conditions(world, policy))
+    resend_quickly()
     rclpy.init()
     with tempfile.TemporaryDirectory() as folder:
         calibration = Path(folder) / "calibration.json"

@@ -19,7 +19,7 @@ setup(
     name="askwise_nodes",
     version="0.1.0",
     packages=find_packages(),
-    package_data={"askwise_nodes.console": ["static/*"]},
+    package_data={"askwise_nodes.console": ["static/*"], "askwise_nodes.plumbing": ["*.xml"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/askwise_nodes"]),
         ("share/askwise_nodes", ["package.xml"]),

@@ -1,5 +1,8 @@
 """QoS profiles, named by purpose."""
 
+import os
+from pathlib import Path
+
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 # Only the latest value matters, and one who joins late must get it.
@@ -18,3 +21,12 @@ COMMAND = QoSProfile(depth=1)
 HEARTBEAT = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 # Together these hear every publisher: best effort, reliable without loss, and latched before we joined.
 ANY_PUBLISHER = (QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT), EXCHANGE, RECORD)
+
+
+def resend_quickly() -> None:
+    """Call it before `rclpy.init`. A user's own profiles are left in force.
+
+    Pictures overflow Fast DDS's buffers on a busy computer, and by default it resends the lost pieces after 3 s.
+    """
+    if os.environ.get("ROS_DISTRO", "jazzy") in ("humble", "iron", "jazzy"):  # Fast DDS 3 has other names
+        os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(Path(__file__).with_name("fast_dds.xml")))

@@ -14,6 +14,7 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from askwise.errors import InputError
+from askwise_nodes.plumbing.qos import resend_quickly
 
 _LAST_WORDS, _LAST_TURNS = 0.3, 60  # seconds, and turns of the executor, which a busy machine may need longer for
 
@@ -28,6 +29,7 @@ def run_node(create: Callable[[], Node]) -> None:
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
+    resend_quickly()
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
         node = create()
