@@ -42,7 +42,7 @@ def monitoring(scale: float) -> Iterator[Row]:
         return Rollouts.from_arrays(logits[rows], teacher[rows], np.ones(count, int))
 
     reference = calibrate(episodes(0, 1000))
-    few, many = in_turns([partial(monitor, reference, episodes(1000, size)) for size in sizes], 1)
+    few, many = in_turns([partial(monitor, reference, episodes(1000, size)) for size in sizes], 5)
     yield at_most(f"`monitor`, {sizes[1]:,} episodes", many, f"{sizes[0]:,} episodes", few, 12)
 
 
