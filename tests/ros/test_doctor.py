@@ -31,6 +31,15 @@ def test_a_sound_robot_has_no_problem_and_gets_no_command(graph, robot_policy):
     assert not base.commands
 
 
+def test_sensors_that_are_discovered_late_are_not_blamed(graph, robot_policy):
+    base = Base(graph.node)
+    base.paused = True
+    late = graph.node.create_timer(4, lambda: setattr(base, "paused", False))  # counted from when the doctor listens
+    graph.node.create_timer(0.1, lambda: graph.node.count_subscribers(f"{graph.namespace}/scan") or late.reset())
+    mounts = {"camera_mount": CAMERA_MOUNT, "scan_mount": SCAN_MOUNT}
+    assert examine(graph, obstacle_sensors="both", **mounts, **robot_policy) == (0, {})
+
+
 def test_each_fault_is_named_with_what_mends_it(graph, robot_policy, demo_calibration):
     base = Base(graph.node, stamped=False)
     base.lag = 5

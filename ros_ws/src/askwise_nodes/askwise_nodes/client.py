@@ -19,6 +19,14 @@ from askwise_nodes.plumbing import qos
 
 __all__ = ["RobotClient"]
 _TICK = 0.05  # seconds
+_SERVICES: dict[str, Any] = {
+    "answer_help": srv.AnswerHelp,
+    "point_at": srv.PointAt,
+    "instruct": srv.Instruct,
+    "give_verdict": srv.GiveVerdict,
+    "pause": Trigger,
+    "resume": Trigger,
+}
 
 
 class RobotClient(AbstractContextManager["RobotClient"]):
@@ -35,7 +43,9 @@ class RobotClient(AbstractContextManager["RobotClient"]):
         self._node = node = rclpy.create_node(f"client_{id(self):x}", namespace=namespace, context=self._context)
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(node)
-        self._navigate, self._services = ActionClient(node, Navigate, "navigate"), dict[str, Any]()
+        # Made ahead of their use, because a server drops its reply to a client that it has not yet discovered.
+        self._services = {name: node.create_client(kind, name) for name, kind in _SERVICES.items()}
+        self._navigate = ActionClient(node, Navigate, "navigate")
         self._goal: Any = None
         self._result: Any = None
         self._request, self._offered, self._silence = msg.HelpRequest(), "", 0.0
@@ -71,24 +81,24 @@ class RobotClient(AbstractContextManager["RobotClient"]):
     def answer(self, request: msg.HelpRequest, action: int) -> None:
         """Take the candidate with this index."""
         response = msg.HelpResponse(request_id=request.id, action=int(action), responder=self._responder)
-        self._call(srv.AnswerHelp, "answer_help", response=response)
+        self._call("answer_help", response=response)
 
     def point(self, request: msg.HelpRequest, place: tuple[float, float] | str, stop: bool = False) -> None:
         """Go to a place, in metres ahead and to the left, or to a viewpoint in sight. With `stop`, end there."""
         where: dict[str, Any] = {"kind": srv.PointAt.Request.VIEWPOINT, "viewpoint": place}
         if not isinstance(place, str):
             where = {"kind": srv.PointAt.Request.POSITION, "position": Point(x=float(place[0]), y=float(place[1]))}
-        self._call(srv.PointAt, "point_at", request_id=request.id, stop=stop, responder=self._responder, **where)
+        self._call("point_at", request_id=request.id, stop=stop, responder=self._responder, **where)
 
     def instruct(self, instruction: str) -> None:
         """Follow a new instruction from where the robot stands."""
-        self._call(srv.Instruct, "instruct", instruction=instruction, responder=self._responder)
+        self._call("instruct", instruction=instruction, responder=self._responder)
 
     def pause(self) -> None:
-        self._call(Trigger, "pause")
+        self._call("pause")
 
     def resume(self) -> None:
-        self._call(Trigger, "resume")
+        self._call("resume")
 
     def cancel(self) -> Navigate.Result:
         """End the trip, and wait until it has ended."""
@@ -104,7 +114,7 @@ class RobotClient(AbstractContextManager["RobotClient"]):
     def verdict(self, arrived: bool) -> None:
         """Say whether the trip ended at the right place. Steering learns from that."""
         verdict = msg.Verdict(run_id=self.result().run_id, arrived=bool(arrived), responder=self._responder)
-        self._call(srv.GiveVerdict, "give_verdict", verdict=verdict)
+        self._call("give_verdict", verdict=verdict)
 
     def close(self) -> None:
         if not self._context.ok():
@@ -154,8 +164,8 @@ class RobotClient(AbstractContextManager["RobotClient"]):
         self._until(future.done, patient=False)
         return future.result()
 
-    def _call(self, kind: Any, name: str, /, **fields: Any) -> None:
-        client = self._services.get(name) or self._services.setdefault(name, self._node.create_client(kind, name))
+    def _call(self, name: str, /, **fields: Any) -> None:
+        client, kind = self._services[name], _SERVICES[name]
         self._until(client.service_is_ready, patient=False)
         reply = self._await(client.call_async(kind.Request(**fields)))
         if not (reply.success if kind is Trigger else reply.accepted):

@@ -5,6 +5,7 @@ result is a line of JSON on standard output, and a failure is {"error": ...}.
 """
 
 import json
+import math
 import re
 import signal
 import subprocess
@@ -18,6 +19,7 @@ from typing import Any
 import rclpy
 from askwise_msgs.action import Motion, Navigate
 from rclpy.action import ActionClient
+from rclpy.client import Client
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
@@ -27,6 +29,7 @@ from askwise.errors import InputError
 from askwise_nodes.plumbing.processes import start_node, stop_nodes
 
 _PATIENCE = 180.0  # seconds; longer than any of the navigator's own time-outs
+_ASK_AGAIN = 1.0  # seconds
 
 
 def _obituary(name: str, code: int, log: Path) -> str:
@@ -59,6 +62,20 @@ class Runner(Node):
     def result(self, future: Future) -> Any:
         self.until(future.done)
         return future.result()
+
+    def query(self, client: Client, question: Any) -> Any:
+        """For a call that changes nothing. It is repeated, as a server drops replies to a client it has yet to find."""
+        calls, asked_at = list[Future](), -math.inf
+
+        def answered() -> bool:
+            nonlocal asked_at
+            if time.monotonic() > asked_at + _ASK_AGAIN:
+                calls.append(client.call_async(question))
+                asked_at = time.monotonic()
+            return any(call.done() for call in calls)
+
+        self.until(answered)
+        return next(call.result() for call in calls if call.done())
 
 
 def run_demo(demo: Callable[[Runner, dict[str, Any]], Iterator[dict[str, Any]]]) -> None:

@@ -40,7 +40,7 @@ def tour(runner: Runner, job: dict[str, Any]) -> Iterator[dict[str, Any]]:
         outcome = Outcome(result.outcome.code)
         if outcome in _FAULTS:
             raise InputError(f"episode {goal.episode} failed: {result.outcome.message}")
-        score = runner.result(scorer.call_async(ScoreRun.Request(run_id=result.run_id)))
+        score = runner.query(scorer, ScoreRun.Request(run_id=result.run_id))
         sets, executed = all_sets[result.run_id], all_executed[result.run_id]
         runner.until(lambda: len(executed) == result.steps and len(sets) == result.steps + (outcome is Outcome.ABORTED))
         del all_sets[result.run_id], all_executed[result.run_id]

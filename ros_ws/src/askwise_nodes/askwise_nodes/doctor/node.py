@@ -26,6 +26,7 @@ from askwise_nodes.plumbing.mounts import Mount
 from askwise_nodes.plumbing.parameters import Parameters, declare
 
 P = TypeVar("P", bound=Parameters)
+_DISCOVERY = 7.0  # seconds. Fast DDS repeats a lost announcement every 3 s
 
 
 class DoctorParameters(Parameters):
@@ -73,6 +74,16 @@ class Doctor(Node):
             watches.append(topics.Watch(self, LaserScan, "scan", quick))
             self._mounts["laser"] = Mount(self, "scan_mount", driver.scan_mount, driver.base_height)
         self._watches = {watch.name: watch for watch in watches}
+
+    def listen(self) -> None:
+        """The time counts from each topic's first message, so that slow discovery is not blamed on a sensor."""
+        executor = SingleThreadedExecutor()
+        executor.add_node(self)
+        heard, end = 0, time.monotonic() + max(self.listen_time, _DISCOVERY)
+        while time.monotonic() < end:
+            executor.spin_once(timeout_sec=0.1)
+            if (topics_heard := sum(watch.count > 0 for watch in self._watches.values())) > heard:
+                heard, end = topics_heard, time.monotonic() + self.listen_time
 
     def findings(self) -> Iterator[Finding]:
         yield from topics.clock(self)
@@ -139,11 +150,8 @@ def main() -> None:
     """Exits with 1 if it finds a problem."""
     rclpy.init()
     try:
-        doctor, executor = Doctor(), SingleThreadedExecutor()
-        executor.add_node(doctor)
-        end = time.monotonic() + doctor.listen_time
-        while time.monotonic() < end:
-            executor.spin_once(timeout_sec=0.1)
+        doctor = Doctor()
+        doctor.listen()
         findings = list(doctor.findings())
     except InputError as error:
         findings = [Finding("PROBLEM", "parameters", str(error))]
