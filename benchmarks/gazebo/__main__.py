@@ -22,14 +22,15 @@ def main() -> None:
     parser.add_argument("house", type=Path, help="holds map.yaml, its image, and places.json")
     parser.add_argument("launch", nargs="*", metavar="NAME:=VALUE", help="arguments of turtlebot3.launch.yaml")
     parser.add_argument("--trips", type=int, default=10, help="with help")
-    parser.add_argument("--alone", type=int, default=10, help="how many of them to repeat without help")
+    parser.add_argument("--alone", type=int, default=10, help="without help, between the same places")
     parser.add_argument("--seed", type=int, default=0, help="picks the places")
     parser.add_argument("--build", type=Path, default=Path("build/gazebo"))
     given = parser.parse_intermixed_args()
     if given.trips < 1 or given.alone < 0 or not all(":=" in word for word in given.launch):
         parser.error("--trips must be at least 1, --alone at least 0, and each launch argument NAME:=VALUE")
     house, trips = House(given.house), list[Trip]()
-    errands = list(islice(house.errands(given.seed), given.trips))
+    plan = [(errand, True) for errand in islice(house.errands(given.seed), given.trips)]
+    plan += [(errand, False) for errand in islice(house.errands(given.seed), given.alone)]
     given.build.mkdir(parents=True, exist_ok=True)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
@@ -39,9 +40,7 @@ def main() -> None:
         with closing(Trial(given.simulator, house, arguments, given.build)) as trial:
             trial.start()
             try:
-                for errand, helped in [(one, True) for one in errands] + [
-                    (one, False) for one in errands[: given.alone]
-                ]:
+                for errand, helped in plan:
                     trips.append(trip := trial.run(errand, helped))
                     print(
                         f"{errand.start} to {errand.goal}, {f'{trip.asks} asks' if helped else 'alone'}: "
