@@ -7,6 +7,7 @@ import socket
 import threading
 import time
 from collections import Counter, defaultdict
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -20,7 +21,7 @@ from askwise_robot.episode import Outcome
 from askwise_sim import WorldSpec
 from benchmarks.robot.rig import Rig
 
-_HOUSES = 4
+_HOUSES, _MOST_ROBOTS = 4, 30
 _KILLS = (0.05, 0.1, 0.15, 0.2, 0.25)  # shares of the trips. The rest is one life, over which memory is watched
 _WARM = 0.55  # by then the console holds as many episodes of each robot as it ever will, in a run of full size
 
@@ -71,13 +72,17 @@ def fleet(rig: Rig, calibration: Path) -> dict[str, Any]:
     robots, trips = int(os.environ.get("ROBOTS", 20)), int(os.environ.get("TRIPS", 10_000))
     journal, port, names = calibration.parent / "journal", free_port(), [f"r{number}" for number in range(robots)]
     clients = {name: ActionClient(rig.node, Navigate, f"{name}/navigate") for name in names}
-    recorders = {}
+    # Kept to localhost, Fast DDS finds only pairs of which one is among the first 32 processes. So navigators go first.
+    if robots > _MOST_ROBOTS:
+        raise SystemExit(f"ROBOTS must be at most {_MOST_ROBOTS}.")
+    console, recorders = rig.start("console", port=port, journal=journal), {}
+    for name in names:
+        rig.start("navigator", name, calibration=calibration, help_timeout=300, audit_share=0.02, **_PATIENT)
+        rig.until(clients[name].server_is_ready)
     for name in names:
         rig.start("simulator", name, houses=_HOUSES)
-        rig.start("navigator", name, calibration=calibration, help_timeout=300, audit_share=0.02, **_PATIENT)
         recorders[name] = rig.start("recorder", name, journal=journal)
-        rig.until(clients[name].server_is_ready)
-    console = rig.start("console", port=port, journal=journal)
+        rig.until(partial(rig.node.count_publishers, f"{rig.namespace}/{name}/observation"))
     accepted: dict[str, set[str]] = defaultdict(set)
     operators = [_Operator(name, port, accepted) for name in ("first", "second")]
     for operator in operators:
@@ -123,6 +128,7 @@ def fleet(rig: Rig, calibration: Path) -> dict[str, Any]:
     return {
         "robots": robots,
         "outcomes": Counter(Outcome(result.outcome.code).name for result in results),
+        "causes": Counter(one.outcome.message for one in results if one.outcome.code != Outcome.STOPPED.value),
         "minutes": minutes,
         "kills_of_each": len(_KILLS),
         "requests": asks,
