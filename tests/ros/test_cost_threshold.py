@@ -76,10 +76,17 @@ def test_the_navigator_and_the_node_make_the_same_asks(graph, askwise, demo_cali
     steps = graph.listen(PredictionSet, "prediction_set", qos.EXCHANGE)
     decisions = graph.listen(CostDecision, "cost_decision", 100)
     client = ActionClient(graph.node, Navigate, "navigate")
-    graph.until(lambda: client.server_is_ready() and graph.node.count_publishers("cost_decision"))
-    for episode in WorldSpec(houses=6, routes=1).open().episodes:
+    graph.until(client.server_is_ready)
+    episodes = WorldSpec(houses=6, routes=1).open().episodes
+
+    def drive(episode):
         goal = graph.result(client.send_goal_async(Navigate.Goal(episode=episode.id, instruction=episode.instruction)))
-        graph.result(goal.get_result_async())
+        return graph.result(goal.get_result_async())
+
+    # Neither topic is latched, and the six trips can end before the nodes have found each other.
+    graph.until(lambda: drive(episodes[0]) and steps and decisions)
+    for episode in episodes:
+        drive(episode)
     graph.until(lambda: decisions and decisions[-1].id == steps[-1].observation_id)
     asked = {step.observation_id: step.ask for step in steps}
     pairs = {(asked[one.id], one.decision) for one in decisions if one.id in asked}
