@@ -70,11 +70,11 @@ class _Operator(threading.Thread):
 def fleet(rig: Rig, calibration: Path) -> dict[str, Any]:
     """$ROBOTS and $TRIPS give the size. A request is lost if it times out, or the journal lacks its answer."""
     robots, trips = int(os.environ.get("ROBOTS", 20)), int(os.environ.get("TRIPS", 10_000))
-    journal, port, names = calibration.parent / "journal", free_port(), [f"r{number}" for number in range(robots)]
-    clients = {name: ActionClient(rig.node, Navigate, f"{name}/navigate") for name in names}
     # Kept to localhost, Fast DDS finds only pairs of which one is among the first 32 processes. So navigators go first.
     if robots > _MOST_ROBOTS:
         raise SystemExit(f"ROBOTS must be at most {_MOST_ROBOTS}.")
+    journal, port, names = calibration.parent / "journal", free_port(), [f"r{number}" for number in range(robots)]
+    clients = {name: ActionClient(rig.node, Navigate, f"{name}/navigate") for name in names}
     console, recorders = rig.start("console", port=port, journal=journal), {}
     for name in names:
         rig.start("navigator", name, calibration=calibration, help_timeout=300, audit_share=0.02, **_PATIENT)
