@@ -25,7 +25,7 @@ class Graph:
         from rclpy.executors import SingleThreadedExecutor
 
         self.namespace, self._logs, self._processes = f"/test_{uuid.uuid4().hex[:8]}", logs, []
-        self._clients = {}
+        self._clients, self._born = {}, {}
         self._context = rclpy.Context()
         self._context.init()
         self.node = rclpy.create_node("test", namespace=self.namespace, context=self._context)
@@ -64,11 +64,16 @@ class Graph:
 
         latest = {}
 
-        def note(array):
-            latest.update({s.name: s for s in array.status if s.name.startswith(f"{self.namespace}/")})
+        def note(array, info):
+            ours = [s for s in array.status if s.name.startswith(f"{self.namespace}/")]
+            latest.update({s.name: s for s in ours if info["source_timestamp"] > self._born.get(s.name, 0)})
 
         self.node.create_subscription(DiagnosticArray, "/diagnostics", note, 100)
         return latest
+
+    def reborn(self, name):
+        """A killed node's last diagnostics may still be in the queue, and say nothing of its successor."""
+        self._born[name] = time.time_ns()
 
     def log(self, name):
         return (self._logs / f"{name}.log").read_text()

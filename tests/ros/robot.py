@@ -36,6 +36,7 @@ class Robot:
         log = self.graph._logs / f"{self._name}{node}.log"
         self._health.pop(f"{namespace}/{node}", None)
         self.processes[node] = self.graph.adopt(start_node(node, namespace, self._settings[node], log))
+        self.graph.reborn(f"{namespace}/{node}")
 
     def health(self, node):
         status = self._health.get(f"{self.graph.namespace}/{self._prefix}{node}")

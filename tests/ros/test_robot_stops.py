@@ -189,6 +189,7 @@ def test_a_killed_driver_is_noticed_and_its_successor_hears_a_latched_stop(robot
     robot.base.reset()
     button.publish(Bool(data=True))
     robot.start("driver")
+    robot.graph.until(lambda: robot.health("driver") == "the emergency stop is pressed")
     for _ in range(5):  # until the navigator has discovered the new driver, goals go to the dead one
         robot.go()
         if "did not take the motion" not in robot.result().outcome.message:

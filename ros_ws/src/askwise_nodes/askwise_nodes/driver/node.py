@@ -14,12 +14,13 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.task import Future
 from sensor_msgs.msg import PointCloud2
-from std_msgs.msg import Bool, Float64, Float64MultiArray, Header
+from std_msgs.msg import Float64, Float64MultiArray, Header
 from std_srvs.srv import Trigger
 
 from askwise import Conditions
 from askwise_nodes.driver.back_end import BackEnd
 from askwise_nodes.driver.commands import Commands
+from askwise_nodes.driver.emergency_stop import PRESSED, WAS_PRESSED, EmergencyStop
 from askwise_nodes.driver.nav2_link import Nav2Link
 from askwise_nodes.driver.parameters import DriverParameters
 from askwise_nodes.driver.senses import SensorFeeds
@@ -57,8 +58,7 @@ class Driver(Node):
         self._motion: _Motion | None = None
         self._spent: deque[str] = deque(maxlen=_REMEMBERED)
         self._beats: dict[tuple[str, str], float] = {}  # when each boot id and run id was last heard
-        self._estop = self._closing = False
-        self._halted_runs: deque[str] = deque(maxlen=_REMEMBERED)
+        self._closing = False
         self._teleoperated_at = self._blind_turns_until = -math.inf
         self._trouble = self._answered = ""  # the latter is the observation that an operator last chose from
         self._back_end: BackEnd = (Nav2Link if settings.back_end == "nav2" else Commands)(self, settings)
@@ -70,9 +70,7 @@ class Driver(Node):
         self.create_subscription(Heartbeat, "heartbeat", self._on_heartbeat, qos.HEARTBEAT)
         self.create_subscription(HelpRequest, "help_request", self._on_help_request, qos.STATE)
         self.create_subscription(TwistStamped if settings.stamped else Twist, "teleop", self._on_teleop, qos.SENSOR)
-        # No one profile hears every kind of publisher and also gets a stop that was latched before we started.
-        for profile in qos.ANY_PUBLISHER:
-            self.create_subscription(Bool, "estop", self._on_estop, profile)
+        self._estop = EmergencyStop(self, settings.estop_wait, self._on_estop)
         self.create_service(Trigger, "forget_obstacles", self._forget)
         self.create_service(Trigger, "turn_blind", self._allow_blind_turns)
         self._server = ActionServer(
@@ -94,7 +92,9 @@ class Driver(Node):
         now = time.monotonic()
         self._beats = {key: at for key, at in self._beats.items() if now - at <= self._settings.heartbeat_timeout}
         self._beats[beat.boot_id, beat.run_id] = now
-        self._mark_halted_runs()
+        self._estop.halt([beat.run_id])
+        if beat.run_id in self._estop.halted_runs:  # a navigator that was not yet discovered missed the press
+            self._events.publish(KeyValue(key="halted", value=beat.run_id))
 
     def _on_help_request(self, request: HelpRequest) -> None:
         self._answered = request.observation_id if request.state == HelpRequest.ANSWERED else ""
@@ -107,17 +107,10 @@ class Driver(Node):
             if self._motion:
                 self._interrupt(Halt.TAKEN_OVER, _TELEOPERATED)
 
-    def _on_estop(self, pressed: Bool) -> None:
-        if pressed.data and not self._estop:
-            self._interrupt(Halt.EMERGENCY_STOP, "the emergency stop was pressed")
-            self._events.publish(KeyValue(key="estop", value="the emergency stop was pressed in this episode"))
-        self._estop = pressed.data
-        self._mark_halted_runs()
-
-    def _mark_halted_runs(self) -> None:
-        """An episode that was thinking or asking at the time must not drive on after the release."""
-        if self._estop:
-            self._halted_runs.extend([run for _, run in self._beats if run and run not in self._halted_runs])
+    def _on_estop(self, why: str) -> None:
+        self._interrupt(Halt.EMERGENCY_STOP, why)
+        self._events.publish(KeyValue(key="estop", value=why))
+        self._estop.halt(run for _, run in self._beats)
 
     def _forget(self, _: Trigger.Request, reply: Trigger.Response) -> Trigger.Response:
         self._senses.forget()
@@ -136,8 +129,8 @@ class Driver(Node):
         )
         for refused, halt, why in (
             (self._closing, Halt.SHUTDOWN, "the driver is shutting down"),
-            (self._estop, Halt.EMERGENCY_STOP, "the emergency stop is pressed"),
-            (goal.run_id in self._halted_runs, Halt.EMERGENCY_STOP, "the emergency stop was pressed in this episode"),
+            (self._estop.pressed, Halt.EMERGENCY_STOP, PRESSED),
+            (goal.run_id in self._estop.halted_runs, Halt.EMERGENCY_STOP, WAS_PRESSED),
             (goal.observation_id in self._spent, Halt.REFUSED, "a motion from that observation was already begun"),
             (self._motion is not None, Halt.REFUSED, "another motion is under way"),
             (time.monotonic() < self._teleoperated_at + _HANDS_OFF, Halt.TAKEN_OVER, _TELEOPERATED),
@@ -176,7 +169,7 @@ class Driver(Node):
         drive.may_turn_blind = now < self._blind_turns_until or "" != self._answered == goal.observation_id
         alive = drive.vouched_for(time.monotonic(), self._beats.get((goal.boot_id, goal.run_id), -math.inf))
         stalled = self._time.stalled_for() > self._settings.odom_timeout  # no reading grows stale while time stands
-        velocity = drive.step(now, hold=stalled or not alive)
+        velocity = drive.step(now, hold=stalled or not alive or self._estop.awaited)
         if not drive.halt:
             self._back_end.send(drive, velocity, self._feeds.base_frame)
         if drive.halt:
@@ -199,7 +192,7 @@ class Driver(Node):
     def _health(self) -> Health:
         settings, senses, now = self._settings, self._senses, self._time()
         values: dict[str, object] = {
-            "estop": self._estop,
+            "estop": self._estop.pressed,
             "estop_publishers": self.count_publishers(self.resolve_topic_name("estop")),
             "cmd_vel_subscribers": self._back_end.listeners,
         }
@@ -212,12 +205,12 @@ class Driver(Node):
                 fault = "stale" if now - at > timeout + unread else reading.blind if reading else ""
             if fault:
                 faults.append(f"{name}: {fault}")
-        if self._estop:
-            return Health("ERROR", "the emergency stop is pressed", values)
+        if self._estop.pressed:
+            return Health("ERROR", PRESSED, values)
         if faults:
             return Health("ERROR", "; ".join(faults), values)
         if self._motion:
-            waiting = self._motion.drive.waiting
+            waiting = "to hear estop, for up to estop_wait" if self._estop.awaited else self._motion.drive.waiting
             return Health("WARN", f"waiting: {waiting}", values) if waiting else Health("OK", "moving", values)
         return Health("WARN", f"stopped: {self._trouble}", values) if self._trouble else Health("OK", "idle", values)
 

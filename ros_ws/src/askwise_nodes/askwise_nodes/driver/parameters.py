@@ -15,3 +15,4 @@ class DriverParameters(Nav2Settings, DriveSettings, Parameters):
     obstacle_sensors: Literal["depth", "scan", "both", "none"] = Field("depth", description="What sees obstacles.")
     camera_mount: str = Field("", description="'x y z roll pitch yaw' of the camera's body; empty reads it from TF.")
     scan_mount: str = Field("", description="The same for the laser.")
+    estop_wait: float = Field(5.0, ge=0, description="Seconds that a new driver stands still unless it hears `estop`.")

@@ -49,9 +49,9 @@ class Takeover:
 
     def _on_driver_event(self, event: KeyValue) -> None:
         if event.key == "estop":
-            self._try(
-                lambda run: run.end(Outcome.MOTION_FAILED if run.seen else Outcome.OBSERVATION_FAILED, event.value)
-            )
+            self._try(partial(_halt, event.value))
+        elif event.key == "halted" and (run := self._current()) and run.paused:  # any other is refused its next motion
+            self._try(partial(_halt, "the emergency stop was pressed in this episode"), event.value)
         elif event.key == "taken_over":
             self._try(lambda run: run.pause(event.value))
 
@@ -60,3 +60,7 @@ class Takeover:
         earlier, self._driver, run = self._driver, boot.data, self._current()
         if earlier not in (0.0, boot.data) and run and run.began < boot.data:
             self._try(EpisodeRun.on_new_driver)
+
+
+def _halt(why: str, run: EpisodeRun) -> None:
+    run.end(Outcome.MOTION_FAILED if run.seen else Outcome.OBSERVATION_FAILED, why)

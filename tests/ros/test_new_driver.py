@@ -1,0 +1,45 @@
+"""A new driver and the other nodes discover each other in any order. No order may lose an emergency stop."""
+
+import signal
+
+from askwise_msgs.msg import Outcome
+from std_msgs.msg import Bool, Float64
+
+from askwise_nodes.plumbing import qos
+from ros.robot import PATIENT, Robot
+
+
+def test_it_stands_still_until_it_hears_the_stop(graph, robot_policy):
+    robot = Robot(graph, robot_policy, driver=PATIENT | {"estop_wait": 600.0, "progress_timeout": 1})
+    robot.go()
+    graph.until(lambda: robot.base.driven or "estop" in robot.health("driver"))
+    graph.idle(1.5)
+    assert not robot.base.driven
+    button = graph.node.create_publisher(Bool, "estop", qos.STATE)  # to the driver, one that is discovered late
+    button.publish(Bool(data=True))
+    robot.stops(Outcome.MOTION_FAILED, "the emergency stop is pressed")
+    assert not robot.base.driven
+
+    button.publish(Bool(data=False))
+    graph.until(lambda: robot.health("driver").startswith("stopped:"))
+    robot.under_way()
+
+
+def test_it_waits_five_seconds_for_a_stop_and_one_heard_before_the_navigator_ends_the_trip(graph, robot_policy):
+    boots = graph.listen(Float64, "driver_boot", qos.STATE)
+    robot = Robot(graph, robot_policy | {"driver_timeout": 600.0}, perceiver={"forward_step": 2})
+    robot.under_way()
+    set_off = next(command.sent for command in robot.base.commands if command.linear)
+    assert set_off - boots[0].data > 4.9
+
+    robot.processes["driver"].kill()
+    robot.base.stuck = True
+    graph.node.create_publisher(Bool, "estop", qos.STATE).publish(Bool(data=True))
+    navigator = robot.processes["navigator"]
+    navigator.send_signal(signal.SIGSTOP)  # so that the new driver cannot discover it
+    try:
+        robot.start("driver")
+        graph.until(lambda: robot.health("driver") == "the emergency stop is pressed")
+    finally:
+        navigator.send_signal(signal.SIGCONT)
+    robot.stops(Outcome.MOTION_FAILED, "the emergency stop was pressed in this episode")
