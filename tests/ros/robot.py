@@ -35,14 +35,22 @@ class Robot:
         namespace = f"{self.graph.namespace}/{self._name}".rstrip("/")
         log = self.graph._logs / f"{self._name}{node}.log"
         self._health.pop(f"{namespace}/{node}", None)
+        if node == "navigator":
+            self._dead_servers = self._servers()
         self.processes[node] = self.graph.adopt(start_node(node, namespace, self._settings[node], log))
         self.graph.reborn(f"{namespace}/{node}")
+
+    def _servers(self):
+        """Those of `navigate`, by id. A killed one is listed for a while, and a goal that only it gets is lost."""
+        topic = f"rq{self.graph.namespace}/{self._prefix}navigate/_action/send_goalRequest"
+        return {bytes(one.endpoint_gid) for one in self.graph.node.get_subscriptions_info_by_topic(topic, True)}
 
     def health(self, node):
         status = self._health.get(f"{self.graph.namespace}/{self._prefix}{node}")
         return status and status.message
 
     def ready(self):
+        self.graph.until(lambda: self._servers() - self._dead_servers)
         self.graph.until(lambda: all(map(self.health, self._settings)) and self._client.server_is_ready())
         return self
 
