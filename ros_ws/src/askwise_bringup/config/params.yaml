@@ -70,6 +70,7 @@
     odom_timeout: 0.5
     sensor_timeout: 0.5
     heartbeat_timeout: 0.35     # with one command period, this is the watchdog
+    estop_wait: 5.0             # how long a new driver stands still unless it hears estop
     dropout_timeout: 1.5        # standing still for a sensor to come back
     blocked_timeout: 10.0       # waiting for a blocked way to clear
     progress_timeout: 5.0
