@@ -89,15 +89,15 @@ gazebo: setup
 	@test -n "$(SIMULATOR)" -a -n "$(HOUSE)" || { echo "usage: make gazebo SIMULATOR=command HOUSE=folder (see docs/turtlebot3.md)"; exit 2; }
 	PYTHONPATH=tests:$$PYTHONPATH OMP_NUM_THREADS=1 $(BIN)/with-ros $(BIN)/python -m benchmarks.gazebo "$(SIMULATOR)" "$(HOUSE)" $(ARGS)
 
-# These two rebuild the shipped policies.
+# These two train the shipped policies again, into build/. A shipped bundle never changes: calibrations name its hash.
 follower: $(DONE)/dev
 	$(BIN)/askwise policy train --houses 2000 --routes 12 --epochs 8 -o build/houses.npz
-	$(BIN)/askwise policy export build/houses.npz -o policies/askwise_policies/pretrained/houses
+	$(BIN)/askwise policy export build/houses.npz -o build/houses_policy
 
 habitat-policy: $(DONE)/dev
 	@$(NEED_HABITAT)
 	$(BIN)/askwise habitat train --habitat-python "$(HABITAT_PYTHON)" --updates 1600 \
-		--start-from policies/askwise_policies/pretrained/habitat -o policies/askwise_policies/pretrained/habitat_varied
+		--start-from policies/askwise_policies/pretrained/habitat_varied -o build/habitat_policy $(ARGS)
 
 # Pins every dependency for all supported Pythons. Needs uv.
 lock:

@@ -9,8 +9,7 @@ import numpy as np
 
 from askwise.certification.families import Labelled, family_rules, set_size_rules
 from askwise.certification.selection import Point, asks_at
-from askwise_policies import load_policy
-from askwise_policies.bundles.shipped import shipped_bundle
+from askwise_policies import HABITAT_BUNDLE, load_policy
 from askwise_sim import Oracle, WorldSpec
 from askwise_sim.certification.trees import EpisodeTrees
 
@@ -44,7 +43,7 @@ def main() -> None:
     parser.add_argument("--fitting", type=int, default=20, help="houses in which the rules are made")
     parser.add_argument("--houses", type=int, default=40, help="other houses, in which they are measured")
     given = parser.parse_args()
-    policy, python = load_policy(shipped_bundle(from_pixels=True)), given.habitat_python
+    policy, python = load_policy(HABITAT_BUNDLE), given.habitat_python
     with (
         closing(WorldSpec(given.fitting, "fitting", habitat_python=python).open()) as seen,
         closing(WorldSpec(given.houses, "test", habitat_python=python).open()) as unseen,

@@ -24,7 +24,7 @@ RETURNED = {
     "askwise.conformal.asking.gate": ["GateEpisode"],
     "askwise.conformal.certificate": ["Certificate"],
     "askwise.conformal.evaluation": ["Evaluation"],
-    "askwise.conformal.guarantee": ["Guarantee"],
+    "askwise.conformal.guarantee": ["Guarantee", "Clause"],
     "askwise.certification.procedure": ["Certification"],
 }
 FORMATS = {

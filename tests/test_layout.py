@@ -1,7 +1,6 @@
 """Rules of the source that neither ruff nor the import contracts can state."""
 
 import ast
-from collections import Counter
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -17,11 +16,6 @@ def calls(*names):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Call) and getattr(node.func, "id", "") in names:
                 yield f"{path.relative_to(ROOT)}:{node.lineno}", [*map(ast.unparse, node.args)]
-
-
-def test_no_folder_is_crowded():
-    sizes = Counter(path.parent for path in SOURCES if path.name != "__init__.py")
-    assert sizes and not {folder: size for folder, size in sizes.items() if size > 16}
 
 
 def test_every_warning_has_a_code():

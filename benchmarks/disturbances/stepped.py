@@ -9,8 +9,11 @@ from askwise_robot.action_spaces.waypoints import Waypoints
 from askwise_robot.control.lock_step import SteppedRobot
 from askwise_robot.control.lookout import Halt
 from askwise_robot.control.senses import Senses
-from askwise_robot.episode import RETRIES, STUCK_ASKS, MotionEnd, Navigation, Outcome, Phase
 from askwise_robot.perception.readings import Reading
+from askwise_robot.trip.codes import Outcome, Phase
+from askwise_robot.trip.commands import Ask, Move, Observe, Reset
+from askwise_robot.trip.machine import TripMachine
+from askwise_robot.trip.settings import RETRIES, STUCK_ASKS, TripSettings
 from benchmarks.disturbances.course import Course
 from benchmarks.disturbances.hardware import Hardware
 
@@ -64,38 +67,48 @@ class DisturbedRobot(SteppedRobot):
 def stepped_trip(course: Course) -> Trip:
     hardware, robot = course.hardware, DisturbedRobot(course.hardware)
     finder = Waypoints(robot.senses.body.clearance, robot.senses.body.standoff)
-    navigation, pauses, looks = Navigation(None, None, MAX_STEPS, retries=RETRIES, stuck_asks=STUCK_ASKS), 0, 0
-    while navigation.phase is not Phase.ENDED:
+    machine = TripMachine("Go to the goal.", None, TripSettings(MAX_STEPS, retries=RETRIES, stuck_asks=STUCK_ASKS))
+    pauses = looks = 0
+    while not machine.ended:
         try:
-            looks += 1
-            _step(course, robot, finder, navigation)
+            looks += machine.phase is Phase.OBSERVING
+            _carry_out(course, robot, finder, machine)
         except InputError as error:
-            if robot.halt is not Halt.TAKEN_OVER:
-                navigation.end(Outcome.OBSERVATION_FAILED, str(error))
+            if robot.halt is Halt.TAKEN_OVER:
+                machine.pause()
+            else:
+                machine.end(Outcome.OBSERVATION_FAILED, str(error))
         except _Restarted:
-            robot.halt = Halt.TAKEN_OVER
-        if robot.halt is Halt.TAKEN_OVER:  # the navigator pauses until a person resumes
-            robot.halt, pauses = None, pauses + 1
+            machine.driver_restarted()
+        if machine.phase is Phase.PAUSED:
+            robot.halt = None
+            pauses += 1
             robot.rest(ANSWER_TIME)
-            if navigation.current:
-                navigation.look_again()
-    arrived = navigation.outcome is Outcome.STOPPED and course.arrived()
+            machine.resume()
+    ended = machine.ended
+    arrived = ended.outcome is Outcome.STOPPED and course.arrived()
     times = robot.seconds, hardware.metres, robot.looking_seconds, looks
-    return Trip(arrived, navigation.asks + pauses, navigation.message, hardware.collisions > 0, *times)
+    return Trip(arrived, ended.asks + pauses, ended.message, hardware.collisions > 0, *times)
 
 
-def _step(course: Course, robot: SteppedRobot, finder: Waypoints, navigation: Navigation) -> None:
-    seen = robot.observe(finder)
-    best, sure = course.choice(seen.candidates, seen.pose)
-    logits = [10.0 * (index == best) for index in range(len(seen.candidates))]
-    step = navigation.decide(Observation(seen.candidates), Inference(logits))
-    if not sure and navigation.phase is Phase.MOVING:
-        navigation.ask("unsure")
-    if navigation.phase is Phase.ASKING:
-        course.clear_the_way()
-        robot.rest(ANSWER_TIME)
-        navigation.answer(step.request_id, best)
-    ended: tuple[MotionEnd, str] = ("arrived", "") if step.chosen.stop else robot.drive(step.chosen.path)
-    how, message = ended
-    if robot.halt is not Halt.TAKEN_OVER:
-        navigation.moved(how, message)
+def _carry_out(course: Course, robot: SteppedRobot, finder: Waypoints, machine: TripMachine) -> None:
+    """The course stands in for the policy, and its best candidate is also the operator's answer."""
+    match machine.command:
+        case Reset(id=reset_id):
+            machine.policy_ready(reset_id, None)
+        case Observe(id=observation_id):
+            seen = robot.observe(finder)
+            best, sure = course.choice(seen.candidates, seen.pose)
+            logits = [10.0 * (index == best) for index in range(len(seen.candidates))]
+            machine.observed(observation_id, Observation(seen.candidates))
+            machine.scored(observation_id, Inference(logits))
+            if not sure and machine.phase is Phase.MOVING:
+                machine.ask_instead("unsure")
+        case Ask(step):
+            course.clear_the_way()
+            robot.rest(ANSWER_TIME)
+            machine.answer(step.request_id, step.decision.best)
+        case Move(step) if step.chosen.stop:
+            machine.moved(step.observation_id)
+        case Move(step):
+            machine.moved(step.observation_id, *robot.drive(step.chosen.path))

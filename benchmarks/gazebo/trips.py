@@ -30,7 +30,7 @@ from askwise_nodes.plumbing.feeds import Feed, stamp_of
 from askwise_nodes.plumbing.images import rgb_from_message
 from askwise_nodes.plumbing.processes import stop_nodes
 from askwise_policies.geometry import Pose, compose, distance
-from askwise_robot.episode import Outcome
+from askwise_robot.trip.codes import Outcome
 from benchmarks.gazebo.house import ARRIVAL, Errand, House
 from benchmarks.gazebo.simulated_operator import best_candidate, places_to_point_at
 from ros.launch_files import commands
@@ -119,7 +119,7 @@ class Trial:
         while not ending.done():
             self._spin()
             request, pointed = self._request, None
-            if request.state == HelpRequest.OPEN and handled != request.id == self._state.request_id:
+            if request.state == HelpRequest.OPEN and handled != request.id:
                 handled, pointed = request.id, self._answer(request, trip)
             if pointed or not trip.moments or self._now() - began > trip.moments[-1].seconds + _FRAME_PERIOD:
                 trip.moments.append(
@@ -154,7 +154,7 @@ class Trial:
         turned_back = pose_from_message(request.pose).relative_to(pose_from_message(self._odometry.read().pose.pose))
         robot, goal, action = compose(self._pose(), turned_back), trip.errand.goal, None
         if trip.helped:
-            for place, stop in places_to_point_at(self._house, robot, goal, self._state.reach):
+            for place, stop in places_to_point_at(self._house, robot, goal, request.reach):
                 pointing = PointAt.Request(request_id=request.id, position=Point(x=place.x, y=place.y), stop=stop)
                 pointing.responder, pointing.preview = "simulated operator", True
                 shown, meant = self._call("point_at", pointing), compose(pose_from_message(request.pose), place)
@@ -165,7 +165,7 @@ class Trial:
                     return compose(robot, place)
             ends = [pose_from_message(one.path[-1]) if one.path else None for one in request.candidates]
             action = best_candidate(self._house, robot, goal, ends)
-        elif self._state.cause == RunState.UNSURE:
+        elif request.cause in (HelpRequest.UNSURE, HelpRequest.EVERY_STEP, HelpRequest.PACING):
             action = request.best
         self._log(request, robot, "gave up" if action is None else f"chose {request.candidates[action].label}")
         response = HelpResponse(request_id=request.id, abort=action is None, action=-1 if action is None else action)

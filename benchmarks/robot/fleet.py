@@ -17,7 +17,7 @@ from askwise_msgs.action import Navigate
 from rclpy.action import ActionClient
 
 from askwise.rollouts.from_journal import read_runs
-from askwise_robot.episode import Outcome
+from askwise_robot.trip.codes import Outcome
 from askwise_sim import WorldSpec
 from benchmarks.robot.rig import Rig
 

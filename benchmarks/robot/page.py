@@ -55,7 +55,6 @@ def measure_page(rig: Rig, _: Path, requests: int = 20) -> dict[str, Any]:
         node.create_publisher(kind, topic, qos.STATE)
         for kind, topic in ((msg.HelpRequest, "help_request"), (msg.Panorama, "panorama"))
     )
-    around = node.create_publisher(msg.Surroundings, "surroundings", qos.STATE)
     node.create_service(AnswerHelp, "answer_help", lambda _, reply: reply)
     node.create_timer(0.1, lambda: beats.publish(msg.Heartbeat(boot_id="boot", run_id="run")))
     rig.start("console", port=port)
@@ -73,7 +72,6 @@ def measure_page(rig: Rig, _: Path, requests: int = 20) -> dict[str, Any]:
             request.probabilities, request.valid = [1 / _CANDIDATES] * _CANDIDATES, [True] * _CANDIDATES
             began = time.time()
             views.publish(panorama)
-            around.publish(msg.Surroundings(run_id="run", observation_id=key))
             asks.publish(request)
             rig.idle(1.5)  # asking the page would slow it
             rig.until(lambda: page.evaluate("key => shown[key]", key))  # noqa: B023

@@ -10,7 +10,7 @@ from askwise_msgs import msg
 from askwise_msgs.action import Navigate
 
 from askwise_nodes.plumbing import qos
-from askwise_robot.episode import Outcome
+from askwise_robot.trip.codes import Outcome
 from askwise_sim import WorldSpec
 from benchmarks.robot.rig import Rig
 

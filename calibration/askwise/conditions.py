@@ -1,7 +1,7 @@
 """The circumstances of a run, on which any guarantee depends.
 
-To add one, give it a field here, an entry in `ABSENT_MEANS` if older files all did one thing, and a row in
-`askwise.conformal.differences`.
+To add one, give it a field here and in askwise_msgs/Conditions, a row in `askwise.conformal.differences`, and words in
+`askwise.conformal.wording`. If older files all did one thing, say so in `askwise.conformal.upgrades`.
 """
 
 from typing import Any, Literal
@@ -16,7 +16,7 @@ Answers = Literal["step", "place"]
 Success = Literal["stop_near_goal", "near_goal", "reported"]
 Teacher = Literal["shortest", "reference", "person"]
 
-# What a file means by leaving a key out. Version 1 had none of these keys, and did only this.
+# What rollouts mean by leaving a key out.
 ABSENT_MEANS: dict[str, Any] = {
     "success": "near_goal",
     "motion": "ideal",
@@ -25,7 +25,7 @@ ABSENT_MEANS: dict[str, Any] = {
     "pacing_asks": 0,
     "steered": False,
 }
-ORIGINAL_LOOK = "original"  # version 1's Habitat houses had no other
+RETIRED_LOOK = "original"  # of version 1's Habitat houses. Stored files name it, and nothing draws it any more
 
 
 class Conditions(Record):
@@ -39,7 +39,6 @@ class Conditions(Record):
     ask_rule: dict[str, Any] | None = None  # of assisted runs: `Gate.driving_rule()` as JSON
     operator_error: float | None = Field(default=None, ge=0, le=1)  # of assisted runs with a simulated operator
 
-    # From version 2 on.
     world: str | None = None  # its kind: "graph", "habitat", "gazebo", "real" or a name of the user's
     scenes: str | None = None  # the kind of building, such as "generated homes"; each episode names its own scene
     look: str | None = None  # how the scenes are drawn, where one building can be drawn in several ways
@@ -63,5 +62,26 @@ class Conditions(Record):
         return self.model_dump(exclude_none=True)
 
     def as_recorded(self) -> "Conditions":
-        """Those of a file, with what its silence means filled in."""
+        """Those of rollouts, with what their silence means filled in."""
         return Conditions(**ABSENT_MEANS) | self
+
+
+def as_calibrated(conditions: dict[str, Any]) -> dict[str, Any]:
+    """The conditions of rollouts as their calibration keeps them, with what their silence means filled in."""
+    meant = dict(ABSENT_MEANS)
+    helped_by_a_person = conditions.get("driver") == "assisted" and conditions.get("operator_error") is None
+    if conditions.get("motion") is None and (helped_by_a_person or conditions.get("teacher") == "person"):
+        del meant["motion"], meant["stuck_asks"]  # people answer in the field too, where motion is not ideal
+    return _filled(conditions, meant)
+
+
+def as_version_1(conditions: dict[str, Any]) -> dict[str, Any]:
+    """The conditions of a version 1 file, with its one teacher and its one look of Habitat's houses."""
+    space = conditions.get("action_space")
+    teacher = {"teacher": "shortest"} if space in ("graph", "waypoints", "vln-ce") else {}
+    look = {"look": RETIRED_LOOK} if space in ("waypoints", "vln-ce") else {}
+    return _filled(conditions, teacher | look)
+
+
+def _filled(conditions: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    return conditions | {key: value for key, value in defaults.items() if conditions.get(key) is None}

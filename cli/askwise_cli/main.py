@@ -12,6 +12,7 @@ from typer.core import TyperGroup
 
 from askwise.errors import AskwiseWarning, InputError
 from askwise_cli import commands
+from askwise_cli.grouped_help import GroupedHelp
 from askwise_cli.output import PlainOutput, print_message
 
 # The main workflow first. A command that is not named here comes last.
@@ -37,8 +38,10 @@ app = typer.Typer(
 for found in pkgutil.iter_modules(commands.__path__):
     module = importlib.import_module(f"{commands.__name__}.{found.name}")
     for command in getattr(module, "COMMANDS", ()):
-        app.command()(command)
+        app.command(cls=GroupedHelp)(command)
     if hasattr(module, "app"):
+        for registered in module.app.registered_commands:
+            registered.cls = GroupedHelp
         app.add_typer(module.app, name=found.name)
 
 

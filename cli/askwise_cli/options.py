@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Option
@@ -22,6 +23,10 @@ MaxSteps = Annotated[int | None, Option(min=1, help="The step limit. [default: 1
 Split = Annotated[str, Option(help="Names and seeds the houses. Different splits share none.")]
 Routes = Annotated[int, Option(min=1, help="Routes in each generated house.")]
 Style = Annotated[str, Option(help="The kind of generated house: home or office.")]
+Furniture = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="Furnish generated houses with these glTF models, each named after its kind."),
+]
 Answers = Annotated[
     Literal["step", "place"], Option(help="The simulated operator picks one candidate, or points at a place in sight.")
 ]
@@ -32,6 +37,6 @@ Pacing = Annotated[
     Option(
         min=0,
         help="Also ask after this many steps that reach no new place; 0 never does. [default: as certified, or else 24 "
-        "with VLN-CE's actions; 0 with other actions or a version 1 calibration]",
+        "with VLN-CE's actions and 0 with others]",
     ),
 ]

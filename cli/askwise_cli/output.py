@@ -95,10 +95,13 @@ def _cell_text(cell: object) -> str:
 
 
 def print_result(result: Mapping[str, Any], as_json: bool) -> None:
+    """For a person, a `guarantee` comes beneath the table, as it has lines of its own."""
     if as_json:
         print_json(result)
-    else:
-        print_table((name.replace("_", " "), value) for name, value in result.items())
+        return
+    print_table((name.replace("_", " "), value) for name, value in result.items() if name != "guarantee")
+    if "guarantee" in result:
+        print(f"\n{result['guarantee']}")
 
 
 def progress(items: Iterable[T], total: int, what: str) -> Iterable[T]:

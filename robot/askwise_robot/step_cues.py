@@ -13,7 +13,7 @@ import numpy as np
 from askwise.conformal.asking.trail import returning
 from askwise.errors import InputError
 from askwise_policies import DEMO_BUNDLE, STOP, Candidate, Observation, Pose
-from askwise_robot.episode import whereabouts
+from askwise_robot.trip.steps import whereabouts
 
 DEMO_CONCEPTS = DEMO_BUNDLE.with_name("step_concepts")
 _FLOOR = 1e-4  # of a probability whose logarithm is taken

@@ -1,16 +1,6 @@
 """Simulated worlds, rollouts and navigation metrics."""
 
-from askwise_sim.certification.procedure import RouteSplit, certify
-from askwise_sim.oracle import Oracle
-from askwise_sim.recording import as_rollouts, record_runs
-from askwise_sim.rollout import Driving, Run, run_episodes
-from askwise_sim.steering import run_steered
-from askwise_sim.world import Episode, Trip, World
-from askwise_sim.worlds.graph.world import GraphWorld
-from askwise_sim.worlds.gym.world import GymWorld
-from askwise_sim.worlds.spec import WorldSpec
+import lazy_loader
 
-__all__ = [
-    "Driving", "Episode", "GraphWorld", "GymWorld", "Oracle", "RouteSplit", "Run", "Trip", "World", "WorldSpec",
-    "as_rollouts", "certify", "record_runs", "run_episodes", "run_steered",
-]  # fmt: skip
+# Names are imported when they are first used, so that the command can list the worlds' options quickly.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -67,6 +67,7 @@ def episode_record(run: Run, conditions: Conditions) -> dict[str, Any]:
         "instruction": episode.instruction,
         "outcome": run.outcome.name.lower(),
         "metrics": run.metrics,
+        "asks": run.asks,
         "training_scene": run.training_scene,
         "episode": episode.id,
         "scene": episode.scene,

@@ -11,10 +11,13 @@ from askwise.conformal.asking.gate import Decision, Gate
 from askwise.errors import InputError
 from askwise_policies import Observation, Policy
 from askwise_policies.policy import policy_conditions
-from askwise_robot.episode import Navigation, Outcome, Phase
-from askwise_robot.pacing import default_pacing
+from askwise_robot.trip.codes import Outcome
+from askwise_robot.trip.events import Decided, Ended, Event, Executed
+from askwise_robot.trip.pacing import default_pacing
+from askwise_robot.trip.settings import TripSettings
+from askwise_robot.trip.steps import Step
 from askwise_sim.oracle import Oracle
-from askwise_sim.walk import Walk, decide_together, recovery
+from askwise_sim.walk import Walk, begin_together, decide_together, trip_settings
 from askwise_sim.world import Episode, World
 
 
@@ -46,14 +49,16 @@ class Driving:
             return default_pacing(world.action_space, self.gate.calibration)
         return self.pacing or 0
 
+    def settings(self, world: World) -> TripSettings:
+        helped = self.driver != "policy"
+        return trip_settings(world, self.max_steps, helped, self.pacing_in(world), self.driver == "teacher")
+
     def conditions(self, world: World, policy: Policy) -> Conditions:
-        own = Conditions(
-            driver=self.driver, max_steps=self.max_steps or world.max_steps, action_space=world.action_space
-        )
+        settings = self.settings(world)
+        own = Conditions(driver=self.driver, max_steps=settings.max_steps, action_space=world.action_space)
         if self.gate:
             own |= self.gate.conditions() | self.oracle.conditions()
-        own |= Conditions(stuck_asks=bool(recovery(world, helped=self.driver != "policy").get("stuck_asks")))
-        own |= Conditions(pacing_asks=self.pacing_in(world))
+        own |= Conditions(stuck_asks=settings.stuck_asks > 0, pacing_asks=settings.pacing)
         judged = Conditions(success="stop_near_goal")  # of `arrived`, unless the world has a rule of its own
         return (judged | world.conditions() | policy_conditions(policy) | own).as_recorded()
 
@@ -63,7 +68,7 @@ class RunStep(NamedTuple):
     teacher: list[int]
     labels: list[str]  # of the candidates
     decision: Decision
-    action: int | None  # None if the operator aborted
+    action: int | None  # what was executed; None for a last step that was aborted, or whose motion failed
     asked: bool
 
 
@@ -75,10 +80,35 @@ class Run:
     metrics: dict[str, float]
     trajectory: list[Any]
     training_scene: bool
+    asks: int  # also those about steps that were then blocked, and so are not among `steps`
 
-    @property
-    def asks(self) -> int:
-        return sum(step.asked for step in self.steps)
+
+class _Record:
+    """An episode's steps, from its events. As in a journal, a step that was decided again counts once."""
+
+    def __init__(self, gated: bool) -> None:
+        self.steps: list[RunStep] = []
+        self._gated = gated  # without a gate, the teacher's driving is not asking
+        self._teacher: list[int] = []
+        self._unexecuted: Step | None = None
+
+    def decided(self, event: Decided, teacher: list[int]) -> None:
+        self._unexecuted = event.step
+        self._teacher = teacher
+
+    def add(self, event: Event) -> None:
+        if isinstance(event, Executed):
+            self._keep(event.step, event.step.action)
+            self._unexecuted = None
+        elif isinstance(event, Ended) and self._unexecuted:
+            self._keep(self._unexecuted, None)
+
+    def _keep(self, step: Step, executed: int | None) -> None:
+        labels = [candidate.label for candidate in step.candidates]
+        asked = self._gated and step.decision.ask
+        self.steps.append(
+            RunStep(np.asarray(step.inference.logits), self._teacher, labels, step.decision, executed, asked)
+        )
 
 
 def check_action_space(world: World, policy: Policy) -> None:
@@ -105,32 +135,28 @@ def run_episodes(
     check_action_space(world, policy)
     if driving.gate:
         driving.gate.guarantee(driving.conditions(world, policy), driving.allow_other_policy)
-    episodes, limit = (
-        world.usable(world.episodes) if episodes is None else episodes,
-        driving.max_steps or world.max_steps,
-    )
+    episodes = world.usable(world.episodes) if episodes is None else episodes
     policy.check_instructions([episode.instruction for episode in episodes])
-    recovering: dict[str, Any] = recovery(world, helped=driving.driver != "policy") | {
-        "pacing": driving.pacing_in(world)
-    }
+    settings, gated = driving.settings(world), driving.gate is not None
     for batch in world.batches(episodes, batch_size if policy.forks else 1):
-        states = policy.reset_batch([episode.instruction for episode in batch])
-        cores = [
-            Navigation(s, driving.gate, limit, always_ask=driving.driver == "teacher", **recovering) for s in states
-        ]
-        walks = [Walk(world, episode, core, driving.oracle) for episode, core in zip(batch, cores, strict=True)]
-        steps: dict[Walk, list[RunStep]] = {walk: [] for walk in walks}
-        while going := [walk for walk in walks if walk.navigation.phase is not Phase.ENDED]:
-            for walk, seen in zip(going, decide_together(going, policy, driving.gate is not None), strict=True):
+        walks = begin_together(world, batch, policy, driving.gate, settings, driving.oracle)
+        records = {walk: _Record(gated) for walk in walks}
+        while going := [walk for walk in walks if not walk.machine.ended]:
+            for walk, decided in zip(going, decide_together(going, policy, gated), strict=True):
                 if watch:
-                    watch(walk, seen)
-                step: Any = walk.navigation.current
-                walk.act()
-                labels, asked = [one.label for one in step.candidates], step.decision.ask and driving.gate is not None
-                steps[walk].append(
-                    RunStep(step.inference.logits, walk.teacher, labels, step.decision, step.action, asked)
-                )
+                    watch(walk, decided.observation)
+                records[walk].decided(decided, walk.teacher)
+                for event in walk.act():
+                    records[walk].add(event)
         for walk in walks:
-            outcome, trained = walk.navigation.outcome, walk.episode.scene in policy.training_scenes
-            assert outcome
-            yield Run(walk.episode, steps[walk], outcome, walk.metrics(), walk.trip.trajectory(), trained)
+            ended = walk.machine.ended
+            assert ended
+            yield Run(
+                episode=walk.episode,
+                steps=records[walk].steps,
+                outcome=ended.outcome,
+                metrics=walk.metrics(),
+                trajectory=walk.trip.trajectory(),
+                training_scene=walk.episode.scene in policy.training_scenes,
+                asks=ended.asks if gated else 0,
+            )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from askwise.conditions import Conditions
 from askwise.monitoring.steering.controller import Steering
 from askwise_policies import Policy
-from askwise_robot.episode import Outcome
+from askwise_robot.trip.codes import Outcome
 from askwise_sim.rollout import Driving, Run, run_episodes
 from askwise_sim.world import Episode, World
 

@@ -44,7 +44,7 @@ class _Table:
         self._columns: list[str] = []
 
     def add(self, walk: Walk, seen: Observation) -> None:
-        episode, step, done = walk.episode, walk.navigation.current, walk.navigation.steps
+        episode, step, done = walk.episode, walk.machine.step, walk.machine.steps
         assert step
         kept = self.episodes.setdefault(episode.id, _Episode(StepCues(episode.instruction, self._cues)))
         decision, kept.right[len(done) :] = step.decision, [walk.teacher]

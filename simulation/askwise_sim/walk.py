@@ -1,86 +1,135 @@
-"""The episode core, connected to a simulated world and a simulated operator."""
+"""The trip machine, connected to a simulated world and a simulated operator."""
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, get_args
+from typing import Any
 
+from askwise.conformal.asking.gate import Gate
 from askwise.distribution import as_row
 from askwise.errors import InputError
-from askwise_policies import Observation, Policy
-from askwise_robot.episode import RETRIES, STUCK_ASKS, MotionEnd, Navigation, Outcome, Phase, own_choices
-from askwise_robot.pointing.ways import Unreachable, Way
+from askwise_policies import Policy
+from askwise_robot.pointing.ways import Way
+from askwise_robot.trip.codes import MotionEnd, Outcome, Phase
+from askwise_robot.trip.commands import Infer, Observe, Reset
+from askwise_robot.trip.events import Decided, Event
+from askwise_robot.trip.machine import TripMachine
+from askwise_robot.trip.settings import RETRIES, STUCK_ASKS, TripSettings
+from askwise_robot.trip.steps import own_choices
+from askwise_robot.trip.wording import Refused
 from askwise_sim.oracle import Oracle
 from askwise_sim.world import Episode, Trip, World
 
-_ENDS = get_args(MotionEnd)
+# What a world's motion can end as. It may return anything else for one that arrived.
+_ENDS: dict[object, MotionEnd] = {"blocked": "blocked", "failed": "failed", "world_ended": "world_ended"}
 
 
-def recovery(world: World, helped: bool) -> dict[str, Any]:
-    """`Navigation`'s keywords for a blocked way: the navigator's defaults, where the robot's own control drives."""
-    if world.conditions().motion != "robot":
-        return {}
-    return {"retries": RETRIES, "stuck_asks": STUCK_ASKS if helped else 0}
+def trip_settings(
+    world: World, max_steps: int | None, helped: bool, pacing: int, always_ask: bool = False
+) -> TripSettings:
+    """A world with a body recovers from a blocked way as the navigator does by default."""
+    return TripSettings(
+        max_steps=max_steps or world.max_steps,
+        always_ask=always_ask,
+        retries=RETRIES if world.has_body else 0,
+        stuck_asks=STUCK_ASKS if world.has_body and helped else 0,
+        pacing=pacing,
+    )
 
 
 class Walk:
-    """An episode under way. Without its `trip`, a forked `navigation` is caught up with by repeating its actions."""
+    """An episode under way. Without its `trip`, a forked `machine` is caught up with by repeating its actions."""
 
     def __init__(
-        self, world: World, episode: Episode, navigation: Navigation, oracle: Oracle, trip: Trip | None = None
+        self, world: World, episode: Episode, machine: TripMachine, oracle: Oracle, trip: Trip | None = None
     ) -> None:
-        self.episode, self.navigation, self._oracle = episode, navigation, oracle
-        self.trip, self._needs_stop = trip or world.start(episode), world.success_needs_stop
-        for step in () if trip else navigation.steps:
+        self.episode = episode
+        self.machine = machine
+        self.trip = trip or world.start(episode)
+        self.teacher: list[int] = []  # of the step in hand
+        self._oracle = oracle
+        self._needs_stop = world.success_needs_stop
+        for step in () if trip else machine.steps:
             assert step.action is not None
             self.trip.execute(step.chosen, step.action)
-        self.teacher: list[int] = []  # of the step in hand
 
     def answer(self) -> Way | int | None:
         """What the operator would say to the step in hand: a place, an action, or None to abort."""
-        assert self.navigation.current
-        decision, number = self.navigation.current.decision, len(self.navigation.steps)
-        with suppress(Unreachable):  # as the robot would refuse that place, the operator picks an action
-            if (way := self._oracle.place(self.episode.id, number, self.trip)) and self.navigation.first_leg(way):
+        step = self.machine.step
+        assert step
+        if way := self._oracle.place(self.episode.id, step.number, self.trip):
+            with suppress(Refused):  # as the robot would refuse that place, the operator picks an action
+                self.machine.first_leg(way)
                 return way
-        return self._oracle.answer(self.episode.id, number, self.teacher, decision.probabilities, decision.valid)
+        decision = step.decision
+        return self._oracle.answer(self.episode.id, step.number, self.teacher, decision.probabilities, decision.valid)
 
     def say(self, answer: Way | int | None) -> None:
-        assert self.navigation.current
-        if isinstance(answer, Way):
-            self.navigation.point(self.navigation.current.request_id, answer)
-        else:
-            self.navigation.answer(self.navigation.current.request_id, answer)
-
-    def act(self) -> None:
-        """Get the step in hand answered if it asks, and carry it out."""
-        navigation, step = self.navigation, self.navigation.current
+        step = self.machine.step
         assert step
-        if navigation.phase is Phase.ASKING:
+        if isinstance(answer, Way):
+            self.machine.point(step.request_id, answer)
+        else:
+            self.machine.answer(step.request_id, answer)
+
+    def act(self) -> list[Event]:
+        """Get the step in hand answered if it asks, and carry it out. Returns what has happened since its decision."""
+        if self.machine.phase is Phase.ASKING:
             self.say(self.answer())
-        if step.action is not None:
+        step = self.machine.step
+        if step and step.action is not None:
             how = self.trip.stop_here() if step.chosen.stop else self.trip.execute(step.chosen, step.action)
-            navigation.moved(how if isinstance(how, str) and how in _ENDS else "arrived")
+            self.machine.moved(step.observation_id, _ENDS.get(how, "arrived") if isinstance(how, str) else "arrived")
+        return self.machine.take_events()
 
     def metrics(self) -> dict[str, float]:
         """`success` is by the rule of the world's benchmark. `arrived` is what a guarantee counts: it needs STOP."""
-        outcome, metrics = self.navigation.outcome, self.trip.metrics()
-        finished = outcome in (Outcome.STOPPED, Outcome.WORLD_ENDED)
-        if outcome in (Outcome.ABORTED, Outcome.MOTION_FAILED) or (self._needs_stop and not finished):
+        ended, metrics = self.machine.ended, self.trip.metrics()
+        assert ended
+        finished = ended.may_have_arrived
+        if ended.outcome in (Outcome.ABORTED, Outcome.MOTION_FAILED) or (self._needs_stop and not finished):
             metrics = metrics | {"success": 0.0, "spl": 0.0}
         return metrics | {"arrived": float(finished and metrics["success"])}
 
 
-def decide_together(walks: Sequence[Walk], policy: Policy, gated: bool) -> list[Observation]:
+def begin_together(
+    world: World, episodes: Sequence[Episode], policy: Policy, gate: Gate | None, settings: TripSettings, oracle: Oracle
+) -> list[Walk]:
+    """Start a walk for each episode, and give the policy their instructions as one batch."""
+    states = policy.reset_batch([episode.instruction for episode in episodes])
+    walks = []
+    for episode, state in zip(episodes, states, strict=True):
+        machine = TripMachine(episode.instruction, gate, settings)
+        assert isinstance(machine.command, Reset)
+        machine.policy_ready(machine.command.id, state)
+        walks.append(Walk(world, episode, machine, oracle))
+    return walks
+
+
+def decide_together(walks: Sequence[Walk], policy: Policy, gated: bool) -> list[Decided]:
     """Observe, infer and decide the next step of each walk, as one batch."""
-    observations = [walk.trip.observe() for walk in walks]
-    inferences = policy.infer_batch([walk.navigation.policy_state for walk in walks], observations)
+    orders = [_observe(walk) for walk in walks]
+    inferences = policy.infer_batch([order.state for order in orders], [order.observation for order in orders])
     choices: list[Any] = [None] * len(walks)
     with suppress(InputError):  # each episode then names its own fault
         inferences = [one._replace(logits=as_row(one.logits)) for one in inferences]
         choices = choices if gated else own_choices([one.logits for one in inferences])
-    for walk, seen, inference, own in zip(walks, observations, inferences, choices, strict=True):
+    decisions = []
+    for walk, order, inference, own in zip(walks, orders, inferences, choices, strict=True):
         try:
-            walk.teacher = walk.trip.teacher(walk.navigation.decide(seen, inference, own).candidates)
+            walk.machine.scored(order.id, inference, own)
+            decided = walk.machine.take_events()[-1]
+            assert isinstance(decided, Decided)
+            walk.teacher = walk.trip.teacher(decided.step.candidates)
         except InputError as error:
-            raise InputError(f"episode {walk.episode.id}, step {len(walk.navigation.steps)}: {error}") from None
-    return observations
+            raise InputError(f"episode {walk.episode.id}, step {len(walk.machine.steps)}: {error}") from None
+        decisions.append(decided)
+    return decisions
+
+
+def _observe(walk: Walk) -> Infer:
+    request = walk.machine.command
+    assert isinstance(request, Observe)
+    walk.machine.observed(request.id, walk.trip.observe())
+    order = walk.machine.command
+    assert isinstance(order, Infer)
+    return order

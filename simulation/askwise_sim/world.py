@@ -7,7 +7,8 @@ from typing import Any
 
 from askwise.conditions import Conditions
 from askwise_policies import Candidate, Observation
-from askwise_robot.episode import MAX_STEPS, MotionEnd
+from askwise_robot.trip.codes import MotionEnd
+from askwise_robot.trip.settings import MAX_STEPS
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,11 @@ class World(ABC):
     def conditions(self) -> Conditions:
         """What a guarantee made here depends on: `world`, `scenes`, `look`, `teacher`, and `motion` if not ideal."""
         return self.described
+
+    @property
+    def has_body(self) -> bool:
+        """Whether the robot's own perception and control drive in it. A world declares that as `motion="robot"`."""
+        return self.conditions().motion == "robot"
 
     def usable(self, episodes: Sequence[Episode]) -> Sequence[Episode]:
         """Those that can be run. A world that leaves any out warns of each, with the cause."""

@@ -13,7 +13,7 @@ import pytest
 from askwise import Gate, read_rollouts
 from askwise.concepts import ConceptModel
 from askwise.costs import CostThreshold
-from askwise.journal.storage import read_entries
+from askwise.journal.reading import JournalReader
 from askwise.ranking import Battles, RankCalibration
 from askwise_policies import STOP, Candidate, Observation, Pose, View, load_policy
 from askwise_policies.bundles.inputs import STEP_SOURCES, InputEncoder
@@ -75,7 +75,7 @@ def test_calibrations(name, kind, threshold, sets, asks, guarantee):
 
 
 def test_journal():
-    kinds = [entry.kind for entry in read_entries(SAMPLES / "journal")]
+    kinds = [entry.kind for entry in JournalReader(SAMPLES / "journal").news()]
     assert set(kinds) == {"started", "seen", "decided", "answered", "executed", "ended", "labelled"}
     rollouts = read_rollouts(SAMPLES / "journal")
     assert rollouts.probabilities == pytest.approx(softmax([0, 0.1, -math.inf], [-3, 2, -math.inf]))

@@ -1,4 +1,4 @@
-"""Rollouts, calibrations and journals of version 2, from made-up data and generated houses. Never write them again."""
+"""Stored files of version 2, from made-up data and generated houses. Never write them again."""
 
 import shutil
 from pathlib import Path
@@ -78,3 +78,18 @@ def test_journal(tmp_path):
     assert recorded_alarm(journal, Gate.load(SAMPLES / "calibration_teacher.json").calibration) == "doubt"
     steering = Steering(0.9, journal=journal)
     assert (steering.status().trips, steering.status().success, steering.level) == (2, 0.5, pytest.approx(-0.008))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("sample", ["bag", "recorded_journal"])
+def test_what_the_nodes_recorded(sample):
+    """The bag holds the bytes that the nodes sent, and no definitions of them. The recorder wrote the journal."""
+    pointed, taken_over = read_runs(SAMPLES / sample)
+    assert [step.executed.executed for step in pointed.steps] == [2, 2, 1, 1, 1, 1, 3, 2]
+    assert [step.decided.step for step in pointed.steps if step.pointed] == [0, 3, 6]
+    assert (pointed.conditions.answers, pointed.conditions.pointing_range) == ("place", 10)
+    assert (pointed.conditions.scenes, pointed.conditions.motion) == ("generated homes", "ideal")
+    assert pointed.whole and pointed.verdict.arrived and not pointed.taken_over
+    in_order = sorted(taken_over.interventions, key=lambda one: one.at)
+    assert [one.what for one in in_order] == ["paused", "instructed", "resumed"] and taken_over.taken_over
+    assert in_order[1].text == "Stop by the sofa." and [step.teacher for step in taken_over.steps] == [[0], [3]]

@@ -10,12 +10,13 @@ from askwise_policies import STOP, Candidate, Inference, Observation, Pose
 from askwise_policies.geometry import compose, distance
 from askwise_robot.action_spaces.proposing import FixedSteps
 from askwise_robot.action_spaces.waypoints import Waypoints
-from askwise_robot.episode import Navigation, Outcome, Phase
 from askwise_robot.pointing.floor_map import FREE, OBSTACLE, UNKNOWN, FloorMap
 from askwise_robot.pointing.legs import Legs
 from askwise_robot.pointing.planning import Reachable
 from askwise_robot.pointing.ways import Unreachable
+from askwise_robot.trip.codes import Cause, Outcome, Phase
 from ray_casting import all_round, room_with_a_door
+from trips import begun, decide, look_again, moved, policy_state, ready
 
 BOXES = [*room_with_a_door(), (-1.2, -1.2, 0, -0.6, -0.6, 0.4)]
 CLEARANCE, START = 0.28, Pose(-1.0, 0.5, 0, 2.0)
@@ -80,18 +81,19 @@ def test_a_click_on_a_picture_means_the_floor_or_the_foot_of_the_wall(floor):
 
 @pytest.mark.parametrize(("propose", "most"), [(Waypoints(), 4), (FixedSteps(), 60), (FixedSteps(0.25, 30), 60)])
 def test_one_answer_takes_the_robot_through_the_door_and_stops_it(floor, propose, most):
-    navigation, line, place = Navigation(None, None, most, always_ask=True), [START], Pose(0.5, 4.5)
+    machine, line, place = begun(max_steps=most, always_ask=True), [START], Pose(0.5, 4.5)
     offered = propose(look(START))
-    while navigation.phase is not Phase.ENDED:
-        step = navigation.decide(Observation(*offered, line[-1]), Inference([0.0] * len(offered[0])))
-        if navigation.phase is Phase.ASKING:
-            navigation.point(step.request_id, Reachable(floor, START, CLEARANCE, 10).way_to(place, True))
+    while machine.phase is not Phase.ENDED:
+        step = decide(machine, Observation(*offered, line[-1]), Inference([0.0] * len(offered[0])))
+        if machine.phase is Phase.ASKING:
+            machine.point(step.request_id, Reachable(floor, START, CLEARANCE, 10).way_to(place, True))
+            step = machine.step
         line += [compose(line[-1], pose) for pose in step.chosen.path]
         assert sum(distance(*hop) for hop in pairwise((Pose(), *step.chosen.path))) <= 2.5
         assert step.chosen.stop or step.chosen.picture is not None
-        navigation.moved()
-    assert (navigation.outcome, navigation.asks) == (Outcome.STOPPED, 1)
-    assert [step.source for step in navigation.steps[:2]] == ["operator", "guidance"]
+        moved(machine)
+    assert (machine.ended.outcome, machine.asks) == (Outcome.STOPPED, 1)
+    assert [step.source for step in machine.steps[:2]] == ["operator", "guidance"]
     assert distance(line[-1], place) < 0.25 and room_around(line) > CLEARANCE
 
 
@@ -103,47 +105,49 @@ def test_a_leg_is_pictured_as_a_waypoint_that_way_would_be():
 
 
 def pointed(metres, max_steps=15):
-    navigation = Navigation(None, None, max_steps)
-    step = navigation.decide(AHEAD, Inference([0, 9]))
-    navigation.ask("a test")
-    navigation.point(step.request_id, Legs((Pose(), Pose(metres)), False))
-    return navigation
+    machine = begun(max_steps=max_steps)
+    decide(machine, AHEAD, Inference([0, 9]))
+    machine.ask_instead("a test")
+    machine.point(machine.step.request_id, Legs((Pose(), Pose(metres)), False))
+    return machine
 
 
-def go_on(navigation, x):
-    navigation.moved()
-    return navigation.decide(Observation(AHEAD.candidates, odometry=Pose(x)), Inference([0, 9]))
+def go_on(machine, x):
+    moved(machine)
+    return decide(machine, Observation(AHEAD.candidates, odometry=Pose(x)), Inference([0, 9]))
 
 
 def test_the_policy_takes_over_at_the_place_and_each_leg_counts_as_a_step():
-    navigation = pointed(4)
-    assert (go_on(navigation, 2).source, go_on(navigation, 4).source, navigation.asks) == ("guidance", "policy", 1)
-    navigation = pointed(9, max_steps=2)
-    go_on(navigation, 2.25)
-    navigation.moved()
-    assert navigation.outcome is Outcome.STEP_LIMIT
+    machine = pointed(4)
+    assert (go_on(machine, 2).source, go_on(machine, 4).source, machine.asks) == ("guidance", "policy", 1)
+    machine = pointed(9, max_steps=2)
+    go_on(machine, 2.25)
+    moved(machine)
+    assert machine.ended.outcome is Outcome.STEP_LIMIT
 
 
 def test_a_way_that_fails_comes_back_as_a_request_that_says_so():
     step = go_on(pointed(4), 0.5)
-    assert step.decision.ask and step.cause == "unreachable" and "come off the way" in step.decision.reason
-    navigation = pointed(4)
-    navigation.look_again()
-    assert "was moved on its way" in navigation.decide(AHEAD, Inference([0, 9])).decision.reason
-    navigation = pointed(4)
-    while navigation.moved("blocked", "a chair") or navigation.phase is not Phase.ENDED:
-        step = navigation.decide(AHEAD, Inference([0, 9]))
-        assert step.cause == "unreachable" and step.decision.reason.endswith("is blocked: a chair")
-        navigation.point(step.request_id, Legs((Pose(), Pose(4)), False))
-    assert (navigation.outcome, navigation.asks, navigation.steps) == (Outcome.MOTION_FAILED, 4, [])
+    assert step.decision.ask and step.cause is Cause.UNREACHABLE and "come off the way" in step.decision.reason
+    machine = pointed(4)
+    look_again(machine)
+    assert "was moved on its way" in decide(machine, AHEAD, Inference([0, 9])).decision.reason
+    machine = pointed(4)
+    while moved(machine, "blocked", "a chair") or machine.phase is not Phase.ENDED:
+        step = decide(machine, AHEAD, Inference([0, 9]))
+        assert step.cause is Cause.WAY_BLOCKED and step.decision.reason.endswith("is blocked: a chair")
+        machine.point(step.request_id, Legs((Pose(), Pose(4)), False))
+    assert (machine.ended.outcome, machine.asks, machine.steps) == (Outcome.MOTION_FAILED, 4, ())
 
 
 def test_a_new_instruction_drops_the_way_and_renews_the_step_limit():
-    navigation = pointed(9, max_steps=2)
-    go_on(navigation, 2.25)
-    navigation.look_again()
-    navigation.take_over()
-    navigation.begin_anew("fresh")
-    assert navigation.decide(AHEAD, Inference([9, 0])).source == "policy" and navigation.policy_state == "fresh"
-    navigation.moved()
-    assert (navigation.phase, len(navigation.steps), navigation.taken_over) == (Phase.OBSERVING, 2, True)
+    machine = pointed(9, max_steps=2)
+    go_on(machine, 2.25)
+    machine.instruct("Go back.")
+    moved(machine, "failed")
+    ready(machine, "fresh")
+    assert policy_state(machine, AHEAD) == "fresh" and decide(machine, AHEAD, Inference([9, 0])).source == "policy"
+    moved(machine)
+    assert (machine.phase, len(machine.steps)) == (Phase.OBSERVING, 2)
+    machine.end(Outcome.CANCELLED, "by the test")
+    assert machine.ended.taken_over

@@ -38,11 +38,11 @@ def beat(board, name, run_id="run"):
     board.heartbeat(name, heartbeat)
 
 
-def ask(board, name, request_id, instruction="Go."):
+def ask(board, name, request_id, instruction="Go.", **fields):
     candidates = [
         msg.Candidate(label=label, path=[Pose(position=Point(y=y))]) for label, y in (("left", 1.0), ("right", -1.0))
     ]
-    request = msg.HelpRequest(id=request_id, boot_id="boot", instruction=instruction, candidates=candidates)
+    request = msg.HelpRequest(id=request_id, boot_id="boot", instruction=instruction, candidates=candidates, **fields)
     request.probabilities, request.valid, request.actions = [0.2, 0.8], [True, True], [1]
     request.header.stamp.sec, request.deadline.sec = 90, 130
     request.run_id, request.observation_id = "run", f"seen-{request_id}"

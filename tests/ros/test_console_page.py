@@ -153,16 +153,13 @@ def test_on_a_phone_a_request_calls_for_attention_and_cancelling_is_confirmed(co
 def test_a_place_on_sensed_floor_is_given_by_map_picture_and_keys(console, visit):
     """The robot stands at (1, 1) of a turned grid and faces +y. A wall is 1 m to its left."""
     board, pose = console.board, pose_message(Pose(1, 1, 0, np.pi / 2))
-    ask(board, "/a", "one")
-    board._robots["/a"].request.pose = pose
     cells = np.zeros((40, 60), np.int8)
     cells[:2], cells[-2:], cells[:, :2] = -1, 100, -1
     grid = OccupancyGrid(data=array("b", cells.tobytes()))
     grid.info.resolution, grid.info.width, grid.info.height = 0.1, 60, 40
     grid.info.origin = pose_message(Pose(3.8, -1, 0, np.pi / 2))
-    board.surroundings("/a", msg.Surroundings(run_id="run", observation_id="seen-one", pose=pose, floor=[grid]))
     trail = msg.StepTaken(path=[Point(x=1.0), Point(x=1.0, y=1.0)])
-    board.run_state("/a", msg.RunState(run_id="run", request_id="one", reach=8.0, steps=[trail]))
+    ask(board, "/a", "one", pose=pose, surroundings=msg.Surroundings(floor=[grid]), reach=8.0, steps=[trail])
     view = panorama_message(np.zeros((200, 1000, 3), np.uint8), 0.25, 1.0)
     view.observation_id = "an earlier one"
     board.panorama("/a", view)

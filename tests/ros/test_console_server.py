@@ -169,19 +169,18 @@ def test_an_explanation_joins_its_own_request_and_is_corrected_from_the_terminal
     assert lines[-1].endswith("no result: overflow") and json.dumps(board.snapshot(), allow_nan=False)
 
 
-def test_the_steps_so_far_show_before_their_decisions_are_heard():
+def test_the_steps_so_far_show_with_the_cause_from_the_request_alone():
     board = Board(Clock())
-    ask(board, "/a", "one")
-    board.run_state("/a", msg.RunState(run_id="run", steps=[msg.StepTaken(label="2 m ahead")]))
-    assert board.snapshot()["requests"][0]["so_far"] == ["2 m ahead"]
+    stuck = {"cause": msg.HelpRequest.BLOCKED, "reason": "stuck: the way is blocked"}
+    ask(board, "/a", "one", steps=[msg.StepTaken(label="2 m ahead")], **stuck)
+    (request,) = board.snapshot()["requests"]
+    assert request["so_far"] == ["2 m ahead"] and request["why"] == "It is stuck: the way is blocked."
 
 
 def test_the_terminal_points_takes_over_and_gives_a_verdict():
     clock, orders, lines = Clock(), Orders(), []
     board = Board(clock)
     dialogue = Dialogue(board, orders, "Ann", lines.append, clock)
-    ask(board, "/a", "one")
-    dialogue.refresh()
     grid = OccupancyGrid(data=array("b", [0] * 7 + [100]) * 2)
     grid.info.resolution, grid.info.width, grid.info.height = 0.4, 8, 2
     places = [
@@ -190,13 +189,8 @@ def test_the_terminal_points_takes_over_and_gives_a_verdict():
         msg.Place(id="here", visited=True),
         msg.Place(id="in sight, but reached through the hidden one", position=Point(x=1.2, y=2.0), in_sight=True),
     ]
-    board.surroundings(
-        "/a",
-        msg.Surroundings(
-            run_id="run", observation_id="seen-one", places=places, floor=[grid], edges=[2, 0, 2, 1, 1, 3]
-        ),
-    )
-    board.run_state("/a", msg.RunState(run_id="run", reach=8.0))
+    around = msg.Surroundings(places=places, floor=[grid], edges=[2, 0, 2, 1, 1, 3])
+    ask(board, "/a", "one", surroundings=around, reach=8.0)
     dialogue.refresh()
     assert lines[-2] == "   A  2.4 m ahead (a door)"
     lines.clear()

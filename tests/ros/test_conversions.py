@@ -7,7 +7,7 @@ from askwise_nodes.plumbing.conversions import observation_from_message, observa
 from askwise_policies import Pose
 from askwise_policies.bundles.manifest import Manifest
 from askwise_policies.bundles.probes import probe_episodes
-from askwise_robot.episode import Outcome
+from askwise_robot.trip.codes import Outcome
 
 
 def test_an_observation_survives_the_wire():

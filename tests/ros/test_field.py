@@ -14,11 +14,10 @@ from PIL import Image
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from rosbags.rosbag2 import StoragePlugin, Writer
-from std_msgs.msg import String
 
 from askwise import Calibration, Gate, read_rollouts
 from askwise.journal.entries import Seen
-from askwise.journal.storage import JournalTail
+from askwise.journal.reading import JournalReader
 from askwise.rollouts.from_journal import read_runs
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.images import image_message
@@ -27,7 +26,7 @@ from stations import listening, robot
 
 
 def recorded(journal):
-    return list(JournalTail(journal, pytest.fail).news())
+    return list(JournalReader(journal, pytest.fail).news())
 
 
 def test_from_an_alarm_to_a_new_calibration(graph, askwise, demo_calibration, demo_policy, test_houses, tmp_path):
@@ -42,7 +41,6 @@ def test_from_an_alarm_to_a_new_calibration(graph, askwise, demo_calibration, de
     drift = graph.listen(msg.DriftStatus, "drift_status", qos.STATE)
     health = graph.listen(DiagnosticArray, "/diagnostics", 50)
     raw = {"prediction_set": (msg.PredictionSet, []), "episode_events": (msg.EpisodeEvent, [])}
-    raw["run_conditions"] = (String, [])
     for topic, (kind, heard) in raw.items():
         graph.node.create_subscription(kind, topic, heard.append, qos.RECORD, raw=True)
     listening(graph, "recorder", "prediction_set", "episode_events")
@@ -60,7 +58,7 @@ def test_from_an_alarm_to_a_new_calibration(graph, askwise, demo_calibration, de
 
     graph.until(lambda: sum(entry.kind == "ended" for entry in recorded(journal)) == len(results))
     recorder.kill()
-    graph.until(lambda: len(raw["episode_events"][1]) == sum(result.steps + 2 for result in results))
+    graph.until(lambda: len(raw["episode_events"][1]) == sum(result.steps + result.asks + 2 for result in results))
     graph.until(lambda: len(raw["prediction_set"][1]) == sum(result.steps for result in results))
     with Writer(tmp_path / "bag", version=8, storage_plugin=StoragePlugin.MCAP) as bag:
         for topic, (kind, heard) in raw.items():
@@ -106,13 +104,10 @@ def test_pictures_are_kept_for_audits_alone(graph, tmp_path):
         sets.publish(msg.PredictionSet(run_id=run, observation_id=run, candidate_ids=["a"], labels=["A"], logits=[0.0]))
         events.publish(msg.EpisodeEvent(run=msg.RunInfo(run_id=run, audit=run == "audited")))
 
-    def sights():
-        for run in ("plain", "audited"):
-            observations.publish(msg.Observation(request=msg.ObservationRequest(id=run, run_id=run), candidates=[red]))
-        graph.idle(0.1)
-        return [entry for entry in recorded(journal) if isinstance(entry, Seen)]
-
-    (seen,) = graph.until(sights)
+    graph.until(observations.get_subscription_count)
+    for run in ("plain", "audited"):
+        observations.publish(msg.Observation(request=msg.ObservationRequest(id=run, run_id=run), candidates=[red]))
+    (seen,) = graph.until(lambda: [entry for entry in recorded(journal) if isinstance(entry, Seen)])
     (file,) = journal.rglob("*.jpg")
     assert seen.run_id == "audited" and file == journal / seen.candidates[0].picture
     assert np.allclose(Image.open(file), (250, 0, 0), atol=4) and "not recorded" in graph.log("recorder")

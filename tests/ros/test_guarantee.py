@@ -6,7 +6,7 @@ from askwise_msgs.action import Navigate
 from rclpy.action import ActionClient
 
 from askwise import Calibration, Conditions, Gate
-from askwise.journal.storage import JournalTail
+from askwise.journal.reading import JournalReader
 from askwise.monitoring.alarms import record_alarm
 from askwise.rollouts.from_journal import read_runs
 from askwise_nodes.plumbing import qos
@@ -22,11 +22,11 @@ def test_the_result_the_topic_and_the_journal_agree(graph, demo_calibration, dem
     graph.start("recorder", journal=journal)
     heard = graph.listen(msg.GuaranteeStatus, "guarantee", qos.STATE)
     drift = graph.node.create_publisher(msg.DriftStatus, "drift_status", qos.STATE)
-    listening(graph, "recorder", "prediction_set", "episode_events", "run_conditions")
+    listening(graph, "recorder", "prediction_set", "episode_events")
     listening(graph, "navigator", "world_conditions", "drift_status")
 
     def kinds(run_id):
-        return {entry.kind for entry in JournalTail(journal, pytest.fail).news() if entry.run_id == run_id}
+        return {entry.kind for entry in JournalReader(journal, pytest.fail).news() if entry.run_id == run_id}
 
     def trip():
         result = graph.result(send(episode := next(episodes))).result

@@ -2,9 +2,10 @@
 
 import signal
 
-from askwise_msgs.msg import Outcome
-from std_msgs.msg import Bool, Float64
+from askwise_msgs.msg import DriverStatus, Outcome
+from std_msgs.msg import Bool
 
+from askwise.journal.messages import seconds
 from askwise_nodes.plumbing import qos
 from ros.robot import PATIENT, Robot
 
@@ -26,11 +27,11 @@ def test_it_stands_still_until_it_hears_the_stop(graph, robot_policy):
 
 
 def test_it_waits_five_seconds_for_a_stop_and_one_heard_before_the_navigator_ends_the_trip(graph, robot_policy):
-    boots = graph.listen(Float64, "driver_boot", qos.STATE)
+    boots = graph.listen(DriverStatus, "driver_status", qos.STATE)
     robot = Robot(graph, robot_policy | {"driver_timeout": 600.0}, perceiver={"forward_step": 2})
     robot.under_way()
     set_off = next(command.sent for command in robot.base.commands if command.linear)
-    assert set_off - boots[0].data > 4.9
+    assert set_off - seconds(boots[0].started_at) > 4.9
 
     robot.processes["driver"].kill()
     robot.base.stuck = True

@@ -26,8 +26,8 @@ class Desk:
         self.graph, self.journal = graph, journal
         self.states = graph.listen(msg.RunState, "run_state", qos.STATE)
         self.sets = graph.listen(msg.PredictionSet, "prediction_set", qos.RECORD)
-        self._around = graph.listen(msg.Surroundings, "surroundings", qos.STATE)
-        self._client, self._answered = ActionClient(graph.node, Navigate, "navigate"), ""
+        self.requests = graph.listen(msg.HelpRequest, "help_request", qos.STATE)
+        self._client, self._seen = ActionClient(graph.node, Navigate, "navigate"), set()
         graph.until(self._client.server_is_ready, 300)
 
     def begin(self, episode=EPISODE):
@@ -35,25 +35,23 @@ class Desk:
         self.ended = self.graph.result(self._client.send_goal_async(goal)).get_result_async()
 
     def request(self):
-        """The next open one, with its step and surroundings. None once the episode has ended."""
-        self.graph.until(
-            lambda: self.ended.done() or (self.states and self.states[-1].request_id not in self._answered)
-        )
+        """The next open one. None once the episode has ended."""
+        self.graph.until(lambda: self.ended.done() or self._new_requests())
         if self.ended.done():
             return None
-        state = self.states[-1]
-        self._answered += state.request_id
-        [self.step] = self.graph.until(lambda: [one for one in self.sets if one.request_id == state.request_id])
-        self.graph.until(lambda: self._around and self._around[-1].observation_id == self.step.observation_id)
-        self.around = self._around[-1]
-        self.graph.idle(0.1)  # for the navigator to have them too
-        return state
+        request = self._new_requests()[0]
+        self._seen.add(request.id)
+        [self.step] = self.graph.until(lambda: [one for one in self.sets if one.request_id == request.id])
+        return request
+
+    def _new_requests(self):
+        return [one for one in self.requests[-1:] if one.state == one.OPEN and one.id not in self._seen]
 
     def point(self, state, **fields):
-        return self.graph.call(PointAt, "point_at", request_id=state.request_id, responder="desk", **fields)
+        return self.graph.call(PointAt, "point_at", request_id=state.id, responder="desk", **fields)
 
     def answer(self, state, **fields):
-        response = msg.HelpResponse(request_id=state.request_id, **fields)
+        response = msg.HelpResponse(request_id=state.id, **fields)
         return self.graph.call(AnswerHelp, "answer_help", response=response)
 
     def recorded(self, result):
@@ -84,7 +82,7 @@ def desk(shared_graph, robot_policy, tmp_path_factory):
 def test_places_in_sight_lead_to_the_goal_with_fewer_asks_than_steps(desk):
     desk.begin()
     first, graph = desk.request(), desk.graph
-    building, places = WORLD.buildings[EPISODE.scene], desk.around.places
+    building, places = WORLD.buildings[EPISODE.scene], first.surroundings.places
     assert [building.node(place.id) for place in places] == building.in_sight(building.node(EPISODE.path[0]))
     hidden = next(name for name in building.names if name not in {place.id for place in places})
     for fields, cause in (
@@ -107,7 +105,7 @@ def test_places_in_sight_lead_to_the_goal_with_fewer_asks_than_steps(desk):
         msg.Outcome.STOPPED,
         len(EPISODE.path),
     ) and result.asks < result.steps
-    graph.until(lambda: desk.states[-1].outcome.code)
+    graph.until(lambda: len(desk.states[-1].steps) == result.steps)
     truth, steps = graph.call(RevealRun, "reveal_run", run_id=result.run_id), desk.states[-1].steps
     assert truth.arrived and [step.source for step in steps].count(msg.StepTaken.OPERATOR) == result.asks
     assert [(s.path[0].x, s.path[0].y) for s in steps] == [pytest.approx((p.x, p.y), abs=1e-6) for p in truth.route]
@@ -126,11 +124,13 @@ def test_a_new_instruction_starts_the_policy_afresh_and_marks_the_trip(desk, dem
     assert "empty" in graph.call(Instruct, "instruct", instruction=" ").reason
     assert "not the one" in graph.call(Instruct, "instruct", instruction=text, run_id="old").reason
     assert graph.call(Instruct, "instruct", instruction=text).accepted
-    graph.idle(0.5)
-    assert desk.states[-1].paused and not desk.states[-1].request_id and desk.sets[-1] is desk.step
+    graph.until(lambda: desk.states[-1].instruction == text and desk.requests[-1].state == msg.HelpRequest.CANCELLED)
+    graph.idle(0.5)  # in which nothing may happen
+    assert desk.states[-1].paused and desk.requests[-1].id == before.id and desk.sets[-1] is desk.step
     assert graph.call(Trigger, "resume").success
     after = desk.request()
-    assert (after.instruction, len(after.steps), after.taken_over, after.paused) == (text, 1, True, False)
+    state = graph.until(lambda: desk.states[-1].observation_id == after.observation_id and desk.states[-1])
+    assert (after.instruction, len(after.steps), state.taken_over, state.paused) == (text, 1, True, False)
     trip = WORLD.start(EPISODE)
     trip.execute(trip.observe().candidates[0], 0)
     fresh = type(seen := trip.observe())(seen.candidates, seen.views)

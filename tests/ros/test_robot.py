@@ -4,7 +4,7 @@ import math
 from itertools import pairwise
 
 import pytest
-from askwise_msgs.msg import HelpRequest, Outcome, RunState, Surroundings
+from askwise_msgs.msg import HelpRequest, Outcome, RunState
 from askwise_msgs.srv import PointAt
 from geometry_msgs.msg import Point, TwistStamped
 from rclpy.qos import DurabilityPolicy
@@ -97,16 +97,16 @@ def test_simulated_time_may_start_late_pause_and_jump_back(graph, robot_policy):
 
 
 def test_a_robot_goes_to_a_place_on_the_floor_that_it_has_sensed(robot):
-    graph, maps = robot.graph, robot.graph.listen(Surroundings, "surroundings", qos.STATE)
+    graph = robot.graph
     assert not graph.set("navigator", tau=0)
     robot.go()
     request = robot.open_request()
-    graph.until(lambda: maps and maps[-1].observation_id == request.observation_id and maps[-1].floor)
+    assert request.surroundings.floor and request.cause == HelpRequest.EVERY_STEP
 
     def point(x, y):
         return graph.call(PointAt, "point_at", request_id=request.id, position=Point(x=x, y=y), stop=True)
 
-    graph.until(lambda: "has not sensed the floor" in point(-3.0, 0.0).reason)  # behind its one camera
+    assert "has not sensed the floor" in point(-3.0, 0.0).reason  # behind its one camera
     assert not robot.base.moving and point(1.9, 0.5).accepted
     result = robot.result()
     assert (result.outcome.code, result.steps, result.asks) == (Outcome.STOPPED, 3, 1), result

@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from askwise import Calibration, Gate, calibrate
+from askwise import Gate, calibrate
 from askwise.conformal.asking.rules import ConfidenceRule
 from askwise.conformal.calibration import uncalibrated
 from askwise_policies import Inference, Observation, Policy, Pose, chunk
 from askwise_policies.geometry import compose
-from askwise_robot.episode import Navigation
-from askwise_robot.pacing import default_pacing
+from askwise_robot.trip.pacing import default_pacing
 from askwise_sim import Driving, Episode, Trip, World, certify, run_episodes
 from samples import in_memory, with_teacher_probabilities
+from trips import begun, decide, look_again, moved
 
 ACTIONS = tuple(map(chunk, ("stop", "forward 25 cm", "left 15 degrees", "left 180 degrees")))
 STOP, FORWARD, LEFT, ABOUT = range(4)
@@ -77,20 +77,13 @@ def test_after_a_full_turn_it_asks_and_goes_on(gate):
     assert Driving("assisted", gate).conditions(Lane(), Spinner()).pacing_asks == 24
 
 
-def test_it_is_off_for_a_version_1_file(gate):
+def test_it_does_not_depend_on_the_age_of_a_file(gate):
     old = Gate.load(Path(__file__).parents[1] / "compatibility/version_1/calibration_set_size.json")
-    assert one_run(old).asks == one_run(gate, pacing=0).asks == 0 and one_run(old, pacing=24).asks == 1
-
-
-def test_it_stays_off_when_that_file_is_saved_again(tmp_path):
-    Calibration.load(Path(__file__).parents[1] / "compatibility/version_1/calibration_set_size.json").save(
-        tmp_path / "c"
-    )
-    assert one_run(Gate.load(tmp_path / "c")).asks == 0
+    assert one_run(old).asks == 1 and one_run(gate, pacing=0).asks == one_run(old, pacing=0).asks == 0
 
 
 def test_it_is_on_after_a_cold_start():
-    assert default_pacing("vln-ce", uncalibrated(ConfidenceRule(doubt=0.5), "")) == 24
+    assert default_pacing("vln-ce", uncalibrated(ConfidenceRule(doubt=0.5), "on_trial")) == 24
 
 
 def test_a_certificate_counts_those_asks_and_needs_them():
@@ -104,16 +97,16 @@ def test_a_certificate_counts_those_asks_and_needs_them():
 
 
 def asked_at(actions, look_twice=False):
-    navigation, trip, asked = Navigation(None, None, 99, pacing=4), LaneTrip(), []
+    machine, trip, asked = begun(max_steps=99, pacing=4), LaneTrip(), []
     for number, action in enumerate(actions):
         inference = Inference(np.eye(4)[action])
         if look_twice:
-            navigation.decide(trip.observe(), inference)
-            navigation.look_again()
-        if (step := navigation.decide(trip.observe(), inference)).decision.ask:
+            decide(machine, trip.observe(), inference)
+            look_again(machine)
+        if (step := decide(machine, trip.observe(), inference)).decision.ask:
             asked.append(number)
-            navigation.answer(step.request_id, action)
-        navigation.moved()
+            machine.answer(step.request_id, action)
+        moved(machine)
         if action != STOP:
             trip.execute(ACTIONS[action], action)
     return asked

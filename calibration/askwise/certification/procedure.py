@@ -28,8 +28,8 @@ from askwise.conformal.asking.gate import Gate
 from askwise.conformal.asking.rules import DrivingRule
 from askwise.conformal.calibration import Calibration, uncalibrated
 from askwise.conformal.certificate import Certificate
+from askwise.conformal.claims import state_certificate
 from askwise.conformal.fitting import calibrate
-from askwise.conformal.guarantee import state_certificate
 from askwise.conformal.quantile import check_alpha, check_delta
 from askwise.conformal.scores import Scorer
 from askwise.conformal.set_sizes import smallest_weight
@@ -215,4 +215,4 @@ def _by_trees(
 
 def trial_gate(rule: DrivingRule) -> Gate:
     """A gate for a rule whose sets are not calibrated yet. No driving rule reads them."""
-    return Gate(uncalibrated(rule, "the rule is on trial"))
+    return Gate(uncalibrated(rule, "on_trial"))

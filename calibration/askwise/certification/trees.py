@@ -41,17 +41,17 @@ class Trees(ABC):
             "valid": np.zeros((0, 0), bool),
             "right": np.zeros((0, 0), bool),
             "features": np.zeros((0, len(STEP))),
-            "steps": np.zeros(0, int),
+            "steps": np.zeros(0, int),  # executed before it. The child of a blocked step has the same number
             "overrules": np.zeros(0, bool),  # help takes another action than the policy's best
             "forks": np.zeros(0, bool),  # an ask changes what follows
             "guided": np.zeros(0, bool),  # by an earlier answer, so that no rule asks here
-            "forced": np.zeros(0, bool),  # the episode core asks, whatever the rule says
+            "forced": np.zeros(0, bool),  # the trip machine asks, whatever the rule says
             "children": np.zeros((0, 2), int),
         }
 
     @abstractmethod
     def _grow(self, edges: list[tuple[int, int]], rule: DrivingRule) -> None:
-        """Find the child of each node and side, where side 1 is the operator's. `rule` is the one that waits."""
+        """Find the child of each node and side, where side 1 is the operator's. `rule` is the one being evaluated."""
 
     def run(self, rule: DrivingRule, episodes: np.ndarray) -> Outcomes:
         return self.walk(rule, episodes, blank_memory(len(episodes)))[0]
@@ -66,12 +66,18 @@ class Trees(ABC):
         return np.hstack([self._table["features"][visits.nodes], visits.memory])
 
     def rollouts(self, rule: DrivingRule, episodes: np.ndarray) -> Rollouts:
-        """The steps that the rule leads through. Their conditions are left unsaid."""
+        """The steps that the rule leads through. A step that was decided again counts once, as in a rollout.
+
+        Their conditions are left unsaid.
+        """
         visits = self.walk(rule, episodes, blank_memory(len(episodes)))[1]
-        nodes = visits.nodes[visits.walks.argsort(kind="stable")]
+        order = visits.walks.argsort(kind="stable")
+        walks, nodes = visits.walks[order], visits.nodes[order]
+        last_try = np.append((np.diff(walks) != 0) | (np.diff(self._table["steps"][nodes]) != 0), True)
+        walks, nodes = walks[last_try], nodes[last_try]
         probabilities, valid, right = (self._table[name][nodes] for name in ("probabilities", "valid", "right"))
         names = [*map(self._names.__getitem__, episodes.tolist())]
-        return Rollouts(probabilities, valid, right, np.bincount(visits.walks), names)
+        return Rollouts(probabilities, valid, right, np.bincount(walks), names)
 
     def walk(
         self, rule: DrivingRule, nodes: np.ndarray, memory: np.ndarray, first: bool | None = None
@@ -97,7 +103,10 @@ class Trees(ABC):
             children = self._children(nodes, (asked & table["forks"][nodes]).astype(int), rule)
             outcomes.success[walks[children == ARRIVED]] = 1
             going = children >= 0
-            walks, nodes, memory = walks[going], children[going], remember(memory, step, helped, overruled)[going]
+            numbers = self._table["steps"]
+            executed = numbers[children[going]] > numbers[nodes[going]]  # a gate forgets a step that was blocked
+            memory = np.where(executed[:, None], remember(memory, step, helped, overruled)[going], memory[going])
+            walks, nodes = walks[going], children[going]
         return outcomes, Visits(*map(np.concatenate, zip(*rows, strict=True)))
 
     def _children(self, nodes: np.ndarray, sides: np.ndarray, rule: DrivingRule) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The calibration file."""
 
-from typing import ClassVar
+import math
+from typing import Any, ClassVar
 
 from pydantic import Field, PositiveInt, model_validator
 from pydantic_core import to_json
@@ -8,10 +9,13 @@ from pydantic_core import to_json
 from askwise.conditions import Conditions
 from askwise.conformal.asking.rules import AskRule
 from askwise.conformal.certificate import Certificate, Rung
+from askwise.conformal.claims import Level, state_certificate, state_guarantee
 from askwise.conformal.evidence import Evidence
 from askwise.conformal.guarantee import Guarantee, Unit, no_guarantee
 from askwise.conformal.scores import Scorer
-from askwise.io.files import PathLike, Record, SavedFile, Unbounded, atomic_write
+from askwise.conformal.upgrades import VERSION, upgraded
+from askwise.io.files import PathLike, Record, SavedFile, Unbounded, atomic_write, check_format, validate
+from askwise.rollouts.names import Names
 
 _AT_ONCE = 10_000
 
@@ -43,9 +47,9 @@ class SweepPoint(Record):
 class Calibration(SavedFile):
     """In the file, null stands for an infinite score."""
 
-    newest: ClassVar[int] = 2
+    newest: ClassVar[int] = VERSION
     format: str = "askwise.calibration"
-    version: int = 1
+    version: int = VERSION
     alpha: float = Field(gt=0, lt=1)
     threshold: Unbounded
     rank: PositiveInt  # of the threshold among the sorted scores
@@ -55,23 +59,31 @@ class Calibration(SavedFile):
     guarantee: Guarantee  # as it was made; `Gate.guarantee` works out the current one
     certificate: Certificate | None = None
     ladder: tuple[Rung, ...] = ()  # from `certify`: the rules that steering moves between, most cautious first
-    evidence: Evidence | None = None  # version 1 kept none
+    evidence: Evidence
     warnings: tuple[str, ...] = ()  # those given when it was made
     method: Scorer  # the score, the weight, and a learned weight's network
     sweep: tuple[SweepPoint, ...]
     fitting_routes: tuple[str, ...] = ()  # spent on the learned weight or the ask rule, so no fair test either
     sample: Sample
 
-    @property
-    def from_version_1(self) -> bool:
-        """Also after it has been saved again, in the newest version."""
-        return self.evidence is None
+    @classmethod
+    def parse(cls, content: Any, source: PathLike) -> "Calibration":
+        """A file of any version, in the newest."""
+        check_format(content, cls.model_fields["format"].default, cls.newest, source)
+        read = validate(cls, upgraded(content), source)
+        if content["version"] == cls.newest or read.guarantee.kind == "none":
+            return read
+        names = Names(read.sample.episodes, read.sample.scenes, read.sample.routes)
+        level = Level.of(read.alpha, read.unit, read.delta, names, read.rank)
+        stated = state_guarantee(level, math.isfinite(read.threshold), read.guarantee.conditions, read.evidence)
+        if read.certificate:
+            stated = state_certificate(read.certificate, stated)
+        return read.model_copy(update={"guarantee": stated})
 
     def save(self, path: PathLike) -> None:
         """The sample comes last, and is written in parts: a million episodes would otherwise be held twice more."""
-        newest = self.model_copy(update={"version": self.newest})
         with atomic_write(path) as stream:
-            stream.write(newest.model_dump_json(indent=1, exclude={"sample"}).removesuffix("\n}").encode())
+            stream.write(self.model_dump_json(indent=1, exclude={"sample"}).removesuffix("\n}").encode())
             for number, (name, column) in enumerate(self.sample):
                 stream.write((b"," if number else b',\n "sample": {') + f'\n  "{name}": ['.encode())
                 for at in range(0, len(column), _AT_ONCE):
@@ -82,9 +94,9 @@ class Calibration(SavedFile):
 
 
 def uncalibrated(rule: AskRule, why: str) -> Calibration:
-    """For a rule that has no sets yet, so that each holds every action."""
+    """For a rule that has no sets yet, so that each holds every action. `why` is the code of that loss."""
     sample = Sample(episodes=(), scenes=(), routes=(), scores=(), doubts=())
     settings = {"alpha": 0.1, "threshold": None, "rank": 1, "unit": "episode", "sweep": (), "sample": sample}
     guarantee, method = no_guarantee(why, Conditions()), Scorer(weight="none")
-    made = {"version": Calibration.newest, "evidence": Evidence(), "guarantee": guarantee, "method": method}
+    made = {"evidence": Evidence(), "guarantee": guarantee, "method": method}
     return Calibration.model_validate(settings | made | {"ask_rule": rule})

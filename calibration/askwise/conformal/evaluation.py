@@ -12,7 +12,6 @@ from askwise.conformal.guarantee import Guarantee, no_guarantee
 from askwise.conformal.refutation import by_unit, check_rate, refuted
 from askwise.conformal.scores import episode_doubts, episode_maxima, in_set, teacher_scores
 from askwise.conformal.streaming import NO_TEACHER
-from askwise.conformal.validity import DRIFTED
 from askwise.distribution import FAR_MASK
 from askwise.errors import Cautions, InputError
 from askwise.intervals import Interval, mean_interval, rate_interval
@@ -124,9 +123,9 @@ def evaluate(
     if (gate.mask_value or 0) <= FAR_MASK:
         rollouts = rollouts.masked(gate.mask_value)
     live, scenes = rollouts.conditions.as_recorded(), [scene for scene in Names.of(rollouts.names).scenes if scene]
-    guarantee = gate.guarantee(live, allow_other_policy, scenes=scenes, alarm=DRIFTED if alarmed else "")
+    guarantee = gate.guarantee(live, allow_other_policy, scenes=scenes, alarm=alarmed)
     if guarantee.kind in ("assisted_coverage", "certified_success") and not read_driving_rule(live.ask_rule):
-        guarantee = no_guarantee("these rollouts do not say that the calibration's ask rule steered them", live)
+        guarantee = no_guarantee("rule_not_named", live)
     cautions = _cautions(calibration, rollouts)
     if "history" in gate.rule.needs:
         cautions.add(

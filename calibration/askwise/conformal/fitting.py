@@ -7,16 +7,18 @@ from typing import Literal
 
 import numpy as np
 
-from askwise.conditions import Conditions
+from askwise.conditions import Conditions, as_calibrated
 from askwise.conformal.asking.rules import AskRule, OnEmpty, SetSizeRule, Situation, read_driving_rule
 from askwise.conformal.calibration import Calibration, Sample, SweepPoint
+from askwise.conformal.claims import Level, state_guarantee, why_no_arrival
 from askwise.conformal.evidence import Evidence, proven_coverage, route_sizes
-from askwise.conformal.guarantee import Level, Unit, state_guarantee, why_no_arrival
+from askwise.conformal.guarantee import Unit
 from askwise.conformal.quantile import check_alpha
 from askwise.conformal.scores import Score, Scorer, Weight, in_set
 from askwise.conformal.set_sizes import listing_cautions, smallest_weight
 from askwise.conformal.streaming import TRIED, Pieces, Scored, fit_network, kept_pieces, score_pieces
 from askwise.conformal.units import Ranking, check_delta_fits, check_scenes_named, rank_scores, some_scenes
+from askwise.conformal.wording import sentence
 from askwise.errors import Cautions, InputError
 from askwise.io.files import PathLike, validate
 from askwise.rollouts.data import Rollouts
@@ -100,13 +102,13 @@ def calibrate(
 
     shared = route_sizes(names) if unit == "episode" and delta is None else Counter()
     level = Level(alpha, unit, delta, proven_coverage(shared, len(names), rank) if shared else 1.0)
-    guarantee = state_guarantee(level, math.isfinite(threshold), conditions, evidence)
+    recorded = Conditions(**as_calibrated(conditions.known()))
+    guarantee = state_guarantee(level, math.isfinite(threshold), recorded, evidence)
     if guarantee.kind != "none":
         _route_cautions(cautions, shared, len(names), level)
     elif conditions.driver == "assisted":
         cautions.add(guarantee.statement, "no_guarantee")
     return Calibration(
-        version=Calibration.newest,
         alpha=alpha,
         threshold=threshold,
         rank=rank,
@@ -203,7 +205,7 @@ def _route_cautions(cautions: Cautions, shared: Counter[str], episodes: int, lev
 
 def _driving_cautions(cautions: Cautions, conditions: Conditions, evidence: Evidence) -> None:
     if conditions.driver == "teacher" and (why := why_no_arrival(evidence)):
-        cautions.add(f"arrival is not guaranteed, as {why}.", "no_arrival")
+        cautions.add(sentence(why), "no_arrival")
     if conditions.driver == "policy" and evidence.off_policy:
         cautions.add(
             f"these rollouts say that the policy drove, but {evidence.off_policy} episodes executed another action "

@@ -1,14 +1,11 @@
-"""What a calibration promises, in words. Each assumption is checked in the data, compared, or stated here."""
+"""A guarantee as data. `askwise.conformal.wording` puts it into words."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, computed_field, model_validator
 
 from askwise.conditions import Conditions
-from askwise.conformal.asking.rules import read_driving_rule
-from askwise.conformal.certificate import Certificate
-from askwise.conformal.differences import setting
-from askwise.conformal.evidence import Evidence
+from askwise.conformal import wording
 from askwise.io.files import Record
 
 Unit = Literal["episode", "step", "scene", "route"]
@@ -23,158 +20,70 @@ Kind = Literal[
 ]
 
 
+class Clause(Record):
+    """One thing that a guarantee says. Programs match its `code`, and `facts` are the values in its sentence."""
+
+    code: str
+    facts: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _check_facts(self) -> "Clause":
+        try:
+            wording.sentence(self)
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+            raise ValueError(f"{self.code!r} is not a known code, or its facts do not fit it") from None
+        return self
+
+
+def clause(code: str, **facts: Any) -> Clause:
+    return Clause(code=code, facts=facts)
+
+
 class Guarantee(Record):
-    """`statement` is for people. `coverage` and `success` are the rates that it promises, if any."""
+    """What is promised, on what assumptions, and why no more is.
+
+    Attributes:
+        kind: What sort of promise it is, or "none".
+        coverage: The promised share of episodes whose sets hold a right action, if any is promised.
+        success: The promised share of episodes that arrive, if any is promised.
+        conditions: Those of the runs that it is about.
+        claim: The promise itself. It is None if nothing is promised.
+        losses: The reasons for which it is void, or less than it could be.
+        assumptions: What must be true for it to hold, and cannot be checked.
+        notes: How to read it.
+        sets: Where the promise is about success, what is also promised of the prediction sets.
+    """
 
     kind: Kind
-    statement: str
-    conditions: Conditions = Conditions()
     coverage: float | None = Field(default=None, ge=0, le=1)
     success: float | None = Field(default=None, ge=0, le=1)
+    conditions: Conditions = Conditions()
+    claim: Clause | None = None
+    losses: tuple[Clause, ...] = ()
+    assumptions: tuple[Clause, ...] = ()
+    notes: tuple[Clause, ...] = ()
+    sets: "Guarantee | None" = None
 
-    def saying(self, before: str = "", after: str = "") -> "Guarantee":
-        return self.model_copy(update={"statement": " ".join(filter(None, (before, self.statement, after)))})
+    @model_validator(mode="before")
+    @classmethod
+    def _without_statement(cls, content: Any) -> Any:
+        """A file holds the statement for people to read. It is never read back."""
+        if isinstance(content, dict):
+            return {key: value for key, value in content.items() if key != "statement"}
+        return content
 
-
-class Level(NamedTuple):
-    """How often coverage holds, and over what."""
-
-    alpha: float
-    unit: Unit = "episode"
-    delta: float | None = None
-    proven: float = 1.0  # where episodes share routes
-
+    @computed_field  # type: ignore[prop-decorator]
     @property
-    def rate(self) -> float:
-        return min(round(1 - self.alpha, 12), self.proven)
+    def statement(self) -> str:
+        """All of it, for people: the result first, and the assumptions as a list beneath."""
+        return wording.statement(self)
 
-    def covered(self, span: str) -> str:
-        """The opening of every statement of coverage."""
-        episode = "a new episode exchangeable with the calibration's"
-        if self.unit == "scene":
-            episode = "an episode in a new building exchangeable with the calibration's buildings"
-        elif self.delta or self.unit == "route" or self.proven < 1:
-            episode = "an episode on a new route drawn like the calibration's"
-        return f"With probability at least {self.rate:.6g}, in {episode}, the set holds a right action {span}"
+    def assuming(self, *assumptions: Clause) -> "Guarantee":
+        return self.model_copy(update={"assumptions": (*self.assumptions, *assumptions)})
 
-    def over(self) -> str:
-        if self.unit == "scene":
-            return "The probability is an average over calibrations and new buildings; one building can fall short."
-        if self.delta:
-            return (
-                f"That holds for this very calibration with confidence {1 - self.delta:.6g}, if its routes are "
-                "independent."
-            )
-        less = (
-            f" It is under {1 - self.alpha:.6g} as episodes share routes." if self.rate < 1 - self.alpha - 1e-9 else ""
-        )
-        return f"The probability is over both the calibration and the new episode.{less}"
+    def losing(self, *losses: Clause) -> "Guarantee":
+        return self.model_copy(update={"losses": (*self.losses, *losses)})
 
 
-def no_guarantee(why: str, conditions: Conditions) -> Guarantee:
-    return Guarantee(kind="none", statement=f"No guarantee: {why}.", conditions=conditions)
-
-
-def _operator(conditions: Conditions) -> str:
-    if conditions.operator_error is None:
-        return "an operator who answers as in those runs"
-    right = "picks the most probable right action"
-    if conditions.answers == "place":
-        within = f" within {conditions.pointing_range:g} m" if conditions.pointing_range else ""
-        right = f"points at the furthest place in sight{within} on the right way"
-    if conditions.operator_error == 0:
-        return f"an operator who always {right}"
-    return f"an operator who errs at random in {conditions.operator_error:g} of answers, and otherwise {right}"
-
-
-def under_help(conditions: Conditions) -> str:
-    return f"This needs the ask rule of the calibration runs, chosen without their routes, and {_operator(conditions)}."
-
-
-def provisos(conditions: Conditions, evidence: Evidence | None) -> str:
-    """What ends every statement: where it was measured, and any doubt about the logits."""
-    said = [f"It was measured {where}, and covers no other setting."] if (where := setting(conditions)) else []
-    if evidence and evidence.slips:
-        said.append(
-            f"The rollouts seem wrongly logged ({', '.join(evidence.slips)}), so it holds only if the robot's logits "
-            "and right actions are made in the same way."
-        )
-    return " ".join(said)
-
-
-def why_no_arrival(evidence: Evidence | None) -> str:
-    """What in the teacher's runs keeps coverage from implying arrival. Empty if nothing does."""
-    if evidence is None:
-        return ""
-    for count, words in (
-        (evidence.failed, "the teacher itself did not arrive"),
-        (evidence.off_teacher, "the action that was executed was not always the most probable right one"),
-    ):
-        if count:
-            return f"in {count} of the {evidence.episodes} calibration runs {words}"
-    return ""
-
-
-def state_guarantee(level: Level, finite: bool, conditions: Conditions, evidence: Evidence | None) -> Guarantee:
-    if not finite:
-        return no_guarantee("the threshold is infinite, so every set holds all unmasked actions", conditions)
-    if level.unit == "step":
-        return no_guarantee("pooled steps are a baseline. The steps of one episode are not exchangeable", conditions)
-    covered = level.covered("at every labelled step")
-    kind: Kind = "assisted_coverage"
-    if conditions.driver != "assisted":
-        driven = {"policy": "by the policy alone", "teacher": "by the teacher", None: "as the calibration's were"}
-        driver = None if evidence and evidence.off_policy and conditions.driver == "policy" else conditions.driver
-        kind, statement = "episode_coverage", f"{covered}, if it is driven {driven[driver]}. {level.over()}"
-    elif conditions.steered:
-        return no_guarantee(
-            "the outcomes of these runs steered their ask rule, so they are not exchangeable", conditions
-        )
-    elif read_driving_rule(conditions.ask_rule):
-        statement = f"{covered}, with help. {level.over()} {under_help(conditions)}"
-    else:
-        return no_guarantee(
-            "these rollouts were steered by an earlier threshold or a rule that they do not record in full, and a new "
-            "threshold would steer others. Calibrate on rollouts that name their ask_rule, or that were driven by "
-            "the policy or by the teacher",
-            conditions,
-        )
-    made = Guarantee(kind=kind, statement=statement, conditions=conditions, coverage=level.rate)
-    return made.saying(after=provisos(conditions, evidence))
-
-
-def state_certificate(certificate: Certificate, coverage: Guarantee) -> Guarantee:
-    """The certificate's statement, followed by that of the sets."""
-    conditions = coverage.conditions
-    judged = conditions.as_recorded().success
-    sets = f"The sets: {coverage.statement}"
-    if coverage.kind == "none":
-        sets = f"{provisos(conditions, None)} Nothing is claimed for the sets.".lstrip()
-    over = f"new routes drawn like the {certificate.routes} that certified it, in the same buildings"
-    if certificate.scenes:
-        over = f"new buildings drawn like the {certificate.scenes} that certified it; one building can fall short"
-    assumed = [
-        f"independent {'buildings' if certificate.scenes else 'routes'}",
-        "a world that behaves as the one it was certified in",
-        "this model and ask rule",
-        f"a limit of {conditions.max_steps} steps" if conditions.max_steps else "the same step limit",
-    ]
-    statement = (
-        f"With confidence {1 - certificate.delta:.6g}, the robot succeeds with help at a rate of at least "
-        f"{certificate.success:.6g}, averaged over {over}. {_SUCCESS[judged]} Expect about "
-        f"{certificate.asks_per_episode:.2f} asks an episode. This assumes {', '.join(assumed)}, and "
-        f"{_operator(conditions)}. {sets}"
-    )
-    success = None if judged == "near_goal" else certificate.success
-    changes = {"kind": "certified_success", "statement": statement, "success": success}
-    return coverage.model_copy(update=changes)
-
-
-_SUCCESS: dict[str | None, str] = {
-    "stop_near_goal": "Success is choosing STOP near the goal.",
-    "reported": "Success is what the world or your own code reported.",
-    "near_goal": (
-        "That was with ideal motion, and counted any ending near the goal, even without STOP, which the navigator "
-        "reports as a failure. Certify again for a guarantee of arrival."
-    ),
-}
+def no_guarantee(code: str, conditions: Conditions, **facts: Any) -> Guarantee:
+    return Guarantee(kind="none", conditions=conditions, losses=(clause(code, **facts),))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from askwise.conformal.calibration import Calibration
-from askwise.conformal.guarantee import Guarantee
+from askwise.conformal.guarantee import Guarantee, clause
 from askwise.errors import Cautions
 from askwise.intervals import rate_interval
 
@@ -49,5 +49,4 @@ def refuted(guarantee: Guarantee, cautions: Cautions) -> Guarantee:
     """The guarantee, which now promises no rate if one of the cautions refutes it."""
     if not any(getattr(caution, "code", "") == "guarantee_refuted" for caution in cautions):
         return guarantee
-    statement = f"These runs fall short of the guarantee, so do not rely on it for them. It was: {guarantee.statement}"
-    return guarantee.model_copy(update={"statement": statement, "coverage": None, "success": None})
+    return guarantee.losing(clause("refuted")).model_copy(update={"coverage": None, "success": None})

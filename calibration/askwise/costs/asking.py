@@ -104,11 +104,7 @@ def with_cost_rule(calibration: Calibration, result: CostThreshold) -> Calibrati
     _check_policy(calibration, result.meaning.policy)
     guarantee, conditions = calibration.guarantee, calibration.guarantee.conditions
     if conditions.driver == "assisted":
-        guarantee = no_guarantee(
-            "the cost-based rule replaced the ask rule that steered the calibration runs. Record runs with this "
-            "file, and calibrate on those",
-            conditions,
-        )
+        guarantee = no_guarantee("cost_rule", conditions)
     cut = {"always": 0.0, "never": math.inf}.get(result.rule, result.choice.threshold)
     changes = {"ask_rule": ConfidenceRule(doubt=cut), "guarantee": guarantee, "certificate": None}
     return calibration.model_copy(update=changes)

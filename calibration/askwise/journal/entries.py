@@ -1,13 +1,11 @@
 """The lines of a journal. Times are seconds since 1970 on the navigator's clock."""
 
-import json
 import math
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, RootModel
 
 from askwise.conditions import Conditions
-from askwise.errors import InputError
 from askwise.io.files import Unbounded, check_format, validate
 from askwise.io.limits import MAX_ACTIONS
 
@@ -109,6 +107,7 @@ class Executed(_Entry):
     step: NonNegativeInt
     executed: NonNegativeInt
     helped: bool
+    source: Literal["policy", "operator", "guidance"] | None = None  # older journals lack it
     responder: str = ""
     answered_at: float | None = None
 
@@ -197,70 +196,3 @@ class _Line(RootModel[Annotated[Entry, Field(discriminator="kind")]]):
 def parse_entry(content: Any, place: str) -> Entry:
     check_format(content, FORMAT, VERSION, place)
     return validate(_Line, content, place).root
-
-
-# The functions below read askwise_msgs by attribute, so they serve both live messages and those from a bag.
-_OUTCOMES = (
-    "unknown", "stopped", "step_limit", "cancelled", "aborted", "help_timeout",
-    "policy_failed", "observation_failed", "motion_failed", "world_ended",
-)  # fmt: skip
-_EXECUTED, _ENDED = 1, 2
-_INTERVENTIONS = dict(enumerate(("pointed", "paused", "resumed", "instructed")))
-
-
-def seconds(stamp: Any) -> float:
-    return float(stamp.sec + stamp.nanosec / 1e9)
-
-
-def outcome_name(code: int) -> str:
-    return _OUTCOMES[code] if code < len(_OUTCOMES) else f"code_{code}"
-
-
-def from_prediction_set(message: Any) -> Decided:
-    content = {
-        "run_id": message.run_id,
-        "at": seconds(message.header.stamp),
-        "observation_id": message.observation_id,
-        "step": int(message.step),
-        "logits": [None if value == -math.inf else float(value) for value in message.logits],
-        "candidate_ids": list(message.candidate_ids),
-        "labels": list(message.labels),
-        "actions": [int(action) for action in message.actions],
-        "proposed": int(message.best),
-        "ask": bool(message.ask),
-        "reason": message.reason,
-    }
-    return validate(Decided, content, f"prediction_set of run {message.run_id}")
-
-
-def from_intervention(message: Any) -> Intervened:
-    what = _INTERVENTIONS.get(message.kind)
-    content = {name: getattr(message, name) for name in ("run_id", "step", "responder", "text", "observation_id")}
-    content |= {"at": seconds(message.header.stamp), "what": what, "stop": bool(message.stop)}
-    place = (message.place.x, message.place.y) if what == "pointed" else None
-    return validate(Intervened, content | {"place": place}, f"interventions of run {message.run_id}")
-
-
-def from_verdict(message: Any) -> Judged:
-    content = {name: getattr(message, name) for name in ("run_id", "arrived", "responder", "taken_over")}
-    return validate(Judged, content | {"at": seconds(message.header.stamp)}, f"verdicts of run {message.run_id}")
-
-
-def from_episode_event(event: Any) -> list[Entry]:
-    """Every event carries its run, so the first entry is always `Started`: one who joins late still learns it."""
-    run, place = event.run, f"episode_events of run {event.run.run_id}"
-    shared = {"run_id": run.run_id, "at": seconds(event.header.stamp)}
-    fields = {name: getattr(run, name) for name in Started.model_fields if hasattr(run, name)}
-    try:
-        fields["ask_rule"] = json.loads(run.ask_rule) if run.ask_rule else None
-    except ValueError:
-        raise InputError(f"{place}: its ask_rule is not JSON.") from None
-    entries: list[Entry] = [validate(Started, fields | shared, place)]
-    if event.kind == _EXECUTED:
-        fields = {name: getattr(event, name) for name in ("observation_id", "step", "executed", "helped", "responder")}
-        fields["answered_at"] = seconds(event.answered_at) if event.helped else None
-        entries.append(validate(Executed, fields | shared, place))
-    elif event.kind == _ENDED:
-        fields = {"steps": event.step, "outcome": outcome_name(event.outcome.code), "message": event.outcome.message}
-        entries.append(validate(Ended, fields | shared | {"ask_always": run.ask_always}, place))
-    return entries

@@ -11,11 +11,10 @@ import msgspec
 from pydantic import Field, TypeAdapter, ValidationError
 
 from askwise.errors import InputError
-from askwise.io.appended import TornLines, warn_torn
-from askwise.io.files import PathLike, open_bytes, read_lines
+from askwise.io.files import PathLike, open_bytes
 from askwise.journal.entries import FORMAT, VERSION, Entry
+from askwise.journal.reading import JournalReader, Position
 from askwise.journal.runs import FieldRun
-from askwise.journal.storage import journal_files, parse_line
 
 # A span is a stretch of one run's lines. It holds their text itself only where no file can be read from the middle.
 _TABLES = """
@@ -50,7 +49,7 @@ _decode_heading = msgspec.json.Decoder(_Heading).decode
 
 
 class _Span:
-    def __init__(self, run: str, file: str = "", start: int = 0, line: int = 0) -> None:
+    def __init__(self, run: str, file: str = "", start: int | None = None, line: int = 0) -> None:
         self.run, self.file, self.start, self.line = run, file, start, line
         self.lines: list[bytes] = []
         self.size = 0
@@ -73,7 +72,8 @@ class JournalIndex:
     """
 
     def __init__(self, source: PathLike, complain: Callable[[str], object] | None = None, keeper: str = "") -> None:
-        self._source, self._complain = Path(source), complain
+        self._source = Path(source)
+        self._reader = JournalReader(source, complain)
         self._kept = self._source / f".{keeper}-index-1.sqlite" if keeper else None
         self._db = self._connect()
         self._checked: set[str] = set()
@@ -105,7 +105,9 @@ class JournalIndex:
         except sqlite3.DatabaseError as error:
             if not self._kept:
                 raise InputError(f"{self._source}: cannot be indexed in the temporary folder: {error}.") from None
-            self._fault(InputError(f"{self._kept}: cannot be used ({error}), so the whole journal is read again."))
+            self._reader.fault(
+                InputError(f"{self._kept}: cannot be used ({error}), so the whole journal is read again.")
+            )
         self._db.close()
         with suppress(OSError):
             self._kept.unlink()
@@ -113,14 +115,9 @@ class JournalIndex:
         self.refresh()
         return self._guarded(work)
 
-    def _fault(self, error: InputError) -> None:
-        if not self._complain:
-            raise error
-        self._complain(str(error))
-
     def _refresh(self) -> None:
         self._db.execute("begin immediate")
-        files = sorted(self._source.glob("[!.]*.jsonl")) if self._complain else journal_files(self._source)
+        files = self._reader.files()
         known = {name: rest for name, *rest in self._db.execute("select * from files")}
         sizes = {}
         for file in files:
@@ -130,62 +127,37 @@ class JournalIndex:
             for table in ("files", "runs", "spans", "digests"):  # a file was removed or replaced
                 self._db.execute(f"delete from {table}")
             known, self._digests = {}, {}
+        self._reader.positions = {name: Position(size, lines) for name, (size, lines, _) in known.items()}
         for file in files:
-            start, lines, _ = known.get(file.name, (0, 0, b""))
-            try:
-                if sizes.get(file.name, 0) > start:
-                    self._scan(file, start, lines)
-            except InputError as error:
-                self._fault(error)
+            if sizes.get(file.name, 0) > self._reader.positions.get(file.name, Position()).size:
+                self._scan(file)
 
     def _path(self, name: str) -> Path:
         return self._source / name if self._source.is_dir() else self._source
 
     def _begins(self, name: str, head: bytes) -> bool:
-        if name not in self._checked:
-            with suppress(OSError), self._path(name).open("rb") as stream:
-                if stream.read(len(head)) == head:
-                    self._checked.add(name)
+        if name not in self._checked and _head(self._path(name), len(head)) == head:
+            self._checked.add(name)
         return name in self._checked
 
-    def _scan(self, file: Path, start: int, done: int) -> None:
-        torn, span = TornLines(file, self._complain or warn_torn), None
-        with open_bytes(file) as stream:
-            plain = stream.seekable()
-            head = stream.read(_HEAD) if plain else b""
-            if plain:
-                stream.seek(start)
-            try:
-                for number, line in read_lines(stream, file, done + 1):
-                    if self._complain and not line.endswith(b"\n"):
-                        break  # it is being written
-                    heading = _heading(line)
-                    if span and (
-                        not heading
-                        or heading.run_id != span.run
-                        or span.size > _LONGEST_SPAN
-                        or heading.kind in _OF_NO_RUN
-                    ):
-                        self._save(span, not plain)
-                        span = None
-                    if not heading:
-                        self._add_odd(line, torn, file, number)
-                    elif heading.kind not in _OF_NO_RUN:
-                        span = span or _Span(heading.run_id, file.name, start, number)
-                        span.add(heading, line)
-                    start, done = start + len(line), number
-            finally:
-                if span:
-                    self._save(span, not plain)
-                self._db.execute(
-                    "insert or replace into files values (?, ?, ?, ?)", (file.name, start, done, head[:start])
-                )
-
-    def _add_odd(self, line: bytes, torn: TornLines, file: Path, number: int) -> None:
-        try:
-            self.add(parse_line(line, torn, file, number))
-        except InputError as error:
-            self._fault(error)
+    def _scan(self, file: Path) -> None:
+        span: _Span | None = None
+        for text, number, start in self._reader.new_lines(file):
+            heading = _heading(text)
+            of_a_run = heading is not None and heading.kind not in _OF_NO_RUN
+            if span and not (heading and of_a_run and heading.run_id == span.run and span.size <= _LONGEST_SPAN):
+                self._save(span)
+                span = None
+            if heading is None:
+                self.add(self._reader.entries(file, text, number))
+            elif of_a_run:
+                span = span or _Span(heading.run_id, file.name, start, number)
+                span.add(heading, text)
+        if span:
+            self._save(span)
+        size, lines = self._reader.positions.get(file.name, Position())
+        row = (file.name, size, lines, _head(file, min(size, _HEAD)))
+        self._db.execute("insert or replace into files values (?, ?, ?, ?)", row)
 
     def add(self, entries: Iterable[Entry]) -> None:
         """Entries that lie in no file of a journal, such as a bag's."""
@@ -194,15 +166,16 @@ class JournalIndex:
             if entry.kind in _OF_NO_RUN:
                 continue
             if span and (entry.run_id != span.run or span.size > _LONGEST_SPAN):
-                self._save(span, True)
+                self._save(span)
                 span = None
             span = span or _Span(entry.run_id)
             span.add(entry, entry.model_dump_json().encode() + b"\n")
         if span:
-            self._save(span, True)
+            self._save(span)
 
-    def _save(self, span: _Span, with_body: bool) -> None:
-        row = (span.run, span.file, span.start, span.size, span.line, b"".join(span.lines) if with_body else None)
+    def _save(self, span: _Span) -> None:
+        body = b"".join(span.lines) if span.start is None else None
+        row = (span.run, span.file, span.start, span.size, span.line, body)
         latest = self._db.execute("insert into spans values (null, ?, ?, ?, ?, ?, ?)", row).lastrowid
         self._db.execute(_NOTE_RUN, {"name": span.run, "at": span.at, "audit": span.audit, "latest": latest})
 
@@ -220,7 +193,7 @@ class JournalIndex:
                     for entry in self._entries(line, file, number) if line else ():
                         run.add(entry)
             except InputError as error:
-                self._fault(error)
+                self._reader.fault(error)
         return run
 
     def _read(self, name: str, start: int, size: int) -> bytes:
@@ -232,12 +205,7 @@ class JournalIndex:
         try:
             return [_ENTRY.validate_json(line)]
         except ValidationError:  # the slower way names the fault
-            file = self._path(name)
-        try:
-            return parse_line(line + b"\n", TornLines(file, self._complain or warn_torn), file, number)
-        except InputError as error:
-            self._fault(error)
-        return []
+            return self._reader.entries(self._path(name), line + b"\n", number)
 
     def runs(self, audited: bool = False) -> Iterator[FieldRun]:
         """Those whose start is known, oldest first. With `audited`, only the audits."""
@@ -276,6 +244,13 @@ def _opened(path: PathLike) -> sqlite3.Connection:
         database.close()
         raise
     return database
+
+
+def _head(file: Path, size: int) -> bytes:
+    """The first bytes as they lie on the disk, by which a file that was replaced is told from one that grew."""
+    with suppress(OSError), file.open("rb") as stream:
+        return stream.read(size)
+    return b""
 
 
 def _heading(line: bytes) -> _Heading | None:

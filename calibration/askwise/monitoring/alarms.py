@@ -10,7 +10,8 @@ from askwise.conformal.calibration import Calibration
 from askwise.errors import warn
 from askwise.io.files import PathLike
 from askwise.journal.entries import Alarmed
-from askwise.journal.storage import JournalTail, JournalWriter
+from askwise.journal.reading import JournalReader
+from askwise.journal.storage import JournalWriter
 from askwise.monitoring.drift import Statistic
 
 _WRITER = "alarms"
@@ -35,6 +36,6 @@ def recorded_alarm(
     complain: Callable[[str], object] = lambda fault: warn(fault, "unreadable_line"),
 ) -> Statistic | None:
     """The statistic that has raised an alarm against this calibration, if one has."""
-    alarms = [entry for entry in JournalTail(journal, complain, _WRITER).news() if isinstance(entry, Alarmed)]
+    alarms = [entry for entry in JournalReader(journal, complain, _WRITER).news() if isinstance(entry, Alarmed)]
     digest = reference_digest(calibration) if alarms else ""
     return next((alarm.statistic for alarm in alarms if alarm.reference == digest), None)

@@ -17,7 +17,6 @@ from askwise.conformal.calibration import Calibration
 from askwise.conformal.differences import differences as compared
 from askwise.conformal.guarantee import Guarantee
 from askwise.conformal.scores import episode_doubts, episode_maxima, teacher_scores
-from askwise.conformal.validity import DRIFTED
 from askwise.errors import Caution, Cautions, InputError
 from askwise.monitoring.martingale import EITHER_WAY, RISING, Martingale
 from askwise.rollouts.data import EpisodeName, Rollouts
@@ -163,7 +162,7 @@ def monitor_pieces(
         false_alarm,
         cautions.raised(),
         Gate(calibration).guarantee(
-            rollouts.conditions.as_recorded(), True, scenes=scenes, alarm=DRIFTED if watch.alarm or alarmed else ""
+            rollouts.conditions.as_recorded(), True, scenes=scenes, alarm=bool(watch.alarm or alarmed)
         ),
         None if alarm_at is None else names[alarm_at].episode,
     )

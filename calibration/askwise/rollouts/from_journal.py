@@ -13,8 +13,8 @@ from askwise.errors import InputError, warn
 from askwise.io.files import PathLike
 from askwise.journal.bags import is_bag, read_bag
 from askwise.journal.index import JournalIndex
+from askwise.journal.reading import is_journal_file
 from askwise.journal.runs import FieldRun
-from askwise.journal.storage import is_journal_file
 from askwise.rollouts.data import Rollouts
 from askwise.rollouts.records import ASKED_ONLY, pieces_from_records
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from askwise.conditions import Conditions
+from askwise.conditions import Conditions, as_version_1
 from askwise.distribution import MAX_ACTIONS, StepError, from_logits, from_probs, with_mask
 from askwise.errors import InputError
 from askwise.io import limits
@@ -59,6 +59,7 @@ class _Gatherer:
         self._mask_value, self._slips = mask_value, Slips()
         self._first = ""  # the first episode's place
         self._conditions: Any = None
+        self._version_1 = False
         self._training_scenes: set[str] = set()
         self._ignored = 0
         self._steps: Counter[tuple[bool, bool]] = Counter()  # by (asked, labelled)
@@ -79,6 +80,7 @@ class _Gatherer:
     def add(self, record: Any, short_place: str, place: str) -> None:
         if isinstance(record, dict) and str(record.get("format")).startswith("askwise."):
             check_format(record, FORMAT, VERSION, place)
+            self._version_1 = self._version_1 or record["version"] == 1
         steps = record.get("steps") if isinstance(record, dict) else None
         if not isinstance(steps, list) or not steps:
             raise InputError(f"{place}: an episode must be an object whose 'steps' lists at least one step.")
@@ -188,7 +190,7 @@ class _Gatherer:
         else:
             values = np.full(valid.shape, -np.inf)
             values[valid] = self._values
-        conditions = declared(_known_conditions(self._conditions, self._first), self._mask_value)
+        conditions = declared(_known_conditions(self._conditions, self._first, self._version_1), self._mask_value)
         values, right = with_mask(values, conditions.mask_value), np.zeros_like(valid)
         right[np.array(self._right_rows), np.array(self._right_columns)] = True
         self._slips.add(values, right, ~are_probs)
@@ -240,8 +242,8 @@ def _plain_name(value: Any) -> str | None:
     return None if value in (None, "") else as_name(value)
 
 
-def _known_conditions(content: Any, place: str) -> Conditions:
+def _known_conditions(content: Any, place: str, version_1: bool) -> Conditions:
     """Unknown keys are ignored, here as everywhere in rollouts."""
     given = content if isinstance(content, dict) else {}
     known = {key: value for key, value in given.items() if key in Conditions.model_fields}
-    return validate(Conditions, known, f"{place}, conditions")
+    return validate(Conditions, as_version_1(known) if version_1 else known, f"{place}, conditions")

@@ -227,7 +227,7 @@ def navigation_steps(
         prepare_target(output)
     own, labelling = load_function(cues) if cues else None, [load_function(labels)] if labels else []
     gate = Gate.load(calibration) if calibration else None
-    spec, follower = policy_for(spec, policy, device, threads, gate)
+    spec, follower = policy_for(spec, policy, device, threads)
     with closing(spec.open()) as world:
         if spec.houses and not spec.habitat_python:
             labelling.insert(0, house_labels(generate_houses(spec.split, spec.houses, spec.routes, spec.style)))

@@ -100,7 +100,7 @@ def threshold(
         gate = askwise.Gate(with_cost_rule(base, result))
         gate.calibration.save(save_calibration)
         with_help = gate.guarantee(gate.conditions()).statement
-        written |= {"calibration": save_calibration, "guarantee": f"{with_help} Success and cost are not guaranteed."}
+        written |= {"calibration": save_calibration, "guarantee": f"{with_help}\nSuccess and cost are not guaranteed."}
     if report:
         from askwise.costs.report import threshold_report
 

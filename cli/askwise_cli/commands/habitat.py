@@ -8,8 +8,8 @@ from typer import Option, Typer
 
 from askwise.errors import import_extra
 from askwise_cli import options
+from askwise_cli.options import Furniture
 from askwise_cli.output import print_result
-from askwise_cli.world_options import Furniture
 
 app = Typer(help="Run and rebuild the policy that navigates from pixels.", no_args_is_help=True, rich_markup_mode=None)
 _Python = Annotated[Path, Option(help="The Python that has habitat-sim.")]

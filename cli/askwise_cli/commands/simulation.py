@@ -11,7 +11,7 @@ from typer import Argument, Option
 from askwise.errors import warn
 from askwise_cli import options
 from askwise_cli.output import print_result, progress, protect_inputs
-from askwise_cli.world_options import check_look, collision_count, policy_for, takes_world
+from askwise_cli.world_options import collision_count, policy_for, takes_world
 
 if TYPE_CHECKING:
     from askwise_sim import WorldSpec
@@ -107,7 +107,7 @@ def rollout(
         paths = {name: path for name, path in vars(spec).items() if isinstance(path, Path) and path.exists()}
         spec = replace(spec, **{name: path.absolute() for name, path in paths.items()})  # type: ignore[arg-type]
         policy = policy if not policy or is_url(policy) else str(Path(policy).absolute())
-    job = Job(partial(policy_for, spec, policy, device, threads, gate), driving, limit, batch_size, device)
+    job = Job(partial(policy_for, spec, policy, device, threads), driving, limit, batch_size, device)
     if steering:
         from askwise_cli.steered_rollout import steered_rollout
 
@@ -124,7 +124,6 @@ def rollout(
         plan = executor.plan()
         notes = {"provider": plan.provider}
         if gate:
-            check_look(gate.calibration.guarantee.conditions, plan.conditions)
             guarantee = gate.guarantee(plan.conditions, allow_other_policy, scenes=plan.scenes)
             gate.validity.cautions(guarantee, plan.conditions, plan.scenes).raised()
             spent = {*gate.calibration.sample.routes, *gate.calibration.fitting_routes}

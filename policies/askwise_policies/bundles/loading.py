@@ -15,7 +15,7 @@ from askwise_policies.remote.language_model import LanguageModelPolicy
 from askwise_policies.replaying import replaying
 
 DEMO_BUNDLE = Path(__file__).parents[1] / "pretrained" / "houses"
-HABITAT_BUNDLE = DEMO_BUNDLE.with_name("habitat")
+HABITAT_BUNDLE = DEMO_BUNDLE.with_name("habitat_varied")
 ENTRY_POINT_GROUP = "askwise.policies"
 
 

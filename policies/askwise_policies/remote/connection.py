@@ -1,12 +1,12 @@
 """JSON over HTTP, with connections that are kept and waits that are bounded."""
 
 import os
-import selectors
 import time
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from http.client import IncompleteRead
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
+import urllib3
 from pydantic import BaseModel
 from pydantic_core import from_json, to_json
 
@@ -16,6 +16,7 @@ from askwise.io.files import validate
 
 M = TypeVar("M", bound=BaseModel)
 MAX_MESSAGE = 1 << 30  # bytes; a batch of panoramas fits
+_KEPT = 32  # idle connections
 _QUOTED = 300  # characters of a server's own error
 
 
@@ -54,57 +55,48 @@ class Connection:
     """Several threads may share it. It follows no redirect, so the `secret` goes to `url` alone."""
 
     def __init__(self, url: str, secret: str = "") -> None:
-        self.url, self._secret = check_url(url), secret
-        self._parts = urlsplit(self.url)
-        self._headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {secret}"} if secret else {})
-        self._idle: list[HTTPConnection] = []
-
-    def __del__(self) -> None:
-        for link in getattr(self, "_idle", ()):
-            link.close()
+        self.url = check_url(url)
+        self._secret = secret
+        self._path = urlsplit(self.url).path
+        headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {secret}"} if secret else {})
+        self._pool = urllib3.connection_from_url(self.url, maxsize=_KEPT, retries=False, headers=headers)
 
     def send(self, path: str, content: Any, seconds: float) -> Reply:
         """A POST, or without `content` a GET."""
-        link, deadline = self._link(), time.monotonic() + seconds
+        deadline = time.monotonic() + seconds
+        method, body = ("GET", None) if content is None else ("POST", to_json(content, inf_nan_mode="null"))
         try:
-            link.timeout = seconds
-            if link.sock is None:
-                link.connect()
-            channel = link.sock
-            channel.settimeout(seconds)
-            body = None if content is None else to_json(content, inf_nan_mode="null")
-            link.request("GET" if body is None else "POST", self._parts.path + path, body, self._headers)
-            with link.getresponse() as response:
-                received = bytearray()
-                while part := response.read1(1 << 20):
-                    received += part
-                    if time.monotonic() > deadline:
-                        raise TimeoutError
-                    if len(received) > MAX_MESSAGE:
-                        raise HTTPException(f"the reply is longer than {limits.size(MAX_MESSAGE)}")
-                if response.length:
-                    raise HTTPException("the reply was cut short")
-        except (OSError, HTTPException) as error:
-            link.close()
-            if isinstance(error, TimeoutError):
-                raise Unanswered(f"the server at {self.url} did not answer within {seconds:g} s.") from None
-            cause = self.quote(getattr(error, "strerror", None) or str(error))
-            raise Unanswered(f"the server at {self.url} does not answer ({cause}). Check that it runs.") from None
-        self._idle.append(link)
-        return Reply(response.status, bytes(received), response.getheader("Retry-After"))
+            response = self._pool.urlopen(
+                method, self._path + path, body, redirect=False, timeout=seconds, preload_content=False
+            )
+            received = self._body(response, deadline)
+        except (OSError, urllib3.exceptions.HTTPError) as error:
+            raise self._unanswered(error, seconds) from None
+        return Reply(response.status, received, response.headers.get("Retry-After"))
 
-    def _link(self) -> HTTPConnection:
-        try:
-            link = self._idle.pop()
-        except IndexError:
-            kind = HTTPSConnection if self._parts.scheme == "https" else HTTPConnection
-            return kind(self._parts.netloc)
-        if link.sock:
-            with getattr(selectors, "PollSelector", selectors.SelectSelector)() as watch:
-                watch.register(link.sock, selectors.EVENT_READ)
-                if watch.select(0):  # the server has closed it meanwhile
-                    link.close()
-        return link
+    def _body(self, response: urllib3.BaseHTTPResponse, deadline: float) -> bytes:
+        """In parts, so that a reply that trickles or never ends is given up too."""
+        received = bytearray()
+        while part := response.read1(1 << 20, decode_content=False):
+            received += part
+            if time.monotonic() > deadline:
+                response.close()
+                raise TimeoutError
+            if len(received) > MAX_MESSAGE:
+                response.close()
+                raise OSError(f"the reply is longer than {limits.size(MAX_MESSAGE)}")
+        response.release_conn()
+        return bytes(received)
+
+    def _unanswered(self, error: BaseException, seconds: float) -> Unanswered:
+        if any(isinstance(part, IncompleteRead) for part in error.args):
+            error = OSError("the reply was cut short")
+        while error.__cause__ or error.__context__:  # urllib3 wraps what the socket raised
+            error = error.__cause__ or error.__context__ or error
+        if isinstance(error, TimeoutError):
+            return Unanswered(f"the server at {self.url} did not answer within {seconds:g} s.")
+        cause = self.quote(getattr(error, "strerror", None) or str(error))
+        return Unanswered(f"the server at {self.url} does not answer ({cause}). Check that it runs.")
 
     def read(self, reply: Reply, kind: type[M]) -> M:
         if reply.status != 200:

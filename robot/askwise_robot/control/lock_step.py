@@ -2,23 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
-from askwise.errors import InputError
-from askwise_policies import Candidate, Pose, View
+from askwise_policies import Pose
 from askwise_robot.action_spaces.proposing import Proposer
-from askwise_robot.action_spaces.waypoints import Waypoints
-from askwise_robot.control.lookout import BLOCKED, Halt
+from askwise_robot.control.lookout import Halt
 from askwise_robot.control.path_follower import Velocity
 from askwise_robot.control.senses import CAMERA, LASER, Senses
 from askwise_robot.control.settings import DriveSettings
 from askwise_robot.control.supervisor import Drive
-from askwise_robot.episode import MotionEnd
-from askwise_robot.perception.looking_around import LookAround
-from askwise_robot.perception.memory import seen_from
+from askwise_robot.perception.looking_around import LookAround, Seen
 from askwise_robot.perception.readings import DepthReading, Reading
 from askwise_robot.perception.sensors import Sight
 from askwise_robot.perception.settling import SETTLE_TIME
+from askwise_robot.trip.codes import MotionEnd
 
 _FRAME_PERIOD = 0.1  # seconds
 
@@ -35,15 +32,6 @@ class Base(Protocol):
         """None if it has no laser."""
 
 
-class Seen(NamedTuple):
-    """All is relative to `pose`, which has the heading that the robot arrived with."""
-
-    candidates: tuple[Candidate, ...]
-    views: tuple[View, ...]
-    pose: Pose
-    sights: list[Sight]
-
-
 class SteppedRobot:
     def __init__(self, base: Base, settings: DriveSettings | None = None) -> None:
         self.base, self._settings = base, settings or DriveSettings()
@@ -55,25 +43,20 @@ class SteppedRobot:
 
     def observe(self, propose: Proposer) -> Seen:
         """Raises `InputError` if a fault stops it from looking round."""
-        began, around = self.seconds, LookAround()
+        began, around = self.seconds, LookAround(propose)
         try:
             while True:
                 self.rest(SETTLE_TIME + _FRAME_PERIOD)
-                pose, sights = self.base.odometry(), [self.base.sight(True)]
-                if not isinstance(propose, Waypoints):
-                    self._origin = pose
-                    return Seen(*propose(sights), pose, sights)
-                if (turn := around.add(pose, sights)) is None:
+                pose = self.base.odometry()
+                turn = around.add(pose, [self.base.sight(True)])
+                if turn is None:
                     break
-                how, message = self._drive(pose, [Pose(yaw=turn)])
-                if how == "failed":
-                    raise InputError(f"a turn to look around was stopped: {message}")
-                if how == "blocked":
-                    around.give_up()
+                around.turned(*self._drive(pose, [Pose(yaw=turn)]))
         finally:
             self.looking_seconds += self.seconds - began
-        self._origin, sights = around.pose(), around.sights()
-        return Seen(*propose(sights, seen_from(self._origin, self.senses.remembered())), self._origin, sights)
+        seen = around.seen(propose, self.senses.remembered())
+        self._origin = seen.pose
+        return seen
 
     def drive(self, path: Sequence[Pose]) -> tuple[MotionEnd, str]:
         """`path` is relative to the pose of the last observation."""
@@ -102,10 +85,7 @@ class SteppedRobot:
         while not drive.halt:
             self._tick(drive.step(self.seconds))
         self.halt = drive.halt
-        return (
-            "arrived" if drive.halt is Halt.ARRIVED else "blocked" if drive.halt in BLOCKED else "failed",
-            drive.message,
-        )
+        return drive.halt.motion_end, drive.message
 
     def _tick(self, velocity: Velocity) -> None:
         period = 1 / self._settings.rate

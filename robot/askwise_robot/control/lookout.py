@@ -10,6 +10,7 @@ from askwise_policies.geometry import Pose, wrap_angle
 from askwise_robot.control.path_follower import Intent
 from askwise_robot.control.senses import CAMERA, FROZEN_TURN, Ranger, Senses
 from askwise_robot.perception.memory import seen_from
+from askwise_robot.trip.codes import MotionEnd
 
 
 class Halt(Enum):
@@ -27,6 +28,17 @@ class Halt(Enum):
     TAKEN_OVER = auto()
     UNSEEN = auto()
     SENSOR_FAULT = auto()
+
+    @property
+    def motion_end(self) -> MotionEnd:
+        """What it means to the trip."""
+        ends: dict[Halt, MotionEnd] = {
+            Halt.ARRIVED: "arrived",
+            Halt.REFUSED: "refused",
+            Halt.TAKEN_OVER: "taken_over",
+            Halt.EMERGENCY_STOP: "emergency_stop",
+        }
+        return "blocked" if self in BLOCKED else ends.get(self, "failed")
 
 
 BLOCKED = (Halt.OBSTACLE, Halt.UNSEEN)  # no fault: the way may clear, or there may be another

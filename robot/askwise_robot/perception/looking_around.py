@@ -1,28 +1,52 @@
-"""Gathering a panorama on a robot whose cameras do not see all round: it turns on the spot, and not back."""
+"""The look from which a robot makes one observation. The perceiver and the lock-step robot both run it."""
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from askwise.errors import InputError
+from askwise_policies import Candidate, View
 from askwise_policies.geometry import Pose, wrap_angle
+from askwise_robot.action_spaces.proposing import Proposer
+from askwise_robot.action_spaces.waypoints import Waypoints
+from askwise_robot.perception.memory import seen_from
 from askwise_robot.perception.sensors import Camera, Sight, require_optical
+from askwise_robot.trip.codes import MotionEnd
 
 _MOST_STOPS = 12
 _FARTHEST = 50.0  # metres
 _OVERLAP = 0.03  # share of the image's width, at each side, given up because no turn is exact
 
 
-class LookAround:
-    """Give it what the cameras see at each stop, until it asks for no further turn."""
+class Seen(NamedTuple):
+    """What one look gives. All is relative to `pose`, which has the heading that the robot arrived with."""
 
-    def __init__(self) -> None:
+    candidates: tuple[Candidate, ...]
+    views: tuple[View, ...]
+    pose: Pose
+    sights: list[Sight]
+    obstacles: np.ndarray | None  # those that the driver remembers, where the candidates avoid them
+
+
+class LookAround:
+    """Give it what the cameras see at each stop, and make each turn that it asks for, until it asks for none.
+
+    Waypoints need the view all round, so a robot whose cameras do not give that turns on the spot, and not back. The
+    other action spaces need only the view ahead.
+    """
+
+    def __init__(self, propose: Proposer) -> None:
+        self._all_round = isinstance(propose, Waypoints)
         self._seen: list[tuple[Pose, Sequence[Sight]]] = []
         self._stops = 0
 
     def add(self, pose: Pose, sights: Sequence[Sight]) -> float | None:
         """The next turn, anticlockwise from `pose`. Raises `InputError` if the cameras were blind at every stop."""
+        if not self._all_round:
+            self._seen = [(pose, sights)]
+            return None
         self._stops = self._stops or stops_needed([sight.camera for sight in sights])
         self._seen.append((pose, sights))
         if len(self._seen) < self._stops:
@@ -32,9 +56,21 @@ class LookAround:
             raise InputError("the depth camera shows nothing in any direction. It is dead, covered or in other units")
         return None
 
-    def give_up(self) -> None:
-        """Make the next stop the last, as when there is no room to turn further."""
-        self._stops = len(self._seen) + 1
+    def turned(self, how: MotionEnd, message: str) -> None:
+        """Say how the turn ended. With no room to turn further, the next stop is the last. A fault raises."""
+        if how == "blocked":
+            self._stops = len(self._seen) + 1
+        elif how != "arrived":
+            raise InputError(f"a turn to look around was stopped: {message or 'it failed'}")
+
+    def seen(self, propose: Proposer, remembered: np.ndarray) -> Seen:
+        """The result of the look. `remembered` are the driver's obstacles, in the odometry frame."""
+        pose = self.pose()
+        if not isinstance(propose, Waypoints):
+            sights = list(self._seen[0][1])
+            return Seen(*propose(sights), pose, sights, None)
+        sights, obstacles = self.sights(), seen_from(pose, remembered)
+        return Seen(*propose(sights, obstacles), pose, sights, obstacles)
 
     def pose(self) -> Pose:
         """Where the robot stands, with the heading that it arrived with."""

@@ -1,4 +1,4 @@
-"""What the episode core needs of the way to a place. Positions are in the episode's frame."""
+"""What the trip machine needs of the way to a place. Positions are in the episode's frame."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence

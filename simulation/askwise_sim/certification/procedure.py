@@ -13,7 +13,7 @@ from askwise.errors import Cautions
 from askwise.rollouts.data import Rollouts
 from askwise_policies import Policy
 from askwise_policies.replaying import replaying
-from askwise_robot.pacing import default_pacing
+from askwise_robot.trip.pacing import default_pacing
 from askwise_sim.certification.trees import EpisodeTrees
 from askwise_sim.oracle import Oracle
 from askwise_sim.recording import as_rollouts

@@ -1,11 +1,11 @@
 """The trees of continuations of a world's episodes.
 
-A node is the episode core with a step in hand, and a child is a fork of it. The world forks its trip too, or
+A node is the trip machine with a step in hand, and a child is a fork of it. The world forks its trip too, or
 repeats the fork's actions from the start.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,10 +15,13 @@ from askwise.conformal.asking.rules import DrivingRule
 from askwise.conformal.asking.trail import Trail
 from askwise.rollouts.data import EpisodeName
 from askwise_policies import Policy
-from askwise_robot.episode import Navigation, Phase, whereabouts
 from askwise_robot.pointing.ways import Way
+from askwise_robot.trip.codes import Phase
+from askwise_robot.trip.events import Executed
+from askwise_robot.trip.machine import TripMachine
+from askwise_robot.trip.steps import whereabouts
 from askwise_sim.oracle import Oracle
-from askwise_sim.walk import Walk, decide_together, recovery
+from askwise_sim.walk import Walk, begin_together, decide_together, trip_settings
 from askwise_sim.world import Episode, Trip, World
 
 _BATCH = 64
@@ -26,9 +29,10 @@ _BATCH = 64
 
 class _Branch(NamedTuple):
     episode: Episode
-    navigation: Navigation
+    machine: TripMachine
     answer: Way | int | None  # the operator's, were it asked
-    trail: Trail
+    trail: Trail  # up to and including this step
+    earlier_trail: Trail
     trip: Trip | None  # a fork of it, if repeating the actions would not give the same
 
 
@@ -48,11 +52,9 @@ class EpisodeTrees(Trees):
         self.episodes = episodes
         self._world, self._policy, self._oracle = world, policy, oracle or Oracle()
         self._branches: list[_Branch] = []
-        recovering: dict[str, Any] = recovery(world, helped=True) | {"pacing": pacing}
+        settings = trip_settings(world, max_steps, helped=True, pacing=pacing)
         for batch in world.batches(episodes, _BATCH):
-            states = policy.reset_batch([episode.instruction for episode in batch])
-            cores = [Navigation(state, None, max_steps or world.max_steps, **recovering) for state in states]
-            roots = [Walk(world, episode, core, self._oracle) for episode, core in zip(batch, cores, strict=True)]
+            roots = begin_together(world, batch, policy, None, settings, self._oracle)
             self._add(roots, [Trail()] * len(roots))
 
     def _grow(self, edges: list[tuple[int, int]], rule: DrivingRule) -> None:
@@ -65,51 +67,52 @@ class EpisodeTrees(Trees):
         trails, children = [], self._table["children"]
         for node, side in edges:
             branch = self._branches[node]
-            walk = Walk(
-                self._world, branch.episode, branch.navigation.fork(), self._oracle, branch.trip and branch.trip.fork()
-            )
+            trip = branch.trip and branch.trip.fork()
+            walk = Walk(self._world, branch.episode, branch.machine.fork(), self._oracle, trip)
             if side:
-                walk.navigation.ask("a rule on trial asks here")
-            if walk.navigation.phase is Phase.ASKING:
+                walk.machine.ask_instead("a rule on trial asks here")
+            if walk.machine.phase is Phase.ASKING:
                 walk.say(branch.answer)
-            walk.act()
-            if walk.navigation.phase is Phase.ENDED:
+            executed = any(isinstance(event, Executed) for event in walk.act())
+            if walk.machine.ended:
                 children[node, side] = ARRIVED if walk.metrics()["arrived"] else FAILED
             else:
                 children[node, side] = len(self._branches) + len(walks)
                 walks.append(walk)
-                trails.append(branch.trail)
+                trails.append(branch.trail if executed else branch.earlier_trail)
         if walks:
             self._add(walks, trails)
 
     def _add(self, walks: list[Walk], trails: list[Trail]) -> None:
-        observations, first = decide_together(walks, self._policy, gated=False), len(self._branches)
-        steps: list[Any] = [walk.navigation.current for walk in walks]
+        first = len(self._branches)
+        decisions = decide_together(walks, self._policy, gated=False)
+        steps = [decided.step for decided in decisions]
         probabilities = np.zeros((len(walks), max(len(step.candidates) for step in steps)))
         guided = np.array([step.source == "guidance" for step in steps])
-        forced = np.array([walk.navigation.phase is Phase.ASKING for walk in walks])
+        forced = np.array([step.cause is not None for step in steps])
         overrules, further = np.zeros((2, len(walks)), bool)
         (valid, right, stop), ends = np.zeros((3, *probabilities.shape), bool), []
         for row, (walk, step) in enumerate(zip(walks, steps, strict=True)):
-            stops, position, points = whereabouts(step.candidates, observations[row].odometry)
+            stops, position, points = whereabouts(step.candidates, decisions[row].observation.odometry)
             probabilities[row, : len(points)], valid[row, : len(points)] = (
                 step.decision.probabilities,
                 step.decision.valid,
             )
             right[row, walk.teacher], stop[row, stops] = True, True
             ends.append(np.where(step.decision.valid[:, None], points, position))
-            trails[row] = trails[row].at(position, probabilities[row, stops].sum())
+            earlier = trails[row]
+            trails[row] = earlier.at(position, probabilities[row, stops].sum())
             answer = step.action if guided[row] else walk.answer()
-            leg = walk.navigation.first_leg(answer) if isinstance(answer, Way) else None
+            leg = walk.machine.first_leg(answer) if isinstance(answer, Way) else None
             overrules[row], further[row] = (leg.action if leg else answer) != step.decision.best, leg is not None
-            self._branches.append(_Branch(walk.episode, walk.navigation, answer, trails[row], walk.trip.fork()))
+            self._branches.append(_Branch(walk.episode, walk.machine, answer, trails[row], earlier, walk.trip.fork()))
         self._store(
             first,
             probabilities=probabilities,
             valid=valid,
             right=right,
             features=step_features(probabilities, valid, stop, ends, trails),
-            steps=np.array([len(walk.navigation.steps) for walk in walks]),
+            steps=np.array([step.number for step in steps]),
             overrules=overrules,
             forks=(overrules | further) & ~forced,
             guided=guided,

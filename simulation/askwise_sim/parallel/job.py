@@ -10,12 +10,12 @@ import json
 import random
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from askwise.conditions import ORIGINAL_LOOK, Conditions
+from askwise.conditions import Conditions
 from askwise.errors import InputError
 from askwise_policies import Policy
 from askwise_sim.parallel.resume import Entry, Identity, make_entry
@@ -24,7 +24,6 @@ from askwise_sim.world import Episode
 from askwise_sim.worlds.spec import WorldSpec
 
 _HEAD = 1 << 20  # of a data file, bytes that are hashed with its size
-_RELEASED_FIELDS = 13  # of WorldSpec
 
 
 @dataclass(frozen=True)
@@ -70,11 +69,11 @@ class OpenJob:
             "operator": _digest([driving.oracle.error_rate, driving.oracle.error_rate and driving.oracle.seed]),
             "kind of answer": _digest([conditions.answers, conditions.pointing_range]),
             "step limit": driving.max_steps or world.max_steps,
+            "pacing": conditions.pacing_asks or 0,
             "batch size": job.batch_size,
             "device": job.device,
         }
         routes, scenes = [e.route for e in episodes], [e.scene for e in episodes]
-        identity |= {"pacing": conditions.pacing_asks} if conditions.pacing_asks else {}
         self.plan = Plan(identity, batches, conditions, self._policy.provider, routes, scenes)
         gc.freeze()  # or the collector walks the libraries and the world again and again
 
@@ -106,10 +105,7 @@ def chosen_episodes(episodes: list[Episode], limit: int | None, seed: int) -> li
 def _described(spec: WorldSpec, look: str | None) -> dict[str, Any]:
     """By content and not by path, which may differ between machines. The episodes name Habitat's scenes."""
     settings = vars(spec) | {"habitat_python": bool(spec.habitat_python), "scenes": bool(spec.scenes)}
-    settings |= {"habitat_gpu": spec.habitat_gpu >= 0, "furniture": None if look == ORIGINAL_LOOK else look}
-    for field in fields(spec)[_RELEASED_FIELDS:]:  # so that a run which an earlier release began can be resumed
-        if settings[field.name] == field.default:
-            del settings[field.name]
+    settings |= {"habitat_gpu": spec.habitat_gpu >= 0, "furniture": look}
     return {name: _contents(value) if isinstance(value, Path) else value for name, value in settings.items()}
 
 

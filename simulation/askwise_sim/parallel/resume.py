@@ -42,6 +42,7 @@ class Piece(BaseModel):
 class _Written(BaseModel):
     episode: str
     metrics: dict[str, float]
+    asks: NonNegativeInt | None = None  # a line that lacks it has a step for each ask
     piece: Piece
 
 
@@ -59,7 +60,8 @@ def read_entry(record: Any, place: str, source: PathLike) -> tuple[Entry, Piece]
     if written.piece.position >= written.piece.episodes:
         raise InputError(f"{source}, {place}: its position is past the run's end. Run it again.")
     record["piece"] = record.pop("piece")  # last, should a tool have sorted the keys
-    scores = episode_scores(written.metrics, sum(bool(step.get("asked")) for step in steps), len(steps))
+    asks = sum(bool(step.get("asked")) for step in steps) if written.asks is None else written.asks
+    scores = episode_scores(written.metrics, asks, len(steps))
     return Entry(written.piece.position, as_line(record), scores), written.piece
 
 

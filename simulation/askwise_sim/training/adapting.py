@@ -25,7 +25,7 @@ from askwise_sim.worlds.houses.models import FurnitureModels
 
 _PLACES = 32  # a house
 _SCATTER = 0.5  # metres about the viewpoints
-_PREFIXES = ("module.vision.", "module.eye.")  # of the network's tensors; the second is the released bundle's
+_PREFIXES = ("module.vision.", "module.eye.")  # of the network's tensors; the second is the shipped bundle's
 
 
 def retrain_vision(

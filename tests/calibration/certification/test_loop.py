@@ -12,7 +12,7 @@ from askwise import AskwiseWarning, Conditions, Gate, InputError, certify_loop
 from askwise.certification.families import family_rules, measure
 from askwise.certification.loop_trees import LoopEpisode, LoopTrees, Played
 from askwise.certification.procedure import trial_gate
-from askwise_robot.episode import whereabouts
+from askwise_robot.trip.steps import whereabouts
 from askwise_sim import Oracle, WorldSpec
 from askwise_sim.certification.trees import EpisodeTrees
 

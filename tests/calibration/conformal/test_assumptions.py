@@ -14,6 +14,7 @@ from scipy.stats import ttest_1samp
 from askwise import AskwiseWarning, Calibration, Conditions, Gate, Rollouts, calibrate, evaluate
 from askwise.conformal.differences import COMPARED
 from askwise.conformal.evidence import proven_coverage
+from askwise.conformal.wording import CONDITIONS
 from journals import harder
 from samples import in_memory, random_episodes
 
@@ -72,8 +73,8 @@ def test_an_older_files_sentence_is_worked_out_again():
     content = made.model_dump(mode="json", exclude={"evidence"}) | {"version": 1}
     content["guarantee"] = {"kind": "episode_coverage", "statement": "With probability at least 0.9, ..."}
     gate = Gate(Calibration.parse(content, "old"))
-    assert "at least 0.9," in gate.calibration.guarantee.statement
-    assert "at least 0.848" in gate.guarantee(Conditions()).statement  # k / (n + m) = 28 / 33
+    for stated in (gate.calibration.guarantee, gate.guarantee(Conditions())):
+        assert "at least 0.848" in stated.statement  # k / (n + m) = 28 / 33
 
 
 def taught(action=None, **notes):
@@ -121,7 +122,8 @@ def test_other_scenes_are_warned_of_unless_the_guarantee_is_for_new_ones():
     scores = np.linspace(0.01, 0.5, 60)
     homes, offices = (scoring(scores, scene=[f"{kind}{n % 20}" for n in range(60)]) for kind in ("home", "office"))
     result, cautions = said(evaluate, calibrate(homes), offices)
-    assert "office0" in cautions["other_scenes"] and result.guarantee.statement.startswith("These are other buildings")
+    assert "office0" in cautions["other_scenes"]
+    assert result.guarantee.statement.startswith("The guarantee does not cover these buildings")
     assert "other_scenes" not in said(evaluate, calibrate(homes), homes)[1]
     assert "other_scenes" not in said(evaluate, calibrate(homes, unit="scene"), offices)[1]
 
@@ -134,11 +136,12 @@ NOW |= {"motion": "ideal", "teacher": "reference", "answers": "step", "pointing_
 NOW |= {"pacing_asks": 0, "steered": True, "provider": "cuda", "precision": "fp16"}
 
 
-@pytest.mark.parametrize(("key", "cost", "words"), COMPARED)
-def test_each_condition_is_recorded_and_compared(tmp_path, key, cost, words):
+@pytest.mark.parametrize(("key", "cost"), COMPARED.items())
+def test_each_condition_is_recorded_and_compared(tmp_path, key, cost):
+    words = CONDITIONS[key]
     calibrate(driven(**HELPED, **THEN)).save(tmp_path / "made.json")
     gate = Gate.load(tmp_path / "made.json")
-    assert gate.guarantee(Conditions(**THEN)) == gate.calibration.guarantee and gate.calibration.version == 2
+    assert gate.guarantee(Conditions(**THEN)) == gate.calibration.guarantee and gate.calibration.version == 3
     left = gate.guarantee(Conditions(**THEN | {key: NOW[key]}))
     assert left.kind == ("assisted_coverage" if cost == "remark" else "none")
     assert words(THEN[key]) in left.statement and words(NOW[key]) in left.statement
@@ -146,7 +149,7 @@ def test_each_condition_is_recorded_and_compared(tmp_path, key, cost, words):
 
 def test_every_condition_is_compared_somewhere():
     by_hand = {"driver", "tau", "max_steps", "policy", "ask_rule", "operator_error"}
-    assert Conditions.model_fields.keys() - {row.key for row in COMPARED} == by_hand | {"success", "mask_value"}
+    assert Conditions.model_fields.keys() - COMPARED.keys() == by_hand | {"success", "mask_value"}
 
 
 @pytest.mark.parametrize("live", [{"motion": "robot"}, {"answers": "place"}, {"pacing_asks": 2}, {"steered": True}])

@@ -13,14 +13,15 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, W
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from askwise import AskwiseWarning, InputError, read_rollouts
-from askwise.journal.bags import DEFINITIONS, read_bag
-from askwise.journal.entries import outcome_name
+from askwise.journal.bag_layouts import CURRENT
+from askwise.journal.bags import read_bag
+from askwise.journal.messages import EVENT_KINDS, outcome_name
 from journals import RULE
 from samples import in_memory, random_episodes
 
 MESSAGES = Path(__file__).parents[3] / "ros_ws/src/askwise_msgs/msg"
 TYPES = {}
-for kind in DEFINITIONS:
+for kind in CURRENT.definitions:
     TYPES |= get_types_from_msg((MESSAGES / f"{Path(kind).name}.msg").read_text(), kind)
 STORE = get_typestore(Stores.ROS2_JAZZY)
 STORE.register(TYPES)
@@ -76,10 +77,12 @@ def same_as_recorded(read):
 
 
 def test_the_readers_definitions_are_those_of_the_message_files():
-    for kind, fields in DEFINITIONS.items():
+    for kind, fields in CURRENT.definitions.items():
         assert get_types_from_msg(fields.replace("; ", "\n"), kind)[kind][1] == TYPES[kind][1]
     codes = TYPES["askwise_msgs/msg/Outcome"][0]
     assert [outcome_name(value) for _, _, value in codes] == [name.lower() for name, _, _ in codes]
+    kinds = TYPES["askwise_msgs/msg/EpisodeEvent"][0]
+    assert [(name.lower(), value) for name, _, value in kinds] == [(name, n) for n, name in enumerate(EVENT_KINDS)]
 
 
 @pytest.mark.parametrize("storage", list(StoragePlugin))

@@ -10,7 +10,8 @@ import pytest
 from askwise import AskwiseWarning, InputError, read_rollouts
 from askwise.journal.entries import Decided, Ended, Labelled
 from askwise.journal.pictures import PictureStore
-from askwise.journal.storage import JournalTail, JournalWriter, read_entries
+from askwise.journal.reading import JournalReader
+from askwise.journal.storage import JournalWriter
 from journals import RULE, all_entries, run_entries, write_journal
 from samples import in_memory, random_episodes, write_lines
 
@@ -41,7 +42,7 @@ def test_wherever_the_last_line_is_torn_it_alone_is_lost(tmp_path):
     for cut in range(whole.rindex(b"\n", 0, -1) + 2, len(whole) - 1):
         file.write_bytes(whole[:cut])
         with pytest.warns(AskwiseWarning, match=f"line {len(entries)}: the last line is torn"):
-            assert list(read_entries(tmp_path)) == entries[:-1]
+            assert list(JournalReader(tmp_path).news()) == entries[:-1]
 
 
 @pytest.mark.parametrize(
@@ -58,7 +59,7 @@ def test_a_whole_line_that_is_no_entry_is_refused_offline_and_passed_over_live(t
     with pytest.raises(InputError, match=complaint):
         read_rollouts(tmp_path)
     complaints = []
-    assert list(JournalTail(tmp_path, complaints.append).news()) == entries and complaint in complaints[0]
+    assert list(JournalReader(tmp_path, complaints.append).news()) == entries and complaint in complaints[0]
 
 
 @pytest.mark.parametrize("tear", [b"{oops\n", b'{"format":"askwise.journal","at":1.', b"\0" * 5000, b"\xff\xfe\n"])
@@ -67,8 +68,8 @@ def test_a_tear_in_the_middle_costs_no_whole_entry(tmp_path, tear):
     file = write_journal(tmp_path, entries) / "steps.jsonl"
     file.write_bytes(file.read_bytes().replace(b"\n", b"\n" + tear, 1))
     with pytest.warns(AskwiseWarning, match="line 2, column .*The torn part is skipped"):
-        assert list(read_entries(tmp_path)) == entries
-    assert list(JournalTail(tmp_path, complaints.append).news()) == entries and "line 2" in complaints[0]
+        assert list(JournalReader(tmp_path).news()) == entries
+    assert list(JournalReader(tmp_path, complaints.append).news()) == entries and "line 2" in complaints[0]
 
 
 def test_stray_files_are_reported_and_skipped(tmp_path):
@@ -82,7 +83,7 @@ def test_stray_files_are_reported_and_skipped(tmp_path):
 
 
 def test_the_tail_waits_for_the_rest_of_a_line(tmp_path):
-    entries, tail = run_entries(EPISODES[0]), JournalTail(tmp_path, pytest.fail)
+    entries, tail = run_entries(EPISODES[0]), JournalReader(tmp_path, pytest.fail)
     file = write_journal(tmp_path, entries) / "steps.jsonl"
     whole = file.read_bytes()
     file.write_bytes(whole[:-9])
@@ -108,7 +109,7 @@ def test_sigkill_loses_nothing_that_was_appended(tmp_path):
         acknowledged = [child.stdout.readline() for _ in range(20)]
         child.send_signal(signal.SIGKILL)
         acknowledged += child.stdout.readlines()
-    kept = [entry.steps for entry in read_entries(tmp_path)]
+    kept = [entry.steps for entry in JournalReader(tmp_path).news()]
     assert kept == list(range(len(kept))) and len(kept) >= len(acknowledged)
 
 
@@ -123,9 +124,9 @@ def test_entries_that_the_disk_refuses_are_written_once_it_has_room(tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert "cannot be written" in writer.fault
     with pytest.warns(AskwiseWarning, match="torn"):
-        assert list(read_entries(tmp_path)) == entries[: -writer.waiting]
+        assert list(JournalReader(tmp_path).news()) == entries[: -writer.waiting]
     writer.close()
-    assert not writer.fault and list(read_entries(tmp_path)) == entries
+    assert not writer.fault and list(JournalReader(tmp_path).news()) == entries
 
 
 def test_calibrate_refuses_answers_alone_and_evaluate_warns(askwise, tmp_path):

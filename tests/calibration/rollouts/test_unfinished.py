@@ -16,7 +16,8 @@ import itertools, os, random, signal, sys, time, warnings
 from pathlib import Path
 from askwise import RolloutWriter, read_rollouts
 from askwise.journal.entries import Ended
-from askwise.journal.storage import JournalWriter, read_entries
+from askwise.journal.reading import JournalReader
+from askwise.journal.storage import JournalWriter
 from askwise.rollouts.unfinished import as_line, open_partial
 from askwise_sim.parallel.resume import Entry, Finished
 
@@ -52,7 +53,7 @@ def kept(path):
             (finished := Finished(file)).recover(path, {}, range(10**6))
         return {str(n) for n in range(len(finished)) if n in finished}
     if form == "journal":
-        return {entry.run_id for entry in read_entries(path)}
+        return {entry.run_id for entry in JournalReader(path).news()}
     files = [file for file in (path, Path(f"{path}.partial")) if file.exists() and b"\\n" in file.read_bytes()[:20000]]
     files += [path] * (path.exists() and path not in files)
     return {name.episode for file in files for name in read_rollouts(file).names}

@@ -85,7 +85,7 @@ def test_the_turns_follow_from_the_cameras():
 
 
 def test_one_turning_camera_finds_the_same_door_as_four():
-    around, pose, rng, turns = LookAround(), Pose(0.3, -0.2, 0, 0.4), random.Random(1), 0
+    around, pose, rng, turns = LookAround(Waypoints()), Pose(0.3, -0.2, 0, 0.4), random.Random(1), 0
     while (
         turn := around.add(pose, [cast(room_with_a_door(), pose.x, pose.y, pose.yaw, camera(degrees=69))])
     ) is not None:

@@ -15,7 +15,7 @@ from askwise.conformal.asking.trail import PLACE, Trail, returning
 from askwise_policies import Candidate, Inference, Observation, Policy
 from askwise_policies.geometry import Pose
 from askwise_policies.observation import STOP
-from askwise_robot.episode import whereabouts
+from askwise_robot.trip.steps import whereabouts
 from askwise_sim import Driving, Episode, Oracle, RouteSplit, Trip, World, WorldSpec, certify, run_episodes
 from askwise_sim.certification.trees import EpisodeTrees
 
@@ -218,8 +218,8 @@ def test_the_commands_with_each_kind_of_rule(askwise, tmp_path, family):
 
     run = ("rollout", "--houses", 4, "--calibration", "c.json", "--json")
     helped = askwise(*run, "--operator-error", 0.02, "-o", "helped.jsonl").json()
-    elsewhere = "These are other buildings, which the guarantee does not cover. In its own:"
-    assert helped["guarantee"] == f"{elsewhere} {result['statement']}"
+    elsewhere, rest = helped["guarantee"].split("\n", 1)
+    assert "does not cover these buildings" in elsewhere and rest == f"In its own buildings: {result['statement']}"
     assert askwise(*run, "--operator-error", 0.02, "--tau", 0).json()["guarantee"].startswith("No guarantee")
     assert "made the calibration" in askwise(*run, "--split", "certification").err
 

@@ -118,6 +118,20 @@ def test_another_package_registers_a_world(askwise, tmp_path, monkeypatch):
     del sys.modules["few_houses"]
 
 
+def test_the_shipped_worlds_are_registered_as_a_plug_in_is(askwise):
+    named = ("rollout", "--split", "mine", "--json", "--world", "houses", "--world-option")
+    assert askwise(*named, "houses=1").json() == askwise("rollout", "--split", "mine", "--json", "--houses", 1).json()
+    askwise(*named, "houses=few").refused("option houses", "integer")
+    askwise(*named, "house=1").refused("no option 'house'", "houses, split")
+    askwise("rollout", "--world", "absent").refused("graph, gym, habitat, houses")
+
+
+def test_the_flags_are_grouped_by_world(askwise):
+    sections = {part.partition(":")[0]: part for part in askwise("rollout", "--help").out.split("\n\n")}
+    for heading, flag in (("Generated houses", "--routes"), ("Gymnasium", "--seeds"), ("Options", "--calibration")):
+        assert [name for name, part in sections.items() if f"  {flag} " in part] == [heading]
+
+
 @pytest.mark.full
 def test_the_babyai_certificate_holds_on_a_thousand_fresh_seeds():
     result = runpy.run_path(str(Path(__file__).parents[3] / "examples" / "babyai.py"))["main"]()

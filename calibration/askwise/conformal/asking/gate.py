@@ -76,6 +76,11 @@ class Gate:
     def tau(self) -> int | None:
         return self.rule.settings().get("tau")
 
+    @property
+    def asks_always(self) -> bool:
+        """Whether it asks at every step, however sure the policy is."""
+        return 0 in (self.tau, getattr(self.rule, "doubt", None))
+
     def driving_rule(self) -> DrivingRule:
         """The rule in a form that asks at the same steps whatever the calibration's threshold."""
         return self.rule.frozen(self.calibration.method, self.calibration.threshold)
@@ -102,10 +107,16 @@ class Gate:
         return Validity(self.calibration)
 
     def guarantee(
-        self, live: Conditions, allow_other_policy: bool = False, *, scenes: Sequence[str] = (), alarm: str = ""
+        self,
+        live: Conditions,
+        allow_other_policy: bool = False,
+        *,
+        scenes: Sequence[str] = (),
+        alarm: bool | str = False,
     ) -> Guarantee:
-        """The current guarantee: that of runs under `live`, in `scenes` (one for each), after any drift `alarm`.
+        """The current guarantee: that of runs under `live`, in `scenes` (one for each), after any `alarm`.
 
+        The alarm is True for the drift monitor's, or else a reason of your own.
         Raises `InputError` if they are another model's runs, unless that is allowed.
         """
         return self.validity.current(self.driving_rule(), live, allow_other_policy, scenes, alarm)

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice, takewhile
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtrc
 
+from askwise.conformal.guarantee import Guarantee, clause
 from askwise.errors import Cautions
 from askwise.journal.entries import TripState
 
@@ -109,7 +111,7 @@ class Account:
             rule=rule,
             ask_always=ask_always,
             unreachable=bool(unreachable),
-            statement=f"{self._promise(count, bound, states['wanted'])} {unreachable}".strip(),
+            statement=self._guarantee(count, bound, states["wanted"], cautions).statement,
             warnings=tuple(cautions),
             wanted=list(islice(wanted, _LISTED))[::-1],
             curve_trips=numbers[shown].tolist(),
@@ -117,16 +119,27 @@ class Account:
             curve_asks=asks[shown].tolist(),
         )
 
-    def _promise(self, count: int, bound: float, missing: int) -> str:
-        aim = f"The ask rule is steered towards a success rate of {self.target_success:.6g} in the long run."
-        past = f"Of the {count} trips so far, at least {math.floor(bound * 1000 + 1e-9) / 10:g}% arrived"
-        if self.verdict_share < 1:
-            past += f", with confidence {1 - DELTA:g}, as only a random {self.verdict_share * 100:.3g}% get a verdict"
-        past += f", counting as failed the {missing} whose verdict has not come." if missing else "."
-        past = past.replace("the 1 trips", "the one trip") if count else "No trip has ended yet."
-        return (
-            f"{aim} {past} This is a rate over past trips, and no chance for the next one. It needs true verdicts, and "
-            "the target is reached only if asking at every step reaches it."
+    def guarantee(self, status: SteeringStatus) -> Guarantee:
+        """What is promised of the trips so far."""
+        return self._guarantee(status.trips, status.success_bound, status.missing, status.warnings)
+
+    def _guarantee(self, trips: int, bound: float, missing: int, warnings: Sequence[str]) -> Guarantee:
+        claim = clause(
+            "steered",
+            target=self.target_success,
+            trips=trips,
+            bound=bound,
+            missing=missing,
+            share=self.verdict_share,
+            confidence=1 - DELTA,
+        )
+        beyond_help = [one for one in warnings if getattr(one, "code", "") == "target_unreachable"]
+        return Guarantee(
+            kind="steered_success",
+            claim=claim,
+            losses=tuple(clause("beyond_help", warning=str(one)) for one in beyond_help),
+            assumptions=(clause("true_verdicts"),),
+            notes=(clause("past_trips"), clause("help_must_suffice")),
         )
 
     def _beyond_help(self, ended: list[Trip]) -> str:

@@ -11,11 +11,12 @@ from numbers import Integral
 from askwise.certification.bounds import check_success
 from askwise.conditions import Conditions
 from askwise.conformal.asking.gate import Gate
-from askwise.conformal.guarantee import Guarantee
+from askwise.conformal.guarantee import Guarantee, clause
 from askwise.errors import Caution, InputError, warn
 from askwise.io.files import PathLike
 from askwise.journal.entries import Steered
-from askwise.journal.storage import JournalTail, JournalWriter
+from askwise.journal.reading import JournalReader
+from askwise.journal.storage import JournalWriter
 from askwise.monitoring.steering.account import Account, SteeringStatus, Trip
 from askwise.monitoring.steering.ladder import Ladder
 
@@ -86,7 +87,7 @@ class Steering:
             raise InputError(f"trip {trip!r} has begun before. Give each trip a name of its own.")
         gate = self.careful_gate if ask_always else self.gate
         lottery = random.Random(None if self._seed is None else f"{self._seed}/verdict/{len(self._account.trips)}")
-        self._change(trip, Trip("under_way", lottery.random() < self._account.verdict_share, _asks_always(gate)))
+        self._change(trip, Trip("under_way", lottery.random() < self._account.verdict_share, gate.asks_always))
         return gate
 
     def end(self, trip: str, asks: int = 0, failed: bool = False) -> bool:
@@ -123,7 +124,7 @@ class Steering:
         return True
 
     def status(self) -> SteeringStatus:
-        status = self._account.status(self.level, self.gate.rule.describe(), _asks_always(self.gate))
+        status = self._account.status(self.level, self.gate.rule.describe(), self.gate.asks_always)
         if self._writer and self._writer.fault:
             lost = Caution(f"{self._writer.fault} A restart would lose the latest trips.", "journal_unwritten")
             return replace(status, warnings=(*status.warnings, lost))
@@ -140,19 +141,15 @@ class Steering:
         allow_other_policy: bool = False,
         *,
         scenes: Sequence[str] = (),
-        alarm: str = "",
+        alarm: bool | str = False,
     ) -> Guarantee:
         """What is promised of the trips so far, drift or none, and what `Gate.guarantee` leaves of the sets."""
         live = (live or Conditions()).model_copy(
             update={"driver": "assisted", "steered": True, "ask_rule": None, "tau": None}
         )
         sets = self.gate.guarantee(live, allow_other_policy, scenes=scenes, alarm=alarm)
-        left = f"The sets: {sets.statement}"
-        if sets.kind == "none":
-            left = f"The sets carry no guarantee: {sets.statement.removeprefix('No guarantee: ')}"
-        if self.gate.calibration.certificate:
-            left = f"The certificate does not hold for a steered rule. {left}"
-        return Guarantee(kind="steered_success", statement=f"{self.status().statement} {left}", conditions=live)
+        own = self._account.guarantee(self.status()).model_copy(update={"conditions": live, "sets": sets})
+        return own.losing(clause("certificate_steered")) if self.gate.calibration.certificate else own
 
     def close(self) -> None:
         if self._writer:
@@ -176,7 +173,7 @@ class Steering:
                     credit=self.credit,
                     level=self.level,
                     next_rule=self.gate.rule.describe(),
-                    next_always=_asks_always(self.gate),
+                    next_always=self.gate.asks_always,
                 )
             )
 
@@ -190,15 +187,11 @@ class Steering:
             self.end(trip, failed=True)
 
 
-def _asks_always(gate: Gate) -> bool:
-    return 0 in (gate.tau, getattr(gate.rule, "doubt", None))
-
-
 def read_accounts(journal: PathLike, name: str = _WRITER) -> Iterator[tuple[Account, Steered]]:
     """One for each robot, target and share, with its latest change. No clock is trusted to order the changes."""
     changes: dict[tuple[str, float, float], list[tuple[int, str, Trip]]] = {}
     latest: dict[tuple[str, float, float], Steered] = {}
-    for entry in JournalTail(journal, lambda fault: warn(fault, "unreadable_line"), name).news():
+    for entry in JournalReader(journal, lambda fault: warn(fault, "unreadable_line"), name).news():
         if isinstance(entry, Steered):
             key = (entry.robot, entry.target_success, entry.verdict_share)
             trip = Trip(entry.state, entry.drawn, entry.always, entry.asks)

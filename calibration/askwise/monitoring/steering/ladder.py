@@ -71,4 +71,4 @@ class Ladder:
 
 def cold_gate() -> Gate:
     """It asks at every step, and its sets hold every action."""
-    return Gate(uncalibrated(_ALWAYS, "no labels have calibrated the sets yet, so each lists every action"))
+    return Gate(uncalibrated(_ALWAYS, "no_labels"))

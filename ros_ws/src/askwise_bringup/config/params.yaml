@@ -131,6 +131,13 @@
     pictures: false             # generated houses without Habitat: draw them for the operator
     turn_degrees: 15.0          # Habitat: the VLN-CE turn, when it is not a robot
     habitat_gpu: -1             # the CUDA device that renders; -1 for none
+    motion: ideal               # robot drives a body by the robot's own control, inside the simulator
+    teacher: ""                 # shortest or reference; empty lets the episodes decide
+    gym: ""                     # a Gymnasium environment, with houses:=0
+    seeds: 0                    # its number of episodes
+    gym_success: info           # or reward, termination or survival
+    world: ""                   # a world that a package registers, with houses:=0
+    # world_option: ["key=value"]  # passed to that world
 
 /**/oracle:
   ros__parameters:

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterable
 
-from askwise_msgs.msg import DriftStatus, EpisodeEvent, Intervention, PredictionSet
+from askwise_msgs.msg import DriftStatus, EpisodeEvent, PredictionSet
 from pydantic import Field
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
 from askwise import Calibration, InputError
-from askwise.journal.entries import Entry, from_episode_event, from_intervention, from_prediction_set
-from askwise.journal.storage import JournalTail
+from askwise.journal.entries import Entry
+from askwise.journal.messages import from_episode_event, from_prediction_set
+from askwise.journal.reading import JournalReader
 from askwise.monitoring.live import LiveMonitor
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.diagnostics import Health, publish_diagnostics
@@ -49,11 +50,8 @@ class Monitor(Node):
         self.create_subscription(
             PredictionSet, "prediction_set", lambda step: self._feed(lambda: [from_prediction_set(step)]), qos.RECORD
         )
-        self.create_subscription(
-            Intervention, "interventions", lambda one: self._feed(lambda: [from_intervention(one)]), qos.RECORD
-        )
         if settings.journal:
-            self._labels = JournalTail(settings.journal, self.get_logger().warning, "labels")
+            self._labels = JournalReader(settings.journal, self.get_logger().warning, "labels")
             self.create_timer(1.0, self._read_labels, clock=Clock(clock_type=ClockType.STEADY_TIME))
         publish_diagnostics(self, self._health)
         self._publish()

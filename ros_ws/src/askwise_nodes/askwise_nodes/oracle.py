@@ -20,7 +20,7 @@ from askwise_nodes.plumbing.spinning import run_node
 from askwise_robot.pointing.ways import REACH
 from askwise_sim import Oracle
 
-_PLANNING, _MAP_DELAY = 10.0, 2.0  # seconds
+_PLANNING = 10.0  # seconds
 
 
 class OracleParameters(Parameters):
@@ -38,7 +38,7 @@ class OracleNode(Node):
         self._call: tuple[Client, Future] | None = None
         self._no_place = ""  # the request for which no place will do
         self._places, self._pointer = self.create_client(AskPlace, "ask_place"), self.create_client(PointAt, "point_at")
-        self._opened_at = self._called_at = 0.0
+        self._called_at = 0.0
         self._teacher = self.create_client(AskTeacher, "teacher")
         self._responses = self.create_publisher(HelpResponse, "help_response", qos.EXCHANGE)
         self.create_subscription(HelpRequest, "help_request", self._on_request, qos.STATE)
@@ -51,7 +51,6 @@ class OracleNode(Node):
 
     def _on_request(self, request: HelpRequest) -> None:
         self._open = request if request.state == HelpRequest.OPEN else None
-        self._opened_at = time.monotonic()
         self._retry.reset()
         self._consult()
 
@@ -86,8 +85,7 @@ class OracleNode(Node):
         self._ask(self._pointer, answer, request, self._pointed)
 
     def _pointed(self, request: HelpRequest, reply: PointAt.Response) -> None:
-        # The map comes on another topic than the request, so a place is refused only once it has had time to.
-        if not reply.accepted and time.monotonic() > self._opened_at + _MAP_DELAY:
+        if not reply.accepted:
             self._pick_instead(request)
 
     def _pick_instead(self, request: HelpRequest) -> None:

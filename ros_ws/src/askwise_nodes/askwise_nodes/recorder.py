@@ -9,23 +9,12 @@ from askwise_msgs import msg
 from pydantic import Field
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
-from std_msgs.msg import String
 
+from askwise.conditions import Conditions
 from askwise.errors import InputError
-from askwise.io.json_syntax import parse_json
-from askwise.journal.entries import (
-    Answered,
-    Seen,
-    Sight,
-    Started,
-    from_episode_event,
-    from_intervention,
-    from_prediction_set,
-    from_verdict,
-    parse_entry,
-    seconds,
-)
+from askwise.journal.entries import Conditioned, Seen, Sight, Started
 from askwise.journal.index import JournalIndex
+from askwise.journal.messages import from_episode_event, from_prediction_set, from_verdict, seconds
 from askwise.journal.pictures import PictureStore
 from askwise.journal.storage import JournalWriter
 from askwise_nodes.console.scene import plan
@@ -55,16 +44,14 @@ class Recorder(Node):
         self._pictures = PictureStore(settings.journal, int(settings.picture_quota_mb * 1e6), self._labelled_runs)
         self._audited: OrderedDict[str, bool] = OrderedDict()  # by run
         self._stated: OrderedDict[str, tuple[str, str]] = OrderedDict()
+        self._conditions: OrderedDict[str, Conditions] = OrderedDict()
         self._observations: OrderedDict[str, msg.Observation] = OrderedDict()  # these three by observation
         self._own_candidates: OrderedDict[str, Any] = OrderedDict()
         self._awaiting_sight: OrderedDict[str, msg.PredictionSet] = OrderedDict()
         self._steps, self._reported = 0, ""
         for kind, topic, handle, profile in (
             (msg.EpisodeEvent, "episode_events", self._on_event, qos.RECORD),
-            (String, "run_conditions", self._on_conditions, qos.RECORD),
             (msg.PredictionSet, "prediction_set", self._on_set, qos.RECORD),
-            (msg.HelpRequest, "help_request", self._on_request, qos.RECORD),
-            (msg.Intervention, "interventions", lambda one: self._writer.append(from_intervention(one)), qos.RECORD),
             (msg.Verdict, "verdicts", lambda one: self._writer.append(from_verdict(one)), qos.RECORD),
             (msg.Observation, "observation", self._on_observation, qos.EXCHANGE),
             (msg.ActionScores, "action_scores", self._on_scores, qos.EXCHANGE),
@@ -96,27 +83,16 @@ class Recorder(Node):
                     continue
                 _remember(self._stated, entry.run_id, stated, _RUNS_REMEMBERED)
                 _remember(self._audited, entry.run_id, entry.audit, _RUNS_REMEMBERED)
+            elif isinstance(entry, Conditioned):
+                if self._conditions.get(entry.run_id) == entry.conditions:
+                    continue
+                _remember(self._conditions, entry.run_id, entry.conditions, _RUNS_REMEMBERED)
             self._writer.append(entry)
-
-    def _on_conditions(self, message: String) -> None:
-        self._writer.append(parse_entry(parse_json(message.data, "run_conditions"), "run_conditions"))
 
     def _on_set(self, decided: msg.PredictionSet) -> None:
         self._writer.append(from_prediction_set(decided))
         self._steps += 1
         _remember(self._awaiting_sight, decided.observation_id, decided, _SIGHTS_HELD)
-
-    def _on_request(self, request: msg.HelpRequest) -> None:
-        if request.state == msg.HelpRequest.ANSWERED:
-            self._writer.append(
-                Answered(
-                    run_id=request.run_id,
-                    at=seconds(self.get_clock().now().to_msg()),
-                    observation_id=request.observation_id,
-                    action=None if request.answer < 0 else request.answer,
-                    responder=request.responder,
-                )
-            )
 
     def _on_observation(self, seen: msg.Observation) -> None:
         if self._audited.get(seen.request.run_id, True):

@@ -12,7 +12,7 @@ from askwise.conditions import Conditions
 from askwise.errors import InputError, import_extra, warn
 from askwise.io.limits import MAX_ACTIONS
 from askwise_policies import Candidate, Observation, Pose, View
-from askwise_robot.episode import MotionEnd
+from askwise_robot.trip.codes import MotionEnd
 from askwise_sim.world import Episode, Trip, World
 
 GymSuccess = Literal["info", "reward", "termination", "survival"]

@@ -7,11 +7,13 @@ from askwise.conditions import Conditions
 from askwise.errors import InputError
 from askwise_policies import Candidate, Observation
 from askwise_policies.geometry import Pose, compose, wrap_angle
-from askwise_robot.control.lock_step import Seen, SteppedRobot
+from askwise_robot.control.lock_step import SteppedRobot
 from askwise_robot.control.path_follower import Velocity
 from askwise_robot.control.settings import DriveSettings
-from askwise_robot.episode import MotionEnd
+from askwise_robot.perception.looking_around import Seen
 from askwise_robot.perception.sensors import Sight
+from askwise_robot.trip.codes import MotionEnd
+from askwise_sim.embodied import Embodied
 from askwise_sim.world import Episode
 from askwise_sim.worlds.habitat.episodes import HabitatEpisode
 from askwise_sim.worlds.habitat.world import HabitatTrip, HabitatWorld
@@ -34,7 +36,7 @@ class DrivenWorld(HabitatWorld):
         return DrivenTrip(self, episode)
 
 
-class DrivenTrip(HabitatTrip):
+class DrivenTrip(HabitatTrip, Embodied):
     """A trip that is also the base under a `SteppedRobot`, or under the ROS nodes.
 
     `pose` keeps the heading that candidates are relative to, while the body turns to look.
@@ -74,6 +76,8 @@ class DrivenTrip(HabitatTrip):
         assert self._robot
         how, sim = self._robot.drive(candidate.path)[0], self._sim
         self.pose, self._seen = self._body, None
+        if how not in ("arrived", "blocked"):  # no person is there to resume a trip
+            how = "failed"
         if how == "arrived":
             self._step, self._previous = self._step + 1, (candidate, index)
         try:

@@ -18,10 +18,10 @@ from askwise_policies import Candidate, Observation
 from askwise_policies.geometry import Pose, compose, wrap_angle
 from askwise_robot.action_spaces.proposing import FixedSteps, Proposer
 from askwise_robot.action_spaces.waypoints import Waypoints
-from askwise_robot.episode import MotionEnd
 from askwise_robot.perception.sensors import Sight
 from askwise_robot.pointing.floor_map import FloorMap
 from askwise_robot.pointing.legs import Legs
+from askwise_robot.trip.codes import MotionEnd
 from askwise_sim.metrics import path_metrics
 from askwise_sim.pointable import Pointable
 from askwise_sim.world import Episode, Trip

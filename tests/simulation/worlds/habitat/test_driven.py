@@ -8,11 +8,10 @@ import pytest
 
 from askwise import InputError
 from askwise.conformal.asking.rules import ConfidenceRule
-from askwise_policies import Candidate, Inference, Policy, Pose, load_policy
-from askwise_policies.bundles.shipped import VARIED_HABITAT_BUNDLE
+from askwise_policies import HABITAT_BUNDLE, Candidate, Inference, Policy, Pose, load_policy
 from askwise_robot.action_spaces.waypoints import Waypoints
 from askwise_robot.control.path_follower import Velocity
-from askwise_robot.episode import Outcome
+from askwise_robot.trip.codes import Outcome
 from askwise_sim import Driving, WorldSpec, run_episodes
 from askwise_sim.certification.trees import EpisodeTrees
 from askwise_sim.metrics import mean_metrics
@@ -92,7 +91,7 @@ def test_a_way_into_a_wall_is_blocked_untouched_and_a_fork_goes_its_own_way(worl
 
 
 def test_certifications_trees_take_the_steps_that_a_rollout_takes(world):
-    policy, episodes = load_policy(VARIED_HABITAT_BUNDLE), world.episodes[1:]
+    policy, episodes = load_policy(HABITAT_BUNDLE), world.episodes[1:]
     [run] = run_episodes(world, policy, Driving(max_steps=2), episodes)
     unasked = EpisodeTrees(world, policy, episodes, max_steps=2).rollouts(ConfidenceRule(doubt=2), np.arange(1))
     for step, row in zip(run.steps, unasked.probabilities, strict=True):

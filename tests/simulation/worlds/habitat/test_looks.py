@@ -6,40 +6,31 @@ from pathlib import Path
 import onnx
 import pytest
 
-from askwise import Calibration, Conditions, InputError
-from askwise.conformal.differences import differences
+from askwise import Calibration, InputError
 from askwise_policies import DEMO_BUNDLE, HABITAT_BUNDLE, load_policy
 from askwise_policies.bundles.manifest import fingerprint
-from askwise_policies.bundles.shipped import VARIED_HABITAT_BUNDLE, shipped_bundle
 from askwise_sim.training.adapting import retrain_vision
 
 RELEASED = "sha256:29c0b42d91bdd37797aa8e48a1adb9efac54179b55fd6e275b2d6cfef17ad521"
 
 
-def test_a_calibration_picks_the_shipped_policy_that_it_names():
-    assert fingerprint(HABITAT_BUNDLE) == RELEASED and shipped_bundle(True, RELEASED) == HABITAT_BUNDLE
-    for other in (None, "sha256:0", fingerprint(VARIED_HABITAT_BUNDLE)):
-        assert shipped_bundle(True, other) == VARIED_HABITAT_BUNDLE
-    assert shipped_bundle(False, RELEASED) == DEMO_BUNDLE
+def test_the_shipped_policy_is_the_one_that_calibrations_name():
+    assert fingerprint(HABITAT_BUNDLE) == "sha256:0f47a73c57c17183fa063ab4b56ec738c759e95467628053aeaed8af2f239818"
 
 
-def test_only_a_version_1_file_means_the_original_look_by_its_silence():
-    old = Conditions(action_space="waypoints")
-    assert [one.key for one in differences(old, Conditions(look="varied"))] == ["look"]
-    assert not differences(old, Conditions(look="original")) and not differences(old, Conditions())
-    assert not differences(old | Conditions(world="habitat"), Conditions(look="varied"))
-
-
-def test_a_version_1_calibration_runs_its_own_policy_and_is_warned_about(askwise, habitat_python, tmp_path):
+def test_a_version_1_calibration_loads_and_says_that_its_look_is_gone(askwise, habitat_python, tmp_path):
     saved = json.loads((Path(__file__).parents[3] / "compatibility/version_1/calibration_set_size.json").read_text())
     saved["guarantee"]["conditions"] |= {"action_space": "waypoints", "policy": RELEASED}
     (tmp_path / "old.json").write_text(json.dumps(saved))
     assert Calibration.load(tmp_path / "old.json").guarantee.kind != "none"
     world = ("--habitat-python", habitat_python, "--houses", 1, "--routes", 1, "--max-steps", 1)
+    askwise("rollout", *world, "--calibration", "old.json").refused("another model", "'original' look", "is gone")
+    saved["guarantee"]["conditions"]["policy"] = None
+    (tmp_path / "old.json").write_text(json.dumps(saved))
     done = askwise("rollout", *world, "--calibration", "old.json", "-o", "run.jsonl", "--json")
-    assert "look 'original'" in done.err and done.json()["guarantee"].startswith("No guarantee")
+    assert "look 'original' (which is gone" in done.err and done.json()["guarantee"].startswith("No guarantee")
     conditions = json.loads((tmp_path / "run.jsonl").read_text())["conditions"]
-    assert (conditions["policy"], conditions["look"]) == (RELEASED, "varied")
+    assert (conditions["policy"], conditions["look"]) == (fingerprint(HABITAT_BUNDLE), "varied")
 
 
 def test_retraining_for_a_look_changes_only_the_vision_network(habitat_python, tmp_path):

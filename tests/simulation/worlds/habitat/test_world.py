@@ -13,7 +13,6 @@ from PIL import Image
 
 from askwise import AskwiseWarning, Conditions, InputError, read_rollouts
 from askwise_policies import HABITAT_BUNDLE, Inference, Policy, Pose, load_policy
-from askwise_policies.bundles.shipped import VARIED_HABITAT_BUNDLE
 from askwise_policies.geometry import compose
 from askwise_robot.perception.panorama import picture_at, stitch
 from askwise_sim import Driving, WorldSpec, as_rollouts, certify, record_runs, run_episodes
@@ -79,8 +78,8 @@ def test_a_wall_is_not_walked_through(world):
 
 
 def test_the_shipped_policy_follows_instructions_in_houses_that_it_never_saw(world):
-    assert sum(path.stat().st_size for path in VARIED_HABITAT_BUNDLE.iterdir()) < 10e6
-    runs = list(run_episodes(world, load_policy(VARIED_HABITAT_BUNDLE)))
+    assert sum(path.stat().st_size for path in HABITAT_BUNDLE.iterdir()) < 10e6
+    runs = list(run_episodes(world, load_policy(HABITAT_BUNDLE)))
     assert sum(run.metrics["success"] for run in runs) >= 6 and not any(run.training_scene for run in runs)
     assert not as_rollouts(runs, Conditions()).slips.cautions()
 

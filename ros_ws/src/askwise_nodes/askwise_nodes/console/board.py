@@ -6,14 +6,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from askwise.journal.entries import Entry, seconds
+from askwise.journal.entries import Entry
+from askwise.journal.messages import seconds
 from askwise.journal.runs import FieldRun
 from askwise_nodes.console.robot_state import RUNS_HELD, RobotState, hold
-from askwise_nodes.console.scene import Floor, Panorama, points
+from askwise_nodes.console.scene import Floor, Panorama, Scene, points
 
 SILENCE = 3.0  # seconds without a heartbeat after which a robot is lost
 _FORGOTTEN = 600.0  # and after which it is no longer shown
 _EXPLANATIONS_HELD = 8
+_SCENES_HELD = 6
 _ENDINGS_SHOWN = 20
 _OPEN = 0  # HelpRequest.OPEN
 
@@ -44,8 +46,11 @@ class Board:
             robot.heard, robot.heartbeat = self._clock(), beat
 
     def request(self, name: str, request: Any, pictures: dict[int, bytes]) -> None:
+        scene = Scene(request) if request.state == _OPEN else None
         with self._changing(name) as robot:
-            robot.request, robot.pictures = request, pictures
+            robot.request = request
+            robot.request_scene = scene
+            robot.pictures = pictures
 
     def explanation(self, name: str, explanation: Any) -> None:
         if explanation.request_id:
@@ -65,21 +70,14 @@ class Board:
             robot.steering = status if status.target_success else None
 
     def run_state(self, name: str, state: Any) -> None:
+        scene = Scene(state)
         with self._changing(name) as robot:
-            robot.scene(state.run_id).state = state
-
-    def surroundings(self, name: str, around: Any) -> None:
-        floor = Floor(around.floor[0]) if around.floor else None
-        with self._changing(name) as robot:
-            scene = robot.scene(around.run_id)
-            scene.surroundings, scene.floor = around, floor
-            _attach_panorama(robot)
+            hold(robot.scenes, state.run_id, scene, _SCENES_HELD)
 
     def panorama(self, name: str, message: Any) -> None:
         panorama = Panorama(message)
         with self._changing(name) as robot:
-            robot.panorama = panorama
-            _attach_panorama(robot)
+            robot.keep_panorama(panorama)
 
     def verdict(self, name: str, verdict: Any) -> None:
         with self._changing(name) as robot:
@@ -102,12 +100,14 @@ class Board:
     def scene_picture(self, observation_id: str, kind: str) -> bytes | None:
         """`kind` is "floor", a PNG, or "panorama", a JPEG."""
         with self._lock:
-            scenes = [scene for robot in self._robots.values() for scene in robot.scenes.values()]
-            return next(filter(None, (scene.picture(observation_id, kind) for scene in scenes)), None)
+            pictures = (robot.scene_picture(observation_id, kind) for robot in self._robots.values())
+            return next(filter(None, pictures), None)
 
-    def floor(self, name: str, run_id: str) -> Floor | None:
+    def floor(self, name: str) -> Floor | None:
+        """Of the robot's open request."""
         with self._lock:
-            return self._robots[name].scene(run_id).floor
+            scene = self._robots[name].request_scene
+            return scene.floor if scene else None
 
     def running(self, name: str) -> str | None:
         """The id of the robot's episode; empty if it is idle, and None if it is lost."""
@@ -172,9 +172,3 @@ class Board:
 
     def _alive(self, robot: RobotState) -> bool:
         return self._clock() - robot.heard < SILENCE
-
-
-def _attach_panorama(robot: RobotState) -> None:
-    for scene in robot.scenes.values():
-        if robot.panorama and scene.surroundings and scene.surroundings.observation_id == robot.panorama.id:
-            scene.panorama = robot.panorama

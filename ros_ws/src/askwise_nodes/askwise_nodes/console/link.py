@@ -1,7 +1,7 @@
 """The ROS side of an operator's station: it finds robots, fills the board, and carries commands to them."""
 
 import queue
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from functools import partial
 from typing import Any
@@ -16,7 +16,7 @@ from rclpy.node import Node
 from std_srvs.srv import Trigger
 
 from askwise.errors import InputError
-from askwise.journal.entries import Entry, from_episode_event, from_prediction_set
+from askwise.journal.messages import from_episode_event
 from askwise.journal.pictures import jpeg
 from askwise_nodes.console.board import Board
 from askwise_nodes.console.commands import Point
@@ -53,16 +53,9 @@ class _Line:
             (msg.GuaranteeStatus, "guarantee", partial(board.guarantee, name), qos.STATE),
             (msg.SteeringStatus, "steering_status", partial(board.steering, name), qos.STATE),
             (msg.RunState, "run_state", partial(board.run_state, name), qos.STATE),
-            (msg.Surroundings, "surroundings", partial(board.surroundings, name), qos.STATE),
             (msg.Panorama, "panorama", partial(board.panorama, name), qos.STATE),
             (msg.Verdict, "verdicts", self._on_verdict, qos.RECORD),
-            (msg.EpisodeEvent, "episode_events", partial(self._record, from_episode_event), qos.RECORD),
-            (
-                msg.PredictionSet,
-                "prediction_set",
-                partial(self._record, lambda m: [from_prediction_set(m)]),
-                qos.RECORD,
-            ),
+            (msg.EpisodeEvent, "episode_events", self._on_event, qos.RECORD),
         ):
             node.create_subscription(kind, f"{prefix}/{topic}", partial(self._receive, topic, handle), profile)
 
@@ -86,8 +79,8 @@ class _Line:
                 self._log.warning(f"a picture from {self._name} is not shown: {error}")
         self._board.request(self._name, request, pictures)
 
-    def _record(self, convert: Callable[[Any], Iterable[Entry]], message: Any) -> None:
-        for entry in convert(message):
+    def _on_event(self, event: msg.EpisodeEvent) -> None:
+        for entry in from_episode_event(event):
             self._board.record(self._name, entry)
 
     def _on_verdict(self, verdict: msg.Verdict) -> None:

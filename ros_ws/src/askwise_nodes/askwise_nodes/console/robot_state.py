@@ -4,17 +4,25 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from askwise.journal.entries import seconds
+from askwise.journal.messages import seconds
 from askwise.journal.runs import FieldRun, in_order
 from askwise_nodes.console.scene import Panorama, Scene, plan, source_of, yaw_of
+from askwise_robot.trip.codes import Cause
 
 T = TypeVar("T")
 RUNS_HELD = 128  # latched messages bring up to 100 old ones, in no order across topics
-_SCENES_HELD = 6
-_CAUSES = {2: "stuck", 3: "unreachable"}  # RunState's constants
+_STUCK = (Cause.BLOCKED.value, Cause.HEMMED_IN.value)
+_NOT_THERE = (Cause.WAY_BLOCKED.value, Cause.WAY_LEFT.value, Cause.UNREACHABLE.value)
 _STEERING = ("target_success", "trips", "missing", "success", "success_bound", "rule", "unreachable", "statement")
 
-_UNKNOWN_TRIP: dict[str, Any] = {"latest": False, "wanted": True, "steps": [], "asks": None, "taken_over": False}
+_UNKNOWN_TRIP: dict[str, Any] = {
+    "latest": False,
+    "wanted": True,
+    "steps": [],
+    "executed": 0,
+    "asks": None,
+    "taken_over": False,
+}
 _UNKNOWN_TRIP |= dict.fromkeys(("outcome", "message", "verdict", "truth", "scene"))
 
 
@@ -32,22 +40,40 @@ class RobotState:
     met: float = math.inf  # its first heartbeat, on its own clock
     heartbeat: Any = None
     request: Any = None
+    request_scene: Scene | None = None  # while that request is open
     pictures: dict[int, bytes] = field(default_factory=dict)
     explanations: dict[str, Any] = field(default_factory=dict)  # by request; one may come before its request does
     drift: Any = None
     guarantee: Any = None
     steering: Any = None
-    panorama: Panorama | None = None  # the latest, which may come before the message that names its run
+    panoramas: dict[str, Panorama] = field(default_factory=dict)  # by observation. They are large, and travel apart
     runs: dict[str, FieldRun] = field(default_factory=dict)  # these four by run
-    scenes: dict[str, Scene] = field(default_factory=dict)
+    scenes: dict[str, Scene] = field(default_factory=dict)  # each is of its run's latest RunState
     verdicts: dict[str, Any] = field(default_factory=dict)
     truths: dict[str, dict[str, Any]] = field(default_factory=dict)
 
-    def scene(self, run_id: str) -> Scene:
-        return self.scenes.get(run_id) or hold(self.scenes, run_id, Scene(), _SCENES_HELD)
-
     def run_state(self, run_id: str) -> Any:
-        return self.scenes.get(run_id, Scene()).state
+        return self.scenes[run_id].message if run_id in self.scenes else None
+
+    def keep_panorama(self, panorama: Panorama) -> None:
+        """The last one may be wanted by a message on its way. Older ones stay only while a scene shows them."""
+        wanted = {scene.observation_id for scene in self._all_scenes()} | {*list(self.panoramas)[-1:]}
+        self.panoramas = {key: one for key, one in self.panoramas.items() if key in wanted} | {panorama.id: panorama}
+
+    def scene_picture(self, observation_id: str, kind: str) -> bytes | None:
+        if kind == "panorama":
+            return self.panoramas[observation_id].jpeg if observation_id in self.panoramas else None
+        floors = (scene.floor for scene in self._all_scenes() if scene.observation_id == observation_id)
+        return next((floor.png for floor in floors if floor), None)
+
+    def _all_scenes(self) -> list[Scene]:
+        return [*filter(None, [self.request_scene]), *self.scenes.values()]
+
+    def _describe_scene(self, run_id: str) -> dict[str, Any] | None:
+        scene = self.scenes.get(run_id)
+        if scene is None or not scene.observation_id:
+            return None
+        return scene.describe(self.panoramas.get(scene.observation_id), scene.message.way)
 
     def describe_request(self) -> dict[str, Any]:
         request, chosen = self.request, set(self.request.actions)
@@ -67,8 +93,8 @@ class RobotState:
             )
             if valid
         ]
-        state, explanation = self.run_state(request.run_id), self.explanations.get(request.id)
-        cause = _CAUSES.get(state.cause) if state and state.request_id == request.id else None
+        explanation, steps = self.explanations.get(request.id), _steps(request)
+        assert self.request_scene
         return {
             "id": request.id,
             "robot": self.name,
@@ -76,14 +102,14 @@ class RobotState:
             "step": request.step,
             "instruction": request.instruction,
             "reason": request.reason,
-            "why": _why(request.reason, cause, sum(one["in_set"] for one in candidates)),
-            "blocked": bool(cause),
-            "so_far": [step["action"] for step in self._steps(request.run_id) if step["action"]],
-            "steps": [step for step in self._steps(request.run_id) if step["action"]],
+            "why": _why(request, sum(one["in_set"] for one in candidates)),
+            "blocked": request.cause in (*_STUCK, *_NOT_THERE),
+            "so_far": [step["action"] for step in steps],
+            "steps": steps,
             "candidates": sorted(candidates, key=lambda candidate: -candidate["probability"]),
             "explanation": explanation and _explanation(explanation),
-            "reach": _finite(state.reach) if state else 0.0,  # None if there is no limit
-            "scene": self.scenes.get(request.run_id, Scene()).describe(request),
+            "reach": _finite(request.reach),  # None if there is no limit
+            "scene": self.request_scene.describe(self.panoramas.get(request.observation_id)),
         }
 
     def describe(self) -> dict[str, Any]:
@@ -100,7 +126,7 @@ class RobotState:
             "paused": state.pause_reason or "paused" if state and state.paused else None,
             "can_pause": state is not None,
             "episode": run and self._episode(run),
-            "scene": self.scenes.get(run_id, Scene()).describe(),
+            "scene": self._describe_scene(run_id),
         }
 
     def endings(self, most: int) -> list[dict[str, Any]]:
@@ -119,7 +145,7 @@ class RobotState:
                 "wanted": key in wanted,
                 "verdict": _plain(self.verdicts[key], "arrived", "responder") if key in self.verdicts else None,
                 "truth": self.truths.get(key),
-                "scene": self.scenes.get(key, Scene()).describe(),
+                "scene": self._describe_scene(key),
             }
             for run in ended[:most]
             for key in [run.info.run_id]
@@ -141,51 +167,41 @@ class RobotState:
         return {
             **info.model_dump(include={"run_id", "guarantee", "audit"}),
             "instruction": state.instruction if state else info.instruction,
-            "steps": self._steps(info.run_id),
-            "asks": state.asks if state else sum(decided.ask for decided in run.decided.values()),
-            "taken_over": bool(state and state.taken_over),
+            "steps": _steps(state) if state else [],
+            "executed": ended.steps if ended else len(run.executed),
+            "asks": state.asks if state else None,
+            "taken_over": run.taken_over,
             "outcome": ended and ended.outcome,
             "message": ended and ended.message,
         }
-
-    def _steps(self, run_id: str) -> list[dict[str, Any]]:
-        run, state = self.runs.get(run_id), self.run_state(run_id)
-        taken, steps = dict(enumerate(state.steps if state else ())), []
-        for decided, executed, *_ in run.steps if run else ():
-            step = taken.get(decided.step)
-            steps.append(
-                {
-                    "set_size": len(decided.actions),
-                    "asked": decided.ask,
-                    "action": step.label if step else executed and decided.label(executed.executed),
-                    "caption": step.caption if step else "",
-                    "source": source_of(step) if step else "operator" if decided.ask else "policy",
-                    "responder": executed and executed.responder,
-                    "overruled": bool(executed and executed.executed != decided.proposed),
-                }
-            )
-        # A console that has just started may know the steps before it has heard their decisions.
-        return steps or [
-            {
-                "asked": source == "operator",
-                "action": one.label,
-                "caption": one.caption,
-                "source": source,
-                "responder": "",
-            }
-            for one in taken.values()
-            for source in [source_of(one)]
-        ]
 
     def now(self, steady: float) -> float:
         """The time on the robot's clock, which need not be ours."""
         return seconds(self.heartbeat.header.stamp) + steady - self.heard
 
 
-def _why(reason: str, cause: str | None, plausible: int) -> str:
+def _steps(message: Any) -> list[dict[str, Any]]:
+    """Those of a HelpRequest or a RunState."""
+    return [
+        {
+            "action": step.label,
+            "caption": step.caption,
+            "source": source_of(step),
+            "asked": source_of(step) == "operator",
+            "responder": step.responder,
+        }
+        for step in message.steps
+    ]
+
+
+def _why(request: Any, plausible: int) -> str:
     """In an operator's words."""
-    if cause:
-        return f"{'It is stuck' if cause == 'stuck' else 'It did not get there'}: {reason.rstrip('.')}."
+    if request.cause in _STUCK:
+        return f"It is {request.reason.rstrip('.')}."
+    if request.cause in _NOT_THERE:
+        return f"It did not get there: {request.reason.rstrip('.')}."
+    if request.cause == Cause.PACING.value:
+        return "It is getting nowhere: its last steps reached no new place."
     if plausible > 1:
         return f"It is unsure: {plausible} of these could be right."
     return "It wants its choice checked." if plausible else "It is unsure: none of these looks right to it."

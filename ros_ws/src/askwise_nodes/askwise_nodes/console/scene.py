@@ -4,7 +4,6 @@ import io
 import math
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -13,12 +12,12 @@ from PIL import Image
 
 from askwise.errors import InputError
 from askwise.io import limits
+from askwise.journal.messages import SOURCES
 from askwise_nodes.plumbing.conversions import pose_from_message
 from askwise_nodes.plumbing.surroundings import sensed_from_message
 from askwise_robot.pointing.viewpoints import SeenGraph
 
 Point = tuple[float, float]
-_SOURCES = ("policy", "operator", "guidance")  # StepTaken's constants
 _STOREY = 1.5  # metres up or down from which a place that is out of sight is on another floor
 _OCCUPIED = 50
 _INKS = (0, 0, 0, 255, 255, 255, 62, 72, 82)  # unseen, which is transparent; floor; obstacle
@@ -109,26 +108,19 @@ class Panorama:
         self.shape = {"width": width, "height": height, "horizon": message.horizon, "eye_height": message.eye_height}
 
 
-@dataclass
 class Scene:
-    """The latest of each message of one episode. Any may be missing, as they come on topics of their own."""
+    """The map of a HelpRequest or a RunState, either of which holds its pose, surroundings, views and steps."""
 
-    surroundings: Any = None
-    floor: Floor | None = None
-    panorama: Panorama | None = None
-    state: Any = None
+    def __init__(self, message: Any) -> None:
+        self.message = message
+        self.observation_id = str(message.observation_id)
+        floor = Floor(message.surroundings.floor[0]) if message.surroundings.floor else None
+        self.floor = floor if floor and floor.cells.size else None
 
-    def describe(self, request: Any = None) -> dict[str, Any] | None:
-        """For a `request`, what belongs to another observation is left out: nobody must answer from an old picture."""
-        around, panorama, state = self.surroundings, self.panorama, self.state
-        if request is None and around is None:
-            return None
-        here = request or around
-        current = around is not None and around.observation_id == here.observation_id
-        view = None
-        if panorama and panorama.shape and (request is None or panorama.id == request.observation_id):
-            view = {"url": f"scenes/{panorama.id}/panorama", **panorama.shape}
-        reachable = _reachable(around) if current else ()
+    def describe(self, panorama: Panorama | None, way: Any = ()) -> dict[str, Any]:
+        """`panorama` is this observation's, if it has come."""
+        message, around, floor = self.message, self.message.surroundings, self.floor
+        reachable = _reachable(around, message.pose)
         places = {
             index: {
                 "id": p.id,
@@ -137,18 +129,17 @@ class Scene:
                 "in_sight": p.in_sight and p.id in reachable,
                 "visited": p.visited,
             }
-            for index, p in enumerate(around.places if around else ())
+            for index, p in enumerate(around.places)
             for at in points([p.position])
-            if p.in_sight or abs(p.position.z - here.pose.position.z) < _STOREY
+            if p.in_sight or abs(p.position.z - message.pose.position.z) < _STOREY
         }
-        ends = list(around.edges) if around else []
-        edges = zip(ends[::2], ends[1::2], strict=False)
-        floor = self.floor if self.floor and self.floor.cells.size else None
+        edges = zip(around.edges[::2], around.edges[1::2], strict=False)
+        view = {"url": f"scenes/{panorama.id}/panorama", **panorama.shape} if panorama and panorama.shape else None
         return {
-            "pose": level(here.pose),
+            "pose": level(message.pose),
             "floor": floor
             and {
-                "url": f"scenes/{around.observation_id}/floor",
+                "url": f"scenes/{self.observation_id}/floor",
                 "origin": floor.origin,
                 "box": floor.box,
                 "outline": floor.outline,
@@ -159,29 +150,21 @@ class Scene:
             "edges": [(places[a]["at"], places[b]["at"]) for a, b in edges if a in places and b in places],
             "views": [
                 {"heading": one.heading, "caption": one.caption}
-                for one in (around.views if current else ())
+                for one in message.views
                 if one.caption and abs(one.elevation) < 0.1 and math.isfinite(one.heading)
             ],
-            "trail": [
-                {"source": source_of(step), "path": points(step.path)} for step in (state.steps if state else ())
-            ],
-            "way": points(state.way) if state else [],
+            "trail": [{"source": source_of(step), "path": points(step.path)} for step in message.steps],
+            "way": points(way),
         }
 
-    def picture(self, observation_id: str, kind: str) -> bytes | None:
-        if kind == "panorama":
-            return self.panorama.jpeg if self.panorama and self.panorama.id == observation_id else None
-        drawn = self.floor and self.floor.cells.size and self.surroundings.observation_id == observation_id
-        return self.floor.png if self.floor and drawn else None
 
-
-def _reachable(around: Any) -> Collection[str]:
+def _reachable(around: Any, pose: Any) -> Collection[str]:
     """A viewpoint can be in sight when the way to it is not, and is then not offered."""
     with suppress(InputError):
         if around.places and isinstance(graph := sensed_from_message(around), SeenGraph):
-            return graph.in_sight(pose_from_message(around.pose)).lengths
+            return graph.in_sight(pose_from_message(pose)).lengths
     return ()
 
 
 def source_of(step: Any) -> str:
-    return _SOURCES[step.source] if step.source < len(_SOURCES) else "policy"
+    return SOURCES[step.source] if step.source < len(SOURCES) else "policy"

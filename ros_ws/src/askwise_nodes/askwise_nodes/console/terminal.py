@@ -72,8 +72,7 @@ class Dialogue:
             latest, self._answered, self._explained = requests[0], False, None
         if latest is None:
             return
-        # Its places come on a topic of their own, so they can be late.
-        if self._shown is None or _offer(latest) != _offer(self._shown):
+        if self._shown is None:
             self._say(*text.request_lines(latest, len(requests) - 1))
         self._shown = latest
         if latest["explanation"] and latest["explanation"] != self._explained:
@@ -99,7 +98,7 @@ class Dialogue:
                 self._point(rest.split())
             elif word == "map":
                 request = self._request()
-                self._say(*text.map_lines(request, self._board.floor(request["robot"], request["run_id"])))
+                self._say(*text.map_lines(request, self._board.floor(request["robot"])))
             elif word in _ABOUT_A_ROBOT:
                 self._command(word, rest.strip(), robots)
             elif word == "set":
@@ -180,7 +179,3 @@ class Dialogue:
                 self._say(f"Refused: {reply}")
 
         pending.add_done_callback(tell)
-
-
-def _offer(request: dict[str, Any]) -> tuple[object, ...]:
-    return request["why"], request["reach"], *text.places_in_sight(request["scene"])

@@ -107,9 +107,8 @@ def news(robot: dict[str, Any], ending: dict[str, Any] | None) -> dict[str, str]
         run = episode["run_id"]
         lines[f"{run} {episode['instruction']}"] = f'follows "{episode["instruction"]}"'
         for number, step in enumerate(episode["steps"], 1):
-            if step["action"]:
-                who = f", answered by {step['responder'] or 'an operator'}" if step["asked"] else ""
-                lines[f"{run} {number}"] = f"step {number}: {step['action']}{who}"
+            who = f", answered by {step['responder'] or 'an operator'}" if step["asked"] else ""
+            lines[f"{run} {number}"] = f"step {number}: {step['action']}{who}"
         if episode["outcome"]:
             lines[f"{run} end"] = f"ended: {episode['message']}."
     if robot["paused"]:

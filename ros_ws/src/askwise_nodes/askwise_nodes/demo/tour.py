@@ -11,7 +11,7 @@ from askwise_msgs.srv import ScoreRun
 from askwise import InputError
 from askwise_nodes.demo.runner import Runner, run_demo
 from askwise_nodes.plumbing import qos
-from askwise_robot.episode import Outcome
+from askwise_robot.trip.codes import Outcome
 
 _FAULTS = (Outcome.HELP_TIMEOUT, Outcome.POLICY_FAILED, Outcome.OBSERVATION_FAILED, Outcome.MOTION_FAILED)
 

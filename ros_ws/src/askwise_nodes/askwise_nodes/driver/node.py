@@ -6,24 +6,24 @@ from collections import deque
 from typing import Any, NamedTuple
 
 from askwise_msgs.action import Motion
-from askwise_msgs.msg import Heartbeat, HelpRequest
-from diagnostic_msgs.msg import KeyValue
+from askwise_msgs.msg import Heartbeat
 from geometry_msgs.msg import Twist, TwistStamped
 from rclpy.action import ActionServer, CancelResponse
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.task import Future
 from sensor_msgs.msg import PointCloud2
-from std_msgs.msg import Float64, Float64MultiArray, Header
+from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
 from askwise import Conditions
 from askwise_nodes.driver.back_end import BackEnd
 from askwise_nodes.driver.commands import Commands
-from askwise_nodes.driver.emergency_stop import PRESSED, WAS_PRESSED, EmergencyStop
+from askwise_nodes.driver.emergency_stop import EmergencyStop
 from askwise_nodes.driver.nav2_link import Nav2Link
 from askwise_nodes.driver.parameters import DriverParameters
 from askwise_nodes.driver.senses import SensorFeeds
+from askwise_nodes.driver.status import StatusOutlet
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.clocks import running_clock
 from askwise_nodes.plumbing.clouds import cloud_message
@@ -34,6 +34,7 @@ from askwise_nodes.plumbing.spinning import run_node
 from askwise_nodes.plumbing.world_conditions import announce
 from askwise_robot.control.lookout import Halt
 from askwise_robot.control.supervisor import Drive
+from askwise_robot.trip.wording import STOP_IS_PRESSED, STOP_WAS_PRESSED
 
 _REMEMBERED = 1000  # motions
 _MOVING_PERIOD, _IDLE_PERIOD = 0.07, 0.25  # seconds between two readings of one sensor, at least
@@ -60,17 +61,13 @@ class Driver(Node):
         self._beats: dict[tuple[str, str], float] = {}  # when each boot id and run id was last heard
         self._closing = False
         self._teleoperated_at = self._blind_turns_until = -math.inf
-        self._trouble = self._answered = ""  # the latter is the observation that an operator last chose from
+        self._trouble = ""
         self._back_end: BackEnd = (Nav2Link if settings.back_end == "nav2" else Commands)(self, settings)
-        self._events = self.create_publisher(KeyValue, "driver_event", qos.EXCHANGE)
+        self._status = StatusOutlet(self, self._senses.body.clearance, self._senses.body.standoff)
         self._obstacles = self.create_publisher(PointCloud2, "obstacles", qos.SENSOR)
-        room = Float64MultiArray(data=[self._senses.body.clearance, self._senses.body.standoff])
-        self.create_publisher(Float64MultiArray, "clearance", qos.STATE).publish(room)
-        self.create_publisher(Float64, "driver_boot", qos.STATE).publish(Float64(data=time.time()))
         self.create_subscription(Heartbeat, "heartbeat", self._on_heartbeat, qos.HEARTBEAT)
-        self.create_subscription(HelpRequest, "help_request", self._on_help_request, qos.STATE)
         self.create_subscription(TwistStamped if settings.stamped else Twist, "teleop", self._on_teleop, qos.SENSOR)
-        self._estop = EmergencyStop(self, settings.estop_wait, self._on_estop)
+        self._estop = EmergencyStop(self, settings.estop_wait, self._status, self._on_estop)
         self.create_service(Trigger, "forget_obstacles", self._forget)
         self.create_service(Trigger, "turn_blind", self._allow_blind_turns)
         self._server = ActionServer(
@@ -93,23 +90,17 @@ class Driver(Node):
         self._beats = {key: at for key, at in self._beats.items() if now - at <= self._settings.heartbeat_timeout}
         self._beats[beat.boot_id, beat.run_id] = now
         self._estop.halt([beat.run_id])
-        if beat.run_id in self._estop.halted_runs:  # a navigator that was not yet discovered missed the press
-            self._events.publish(KeyValue(key="halted", value=beat.run_id))
-
-    def _on_help_request(self, request: HelpRequest) -> None:
-        self._answered = request.observation_id if request.state == HelpRequest.ANSWERED else ""
 
     def _on_teleop(self, message: Any) -> None:
         twist, now = getattr(message, "twist", message), time.monotonic()
         if twist.linear.x or twist.linear.y or twist.angular.z:
             self._teleoperated_at = now
-            self._events.publish(KeyValue(key="taken_over", value=_TELEOPERATED))
+            self._status.taken_over(_TELEOPERATED)
             if self._motion:
                 self._interrupt(Halt.TAKEN_OVER, _TELEOPERATED)
 
     def _on_estop(self, why: str) -> None:
         self._interrupt(Halt.EMERGENCY_STOP, why)
-        self._events.publish(KeyValue(key="estop", value=why))
         self._estop.halt(run for _, run in self._beats)
 
     def _forget(self, _: Trigger.Request, reply: Trigger.Response) -> Trigger.Response:
@@ -129,8 +120,8 @@ class Driver(Node):
         )
         for refused, halt, why in (
             (self._closing, Halt.SHUTDOWN, "the driver is shutting down"),
-            (self._estop.pressed, Halt.EMERGENCY_STOP, PRESSED),
-            (goal.run_id in self._estop.halted_runs, Halt.EMERGENCY_STOP, WAS_PRESSED),
+            (self._estop.pressed, Halt.EMERGENCY_STOP, STOP_IS_PRESSED),
+            (goal.run_id in self._estop.halted_runs, Halt.EMERGENCY_STOP, STOP_WAS_PRESSED),
             (goal.observation_id in self._spent, Halt.REFUSED, "a motion from that observation was already begun"),
             (self._motion is not None, Halt.REFUSED, "another motion is under way"),
             (time.monotonic() < self._teleoperated_at + _HANDS_OFF, Halt.TAKEN_OVER, _TELEOPERATED),
@@ -145,7 +136,7 @@ class Driver(Node):
         if drive.halt is Halt.NO_PROGRESS and (unheard := self._back_end.unheard()):
             drive.message = f"no progress: {unheard}"
         if drive.halt is Halt.TAKEN_OVER:
-            self._events.publish(KeyValue(key="taken_over", value=drive.message))
+            self._status.taken_over(drive.message)
         self._trouble = "" if drive.halt in (Halt.ARRIVED, Halt.CANCELLED) else drive.message
         if self._trouble:
             self.get_logger().warning(f"stopped: {drive.message}")
@@ -166,7 +157,7 @@ class Driver(Node):
         goal = handle.request
         if handle.is_cancel_requested:
             drive.stop(Halt.CANCELLED, "the motion was cancelled")
-        drive.may_turn_blind = now < self._blind_turns_until or "" != self._answered == goal.observation_id
+        drive.may_turn_blind = now < self._blind_turns_until or goal.answered
         alive = drive.vouched_for(time.monotonic(), self._beats.get((goal.boot_id, goal.run_id), -math.inf))
         stalled = self._time.stalled_for() > self._settings.odom_timeout  # no reading grows stale while time stands
         velocity = drive.step(now, hold=stalled or not alive or self._estop.awaited)
@@ -206,7 +197,7 @@ class Driver(Node):
             if fault:
                 faults.append(f"{name}: {fault}")
         if self._estop.pressed:
-            return Health("ERROR", PRESSED, values)
+            return Health("ERROR", STOP_IS_PRESSED, values)
         if faults:
             return Health("ERROR", "; ".join(faults), values)
         if self._motion:

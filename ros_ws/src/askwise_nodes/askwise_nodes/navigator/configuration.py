@@ -1,5 +1,6 @@
 """The navigator's parameters, and the policy and calibration that they name."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,20 +10,19 @@ from pydantic import Field
 from askwise import Conditions, Gate, InputError, Steering
 from askwise.conditions import Answers
 from askwise.conformal.calibration import Calibration
-from askwise.conformal.guarantee import Guarantee
+from askwise.conformal.guarantee import Guarantee, clause, no_guarantee
 from askwise.distribution import as_row, from_logits
 from askwise.errors import warn
 from askwise.monitoring.steering.ladder import cold_gate
 from askwise_nodes.plumbing.parameters import Parameters
-from askwise_policies import Policy, load_policy
+from askwise_policies import DEMO_BUNDLE, HABITAT_BUNDLE, Policy, load_policy
 from askwise_policies.bundles.loading import read_manifest
 from askwise_policies.bundles.probes import INSTRUCTIONS, probe_episodes
 from askwise_policies.bundles.sessions import Device
-from askwise_policies.bundles.shipped import shipped_bundle
 from askwise_policies.policy import policy_conditions
-from askwise_robot.episode import MAX_STEPS, RETRIES, STUCK_ASKS
-from askwise_robot.pacing import default_pacing
 from askwise_robot.pointing.ways import REACH
+from askwise_robot.trip.pacing import default_pacing
+from askwise_robot.trip.settings import MAX_STEPS, RETRIES, STUCK_ASKS, TripSettings
 
 
 class NavigatorParameters(Parameters):
@@ -98,7 +98,7 @@ class Configuration:
         gate = _gate(settings, _read_calibration(settings))
         if settings.external_policy and settings.bundle:
             raise InputError("give either 'bundle' or 'external_policy', not both.")
-        return cls(settings, None if settings.external_policy else _warm_policy(settings, gate), gate)._steered(robot)
+        return cls(settings, None if settings.external_policy else _warm_policy(settings), gate)._steered(robot)
 
     def changed(self, settings: NavigatorParameters, reread: bool, robot: str = "") -> "Configuration":
         calibration = _read_calibration(settings) if reread or not settings.calibration else self.gate.calibration
@@ -114,14 +114,29 @@ class Configuration:
             return self
         if not settings.journal:
             warn("the parameter 'journal' names no folder, so a restart will forget the steered trips.", "no_journal")
-        wish = (settings.target_success, self.gate, settings.verdict_share)
-        return replace(self, steering=Steering(*wish, journal=settings.journal or None, robot=robot))
+        journal = settings.journal or None
+        steering = Steering(settings.target_success, self.gate, settings.verdict_share, journal=journal, robot=robot)
+        return replace(self, steering=steering)
 
     def episode_gate(self, audit: bool) -> Gate:
         """A steered audit asks at every step. No one rule drives the others, so only that can calibrate sets."""
         if self.steering is None:
             return self.gate
         return self.steering.careful_gate if audit else self.steering.gate
+
+    def trip_settings(self, max_steps: int) -> TripSettings:
+        """`max_steps` is the goal's, where 0 takes the navigator's own limit."""
+        settings = self.settings
+        return TripSettings(
+            max_steps=max_steps or self.max_steps,
+            retries=settings.retries,
+            stuck_asks=settings.stuck_asks,
+            pacing=self.pacing,
+            help_timeout=settings.help_timeout or math.inf,
+            inference_timeout=settings.inference_timeout,
+            observation_timeout=settings.observation_timeout,
+            motion_timeout=settings.motion_timeout,
+        )
 
     @property
     def calibration_path(self) -> str:
@@ -165,11 +180,16 @@ class Configuration:
         named = self.gate.conditions(max_steps, self.action_space or None, fingerprint or self.fingerprint or None)
         return model | asking | named
 
-    def guarantee(self, live: Conditions, scenes: Sequence[str] = (), alarm: str = "") -> Guarantee:
+    def guarantee(
+        self, live: Conditions, scenes: Sequence[str] = (), alarmed: bool = False, taken_over: bool = False
+    ) -> Guarantee:
+        """Raises `InputError` for another model than the calibration's, unless that is allowed."""
         allowed = self.settings.allow_other_policy
-        left = (self.steering or self.gate).guarantee(live, allowed, scenes=scenes, alarm=alarm)
+        left = (self.steering or self.gate).guarantee(live, allowed, scenes=scenes, alarm=alarmed)
+        if taken_over and not alarmed:
+            return no_guarantee("taken_over", live)
         if live.policy is None and left.kind != "none" and self.settings.calibration:
-            return left.saying(after="This assumes that the unnamed policy is the one that was calibrated.")
+            return left.assuming(clause("unnamed_policy"))
         return left
 
 
@@ -191,9 +211,8 @@ def _gate(settings: NavigatorParameters, calibration: Calibration) -> Gate:
     return Gate(calibration, None if settings.tau < 0 else settings.tau, mask_value=mask_value)
 
 
-def _warm_policy(settings: NavigatorParameters, gate: Gate) -> Policy:
-    calibrated = gate.calibration.guarantee.conditions.policy
-    bundle = settings.bundle or shipped_bundle(settings.action_space == "waypoints", calibrated)
+def _warm_policy(settings: NavigatorParameters) -> Policy:
+    bundle = settings.bundle or (HABITAT_BUNDLE if settings.action_space == "waypoints" else DEMO_BUNDLE)
     manifest, policy = read_manifest(bundle), load_policy(bundle, settings.device, settings.threads)
     if policy.action_space and settings.action_space not in ("", policy.action_space):
         raise InputError(

@@ -6,12 +6,13 @@ from rclpy.node import Node
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
-from askwise_nodes.navigator.episode_run import EpisodeRun
+from askwise_nodes.navigator.trip_facts import TripFacts
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.conversions import pose_from_message, pose_message
 from askwise_policies import Pose
 from askwise_policies.geometry import compose
-from askwise_robot.episode import Event, Step
+from askwise_robot.trip.events import Decided, Discarded, Ended, Event
+from askwise_robot.trip.steps import Step
 
 _ACTING, _ASKING, _LEFT_OUT = (0.1, 0.7, 0.3, 1.0), (1.0, 0.6, 0.0, 1.0), (0.6, 0.6, 0.6, 0.5)
 _ARROW = 0.4  # metres
@@ -25,10 +26,10 @@ class Markers:
         self._shown: tuple[msg.Observation, Step] | None = None
         self._drawn = True
 
-    def __call__(self, run: EpisodeRun, event: Event) -> None:
-        if event not in ("executed", "changed"):
-            step = run.navigation.current if event == "decided" else None
-            self._shown, self._drawn = (run.seen, step) if step else None, False
+    def __call__(self, trip: TripFacts, event: Event) -> None:
+        if isinstance(event, Decided | Discarded | Ended):
+            self._shown = (trip.seen, event.step) if isinstance(event, Decided) else None
+            self._drawn = False
 
     def refresh(self) -> None:
         if not self._drawn and self._publisher.get_subscription_count():

@@ -2,7 +2,6 @@
 
 import random
 import uuid
-from functools import partial
 from typing import Any
 
 from askwise_msgs import msg
@@ -10,30 +9,32 @@ from askwise_msgs.action import Navigate
 from rclpy.action import ActionServer, CancelResponse, GoalResponse
 from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
-from std_msgs.msg import String
 
 from askwise import InputError
+from askwise_nodes.navigator import step_messages
 from askwise_nodes.navigator.configuration import POLICY_PARAMETERS, Configuration, NavigatorParameters
-from askwise_nodes.navigator.episode_run import EpisodeRun
+from askwise_nodes.navigator.driver_link import DriverLink
 from askwise_nodes.navigator.events import Events
 from askwise_nodes.navigator.guarantee_link import GuaranteeLink
-from askwise_nodes.navigator.help_desk import HelpDesk
+from askwise_nodes.navigator.help_requests import HelpRequests
+from askwise_nodes.navigator.interventions import Interventions
 from askwise_nodes.navigator.markers import Markers
 from askwise_nodes.navigator.places import Places
 from askwise_nodes.navigator.policy_link import ExternalPolicy, LocalPolicy, PolicyLink
 from askwise_nodes.navigator.run_state import RunStates
 from askwise_nodes.navigator.steering_link import SteeringLink
-from askwise_nodes.navigator.takeover import Takeover
 from askwise_nodes.navigator.tally import Tally
+from askwise_nodes.navigator.trip_facts import TripFacts
+from askwise_nodes.navigator.trip_link import Connections, TripLink
 from askwise_nodes.navigator.verdicts import Verdicts
-from askwise_nodes.navigator.wiring import Wiring
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.clocks import running_clock
 from askwise_nodes.plumbing.diagnostics import Health, publish_diagnostics
 from askwise_nodes.plumbing.motion_link import MotionLink
 from askwise_nodes.plumbing.parameters import declare, on_change
 from askwise_nodes.plumbing.spinning import run_node
-from askwise_robot.episode import Outcome
+from askwise_robot.trip.codes import Outcome
+from askwise_robot.trip.events import Ended, Event
 
 _TICK = 0.1
 _KEEP_RESULTS = 10  # seconds; every status message lists all the goals whose results are kept
@@ -45,34 +46,34 @@ class Navigator(LifecycleNode):
         super().__init__("navigator")
         self._settings = declare(self, NavigatorParameters, NavigatorParameters.model_fields.keys() - {"autostart"})
         on_change(self, NavigatorParameters, self._change)
-        self._audits = _lottery(self._settings.audit_seed)
+        self._audits = _audit_draws(self._settings.audit_seed)
         self._configuration: Configuration | None = None
         self._policy: PolicyLink | None = None
-        self._run: EpisodeRun | None = None
+        self._trip: TripLink | None = None
         self._active = self._busy = False
         self._drift = msg.DriftStatus()
         self._trouble = ""  # why configuring, or the last episode, failed
-        self._wiring = Wiring(
+        self._connections = Connections(
             node=self,
             boot_id=str(uuid.uuid4()),
             clock=running_clock(self),
             requests=self.create_publisher(msg.ObservationRequest, "observation_request", qos.EXCHANGE),
-            interventions=self.create_publisher(msg.Intervention, "interventions", qos.RECORD),
-            desk=HelpDesk(self, self._on_answer),
             motions=MotionLink(self),
+            publish=self._publish,
         )
-        self._events, self._tally, self._markers = Events(self), Tally(), Markers(self)
-        self._steering, self._guarantee = SteeringLink(self), GuaranteeLink(self)
-        self._verdicts = Verdicts(self, self._steering)
-        self._states = RunStates(self, self._wiring.boot_id)
-        self._places, self._takeover = (
-            Places(self, self._wiring.desk, lambda: self._run),
-            Takeover(self, lambda: self._run),
-        )
+        self._steering = SteeringLink(self)
+        self._guarantee = GuaranteeLink(self)
+        self._requests = HelpRequests(self, lambda: self._trip)
+        self._tally = Tally()
+        self._markers = Markers(self)
+        verdicts = Verdicts(self, self._steering)
+        self._outlets = (verdicts, Events(self), self._tally, self._requests, self._markers, RunStates(self))
+        self._places = Places(self, self._requests)
+        self._interventions = Interventions(self, lambda: self._trip)
+        self._driver = DriverLink(self, lambda: self._trip)
         self._heartbeat = self.create_publisher(msg.Heartbeat, "heartbeat", qos.HEARTBEAT)
         self.create_subscription(msg.Observation, "observation", self._on_observation, qos.EXCHANGE)
-        self.create_subscription(String, "observation_outdated", self._on_outdated, qos.EXCHANGE)
-        self.create_subscription(String, "observation_progress", self._on_progress, qos.EXCHANGE)
+        self.create_subscription(msg.ObservationStatus, "observation_status", self._on_observation_status, qos.EXCHANGE)
         self.create_subscription(msg.DriftStatus, "drift_status", self._on_drift, qos.STATE)
         if self._settings.autostart:
             if self.trigger_configure() != _DONE:
@@ -137,8 +138,8 @@ class Navigator(LifecycleNode):
 
     def _halt(self, why: str) -> None:
         self._active = False
-        if self._run:
-            self._run.end(Outcome.CANCELLED, why)
+        if self._trip:
+            self._trip.end(Outcome.CANCELLED, why)
 
     def _change(self, settings: NavigatorParameters) -> None:
         changed = settings.model_fields_set
@@ -152,7 +153,7 @@ class Navigator(LifecycleNode):
             self._guarantee.follow(self._configuration)
             self.get_logger().info(f"changed. {self._guarantee.statement}")
         if "audit_seed" in changed:
-            self._audits = _lottery(settings.audit_seed)
+            self._audits = _audit_draws(settings.audit_seed)
         self._settings = settings
 
     def _admit(self, goal: Navigate.Goal) -> GoalResponse:
@@ -171,7 +172,8 @@ class Navigator(LifecycleNode):
         try:
             result = await self._follow(handle)
         finally:
-            self._run, self._busy = None, False
+            self._trip = None
+            self._busy = False
         code = result.outcome.code
         self._trouble = "" if code in (msg.Outcome.STOPPED, msg.Outcome.CANCELLED) else result.outcome.message
         if handle.is_cancel_requested:
@@ -186,52 +188,54 @@ class Navigator(LifecycleNode):
         if not (self._active and self._configuration and self._policy):  # since the goal was admitted
             return Navigate.Result(outcome=msg.Outcome(code=msg.Outcome.CANCELLED, message="the navigator is inactive"))
         audit = self._audits.random() < self._settings.audit_share
-        run = self._run = EpisodeRun(self._wiring, self._configuration, self._policy, handle, audit)
-        subscribers = (self._steering, self._guarantee, self._verdicts, self._events, self._tally, self._markers)
-        run.navigation.subscribers += [partial(one, run) for one in (*subscribers, self._states)]
-        run.on_drift(self._drift)
-        run.begin()
+        trip = self._trip = TripLink(self._connections, self._configuration, self._policy, handle, audit)
+        if self._drift.ask_always:
+            trip.ask_always()
+        trip.tick()
+        ended: Ended = await trip.finished
+        if ended.outcome is not Outcome.STOPPED:
+            self.get_logger().warning(f"stopped: {ended.message}")
         return Navigate.Result(
-            outcome=await run.finished,
-            run_id=run.info.run_id,
-            steps=len(run.navigation.steps),
-            asks=run.navigation.asks,
-            guarantee=run.info.guarantee,
+            outcome=step_messages.outcome(ended),
+            run_id=trip.facts.info.run_id,
+            steps=ended.steps,
+            asks=ended.asks,
+            guarantee=trip.facts.info.guarantee,
         )
 
+    def _publish(self, trip: TripFacts, event: Event) -> None:
+        """Messages carry the guarantee, so it is brought up to date first. The publishers may come in any order."""
+        self._steering(trip, event)
+        self._guarantee(trip, event)
+        for publisher in self._outlets:
+            publisher(trip, event)
+
     def _tick(self) -> None:
-        wiring, run = self._wiring, self._run
-        wiring.clock()
-        if run:
-            run.tick()
-        beat = msg.Heartbeat(header=wiring.header(), boot_id=wiring.boot_id, request_id=wiring.desk.open_id)
-        beat.run_id = run.info.run_id if run and not run.finished.done() else ""
+        connections, trip = self._connections, self._trip
+        connections.clock()
+        if trip:
+            trip.tick()
+        self._driver.check()
+        beat = msg.Heartbeat(header=connections.header(), boot_id=connections.boot_id)
+        beat.run_id = trip.facts.info.run_id if trip and not trip.finished.done() else ""
+        beat.request_id = self._requests.open.id if self._requests.open else ""
         self._heartbeat.publish(beat)
         self._markers.refresh()
         self._guarantee.refresh()
 
     def _on_observation(self, message: msg.Observation) -> None:
-        if self._run:
-            self._run.on_observation(message)
+        if self._trip:
+            self._trip.on_observation(message)
 
-    def _on_progress(self, notice: String) -> None:
-        if self._run:
-            self._run.on_progress(notice.data)
-
-    def _on_outdated(self, message: String) -> None:
-        if self._run:
-            self._run.on_outdated(message.data)
+    def _on_observation_status(self, status: msg.ObservationStatus) -> None:
+        if self._trip:
+            self._trip.on_observation_status(status)
 
     def _on_drift(self, status: msg.DriftStatus) -> None:
         self._drift = status
         self._guarantee.on_drift(status)
-        if self._run:
-            self._run.on_drift(status)
-
-    def _on_answer(self, response: msg.HelpResponse) -> None:
-        if self._run is None:
-            raise InputError(f"request {response.request_id!r} is not open.")
-        self._run.on_answer(response)
+        if self._trip and status.ask_always:
+            self._trip.ask_always()
 
     def _health(self) -> Health:
         configuration = self._configuration
@@ -252,14 +256,14 @@ class Navigator(LifecycleNode):
             return Health("WARN", "inactive", values)
         if self._steering.warning:
             return Health("WARN", self._steering.warning, values)
-        if self._run and self._run.paused:
-            return Health("WARN", f"paused: {self._run.paused}", values)
-        if self._run:
-            return Health("OK", self._run.navigation.phase.name.lower(), values)
+        if self._trip and self._trip.pause_reason:
+            return Health("WARN", f"paused: {self._trip.pause_reason}", values)
+        if self._trip:
+            return Health("OK", self._trip.phase.name.lower(), values)
         return Health("WARN", f"stopped: {self._trouble}", values) if self._trouble else Health("OK", "idle", values)
 
 
-def _lottery(seed: int) -> random.Random:
+def _audit_draws(seed: int) -> random.Random:
     return random.Random(None if seed < 0 else seed)
 
 

@@ -1,31 +1,28 @@
 """From the place that an operator points at to a way that the robot can take."""
 
 import math
-from collections.abc import Callable
 
 from askwise_msgs import msg
 from askwise_msgs.srv import PointAt
 from rclpy.node import Node
 
 from askwise import InputError
-from askwise_nodes.navigator.episode_run import EpisodeRun
-from askwise_nodes.navigator.help_desk import HelpDesk
-from askwise_nodes.plumbing import qos
+from askwise_nodes.navigator.help_requests import HelpRequests
 from askwise_nodes.plumbing.conversions import pose_from_message
 from askwise_nodes.plumbing.surroundings import point_message, sensed_from_message
 from askwise_policies.geometry import Pose, compose
 from askwise_robot.pointing.planning import Reachable
 from askwise_robot.pointing.viewpoints import SeenGraph
 from askwise_robot.pointing.ways import Unreachable, Way
+from askwise_robot.trip.codes import Refusal
+from askwise_robot.trip.wording import Refused
 
 
 class Places:
-    def __init__(self, node: Node, desk: HelpDesk, current: Callable[[], EpisodeRun | None]) -> None:
-        self._desk, self._current = desk, current
+    def __init__(self, node: Node, requests: HelpRequests) -> None:
+        self._requests = requests
         self._taken: list[Pose] = []  # the way of the last answer that was accepted
-        self._around = msg.Surroundings()
-        self._reachable: Reachable | None = None  # kept, as a person may preview many places
-        node.create_subscription(msg.Surroundings, "surroundings", self._on_surroundings, qos.STATE)
+        self._reachable: tuple[str, Reachable] | None = None  # kept by observation, as a person may preview many places
         node.create_service(PointAt, "point_at", self._on_call)
 
     def _on_call(self, call: PointAt.Request, reply: PointAt.Response) -> PointAt.Response:
@@ -36,7 +33,7 @@ class Places:
             if call.preview:
                 way = self._consider(call)
             else:
-                reply.reason = self._desk.judge(call.request_id, call.responder, call, take)
+                reply.reason = self._requests.judge(call.request_id, call.responder, call, take)
                 way = [] if reply.reason else self._taken
         except InputError as error:
             reply.reason, way = str(error), []
@@ -45,37 +42,31 @@ class Places:
 
     def _consider(self, call: PointAt.Request) -> list[Pose]:
         """The way from the robot to the place. Unless that is only a preview, the robot sets out."""
-        run = self._current()
-        if run is None or not run.going():
-            raise InputError(f"request {call.request_id!r} is not open.")
-        run.navigation.open_request(call.request_id)
-        here = pose_from_message(run.seen.pose)
-        try:
-            way = self._way(call, run.seen, run.reach)
-            if not run.navigation.first_leg(way.relative_to(run.origin)):
-                raise InputError("the robot is already there. Point further away, or tell it to stop there.")
-        except Unreachable as error:
-            raise InputError(f"the robot cannot get to that place: {error}.") from None
-        if not call.preview:
-            run.on_place(call.request_id, way, call.responder)
+        trip = self._requests.trip(call.request_id)
+        with trip.machine() as machine:
+            machine.open_request(call.request_id)
+            here = pose_from_message(trip.facts.seen.pose)
+            try:
+                way = self._way(call, trip.facts.seen, trip.facts.reach)
+            except Unreachable as error:
+                raise Refused(Refusal.UNREACHABLE, error) from None
+            if call.preview:
+                machine.first_leg(way.relative_to(trip.facts.origin))
+            else:
+                machine.point(call.request_id, way.relative_to(trip.facts.origin), call.responder)
         return [here, *(point for point in way.points if point[:3] != here[:3])]
-
-    def _on_surroundings(self, around: msg.Surroundings) -> None:
-        self._around, self._reachable = around, None
 
     def _way(self, call: PointAt.Request, seen: msg.Observation, reach: float) -> Way:
         """In the odometry frame. Raises `InputError`, or its subclass `Unreachable`."""
         if not reach:
             raise InputError("pointing is off, as the navigator's pointing_range is 0. Choose a candidate.")
-        if self._around.observation_id != seen.request.id:
-            raise InputError("no map has come on `surroundings` for this request. Try again, or choose a candidate.")
         if call.kind not in (call.POSITION, call.DIRECTION, call.VIEWPOINT):
             raise InputError(f"the kind of place is POSITION, DIRECTION or VIEWPOINT, not {call.kind}.")
         if not all(map(math.isfinite, (call.position.x, call.position.y, call.heading, call.rise, call.eye_height))):
             raise InputError("a place must be given in finite numbers.")
         if call.kind == call.DIRECTION and call.eye_height <= 0:
             raise InputError("a direction needs the camera's eye_height above the floor.")
-        pose, sensed = pose_from_message(seen.pose), sensed_from_message(self._around)
+        pose, sensed = pose_from_message(seen.pose), sensed_from_message(seen.surroundings)
         place, look = compose(pose, Pose(call.position.x, call.position.y)), (call.heading, call.rise, call.eye_height)
         if isinstance(sensed, SeenGraph):
             sight, name = sensed.in_sight(pose), call.viewpoint
@@ -84,7 +75,7 @@ class Places:
             return sight.way_to(name, call.stop, reach)
         if call.kind == call.VIEWPOINT:
             raise InputError("this world has no viewpoints. Give a position or a direction.")
-        self._reachable = self._reachable or Reachable(sensed, pose, self._around.clearance, reach)
-        return self._reachable.way_to(
-            sensed.looked_at(pose, *look) if call.kind == call.DIRECTION else place, call.stop
-        )
+        if self._reachable is None or self._reachable[0] != seen.request.id:
+            self._reachable = seen.request.id, Reachable(sensed, pose, seen.surroundings.clearance, reach)
+        target = sensed.looked_at(pose, *look) if call.kind == call.DIRECTION else place
+        return self._reachable[1].way_to(target, call.stop)

@@ -25,7 +25,7 @@ class Scored(NamedTuple):
 class PolicyLink(Protocol):
     """Every call returns promptly. Its callback comes on the node's executor: at once, later or never."""
 
-    awaited: str  # for the message of a time-out
+    silence: str  # what to add to the message of a time-out
 
     def reset(self, instruction: str, done: Callable[[Any], None], failed: Failed) -> None: ...
 
@@ -37,7 +37,7 @@ class PolicyLink(Protocol):
 
 
 class LocalPolicy:
-    awaited = "result from the policy"
+    silence = ""
 
     def __init__(self, node: Node, policy: Policy) -> None:
         self._policy, self._worker = policy, Worker(node)
@@ -61,7 +61,7 @@ class LocalPolicy:
 class ExternalPolicy:
     """The policy reads `observation` itself, so its scores can get here before the observation does."""
 
-    awaited = "scores on action_scores"
+    silence = "no scores on action_scores came from the external policy"
 
     def __init__(self, node: Node) -> None:
         self._node = node

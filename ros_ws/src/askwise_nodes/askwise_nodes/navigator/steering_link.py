@@ -4,9 +4,9 @@ from askwise_msgs import msg
 from rclpy.node import Node
 
 from askwise import Steering
-from askwise_nodes.navigator.episode_run import EpisodeRun
+from askwise_nodes.navigator.trip_facts import TripFacts
 from askwise_nodes.plumbing import qos
-from askwise_robot.episode import Event, Outcome
+from askwise_robot.trip.events import Ended, Event, Started
 
 
 class SteeringLink:
@@ -25,13 +25,11 @@ class SteeringLink:
         if old or steering:
             self._publish()
 
-    def __call__(self, run: EpisodeRun, event: Event) -> None:
-        if self._steering and event == "started":
-            self._steering.begin(run.info.run_id, ask_always=run.info.audit)
-        elif self._steering and event == "ended":
-            core = run.navigation
-            own = core.outcome in (Outcome.STOPPED, Outcome.WORLD_ENDED) and not core.taken_over
-            self._steering.end(run.info.run_id, core.asks, failed=not own)
+    def __call__(self, trip: TripFacts, event: Event) -> None:
+        if self._steering and isinstance(event, Started):
+            self._steering.begin(trip.info.run_id, ask_always=trip.info.audit)
+        elif self._steering and isinstance(event, Ended):
+            self._steering.end(trip.info.run_id, event.asks, failed=not event.may_have_arrived)
             self._publish()
 
     def verdict(self, run_id: str, arrived: bool) -> bool:

@@ -4,8 +4,8 @@ import statistics
 import time
 from collections import deque
 
-from askwise_nodes.navigator.episode_run import EpisodeRun
-from askwise_robot.episode import Event, Phase
+from askwise_nodes.navigator.trip_facts import TripFacts
+from askwise_robot.trip.events import Decided, Event
 
 _RECENT = 200  # steps
 
@@ -16,11 +16,12 @@ class Tally:
         self._inference: deque[float] = deque(maxlen=_RECENT)
         self._latency: deque[float] = deque(maxlen=_RECENT)
 
-    def __call__(self, run: EpisodeRun, event: Event) -> None:
-        if event == "decided":
-            self._steps, self._asks = self._steps + 1, self._asks + (run.navigation.phase is Phase.ASKING)
-            self._inference.append(run.policy_seconds)
-            self._latency.append(time.perf_counter() - run.seen_at)  # from the observation to the prediction set
+    def __call__(self, trip: TripFacts, event: Event) -> None:
+        if isinstance(event, Decided):
+            self._steps += 1
+            self._asks += event.step.cause is not None
+            self._inference.append(trip.policy_seconds)
+            self._latency.append(time.perf_counter() - trip.seen_at)  # from the observation to the prediction set
 
     def values(self) -> dict[str, object]:
         if not self._steps:

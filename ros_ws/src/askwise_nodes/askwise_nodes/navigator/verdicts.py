@@ -6,10 +6,10 @@ from askwise_msgs.msg import Verdict
 from askwise_msgs.srv import GiveVerdict
 from rclpy.node import Node
 
-from askwise_nodes.navigator.episode_run import EpisodeRun
 from askwise_nodes.navigator.steering_link import SteeringLink
+from askwise_nodes.navigator.trip_facts import TripFacts
 from askwise_nodes.plumbing import qos
-from askwise_robot.episode import Event
+from askwise_robot.trip.events import Ended, Event
 
 _REMEMBERED = 1000  # episodes. Steering remembers all of its own
 
@@ -21,9 +21,9 @@ class Verdicts:
         self._publisher = node.create_publisher(Verdict, "verdicts", qos.RECORD)
         node.create_service(GiveVerdict, "give_verdict", self._on_call)
 
-    def __call__(self, run: EpisodeRun, event: Event) -> None:
-        if event == "ended":
-            self._taken_over[run.info.run_id] = run.navigation.taken_over
+    def __call__(self, trip: TripFacts, event: Event) -> None:
+        if isinstance(event, Ended):
+            self._taken_over[trip.info.run_id] = event.taken_over
             if len(self._taken_over) > _REMEMBERED:
                 self._taken_over.popitem(last=False)
 

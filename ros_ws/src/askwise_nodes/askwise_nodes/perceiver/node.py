@@ -5,15 +5,14 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any, Literal
 
+import numpy as np
 from askwise_msgs import msg
 from askwise_msgs.action import Motion
-from diagnostic_msgs.msg import KeyValue
 from nav_msgs.msg import Odometry
 from pydantic import Field, model_validator
 from rclpy.clock import Clock, ClockType, JumpThreshold
 from rclpy.duration import Duration
 from rclpy.node import Node
-from std_msgs.msg import String
 
 from askwise import InputError
 from askwise_nodes.perceiver.camera_feeds import CameraFeeds
@@ -24,6 +23,7 @@ from askwise_nodes.plumbing.clocks import ros_seconds, running_clock
 from askwise_nodes.plumbing.conversions import observation_message, pose_from_message
 from askwise_nodes.plumbing.diagnostics import Health, publish_diagnostics
 from askwise_nodes.plumbing.feeds import Feed, stamp_of
+from askwise_nodes.plumbing.motion_link import motion_end
 from askwise_nodes.plumbing.mounts import Mount
 from askwise_nodes.plumbing.panoramas import PanoramaOutlet, stitched
 from askwise_nodes.plumbing.parameters import Parameters, declare
@@ -31,7 +31,7 @@ from askwise_nodes.plumbing.spinning import run_node
 from askwise_nodes.plumbing.surroundings import FloorMapper
 from askwise_policies import Observation, Pose
 from askwise_policies.geometry import displaced
-from askwise_robot.action_spaces.proposing import FixedSteps
+from askwise_robot.action_spaces.proposing import FixedSteps, Proposer
 from askwise_robot.action_spaces.waypoints import Waypoints
 from askwise_robot.perception.looking_around import LookAround
 from askwise_robot.perception.odometer import Odometer
@@ -96,12 +96,10 @@ class Perceiver(Node):
         if settings.action_space == "waypoints":
             self._turning = Turning(self, settings.driver_timeout)
             self._driver = DriverKnowledge(self, Waypoints(settings.clearance, reach=settings.reach), self._time)
-            self.create_subscription(KeyValue, "driver_event", self._on_driver_event, qos.EXCHANGE)
         self._wait: _Wait | None = None
         self._answer: msg.Observation | None = None
         self._outdated = self._jumped = False
         self._dropped = ""  # the request during which someone took the robot over
-        self._paused = ""  # the run, while it is
         self._rest: tuple[Odometer, Pose] | None = None  # since the answer, and where it stood then
         self._odom = Feed(self, Odometry, "odom", self._time, self._on_odometry)
         mounts = {"": Mount(self, "camera_mount", settings.camera_mount, settings.base_height)}
@@ -113,10 +111,8 @@ class Perceiver(Node):
         ]
         self._images = [feed for camera in self._cameras for feed in camera.images]
         self._observations = self.create_publisher(msg.Observation, "observation", qos.EXCHANGE)
-        self._panoramas, self._mapper = PanoramaOutlet(self), FloorMapper(self)
-        self.create_subscription(msg.RunState, "run_state", self._on_run_state, qos.STATE)
-        self._notices = self.create_publisher(String, "observation_outdated", qos.EXCHANGE)
-        self._progress = self.create_publisher(String, "observation_progress", qos.EXCHANGE)
+        self._panoramas, self._mapper = PanoramaOutlet(self), FloorMapper()
+        self._statuses = self.create_publisher(msg.ObservationStatus, "observation_status", qos.EXCHANGE)
         self.create_subscription(msg.ObservationRequest, "observation_request", self._on_request, qos.EXCHANGE)
         self.create_timer(0.1, self._try_to_answer, clock=Clock(clock_type=ClockType.STEADY_TIME))
         backwards = JumpThreshold(min_forward=None, min_backward=Duration(nanoseconds=-1), on_clock_change=False)
@@ -126,39 +122,40 @@ class Perceiver(Node):
     def _on_jump(self, _: Any) -> None:
         self._jumped = True  # the clock is locked here, and cannot be read
 
-    def _on_run_state(self, state: msg.RunState) -> None:
-        if state.paused:
-            self._drop()
-        elif self._paused:
-            self._dropped = ""  # topics come in any order, so it may have been the request after the pause
-        self._paused = state.run_id if state.paused else ""
+    def _proposer(self) -> Proposer:
+        return self._driver.finder if self._turning else self._steps
+
+    def _tell(self, request: msg.ObservationRequest, kind: int) -> None:
+        status = msg.ObservationStatus(observation_id=request.id, kind=kind)
+        status.header.stamp = self.get_clock().now().to_msg()
+        self._statuses.publish(status)
 
     def _on_request(self, request: msg.ObservationRequest) -> None:
-        if self._paused and request.run_id == self._paused:
-            return
-        if self._answer and self._answer.request.id == request.id:
+        in_hand = self._wait is not None and self._wait.request.id == request.id
+        if request.withdrawn:
+            if in_hand:
+                self._drop()
+        elif self._answer and self._answer.request.id == request.id:
             self._observations.publish(self._answer)
             if self._outdated:
-                self._notices.publish(String(data=request.id))
-        elif request.id != self._dropped and (self._wait is None or self._wait.request.id != request.id):
+                self._tell(request, msg.ObservationStatus.OUTDATED)
+        elif not in_hand and request.id != self._dropped:
             self._begin(request)
 
-    def _on_driver_event(self, event: KeyValue) -> None:
-        if event.key == "taken_over":
-            self._drop()
-
     def _drop(self) -> None:
-        """The navigator pauses, and asks afresh when it is resumed. Until then nothing may turn."""
-        if self._wait and self._turning:
+        """Give up the look in hand. The navigator makes a new request when it wants another."""
+        if self._turning:
             self._turning.cancel()
-            self._dropped, self._wait = self._wait.request.id, None
+        if self._wait:
+            self._dropped = self._wait.request.id
+            self._wait = None
 
     def _begin(self, request: msg.ObservationRequest, around: LookAround | None = None) -> None:
         settings = self._settings
         if self._turning:
             self._turning.cancel()
         settling = Settling(ros_seconds(self), settings.settle_time, settings.still_distance, settings.still_angle)
-        self._wait, self._answer = _Wait(request, settling, self._time(), around or LookAround()), None
+        self._wait, self._answer = _Wait(request, settling, self._time(), around or LookAround(self._proposer())), None
         self._outdated = self._jumped = False
 
     def _on_odometry(self) -> None:
@@ -172,7 +169,7 @@ class Perceiver(Node):
             odometer.add(pose_from_message(self._odom.read().pose.pose), self._odom.sensed_at)
             if displaced(odometer.pose, then, self._settings.moved_distance, self._settings.moved_angle):
                 self._outdated = True
-                self._notices.publish(String(data=self._answer.request.id))
+                self._tell(self._answer.request, msg.ObservationStatus.OUTDATED)
 
     def _try_to_answer(self) -> None:
         now, wait = self._time(), self._wait
@@ -191,15 +188,17 @@ class Perceiver(Node):
                 self._fail(wait, str(error))
 
     def _turned(self, wait: _Wait, result: Motion.Result) -> None:
-        if result.code in (Motion.Result.OBSTACLE, Motion.Result.ARRIVED):
-            if result.code == Motion.Result.OBSTACLE:
-                wait.around.give_up()
-            self._progress.publish(String(data=wait.request.id))
-            self._begin(wait.request, wait.around)
-        elif result.code == Motion.Result.TAKEN_OVER:
+        how = motion_end(result)
+        if how == "taken_over":
             self._drop()
-        else:
-            self._fail(wait, f"a turn to look around was stopped: {result.message or 'it failed'}")
+            return
+        try:
+            wait.around.turned(how, result.message)
+        except InputError as error:
+            self._fail(wait, str(error))
+            return
+        self._tell(wait.request, msg.ObservationStatus.TURNED)
+        self._begin(wait.request, wait.around)
 
     def _fail(self, wait: _Wait, why: str) -> None:
         self.get_logger().warning(f"no observation: {why}")
@@ -233,19 +232,18 @@ class Perceiver(Node):
         self._rest = (Odometer(pose, self._odom.sensed_at), pose)
         if self._turning:
             self._turning.require(wait.request.run_id)
-            if (turn := wait.around.add(pose, sights)) is not None:
-                self._turning.start(odom, turn, lambda result: self._turned(wait, result))
-                return
-            pose, sights = wait.around.pose(), wait.around.sights()
-            obstacles, clearance = self._driver.obstacles(pose), self._driver.finder.clearance
-            offered = self._driver.finder(sights, obstacles)
-        else:
-            obstacles, clearance, offered = None, self._settings.clearance, self._steps(sights)
-        observation = Observation(*offered, odometry=pose, rgb=sights[0].rgb, depth=sights[0].depth)
+        turn = wait.around.add(pose, sights)
+        if turn is not None and self._turning:
+            self._turning.start(odom, turn, lambda result: self._turned(wait, result))
+            return
+        remembered = self._driver.obstacles() if self._turning else np.zeros((0, 2))
+        seen = wait.around.seen(self._proposer(), remembered)
+        ahead = seen.sights[0]
+        observation = Observation(seen.candidates, seen.views, seen.pose, rgb=ahead.rgb, depth=ahead.depth)
         message = observation_message(observation, wait.request)
         message.header.stamp, message.header.frame_id = wait.frames[self._images[0]].header.stamp, odom.header.frame_id
-        self._panoramas.offer(message, lambda: stitched(sights))
-        self._mapper.add(message, sights, clearance, obstacles)
+        self._panoramas.offer(message, lambda: stitched(seen.sights))
+        self._mapper.add(message, seen, self._driver.finder.clearance if self._turning else self._settings.clearance)
         self._reply(message)
 
     def _lagging(self, feed: Feed, newest: Any) -> str:

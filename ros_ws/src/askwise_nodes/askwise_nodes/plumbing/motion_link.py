@@ -8,6 +8,17 @@ from askwise_msgs.action import Motion
 from rclpy.action import ActionClient
 from rclpy.node import Node
 
+from askwise_robot.control.lookout import Halt
+from askwise_robot.trip.codes import MotionEnd
+
+_HALTS = {getattr(Motion.Result, halt.name): halt for halt in Halt}
+
+
+def motion_end(result: Motion.Result) -> MotionEnd:
+    if result.code == Motion.Result.WORLD_ENDED:
+        return "world_ended"
+    return _HALTS[result.code].motion_end if result.code in _HALTS else "failed"
+
 
 class MotionLink:
     """One motion at a time. Every way in which it can fail comes back as a result."""
@@ -43,13 +54,8 @@ class MotionLink:
             sending.add_done_callback(lambda sent: self._on_sent(goal, sent.result()))
         elif self._heard_at is not None and time.monotonic() > self._heard_at + self._patience:
             fault = "did not take the motion within" if self._handle is None else "has been silent for"
-            self.give_up(f"the driver {fault} {self._patience:g} s")
-
-    def give_up(self, why: str) -> None:
-        """End the motion in hand, if any, without a word from its driver."""
-        if self._goal is not None:
             self.cancel()
-            self._done(Motion.Result(message=why))
+            self._done(Motion.Result(message=f"the driver {fault} {self._patience:g} s"))
 
     def interrupt(self) -> None:
         """Stop the motion, and still hear how it ended: it may just have arrived."""

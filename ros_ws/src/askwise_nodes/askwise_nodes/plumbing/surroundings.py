@@ -2,19 +2,17 @@
 
 import math
 from array import array
-from collections.abc import Sequence
 
 import numpy as np
 from askwise_msgs import msg
 from geometry_msgs.msg import Point
 from nav_msgs.msg import OccupancyGrid
-from rclpy.node import Node
+from std_msgs.msg import Header
 
 from askwise import InputError
-from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.conversions import pose_from_message
 from askwise_policies import Pose
-from askwise_robot.perception.sensors import Sight
+from askwise_robot.perception.looking_around import Seen
 from askwise_robot.pointing.floor_map import FloorMap
 from askwise_robot.pointing.planning import CLEARANCE
 from askwise_robot.pointing.viewpoints import SeenGraph, Viewpoint
@@ -25,18 +23,12 @@ def point_message(pose: Pose) -> Point:
 
 
 def surroundings_message(
-    seen: msg.Observation, sensed: FloorMap | SeenGraph, clearance: float = CLEARANCE
+    header: Header, sensed: FloorMap | SeenGraph, clearance: float = CLEARANCE
 ) -> msg.Surroundings:
-    message = msg.Surroundings(
-        header=seen.header,
-        run_id=seen.request.run_id,
-        observation_id=seen.request.id,
-        pose=seen.pose,
-        clearance=float(clearance),
-        views=[msg.View(heading=view.heading, elevation=view.elevation, caption=view.caption) for view in seen.views],
-    )
+    """`header` is the observation's."""
+    message = msg.Surroundings(clearance=float(clearance))
     if isinstance(sensed, FloorMap) and sensed.cells.size:
-        grid = OccupancyGrid(header=seen.header, data=array("b", sensed.cells.astype(np.int8).tobytes()))
+        grid = OccupancyGrid(header=header, data=array("b", sensed.cells.astype(np.int8).tobytes()))
         grid.info.resolution, (grid.info.height, grid.info.width) = sensed.cell, sensed.cells.shape
         grid.info.origin.position = point_message(Pose(*sensed.corner))
         message.floor = [grid]
@@ -52,7 +44,7 @@ def sensed_from_message(message: msg.Surroundings) -> FloorMap | SeenGraph:
     """The viewpoints if there are any, or else the floor. Anyone may publish it, so it is checked."""
     if places := message.places:
         if len(message.edges) % 2 or max(message.edges, default=0) >= len(places):
-            raise InputError("the edges on `surroundings` are not pairs of its places.")
+            raise InputError("the edges of the observation's surroundings are not pairs of its places.")
         viewpoints = [
             Viewpoint(p.id, Pose(p.position.x, p.position.y, p.position.z), p.caption, p.in_sight, p.visited)
             for p in places
@@ -64,23 +56,21 @@ def sensed_from_message(message: msg.Surroundings) -> FloorMap | SeenGraph:
     corner = pose_from_message(info.origin)
     sane = math.isfinite(corner.x + corner.y) and 0.01 <= info.resolution <= 1 and 0 < message.clearance < 10
     if not sane or corner.yaw or len(cells) != info.height * info.width:
-        raise InputError("the floor on `surroundings` must be a whole, unrotated grid, and come with a clearance.")
+        raise InputError("the observation's floor must be a whole, unrotated grid, and come with a clearance.")
     return FloorMap(cells.reshape(info.height, info.width), corner[:2], round(info.resolution, 6))
 
 
 class FloorMapper:
-    """Keeps the map of one episode, and publishes it with each observation."""
+    """Keeps the map of one episode, and puts it into each observation."""
 
-    def __init__(self, node: Node) -> None:
-        self._publisher = node.create_publisher(msg.Surroundings, "surroundings", qos.STATE)
-        self._run_id, self._floor = "", FloorMap()
+    def __init__(self) -> None:
+        self._run_id = ""
+        self._floor = FloorMap()
 
-    def add(
-        self, seen: msg.Observation, sights: Sequence[Sight], clearance: float, obstacles: np.ndarray | None
-    ) -> None:
-        """The sights and the further obstacles are relative to the observation's pose."""
-        if seen.request.run_id != self._run_id:
-            self._run_id, self._floor = seen.request.run_id, FloorMap()
-        if all(sight.depth is not None for sight in sights):
-            self._floor = self._floor.sensing(pose_from_message(seen.pose), sights, obstacles)
-        self._publisher.publish(surroundings_message(seen, self._floor, clearance))
+    def add(self, message: msg.Observation, seen: Seen, clearance: float) -> None:
+        if message.request.run_id != self._run_id:
+            self._run_id = message.request.run_id
+            self._floor = FloorMap()
+        if all(sight.depth is not None for sight in seen.sights):
+            self._floor = self._floor.sensing(seen.pose, seen.sights, seen.obstacles)
+        message.surroundings = surroundings_message(message.header, self._floor, clearance)

@@ -19,7 +19,7 @@ from askwise_nodes.plumbing.images import image_message
 from askwise_policies import Pose
 from askwise_robot.control.path_follower import Velocity
 from askwise_robot.perception.sensors import Sight
-from askwise_sim.worlds.habitat.driven import DrivenTrip
+from askwise_sim.embodied import Embodied
 
 _TICK = 0.05  # simulated seconds
 _TICKS_A_FRAME = 2
@@ -37,7 +37,7 @@ class SimulatedBase:
     """
 
     def __init__(self, node: Node, stamped: bool, speed: float) -> None:
-        self._body: DrivenTrip | None = None
+        self._body: Embodied | None = None
         self._offset, self._command = 0.0, Velocity()
         self._ticks = self._commanded_at = 0
         self._heard_at, self._look_id = 0.0, ""
@@ -53,7 +53,7 @@ class SimulatedBase:
         """Where the body started, in the odometry frame."""
         return Pose(self._offset)
 
-    def embody(self, body: DrivenTrip) -> None:
+    def embody(self, body: Embodied) -> None:
         self._body, self._command, self._offset = body, Velocity(), _APART - self._offset
 
     def looking(self, request: msg.ObservationRequest) -> None:

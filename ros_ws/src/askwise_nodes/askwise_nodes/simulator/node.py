@@ -2,13 +2,11 @@
 
 import math
 import time
-from pathlib import Path
 from typing import Any
 
 from askwise_msgs import msg
 from askwise_msgs.action import Motion
 from askwise_msgs.srv import AskPlace, AskTeacher, RevealRun, ScoreRun
-from pydantic import Field
 from rclpy.action import ActionServer
 from rclpy.node import Node
 
@@ -16,55 +14,35 @@ from askwise import Conditions, InputError
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.conversions import candidate_from_message, observation_message
 from askwise_nodes.plumbing.diagnostics import Health, publish_diagnostics
-from askwise_nodes.plumbing.parameters import Parameters, declare
+from askwise_nodes.plumbing.parameters import declare
 from askwise_nodes.plumbing.spinning import run_node
 from askwise_nodes.plumbing.surroundings import point_message, surroundings_message
 from askwise_nodes.plumbing.world_conditions import announce
 from askwise_nodes.simulator.base import SimulatedBase
+from askwise_nodes.simulator.parameters import SimulatorParameters
 from askwise_nodes.simulator.scenery import Pictures
 from askwise_policies.geometry import Pose, compose
 from askwise_robot.pointing.viewpoints import Hops
-from askwise_sim import Episode, Oracle, Trip, WorldSpec
+from askwise_sim import Episode, Oracle, Trip
+from askwise_sim.embodied import Embodied
 from askwise_sim.pointable import Pointable
-from askwise_sim.worlds.habitat.driven import DrivenTrip
 
-
-class SimulatorParameters(Parameters):
-    houses: int = Field(0, ge=0, description="Number of generated houses; 0 to read `episodes` instead.")
-    split: str = Field("test", description="The generated houses' split, which seeds them.")
-    routes: int = Field(5, ge=1, description="Routes in each generated house.")
-    style: str = Field("home", description="home or office.")
-    episodes: str = Field("", description="An R2R, REVERIE or VLN-CE episode file.")
-    graphs: str = Field("", description="The folder of connectivity graphs.")
-    captions: str = Field("", description="A folder of per-view captions.")
-    features: str = Field("", description="A file of per-view feature vectors.")
-    feature_size: int = Field(0, ge=0, description="Keep only this many of each view's features; 0 keeps all.")
-    habitat_python: str = Field("", description="Run in Habitat, under this Python.")
-    scenes: str = Field("", description="Habitat: the folder in which each scene_id is found.")
-    furniture: str = Field("", description="Habitat: a folder of glTF models with which to furnish generated houses.")
-    action_space: str = Field("", description="Habitat: waypoints, the default, or vln-ce.")
-    turn_degrees: float = Field(15.0, ge=3, le=90, description="Habitat: the VLN-CE turn.")
-    habitat_gpu: int = Field(-1, ge=-1, description="Habitat: the CUDA device that renders; -1 for none.")
-    pictures: bool = Field(False, description="Generated houses without Habitat: draw them for the operator.")
-    as_robot: bool = Field(False, description="Habitat: publish sensors and /clock, and obey cmd_vel.")
-    stamped: bool = Field(True, description="As a robot, take TwistStamped; false for Twist.")
-    speed: float = Field(1.0, gt=0, le=20, description="As a robot, simulated seconds a second, at most.")
+_RESULTS = {
+    "blocked": Motion.Result.OBSTACLE,
+    "failed": Motion.Result.UNKNOWN,
+    "world_ended": Motion.Result.WORLD_ENDED,
+}
 
 
 class Simulator(Node):
     def __init__(self) -> None:
         super().__init__("simulator")
         settings = declare(self, SimulatorParameters)
-        if settings.as_robot and not settings.habitat_python:
-            raise InputError("only Habitat can stand in for a robot. Set habitat_python.")
-        world = settings.model_dump(exclude={"as_robot", "stamped", "speed", "pictures"})
-        for name in ("episodes", "graphs", "captions", "features", "habitat_python", "scenes", "furniture"):
-            world[name] = Path(world[name]) if world[name] else None
-        world["action_space"] = settings.action_space or None
-        self._world = WorldSpec(**world, motion="robot" if settings.as_robot else "ideal").open()
+        spec = settings.world_spec()
+        self._world = spec.open()
         announce(self, Conditions(motion="ideal") | self._world.conditions())
         self._episodes = {episode.id: episode for episode in self._world.episodes}
-        self._pictures = Pictures(self, WorldSpec(**world), settings.pictures)
+        self._pictures = Pictures(self, spec, settings.pictures)
         self._trip: Trip | None = None
         self._run_id = self._episode = ""
         self._step = 0
@@ -76,7 +54,6 @@ class Simulator(Node):
         if self._base:
             self.create_subscription(msg.Observation, "observation", self._base.looked, qos.EXCHANGE)
         else:
-            self._surroundings = self.create_publisher(msg.Surroundings, "surroundings", qos.STATE)
             # Every status message lists all goals whose results are kept, and simulated motions come quickly.
             self._server = ActionServer(self, Motion, "motion", self._move, result_timeout=2)
         self.create_service(AskTeacher, "teacher", self._teach)
@@ -105,7 +82,9 @@ class Simulator(Node):
             episode = named or self._world.episodes[0]
             self._trip = self._world.start(episode)
             self._pictures.begin(episode, self._trip)
-            if self._base and isinstance(self._trip, DrivenTrip):
+            if self._base:
+                if not isinstance(self._trip, Embodied):
+                    raise InputError("as_robot needs trips with the methods of askwise_sim.embodied.Embodied.")
                 self._base.embody(self._trip)
         self._run_id, self._step, self._episode = request.run_id, 0, named.id if named else ""
 
@@ -123,7 +102,7 @@ class Simulator(Node):
     def _observe(self, request: msg.ObservationRequest) -> None:
         began = time.monotonic()
         # Repeats pile up while a slow answer is made, and answering each would hold up the motion behind them.
-        if request.id == self._answered and began < self._quiet_until:
+        if request.withdrawn or (request.id == self._answered and began < self._quiet_until):
             return
         try:
             if request.run_id != self._run_id and request.step == 0:
@@ -139,9 +118,8 @@ class Simulator(Node):
             message = msg.Observation(request=request, error=str(error))
         message.header.stamp, message.header.frame_id = self.get_clock().now().to_msg(), "odom"
         if not message.error and isinstance(self._trip, Pointable):
-            around = surroundings_message(message, self._trip.sensed())
-            self._pictures.add(message, around)
-            self._surroundings.publish(around)
+            message.surroundings = surroundings_message(message.header, self._trip.sensed())
+            self._pictures.add(message)
         self._observations.publish(message)
         self._answered, self._quiet_until = request.id, 2 * time.monotonic() - began
 
@@ -150,13 +128,18 @@ class Simulator(Node):
         try:
             if goal.observation_id != self._unspent_observation:
                 raise InputError("the motion is not from the latest observation, or was already carried out.")
-            self._current(goal.run_id).execute(candidate_from_message(goal.candidate), goal.index)
+            how = self._current(goal.run_id).execute(candidate_from_message(goal.candidate), goal.index)
         except InputError as error:
             handle.abort()
             return Motion.Result(code=Motion.Result.REFUSED, message=str(error))
-        self._unspent_observation, self._step = "", self._step + 1
-        handle.succeed()
-        return Motion.Result(code=Motion.Result.ARRIVED)
+        self._unspent_observation = ""
+        code = _RESULTS.get(how, Motion.Result.ARRIVED) if isinstance(how, str) else Motion.Result.ARRIVED
+        if code in (Motion.Result.ARRIVED, Motion.Result.WORLD_ENDED):
+            self._step += 1
+            handle.succeed()
+        else:
+            handle.abort()
+        return Motion.Result(code=code)
 
     def _teach(self, call: AskTeacher.Request, reply: AskTeacher.Response) -> AskTeacher.Response:
         try:

@@ -41,9 +41,10 @@ class Pictures:
             number = int(episode.scene.rpartition("-")[2])
             self._house = _DrawnHouse(generate_house(world.split, number, world.routes, world.style), trip)
 
-    def add(self, seen: msg.Observation, around: msg.Surroundings) -> None:
+    def add(self, seen: msg.Observation) -> None:
         if self._house:
-            panorama, around.floor = self._house.look(seen), [self._house.floor()]
+            panorama = self._house.look(seen)
+            seen.surroundings.floor = [self._house.floor()]
             self._outlet.offer(seen, lambda: panorama)
         elif isinstance(self._trip, HabitatTrip):
             self._outlet.offer(seen, partial(stitched, self._trip.sights))

@@ -63,9 +63,8 @@ function build({ robot, run_id, instruction, outcome, message, large }) {
 export function showEndings(endings, roomy) {
   const shown = endings.map((one) => ({ ...one, large: one.latest && roomy })).filter((one) => one.large || !(one.verdict || dismissed.has(one.run_id)));
   reconcile($("endings"), shown, ({ run_id, large }) => `${run_id} ${large}`, build).forEach((card, position) => {
-    const { steps, asks, taken_over, wanted, verdict, truth, scene, large } = shown[position];
-    const done = steps.filter(({ action }) => action).length;
-    setText(card.querySelector(".why"), asks === null ? "" : `${counted(done, "step")}, ${counted(asks, "ask")}${taken_over ? ", taken over" : ""}`);
+    const { executed, asks, taken_over, wanted, verdict, truth, scene, large } = shown[position];
+    setText(card.querySelector(".why"), [(executed || asks !== null) && counted(executed, "step"), asks !== null && counted(asks, "ask"), taken_over && "taken over"].filter(Boolean).join(", "));
     card.querySelector(".yes").ariaPressed = String(verdict?.arrived === true);
     card.querySelector(".no").ariaPressed = String(verdict?.arrived === false);
     const notes = [

@@ -7,8 +7,8 @@ import { steering } from "./steering.js";
 const [READ, UNARMED] = [400, 5000]; // a second click confirms between these times, so a double click does not
 
 function step({ action, asked, source, responder }) {
-  const how = !action ? (asked ? "asked" : "not finished") : source === "guidance" ? "as pointed" : asked ? `chosen by ${person(responder)}` : "by itself";
-  return h("li", {}, action && `${action} `, h("small", {}, how));
+  const how = source === "guidance" ? "as pointed" : asked ? `chosen by ${person(responder)}` : "by itself";
+  return h("li", {}, `${action} `, h("small", {}, how));
 }
 
 function episode({ instruction, steps, outcome, message, audit }) {
@@ -61,7 +61,7 @@ function showGuarantee(details, { guarantee, episode: latest }) {
   details.hidden = !statement;
   details.firstChild.classList.toggle("danger", Boolean(guarantee?.withdrawn));
   setText(details.firstChild, heading);
-  setText(details.lastChild, [statement, ...(guarantee?.reasons ?? []).filter((reason) => !statement.includes(reason))].join(" "));
+  setText(details.lastChild, [statement, ...(guarantee?.reasons ?? []).filter((reason) => !statement.includes(reason))].join("\n"));
 }
 
 export function showRobots(robots) {

@@ -5,7 +5,6 @@ from typing import NamedTuple
 from askwise.conformal.calibration import Calibration
 from askwise_policies.geometry import Pose
 
-PACING = "pacing: the last {} steps reached no new place"  # the reason of such an ask
 _NEW = 0.2  # metres from every earlier place; just under VLN-CE's step
 _DEFAULTS = {"vln-ce": 24}  # a full turn. The other action spaces' step limits are too short for a robot to spin long
 
@@ -31,9 +30,10 @@ def _apart(a: Pose, b: Pose) -> bool:
 
 
 def default_pacing(action_space: str | None, calibration: Calibration | None = None) -> int:
-    """After how many steps without progress a robot asks, unless told. 0 is never."""
-    if calibration and calibration.from_version_1:
-        return 0
+    """After how many steps without progress a robot asks, unless told. 0 is never.
+
+    A calibration from runs with help holds only for the pacing of those runs, so that comes first.
+    """
     if calibration and (then := calibration.guarantee.conditions).driver == "assisted":
         return then.pacing_asks or 0
     return _DEFAULTS.get(action_space or "", 0)

@@ -1,0 +1,1 @@
+"""One trip as a state machine, which rollouts, certification and the navigator all run."""

@@ -1,0 +1,452 @@
+"""The trip machine. It does no input or output, and keeps no clock.
+
+    RESETTING --> OBSERVING --> DECIDING --> MOVING --> OBSERVING ...
+                                    \\--> ASKING --/
+
+A pause or a new instruction drops whatever is in hand. A motion is first waited for, in HALTING, since only its end
+says whether it was carried out. STOP, the step limit, the world and every failure lead to ENDED.
+"""
+
+import os
+from copy import copy
+from dataclasses import replace
+from typing import Any
+
+from askwise.conformal.asking.gate import Decision, Gate
+from askwise.distribution import as_row
+from askwise_policies import Candidate, Observation
+from askwise_policies.policy import Inference, scored_candidates
+from askwise_robot.pointing.ways import Leg, Unreachable, Way
+from askwise_robot.trip import events, wording
+from askwise_robot.trip.codes import Cause, MotionEnd, Outcome, Phase, Refusal
+from askwise_robot.trip.commands import Ask, Command, Halt, Infer, Move, Observe, Reset
+from askwise_robot.trip.pacing import Pace
+from askwise_robot.trip.settings import STUCK_ASKS, Now, TripSettings
+from askwise_robot.trip.steps import Step, own_choices, whereabouts
+from askwise_robot.trip.wording import Refused
+
+_PHASES = {
+    Reset: Phase.RESETTING,
+    Observe: Phase.OBSERVING,
+    Infer: Phase.DECIDING,
+    Ask: Phase.ASKING,
+    Move: Phase.MOVING,
+    Halt: Phase.HALTING,
+}
+_Question = tuple[Cause, object]  # why to ask, and the detail that goes into its sentence
+
+
+class TripMachine:
+    """One trip, from its instruction to its outcome.
+
+    Whoever runs it carries out `command`, reports back through the methods, and reads `take_events`. Each report
+    names the command that it answers, so one that comes late is ignored. What a person says is either taken, or raises
+    `Refused` and changes nothing.
+
+    Args:
+        instruction: What the robot is told.
+        gate: Decides when to ask. Without one, the policy's best action is taken.
+        settings: The limits of the trip.
+        now: The time at which it begins. If `tick` is never called, nothing times out.
+    """
+
+    def __init__(
+        self, instruction: str, gate: Gate | None = None, settings: TripSettings | None = None, now: Now | None = None
+    ) -> None:
+        self._instruction = instruction
+        self._settings = settings or TripSettings()
+        self._gate = gate
+        self._gate_episode = gate.episode() if gate else None
+        self._now = self._since = now or Now()
+        self._events: list[events.Event] = [events.Started(instruction)]
+        self._ended: events.Ended | None = None
+        self._command: Command | None = Reset(_new_id(), instruction)
+
+        self._policy_state: Any = None  # advances only once a step has been executed
+        self._policy_ready = False
+        self._steps: tuple[Step, ...] = ()
+        self._first_step = 0  # under the instruction in force
+        self._asks = 0
+        self._pause_reason = ""
+        self._taken_over = False
+
+        self._observation: Observation | None = None  # of the step in hand
+        self._displaced = False  # the robot has left the place of that observation
+        self._blocked = 0  # times, since the last executed step
+        self._way: Way | None = None  # what the last executed step left of the way to a place
+        self._way_failed: _Question | None = None  # which the next step asks about
+        self._pace = Pace()  # as of the last executed step
+        self._pace_in_hand = Pace()
+
+    # What it shows.
+
+    @property
+    def command(self) -> Command | None:
+        """What is to be done now. It is the same object until something else is, and None when nothing is."""
+        return self._command
+
+    @property
+    def phase(self) -> Phase:
+        if self._command is None:
+            return Phase.ENDED if self._ended else Phase.PAUSED
+        return _PHASES[type(self._command)]
+
+    @property
+    def step(self) -> Step | None:
+        """The step in hand, from its decision until it is executed or discarded."""
+        return self._command.step if isinstance(self._command, Ask | Move | Halt) else None
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """Those that were executed."""
+        return self._steps
+
+    @property
+    def asks(self) -> int:
+        return self._asks
+
+    @property
+    def pause_reason(self) -> str:
+        """Empty unless the trip is paused, or is halting in order to pause."""
+        return self._pause_reason
+
+    @property
+    def ended(self) -> events.Ended | None:
+        return self._ended
+
+    def take_events(self) -> list[events.Event]:
+        """What has happened since the last call, in order."""
+        taken, self._events = self._events, []
+        return taken
+
+    def fork(self) -> "TripMachine":
+        """A copy that goes on by itself, with no events yet."""
+        twin = copy(self)
+        twin._events = []
+        twin._gate_episode = self._gate_episode.fork() if self._gate_episode else None
+        return twin
+
+    # Reports from the policy, the senses and the driver.
+
+    def policy_ready(self, reset_id: str, state: Any) -> None:
+        """The policy has taken the instruction. Its memory, the ask rule's and the step limit start afresh."""
+        if isinstance(self._command, Reset) and self._command.id == reset_id:
+            self._policy_state = state
+            self._policy_ready = True
+            self._first_step = len(self._steps)
+            self._gate_episode = self._gate.episode() if self._gate else None
+            self._go_on()
+
+    def observing(self, observation_id: str) -> None:
+        """A look round has made another turn. However many turns it needs, each has the whole time-out."""
+        if isinstance(self._command, Observe) and self._command.id == observation_id:
+            self._since = self._now
+
+    def observed(self, observation_id: str, observation: Observation) -> None:
+        if not (isinstance(self._command, Observe) and self._command.id == observation_id):
+            return
+        if self._first_step:  # to the policy, a new instruction is a new episode
+            observation = replace(observation, step=len(self._steps) - self._first_step)
+            if not observation.step:
+                observation = replace(observation, previous=None, previous_index=-1)
+        self._observation = observation
+        self._do(Infer(observation_id, self._policy_state, observation))
+
+    def displaced(self, observation_id: str) -> None:
+        """The robot has left the place of that observation, which is only expected while it drives."""
+        if observation_id != self._observation_id():
+            return
+        self._displaced = True
+        if isinstance(self._command, Ask):
+            self._look_again()
+
+    def scored(self, observation_id: str, inference: Inference, own: Decision | None = None) -> None:
+        """Decide whether to act or to ask. Raises `InputError` if the policy's output is unusable.
+
+        `own` is this step's entry of `own_choices`, from a caller without a gate that made them for a whole batch.
+        """
+        if not (isinstance(self._command, Infer) and self._command.id == observation_id):
+            return
+        if self._displaced:
+            self._go_on()
+            return
+        observation = self._command.observation
+        candidates = scored_candidates(inference, observation)
+        decision = own or self._decision(inference, candidates, observation)
+        step = Step(len(self._steps), observation_id, candidates, inference, decision, decision.best)
+        if self._settings.pacing:
+            helped = bool(self._steps) and self._steps[-1].source != "policy"
+            self._pace_in_hand = self._pace.at(observation.odometry, helped)
+        if leg := self._next_leg(step, observation):
+            unasked = decision._replace(ask=False, reason="")
+            step = step._replace(decision=unasked, action=leg.action, source="guidance", leg=leg)
+        elif question := self._question(step, observation):
+            step = self._as_request(step, question)
+        self._way = self._way_failed = None
+        self._events.append(events.Decided(step, observation))
+        self._do(Ask(step) if step.cause else Move(step))
+
+    def moved(self, observation_id: str, how: MotionEnd = "arrived", message: str = "") -> None:
+        """The motion from that observation has ended. `message` is the driver's sentence about it."""
+        if not (isinstance(self._command, Move | Halt) and self._command.step.observation_id == observation_id):
+            return
+        step = self._command.step
+        if how == "taken_over":
+            self.pause(message)
+        interrupted = isinstance(self._command, Halt)
+        if how in ("arrived", "world_ended"):
+            self._execute(step, how == "world_ended", message)
+            if interrupted:
+                self._forget_the_way()
+            self._go_on()
+        elif interrupted and how != "emergency_stop":
+            self._hand_over()
+        elif how == "refused" and self._displaced:  # it was moved just as the answer came
+            self._look_again()
+        elif how == "blocked" and self._blocked < self._tries_after_a_block(step):
+            self._blocked += 1
+            self._way_failed = (Cause.WAY_BLOCKED, message) if step.leg else None
+            self._look_again()
+        else:
+            self.end(Outcome.MOTION_FAILED, message or wording.ending(Outcome.MOTION_FAILED))
+
+    def driver_restarted(self) -> None:
+        """The new driver knows nothing of the robot's surroundings, so a person must resume the trip."""
+        if self._ended:
+            return
+        self.pause(wording.DRIVER_RESTARTED)
+        if isinstance(self._command, Halt):  # the old driver will never say how its motion ended
+            self._hand_over()
+
+    def emergency_stop(self, message: str) -> None:
+        looking = self.phase in (Phase.RESETTING, Phase.OBSERVING)
+        self.end(Outcome.OBSERVATION_FAILED if looking else Outcome.MOTION_FAILED, message)
+
+    def tick(self, now: Now, hint: str = "") -> None:
+        """Time has passed. `hint` says why the command may get no report, and goes into a time-out's message."""
+        self._now = now
+        if overdue := self._settings.overdue(self.phase, self._since, now):
+            outcome, seconds = overdue
+            self.end(outcome, wording.time_out(self.phase, seconds, hint))
+
+    def end(self, outcome: Outcome, message: str) -> None:
+        """End the trip from outside, as for a fault or a cancelled goal. The first reason given stands."""
+        if not self._ended:
+            self._ended = events.Ended(outcome, message, len(self._steps), self._asks, self._taken_over)
+            self._events.append(self._ended)
+            self._pause_reason = ""
+            self._do(None)
+
+    # Asking beside the gate.
+
+    def ask_always(self) -> None:
+        """Ask at every step from now until the trip ends, as after a drift alarm."""
+        self._settings = replace(self._settings, always_ask=True)
+
+    def ask_instead(self, reason: str) -> None:
+        """Ask about a step that the policy has just chosen, before anyone carries it out.
+
+        Certification does this to a fork, to see how the trip would end with help.
+        """
+        assert isinstance(self._command, Move) and self._command.step.source == "policy" and self._observation
+        step = self._as_request(self._command.step, (Cause.UNSURE, reason))
+        self._events += [events.Discarded(self._command.step), events.Decided(step, self._observation)]
+        self._do(Ask(step))
+
+    # What a person says.
+
+    def open_request(self, request_id: str) -> Step:
+        """The step that this request is about. Raises `Refused` unless it still waits for an answer."""
+        if not (isinstance(self._command, Ask) and self._command.step.request_id == request_id):
+            raise Refused(Refusal.NOT_OPEN, request_id)
+        return self._command.step
+
+    def answer(self, request_id: str, action: int | None, responder: str = "") -> None:
+        """Take an action, in the prediction set or not, or None to abort."""
+        step = self.open_request(request_id)
+        if action is not None and not 0 <= action < len(step.candidates):
+            raise Refused(Refusal.OUT_OF_RANGE, action, len(step.candidates))
+        if action is not None and not step.decision.valid[action]:
+            raise Refused(Refusal.MASKED, action)
+        step = step._replace(action=action, source="operator", responder=responder)
+        self._events.append(events.Answered(step))
+        if action is None:
+            self.end(Outcome.ABORTED, wording.ending(Outcome.ABORTED))
+        else:
+            self._do(Move(step))
+
+    def point(self, request_id: str, way: Way, responder: str = "") -> None:
+        """Take a place as the answer. Each leg of the way is a step, and none of them asks unless it fails."""
+        step = self.open_request(request_id)
+        leg = self.first_leg(way)
+        step = step._replace(action=leg.action, source="operator", responder=responder, leg=leg)
+        self._events.append(events.Answered(step, way))
+        self._do(Move(step))
+
+    def first_leg(self, way: Way) -> Leg:
+        """How the step in hand would set out on `way`. It changes nothing, and raises `Refused` as `point` would."""
+        step = self.step
+        assert step and self._observation
+        try:
+            leg = way.leg(step.candidates, step.decision.valid, self._observation)
+        except Unreachable as error:
+            raise Refused(Refusal.UNREACHABLE, error) from None
+        if leg is None:
+            raise Refused(Refusal.ALREADY_THERE)
+        return leg
+
+    def pause(self, reason: str = "") -> None:
+        """Nothing moves, turns or asks until `resume`. A pause has no time limit."""
+        self._require_under_way()
+        if not self._pause_reason:
+            self._pause_reason = reason or wording.TAKEN_OVER
+            self._events.append(events.Paused(len(self._steps), self._pause_reason))
+            self._interrupt()
+
+    def resume(self) -> None:
+        """Look again, and decide afresh."""
+        self._require_under_way()
+        if not self._pause_reason:
+            raise Refused(Refusal.NOT_PAUSED)
+        self._pause_reason = ""
+        self._events.append(events.Resumed(len(self._steps)))
+        if self._command is None:
+            self._go_on()
+
+    def instruct(self, instruction: str, responder: str = "") -> None:
+        """Follow another instruction from where the robot stands. A paused trip stays paused."""
+        self._require_under_way()
+        if not instruction.strip():
+            raise Refused(Refusal.NO_INSTRUCTION)
+        self._instruction = instruction
+        self._policy_ready = False
+        self._events.append(events.Instructed(len(self._steps), instruction, responder))
+        self._interrupt()
+
+    # Transitions.
+
+    def _do(self, command: Command | None) -> None:
+        self._command = command
+        self._since = self._now
+
+    def _go_on(self) -> None:
+        """With no step in hand, do whatever comes next."""
+        self._displaced = False
+        if self._ended or self._pause_reason:
+            self._do(None)
+        elif not self._policy_ready:
+            self._do(Reset(_new_id(), self._instruction))
+        else:
+            done = len(self._steps)
+            previous = self._steps[-1] if done else None
+            self._do(Observe(_new_id(), self._instruction, done, previous, done == self._first_step))
+
+    def _execute(self, step: Step, world_ended: bool, message: str) -> None:
+        assert step.action is not None
+        if self._gate_episode:
+            self._gate_episode.executed(step.action, helped=step.source != "policy")
+        self._steps += (step,)
+        self._policy_state = step.inference.state
+        self._pace = self._pace_in_hand
+        self._way = step.leg.rest if step.leg else None
+        self._blocked = 0
+        self._events.append(events.Executed(step))
+        limit = self._settings.max_steps
+        if step.chosen.stop:
+            self.end(Outcome.STOPPED, wording.ending(Outcome.STOPPED))
+        elif world_ended:
+            self.end(Outcome.WORLD_ENDED, message or wording.ending(Outcome.WORLD_ENDED))
+        elif self._policy_ready and len(self._steps) - self._first_step >= limit:
+            self.end(Outcome.STEP_LIMIT, wording.ending(Outcome.STEP_LIMIT, limit))
+
+    def _discard(self) -> None:
+        """Drop the step in hand, if there is one. The policy's state stays as it was before it."""
+        if step := self.step:
+            if self._gate_episode:
+                self._gate_episode.discard()
+            self._events.append(events.Discarded(step))
+
+    def _look_again(self) -> None:
+        if self.step and self.step.leg and not self._way_failed:
+            self._way_failed = (Cause.WAY_LEFT, "")
+        self._discard()
+        self._go_on()
+
+    def _interrupt(self) -> None:
+        self._taken_over = True
+        if isinstance(self._command, Move):
+            self._do(Halt(self._command.step))
+        elif not isinstance(self._command, Halt):
+            self._hand_over()
+
+    def _hand_over(self) -> None:
+        self._discard()
+        self._forget_the_way()
+        self._go_on()
+
+    def _forget_the_way(self) -> None:
+        """A person may have moved the robot, so no way, blockage or pacing still holds."""
+        self._way = self._way_failed = None
+        self._blocked = 0
+        self._pace = self._pace_in_hand = Pace()
+
+    # Deciding.
+
+    def _decision(self, inference: Inference, candidates: tuple[Candidate, ...], observation: Observation) -> Decision:
+        if not (self._gate and self._gate_episode):
+            return own_choices([as_row(inference.logits)])[0]
+        if "history" not in self._gate.rule.needs:
+            return self._gate_episode.decide(inference.logits)
+        stop, position, ends = whereabouts(candidates, observation.odometry)
+        return self._gate_episode.decide(inference.logits, stop=stop, position=position, ends=ends)
+
+    def _next_leg(self, step: Step, observation: Observation) -> Leg | None:
+        """Of the way that the robot is on. None if it is on none, has got there, or cannot go on."""
+        if self._way is None:
+            return None
+        try:
+            return self._way.leg(step.candidates, step.decision.valid, observation)
+        except Unreachable as error:
+            self._way_failed = (Cause.UNREACHABLE, str(error))
+            return None
+
+    def _question(self, step: Step, observation: Observation) -> _Question | None:
+        """Why to ask about this step. Where several causes apply, the operator is told the most concrete one."""
+        settings = self._settings
+        if self._way_failed:
+            return self._way_failed
+        if settings.stuck_asks and self._blocked > settings.retries:
+            return Cause.BLOCKED, ""
+        # A policy that itself offers only STOP has chosen to, so this looks at what perception offered.
+        if settings.stuck_asks and observation.candidates and all(one.stop for one in observation.candidates):
+            return Cause.HEMMED_IN, ""
+        if 0 < settings.pacing <= self._pace_in_hand.idle and not step.chosen.stop:
+            return Cause.PACING, self._pace_in_hand.idle
+        if step.decision.ask and self._gate and not self._gate.asks_always:
+            return Cause.UNSURE, step.decision.reason
+        if step.decision.ask or settings.always_ask:
+            return Cause.EVERY_STEP, ""
+        return None
+
+    def _as_request(self, step: Step, question: _Question) -> Step:
+        self._asks += 1
+        asking = step.decision._replace(ask=True, reason=wording.reason_to_ask(*question))
+        return step._replace(decision=asking, action=None, cause=question[0], request_id=_new_id())
+
+    def _tries_after_a_block(self, step: Step) -> int:
+        """An operator who pointed the way is always told that it is blocked."""
+        settings = self._settings
+        return settings.retries + (settings.stuck_asks or (STUCK_ASKS if step.leg else 0))
+
+    def _observation_id(self) -> str | None:
+        if isinstance(self._command, Observe | Infer):
+            return self._command.id
+        return self.step.observation_id if self.step else None
+
+    def _require_under_way(self) -> None:
+        if self._ended:
+            raise Refused(Refusal.ENDED)
+
+
+def _new_id() -> str:
+    return os.urandom(16).hex()

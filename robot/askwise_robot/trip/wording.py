@@ -1,0 +1,68 @@
+"""The sentences for a trip's codes."""
+
+from askwise.conformal.asking.rules import ALWAYS
+from askwise.errors import InputError
+from askwise_robot.trip.codes import Cause, Outcome, Phase, Refusal
+
+_CAUSES = {
+    Cause.UNSURE: "{}",
+    Cause.EVERY_STEP: ALWAYS,
+    Cause.PACING: "pacing: the last {} steps reached no new place",
+    Cause.BLOCKED: "stuck: the way is blocked",
+    Cause.HEMMED_IN: "stuck: it sees no way to go",
+    Cause.WAY_BLOCKED: "the way to the place that was pointed at is blocked: {}",
+    Cause.WAY_LEFT: "the robot was moved on its way to the place that was pointed at",
+    Cause.UNREACHABLE: "the place that was pointed at cannot be reached: {}",
+}
+_REFUSALS = {
+    Refusal.ENDED: "no episode is under way.",
+    Refusal.NOT_OPEN: "request {!r} is not open.",
+    Refusal.OUT_OF_RANGE: "action {} is out of range: there are {} candidates.",
+    Refusal.MASKED: "action {} is masked by the policy.",
+    Refusal.ALREADY_THERE: "the robot is already there. Point further away, or tell it to stop there.",
+    Refusal.UNREACHABLE: "the robot cannot get to that place: {}.",
+    Refusal.NOT_PAUSED: "the episode is not paused.",
+    Refusal.NO_INSTRUCTION: "the new instruction is empty.",
+}
+_ENDINGS = {
+    Outcome.STOPPED: "STOP was chosen",
+    Outcome.STEP_LIMIT: "the limit of {} steps was reached",
+    Outcome.CANCELLED: "the goal was cancelled",
+    Outcome.ABORTED: "the operator aborted the episode",
+    Outcome.MOTION_FAILED: "the motion failed",
+    Outcome.WORLD_ENDED: "the world ended the episode",
+}
+_TIME_OUTS = {
+    Phase.RESETTING: "no result from the policy within {:g} s",
+    Phase.OBSERVING: "no observation within {:g} s",
+    Phase.DECIDING: "no result from the policy within {:g} s",
+    Phase.ASKING: "nobody answered within {:g} s",
+    Phase.MOVING: "no end to the motion within {:g} s",
+    Phase.HALTING: "no end to the motion within {:g} s",
+}
+TAKEN_OVER = "someone took the robot over"
+STOP_IS_PRESSED = "the emergency stop is pressed"
+STOP_WAS_PRESSED = "the emergency stop was pressed in this episode"
+DRIVER_RESTARTED = "the driver was restarted"
+
+
+class Refused(InputError):
+    """A trip has refused what a person told it, and is unchanged. `code` says why."""
+
+    def __init__(self, code: Refusal, *facts: object) -> None:
+        super().__init__(_REFUSALS[code].format(*facts))
+        self.code = code
+
+
+def reason_to_ask(cause: Cause, detail: object = "") -> str:
+    """`detail` is what the ask rule, the driver or the planner adds to the cause."""
+    return _CAUSES[cause].format(detail).removesuffix(": ")
+
+
+def ending(outcome: Outcome, *facts: object) -> str:
+    return _ENDINGS[outcome].format(*facts)
+
+
+def time_out(phase: Phase, seconds: float, hint: str) -> str:
+    sentence = _TIME_OUTS[phase].format(seconds)
+    return f"{sentence}; {hint}" if hint else sentence

@@ -1,0 +1,20 @@
+# The circumstances of a run, on which its guarantee depends. An empty string or list means that it is not known.
+
+string world                 # its kind: graph, habitat, gazebo, deployed, or a name of your own
+string scenes                # the kind of building, such as "generated homes"
+string look                  # how simulated scenes are drawn
+string action_space          # graph, waypoints, vln-ce, or a name of your own
+float64[<=1] turn_degrees    # of the VLN-CE actions
+string motion                # ideal, or robot where the robot's own perception and control drive
+string teacher               # shortest, reference or person
+string success               # stop_near_goal, near_goal or reported
+uint32[<=1] max_steps
+string answers               # step or place
+float64[<=1] pointing_range  # metres
+float64[<=1] operator_error  # the share of a simulated operator's answers that are wrong, 0 to 1
+bool[<=1] stuck_asks         # whether a blocked robot asks
+uint32[<=1] pacing_asks      # the steps without progress after which it asks; 0 is never
+bool[<=1] steered            # whether the outcomes of trips move the ask rule
+float64[<=1] mask_value      # a finite logit that stands for a masked action
+string provider              # what runs the model, such as CPUExecutionProvider
+string precision             # of its arithmetic, such as fp32

@@ -1,0 +1,16 @@
+from .certification.procedure import RouteSplit as RouteSplit
+from .certification.procedure import certify as certify
+from .oracle import Oracle as Oracle
+from .recording import as_rollouts as as_rollouts
+from .recording import record_runs as record_runs
+from .rollout import Driving as Driving
+from .rollout import Run as Run
+from .rollout import run_episodes as run_episodes
+from .steering import run_steered as run_steered
+from .world import Episode as Episode
+from .world import Trip as Trip
+from .world import World as World
+from .worlds.configurations import WorldConfig as WorldConfig
+from .worlds.graph.world import GraphWorld as GraphWorld
+from .worlds.gym.world import GymWorld as GymWorld
+from .worlds.spec import WorldSpec as WorldSpec
