@@ -51,6 +51,7 @@ class Conditions(Record):
     stuck_asks: bool | None = None  # whether a blocked robot asks
     pacing_asks: NonNegativeInt | None = None  # the setting at which a robot that gets nowhere asks; 0 is off
     steered: bool | None = None  # whether the outcomes of trips move the ask rule
+    memory: bool | None = None  # True if the robot recalls what earlier trips taught it, which voids any calibration
     mask_value: float | None = None  # a finite logit that stands for a masked action
     provider: str | None = None  # what ran the model, such as "CPUExecutionProvider"
     precision: str | None = None  # of its arithmetic, such as "fp32"

@@ -100,6 +100,8 @@ def state_guarantee(level: Level, finite: bool, conditions: Conditions, evidence
     """For runs that are driven as the calibration's were."""
     if not finite:
         return no_guarantee("infinite_threshold", conditions)
+    if conditions.memory:
+        return no_guarantee("memory", conditions)
     if level.unit == "step":
         return no_guarantee("pooled_steps", conditions)
     if conditions.driver != "assisted":

@@ -54,6 +54,8 @@ class Validity:
                     + self._retired_look(live)
                 )
             return no_guarantee("other_policy", live)
+        if live.memory:
+            return no_guarantee("memory", live)
         if alarm:
             return no_guarantee("alarm", live, reason=alarm) if isinstance(alarm, str) else no_guarantee("drift", live)
         if self._calibration.guarantee.kind == "none":

@@ -116,6 +116,7 @@ _VOIDS: dict[str, _Words] = {
     "infinite_threshold": "the threshold is infinite, so every set holds all unmasked actions",
     "pooled_steps": "pooled steps are only a baseline, since the steps of one episode are not exchangeable",
     "steered_runs": "the outcomes of these runs steered their ask rule, so they are not exchangeable",
+    "memory": "the robot remembers earlier trips, so its trips are not exchangeable",
     "unrecorded_rule": "these rollouts were steered by an earlier threshold or a rule that they do not record in full, "
     "and a new threshold would steer others. Calibrate on rollouts that name their ask_rule, or that were driven by "
     "the policy or by the teacher",

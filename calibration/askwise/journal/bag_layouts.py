@@ -71,7 +71,8 @@ CURRENT = Layout(
         "askwise_msgs/msg/Conditions": "string world; string scenes; string look; string action_space; "
         "float64[<=1] turn_degrees; string motion; string teacher; string success; uint32[<=1] max_steps; "
         "string answers; float64[<=1] pointing_range; float64[<=1] operator_error; bool[<=1] stuck_asks; "
-        "uint32[<=1] pacing_asks; bool[<=1] steered; float64[<=1] mask_value; string provider; string precision",
+        "uint32[<=1] pacing_asks; bool[<=1] steered; bool[<=1] memory; "
+        "float64[<=1] mask_value; string provider; string precision",
     },
     {
         SETS: lambda message: [from_prediction_set(message)],

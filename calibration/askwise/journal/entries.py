@@ -107,7 +107,7 @@ class Executed(_Entry):
     step: NonNegativeInt
     executed: NonNegativeInt
     helped: bool
-    source: Literal["policy", "operator", "guidance"] | None = None  # older journals lack it
+    source: Literal["policy", "operator", "guidance", "memory"] | None = None  # older journals lack it
     responder: str = ""
     answered_at: float | None = None
 

@@ -15,7 +15,7 @@ OUTCOMES = (
     "policy_failed", "observation_failed", "motion_failed", "world_ended",
 )  # fmt: skip
 EVENT_KINDS = ("started", "executed", "ended", "answered", "pointed", "paused", "resumed", "instructed")
-SOURCES = ("policy", "operator", "guidance")
+SOURCES = ("policy", "operator", "guidance", "memory")
 # The conditions that askwise_msgs/Conditions carries. The others follow from a run's RunInfo.
 CARRIED_CONDITIONS = tuple(key for key in Conditions.model_fields if key not in ("driver", "tau", "ask_rule", "policy"))
 

@@ -126,6 +126,8 @@ class FieldRun:
         shared |= Conditions(
             max_steps=info.max_steps or None, action_space=info.action_space or None, policy=info.policy or None
         )
+        if info.audit:  # an audit recalls nothing
+            shared = shared.model_copy(update={"memory": None})
         if info.ask_always or rule.get("tau") == 0 or rule.get("doubt") == 0:
             return shared.model_copy(update={"driver": "teacher", "teacher": "person", "steered": None})
         return shared.model_copy(update={"driver": "assisted", "tau": rule.get("tau"), "ask_rule": info.ask_rule})

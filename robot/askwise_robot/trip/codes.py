@@ -42,6 +42,9 @@ class Cause(Enum):
     WAY_BLOCKED = auto()  # the way to a place that was pointed at is blocked
     WAY_LEFT = auto()  # it was moved while it followed such a way
     UNREACHABLE = auto()  # it finds no next leg of such a way
+    WHICH_PLACE = auto()  # the instruction may mean one of a few places that it remembers
+    WENT_WRONG = auto()  # an order like this one has ended at the wrong place
+    NO_KNOWN_WAY = auto()  # it remembers the place, and knows no open way to it
 
 
 class Refusal(Enum):
@@ -55,10 +58,12 @@ class Refusal(Enum):
     UNREACHABLE = auto()
     NOT_PAUSED = auto()
     NO_INSTRUCTION = auto()
+    NO_SUCH_PLACE = auto()
+    NO_PLACES_OFFERED = auto()
 
 
-# Who chose a step. Guidance is what an earlier answer said about this step.
-Source = Literal["policy", "operator", "guidance"]
+# Who chose a step. Guidance is what an earlier answer said about this step, and memory is recall's own choice.
+Source = Literal["policy", "operator", "guidance", "memory"]
 
 MotionEnd = Literal[
     "arrived",

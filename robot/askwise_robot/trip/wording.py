@@ -13,6 +13,9 @@ _CAUSES = {
     Cause.WAY_BLOCKED: "the way to the place that was pointed at is blocked: {}",
     Cause.WAY_LEFT: "the robot was moved on its way to the place that was pointed at",
     Cause.UNREACHABLE: "the place that was pointed at cannot be reached: {}",
+    Cause.WHICH_PLACE: "it remembers places that this could mean",
+    Cause.WENT_WRONG: "an order like this one ended at the wrong place before",
+    Cause.NO_KNOWN_WAY: "it remembers the place, but cannot get there: {}",
 }
 _REFUSALS = {
     Refusal.ENDED: "no episode is under way.",
@@ -23,6 +26,8 @@ _REFUSALS = {
     Refusal.UNREACHABLE: "the robot cannot get to that place: {}.",
     Refusal.NOT_PAUSED: "the episode is not paused.",
     Refusal.NO_INSTRUCTION: "the new instruction is empty.",
+    Refusal.NO_SUCH_PLACE: "the robot remembers no place {}.",
+    Refusal.NO_PLACES_OFFERED: "this request offers no places to decline.",
 }
 _ENDINGS = {
     Outcome.STOPPED: "STOP was chosen",

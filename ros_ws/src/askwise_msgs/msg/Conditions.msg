@@ -15,6 +15,7 @@ float64[<=1] operator_error  # the share of a simulated operator's answers that 
 bool[<=1] stuck_asks         # whether a blocked robot asks
 uint32[<=1] pacing_asks      # the steps without progress after which it asks; 0 is never
 bool[<=1] steered            # whether the outcomes of trips move the ask rule
+bool[<=1] memory             # whether the robot recalls what earlier trips taught it
 float64[<=1] mask_value      # a finite logit that stands for a masked action
 string provider              # what runs the model, such as CPUExecutionProvider
 string precision             # of its arithmetic, such as fp32

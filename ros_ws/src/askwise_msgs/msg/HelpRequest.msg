@@ -14,6 +14,9 @@ uint8 HEMMED_IN=5                 # it sees nowhere to go
 uint8 WAY_BLOCKED=6               # the way to a place that was pointed at is blocked
 uint8 WAY_LEFT=7                  # it was moved while it followed such a way
 uint8 UNREACHABLE=8               # it finds no next leg of such a way
+uint8 WHICH_PLACE=9               # the instruction may mean one of `places`
+uint8 WENT_WRONG=10               # an order like this one has ended at the wrong place
+uint8 NO_KNOWN_WAY=11             # it remembers the place, and knows no open way to it
 
 std_msgs/Header header            # stamp: when it opened. frame_id: the odometry frame
 string id                         # fresh for each request
@@ -39,3 +42,4 @@ float64 reach                     # metres of way to a place that is pointed at,
 builtin_interfaces/Time deadline  # on the clock of header.stamp; zero when it waits for ever
 int32 answer -1                   # the chosen candidate once ANSWERED; -1 before that and for an abort
 string responder                  # who answered
+KnownPlace[] places               # those that the instruction may mean, likeliest first; see the choose_place service

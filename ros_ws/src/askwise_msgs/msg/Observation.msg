@@ -9,3 +9,4 @@ sensor_msgs/Image[<=1] rgb   # the forward view, rgb8
 sensor_msgs/Image[<=1] depth # the forward view, 32FC1, metres along the optical axis; NaN where unknown
 Surroundings surroundings    # what has been sensed so far, this observation included; may be empty
 string error                 # if not empty, why there is no observation; the episode then fails
+geometry_msgs/Pose[<=1] map_pose  # `pose` in the map frame. If it is empty, a navigator with memory reads that from TF

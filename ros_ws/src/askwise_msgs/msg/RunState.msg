@@ -14,3 +14,4 @@ string observation_id        # of the latest observation, which the next three a
 geometry_msgs/Pose pose      # of the robot's base in header.frame_id; metres
 Surroundings surroundings
 View[] views                 # with their captions alone
+string destination           # the label of the remembered place that it is going to; otherwise empty
