@@ -88,5 +88,10 @@ class PathFollower:
         return self.velocity
 
 
+def turn_along(path: Sequence[Pose]) -> float:
+    """Radians that a path turns in all, taking the shorter way from each pose to the next."""
+    return sum(wrap_angle(b.yaw - a.yaw) for a, b in pairwise([Pose(), *path]))
+
+
 def _towards(value: float, wanted: float, stride: float) -> float:
     return wanted if abs(wanted - value) <= stride else value + math.copysign(stride, wanted - value)

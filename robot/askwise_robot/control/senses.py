@@ -8,6 +8,7 @@ import numpy as np
 
 from askwise_policies.geometry import Pose, compose, displaced, distance, wrap_angle
 from askwise_robot.control.settings import DriveSettings
+from askwise_robot.mapping.zones import Zones
 from askwise_robot.perception.memory import Memory, placed_at
 from askwise_robot.perception.odometer import Odometer
 from askwise_robot.perception.readings import DepthReading, Reading
@@ -43,6 +44,8 @@ class Senses:
         self.odometer: Odometer | None = None
         self.frame, self.odometry_fault = "", "nothing has arrived"
         self.commanded_at = -math.inf
+        self.zones = Zones()
+        self.touches: list[tuple[str, float, float]] = []
         self._stood: list[tuple[Pose, Pose]] = []  # raw and steady poses at this place, between its own turns
         self._left_at = Pose()  # where the last command left it
 
@@ -107,6 +110,10 @@ class Senses:
         near = swung or self.body.room_ahead(reading.obstacles)[0] < 2
         ranger.frozen = swung or moved > (_FROZEN if near else max(_FROZEN, reading.ahead - self.body.radius - 1))
         return ranger.frozen or (near and max(moved, turned) > 0.005) or (turned > 0.005 and moved < _FROZEN)
+
+    def touch(self, kind: str, bearing: float, spread: float = 0.5) -> None:
+        """A "bumper" or a "cliff" sensor has fired, within `spread` radians of `bearing` in the base frame."""
+        self.touches.append((kind, bearing, spread))
 
     def inputs(self) -> list[tuple[str, str, float, float]]:
         """For each: its name, why it has no reading, when its newest was sensed, and how old that may be."""

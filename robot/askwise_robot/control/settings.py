@@ -47,6 +47,19 @@ class DriveSettings(BaseModel):
         default=0.08, description="Metres above the floor; lower depth points are floor."
     )
     max_obstacle_height: float = Field(default=1.5, description="Higher depth points are passed under.")
+    max_step_down: float = Field(
+        default=0.03, ge=0.01, le=0.5, description="Metres that the base can step down; a lower floor is a drop."
+    )
+    clear_start: float = Field(
+        default=0.5, ge=0, le=5, description="Metres from the body within which unseen space is clear at the start."
+    )
+    no_drops: bool = Field(default=False, description="Declare that the floor has no drops, and need not be seen.")
+    laser_is_enough: bool = Field(
+        default=False, description="Declare that all that the body could hit crosses the laser's plane."
+    )
+    max_reverse: float = Field(
+        default=1.5, ge=0, le=3, description="Metres that it may back over known floor, to turn or to see; 0 never."
+    )
     min_obstacle_points: int = Field(
         default=2, ge=1, le=100, description="A reading needs so many that agree, or is noise."
     )

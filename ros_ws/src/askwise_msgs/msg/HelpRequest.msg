@@ -17,6 +17,9 @@ uint8 UNREACHABLE=8               # it finds no next leg of such a way
 uint8 WHICH_PLACE=9               # the instruction may mean one of `places`
 uint8 WENT_WRONG=10               # an order like this one has ended at the wrong place
 uint8 NO_KNOWN_WAY=11             # it remembers the place, and knows no open way to it
+uint8 UNSEEN=12                   # the way leads over `patch`, which its sensors cannot show to be clear
+uint8 STEP_LIMIT=13               # it has taken all its steps; any answer but an abort lets it go on
+uint8 UNREADABLE=14               # the policy's answer cannot be read as a move
 
 std_msgs/Header header            # stamp: when it opened. frame_id: the odometry frame
 string id                         # fresh for each request
@@ -43,3 +46,4 @@ builtin_interfaces/Time deadline  # on the clock of header.stamp; zero when it w
 int32 answer -1                   # the chosen candidate once ANSWERED; -1 before that and for an abort
 string responder                  # who answered
 KnownPlace[] places               # those that the instruction may mean, likeliest first; see the choose_place service
+geometry_msgs/Point[] patch       # with UNSEEN, a polygon in header.frame_id; metres. See the answer_patch service

@@ -10,3 +10,4 @@ uint32 step              # from 0; repeated when the robot has to look again
 Candidate[<=1] previous  # what was really executed at the step before; none at step 0
 int32 previous_index -1  # its index among that step's candidates
 bool withdrawn           # it is no longer wanted, as after a pause, so the robot must stop turning to look
+bool brief               # an earlier answer settles this step, so the robot need not turn to look
