@@ -7,8 +7,8 @@ import time
 import numpy as np
 import pytest
 from askwise_msgs import msg
-from askwise_msgs.action import Motion
-from askwise_msgs.msg import Outcome
+from askwise_msgs.action import Motion, Navigate
+from askwise_msgs.msg import Heartbeat, Outcome
 from geometry_msgs.msg import Point, Pose
 from rclpy.action import ActionClient
 from std_msgs.msg import Bool, Header
@@ -190,14 +190,12 @@ def test_a_killed_driver_is_noticed_and_its_successor_hears_a_latched_stop(robot
     button.publish(Bool(data=True))
     robot.start("driver")
     robot.graph.until(lambda: robot.health("driver") == "the emergency stop is pressed")
-    for _ in range(5):  # until the navigator has discovered the new driver, goals go to the dead one
-        robot.go()
-        if "did not take the motion" not in robot.result().outcome.message:
-            break
-    robot.stops(Outcome.MOTION_FAILED, "the emergency stop is pressed")
+    beats = robot.graph.listen(Heartbeat, "heartbeat", qos.HEARTBEAT)
+    robot.graph.until(lambda: beats and beats[-1].refusal == "the emergency stop is pressed")
+    assert not robot.graph.result(robot._client.send_goal_async(Navigate.Goal(instruction="Go ahead."))).accepted
     assert robot.base.x == 0
     button.publish(Bool(data=False))
-    robot.graph.until(lambda: robot.health("driver").startswith("stopped:"))
+    robot.graph.until(lambda: not beats[-1].refusal)
     robot.graph.node.destroy_publisher(button)
 
 

@@ -58,8 +58,13 @@ class Explainer:
     def refuse(self, case: Case, reason: str) -> Case:
         return self._keep(replace(case, message=reason))
 
-    def correct(self, key: str, names: Sequence[str], values: Sequence[float]) -> Case:
-        """Replace the corrections of the case with this id or request id, or of the latest if `key` is empty."""
+    def correct(
+        self, key: str, names: Sequence[str], values: Sequence[float], undone: Collection[str] | None = None
+    ) -> Case:
+        """Replace the corrections of the case with this id or request id, or of the latest if `key` is empty.
+
+        With `undone`, only those earlier corrections go, and the others stand.
+        """
         case = next((c for c in reversed(self._cases.values()) if key in ("", c.id, c.request_id)), None)
         if case is None:
             raise InputError(f"there is no case {key!r} among the last {self._size}.")
@@ -70,7 +75,10 @@ class Explainer:
         for name, value in zip(names, values, strict=True):
             if name in self._shares and not 0 <= value <= 1:
                 raise InputError(f"the {name} is between 0 and 1, so it cannot be {value:g}.")
-        corrected = self._reasoned(case, dict(zip(names, values, strict=True)))
+        kept = {}
+        if undone is not None:
+            kept = {one.name: one.value for one in case.concepts if one.corrected and one.name not in undone}
+        corrected = self._reasoned(case, kept | dict(zip(names, values, strict=True)))
         self._cases[case.id] = replace(corrected, revision=case.revision + 1)
         return self._cases[case.id]
 

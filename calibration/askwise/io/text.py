@@ -23,6 +23,11 @@ def visible(text: str) -> str:
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def one_line(text: str) -> str:
+    """As `visible`, with line feeds spelt out too, so that it cannot forge a line of a log."""
+    return visible(text).replace("\n", "\\n")
+
+
 def spreadsheet_text(cell: str) -> str:
     """With an apostrophe before what a spreadsheet would run as a formula."""
     return f"'{cell}" if _FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell) else cell

@@ -67,7 +67,7 @@ CURRENT = Layout(
     _DEFINITIONS_2
     | {
         EVENTS: f"{_DEFINITIONS_2[EVENTS]}; Conditions conditions; uint8 source; string text; "
-        "geometry_msgs/Point place; bool stop",
+        "geometry_msgs/Point place; bool stop; geometry_msgs/Point[] path",
         "askwise_msgs/msg/Conditions": "string world; string scenes; string look; string action_space; "
         "float64[<=1] turn_degrees; string motion; string teacher; string success; uint32[<=1] max_steps; "
         "string answers; float64[<=1] pointing_range; float64[<=1] operator_error; bool[<=1] stuck_asks; "

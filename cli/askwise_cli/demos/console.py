@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import socket
+import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,8 @@ from pathlib import Path
 from askwise import Gate, calibrate
 from askwise.errors import InputError, import_extra
 from askwise.io.files import write_text
+from askwise.journal.entries import Steered
+from askwise.journal.reading import JournalReader
 from askwise_cli.demos.through_ros import ros_python, run_nodes
 from askwise_cli.output import progress
 from askwise_policies import DEMO_BUNDLE, Policy, load_policy
@@ -51,6 +54,16 @@ def _check_port(port: int) -> None:
         ) from None
 
 
+def _robot_name(folder: Path) -> str:
+    """Steering's account goes by it, so it stays with the folder. Two demos on one machine must not share it."""
+    kept = folder / "robot_name"
+    if not kept.exists():
+        earlier = JournalReader(folder / "journal", lambda _: None, "steering").news()
+        names = [entry.robot for entry in earlier if isinstance(entry, Steered) and entry.robot.startswith("/demo_")]
+        write_text(kept, names[-1] if names else f"/demo_{uuid.uuid4().hex[:6]}")
+    return kept.read_text().strip()
+
+
 def run_console_demo(
     port: int,
     style: str,
@@ -86,7 +99,8 @@ def run_console_demo(
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with suppress(KeyboardInterrupt):
-            for _ in run_nodes("console", {"nodes": nodes, "goal": goals[0], "logs": folder / "logs"}):
+            job = {"nodes": nodes, "goal": goals[0], "logs": folder / "logs", "namespace": _robot_name(folder)}
+            for _ in run_nodes("console", job):
                 ready(f"http://127.0.0.1:{port}/")
     finally:
         signal.signal(signal.SIGTERM, before)

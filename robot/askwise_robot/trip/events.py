@@ -47,11 +47,13 @@ class Discarded:
 class Paused:
     steps: int  # executed so far
     reason: str
+    responder: str = ""  # empty unless a person gave their name
 
 
 @dataclass(frozen=True, slots=True)
 class Resumed:
     steps: int
+    responder: str = ""
 
 
 @dataclass(frozen=True, slots=True)

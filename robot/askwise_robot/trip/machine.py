@@ -258,7 +258,7 @@ class TripMachine:
     def open_request(self, request_id: str) -> Step:
         """The step that this request is about. Raises `Refused` unless it still waits for an answer."""
         if not (isinstance(self._command, Ask) and self._command.step.request_id == request_id):
-            raise Refused(Refusal.NOT_OPEN, request_id)
+            raise Refused(Refusal.NOT_OPEN)
         return self._command.step
 
     def answer(self, request_id: str, action: int | None, responder: str = "") -> None:
@@ -295,21 +295,21 @@ class TripMachine:
             raise Refused(Refusal.ALREADY_THERE)
         return leg
 
-    def pause(self, reason: str = "") -> None:
+    def pause(self, reason: str = "", responder: str = "") -> None:
         """Nothing moves, turns or asks until `resume`. A pause has no time limit."""
         self._require_under_way()
         if not self._pause_reason:
             self._pause_reason = reason or wording.TAKEN_OVER
-            self._events.append(events.Paused(len(self._steps), self._pause_reason))
+            self._events.append(events.Paused(len(self._steps), self._pause_reason, responder))
             self._interrupt()
 
-    def resume(self) -> None:
+    def resume(self, responder: str = "") -> None:
         """Look again, and decide afresh."""
         self._require_under_way()
         if not self._pause_reason:
             raise Refused(Refusal.NOT_PAUSED)
         self._pause_reason = ""
-        self._events.append(events.Resumed(len(self._steps)))
+        self._events.append(events.Resumed(len(self._steps), responder))
         if self._command is None:
             self._go_on()
 

@@ -19,7 +19,7 @@ _CAUSES = {
 }
 _REFUSALS = {
     Refusal.ENDED: "no episode is under way.",
-    Refusal.NOT_OPEN: "request {!r} is not open.",
+    Refusal.NOT_OPEN: "that request is not open: it has been answered, or the robot has moved on.",
     Refusal.OUT_OF_RANGE: "action {} is out of range: there are {} candidates.",
     Refusal.MASKED: "action {} is masked by the policy.",
     Refusal.ALREADY_THERE: "the robot is already there. Point further away, or tell it to stop there.",
@@ -45,6 +45,7 @@ _TIME_OUTS = {
     Phase.MOVING: "no end to the motion within {:g} s",
     Phase.HALTING: "no end to the motion within {:g} s",
 }
+PAUSED_BY_OPERATOR = "an operator paused it"
 TAKEN_OVER = "someone took the robot over"
 STOP_IS_PRESSED = "the emergency stop is pressed"
 STOP_WAS_PRESSED = "the emergency stop was pressed in this episode"

@@ -19,7 +19,7 @@ string observation_id                # ties it to its PredictionSet
 int32 proposed -1                    # the policy's choice
 int32 executed -1                    # what the robot carried out, or was told to; -1 for an abort
 bool helped                          # the source is not the policy
-string responder                     # who answered, or who gave the new instruction
+string responder                     # who answered, paused, resumed or gave the new instruction
 builtin_interfaces/Time answered_at  # zero unless the step was asked about
 
 Outcome outcome                      # ENDED only
@@ -29,3 +29,4 @@ uint8 source                         # of the step, as one of StepTaken's consta
 string text                          # PAUSED: why. INSTRUCTED: the new instruction
 geometry_msgs/Point place            # POINTED only, in header.frame_id; metres
 bool stop                            # POINTED only: the robot is to stop there
+geometry_msgs/Point[] path           # EXECUTED only: where the step began and what it passed, in header.frame_id; metres

@@ -12,7 +12,6 @@ from askwise_msgs.action import Navigate
 from geometry_msgs.msg import Point
 from rclpy.action import ActionClient
 from rclpy.executors import SingleThreadedExecutor
-from std_srvs.srv import Trigger
 
 from askwise.errors import InputError
 from askwise_nodes.plumbing import qos
@@ -24,8 +23,7 @@ _SERVICES: dict[str, Any] = {
     "point_at": srv.PointAt,
     "instruct": srv.Instruct,
     "give_verdict": srv.GiveVerdict,
-    "pause": Trigger,
-    "resume": Trigger,
+    "set_paused": srv.SetPaused,
 }
 
 
@@ -95,10 +93,10 @@ class RobotClient(AbstractContextManager["RobotClient"]):
         self._call("instruct", instruction=instruction, responder=self._responder)
 
     def pause(self) -> None:
-        self._call("pause")
+        self._call("set_paused", paused=True, responder=self._responder)
 
     def resume(self) -> None:
-        self._call("resume")
+        self._call("set_paused", paused=False, responder=self._responder)
 
     def cancel(self) -> Navigate.Result:
         """End the trip, and wait until it has ended."""
@@ -168,5 +166,5 @@ class RobotClient(AbstractContextManager["RobotClient"]):
         client, kind = self._services[name], _SERVICES[name]
         self._until(client.service_is_ready, patient=False)
         reply = self._await(client.call_async(kind.Request(**fields)))
-        if not (reply.success if kind is Trigger else reply.accepted):
-            raise InputError(f"{name} was refused: {reply.message if kind is Trigger else reply.reason}")
+        if not reply.accepted:
+            raise InputError(f"{name} was refused: {reply.reason}")

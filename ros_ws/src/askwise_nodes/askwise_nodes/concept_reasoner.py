@@ -123,7 +123,8 @@ class ConceptReasoner(Node):
         self, wish: CorrectConcepts.Request, reply: CorrectConcepts.Response
     ) -> CorrectConcepts.Response:
         try:
-            reply.explanation = self._publish(self._book.correct(wish.id, wish.names, wish.values))
+            undone = wish.undone if wish.keep_others else None
+            reply.explanation = self._publish(self._book.correct(wish.id, wish.names, wish.values, undone))
             reply.accepted = True
         except InputError as error:
             reply.message = str(error)

@@ -1,7 +1,7 @@
 """Runs a demo's nodes as child processes, for a command line that never imports ROS.
 
-The job is JSON on standard input: {"nodes": {name: parameters}, "logs": folder}, and whatever the demo adds. Each
-result is a line of JSON on standard output, and a failure is {"error": ...}.
+The job is JSON on standard input: {"nodes": {name: parameters}, "logs": folder}, perhaps a "namespace", and whatever
+the demo adds. Each result is a line of JSON on standard output, and a failure is {"error": ...}.
 """
 
 import json
@@ -42,8 +42,8 @@ def _obituary(name: str, code: int, log: Path) -> str:
 
 
 class Runner(Node):
-    def __init__(self, logs: Path) -> None:
-        super().__init__("demo", namespace=f"/demo_{uuid.uuid4().hex[:6]}")
+    def __init__(self, logs: Path, namespace: str = "") -> None:
+        super().__init__("demo", namespace=namespace or f"/demo_{uuid.uuid4().hex[:6]}")
         self.logs, self.children = logs, dict[str, subprocess.Popen[bytes]]()
         self.navigate = ActionClient(self, Navigate, "navigate")
         self._spinner = SingleThreadedExecutor()
@@ -82,7 +82,7 @@ def run_demo(demo: Callable[[Runner, dict[str, Any]], Iterator[dict[str, Any]]])
     job = json.load(sys.stdin)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    runner = Runner(Path(job["logs"]))
+    runner = Runner(Path(job["logs"]), job.get("namespace", ""))
     try:
         runner.logs.mkdir(parents=True, exist_ok=True)
         for name, parameters in job["nodes"].items():

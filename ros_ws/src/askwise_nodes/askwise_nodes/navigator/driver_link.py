@@ -18,6 +18,11 @@ class DriverLink:
         self._status = DriverStatus()
         node.create_subscription(DriverStatus, "driver_status", self._on_status, qos.STATE)
 
+    @property
+    def refusal(self) -> str:
+        """Why no trip may start; empty if one may."""
+        return STOP_IS_PRESSED if self._status.estop == DriverStatus.ESTOP_PRESSED else ""
+
     def check(self) -> None:
         """A trip that the stop forbids to move must not wait for a person. Any other is refused its next motion."""
         trip = self._current()

@@ -50,11 +50,13 @@ class Events:
                 message.stop = way.stop
                 return message
             case events.Executed(step):
-                return self._about(step, kinds.EXECUTED)
-            case events.Paused(steps, reason):
-                return msg.EpisodeEvent(kind=kinds.PAUSED, step=steps, text=reason)
-            case events.Resumed(steps):
-                return msg.EpisodeEvent(kind=kinds.RESUMED, step=steps)
+                message = self._about(step, kinds.EXECUTED)
+                message.path = trip.steps[-1].path
+                return message
+            case events.Paused(steps, reason, responder):
+                return msg.EpisodeEvent(kind=kinds.PAUSED, step=steps, text=reason, responder=responder)
+            case events.Resumed(steps, responder):
+                return msg.EpisodeEvent(kind=kinds.RESUMED, step=steps, responder=responder)
             case events.Instructed(steps, instruction, responder):
                 return msg.EpisodeEvent(kind=kinds.INSTRUCTED, step=steps, text=instruction, responder=responder)
             case events.Ended(steps=steps):

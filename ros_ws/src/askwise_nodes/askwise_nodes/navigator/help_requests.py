@@ -1,5 +1,6 @@
 """The navigator's side of the help protocol."""
 
+from collections import deque
 from collections.abc import Callable
 
 from askwise_msgs.msg import HelpRequest, HelpResponse
@@ -9,6 +10,7 @@ from rclpy.node import Node
 from std_msgs.msg import Header
 
 from askwise.errors import InputError
+from askwise.io.text import one_line
 from askwise_nodes.navigator import step_messages
 from askwise_nodes.navigator.trip_facts import TripFacts
 from askwise_nodes.navigator.trip_link import TripLink
@@ -17,6 +19,8 @@ from askwise_robot.trip import events
 from askwise_robot.trip.codes import Outcome, Refusal
 from askwise_robot.trip.steps import Step
 from askwise_robot.trip.wording import Refused
+
+_WINNERS_HELD = 100
 
 
 class HelpRequests:
@@ -27,7 +31,7 @@ class HelpRequests:
         self._clock = node.get_clock()
         self._current = current
         self.open: HelpRequest | None = None
-        self._winner: tuple[str, str, object] = ("", "", None)  # the request, the responder and the answer
+        self._winners = deque[tuple[str, str, object]](maxlen=_WINNERS_HELD)  # each a request, responder and answer
         self._publisher = node.create_publisher(HelpRequest, "help_request", qos.STATE)
         node.create_subscription(HelpResponse, "help_response", self._on_response, qos.EXCHANGE)
         node.create_service(AnswerHelp, "answer_help", self._on_call)
@@ -49,21 +53,22 @@ class HelpRequests:
         """The one to which an answer goes. Raises `Refused` if there is none."""
         trip = self._current()
         if trip is None:
-            raise Refused(Refusal.NOT_OPEN, request_id)
+            raise Refused(Refusal.NOT_OPEN)
         return trip
 
     def judge(self, request_id: str, responder: str, answer: object, accept: Callable[[], None]) -> str:
         """The reason for rejecting an answer of any kind; empty if it is accepted, now or before."""
-        if (request_id, responder, answer) == self._winner:
+        if (request_id, responder, answer) in self._winners:
             return ""
         try:
-            if request_id and self._winner[0] == request_id:
-                raise InputError(f"the request was already answered by {self._winner[1] or 'someone else'}.")
+            for answered, winner, _ in self._winners:
+                if answered == request_id:
+                    raise InputError(f"the request was already answered by {one_line(winner) or 'someone else'}.")
             accept()
         except InputError as error:
-            self._log.warning(f"answer rejected: {error}")
+            self._log.warning(f"answer rejected: {one_line(str(error))}")
             return str(error)
-        self._winner = (request_id, responder, answer)
+        self._winners.append((request_id, responder, answer))
         return ""
 
     def _publish_open(self, trip: TripFacts, step: Step) -> None:

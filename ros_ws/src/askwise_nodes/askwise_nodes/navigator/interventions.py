@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from askwise_msgs.srv import Instruct
+from askwise_msgs.srv import Instruct, SetPaused
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 
@@ -11,7 +11,7 @@ from askwise import InputError
 from askwise_nodes.navigator.trip_link import TripLink
 from askwise_robot.trip.codes import Refusal
 from askwise_robot.trip.machine import TripMachine
-from askwise_robot.trip.wording import Refused
+from askwise_robot.trip.wording import PAUSED_BY_OPERATOR, Refused
 
 _Input = Callable[[TripMachine], None]
 
@@ -19,8 +19,9 @@ _Input = Callable[[TripMachine], None]
 class Interventions:
     def __init__(self, node: Node, current: Callable[[], TripLink | None]) -> None:
         self._current = current
-        node.create_service(Trigger, "pause", partial(self._trigger, lambda trip: trip.pause("an operator paused it")))
+        node.create_service(Trigger, "pause", partial(self._trigger, lambda trip: trip.pause(PAUSED_BY_OPERATOR)))
         node.create_service(Trigger, "resume", partial(self._trigger, TripMachine.resume))
+        node.create_service(SetPaused, "set_paused", self._set_paused)
         node.create_service(Instruct, "instruct", self._instruct)
 
     def _try(self, give: _Input, run_id: str = "") -> str:
@@ -40,6 +41,17 @@ class Interventions:
     def _trigger(self, give: _Input, _: object, reply: Trigger.Response) -> Trigger.Response:
         reply.message = self._try(give)
         reply.success = not reply.message
+        return reply
+
+    def _set_paused(self, call: SetPaused.Request, reply: SetPaused.Response) -> SetPaused.Response:
+        def give(machine: TripMachine) -> None:
+            if call.paused:
+                machine.pause(PAUSED_BY_OPERATOR, call.responder)
+            else:
+                machine.resume(call.responder)
+
+        reply.reason = self._try(give, call.run_id)
+        reply.accepted = not reply.reason
         return reply
 
     def _instruct(self, call: Instruct.Request, reply: Instruct.Response) -> Instruct.Response:

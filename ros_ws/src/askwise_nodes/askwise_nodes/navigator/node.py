@@ -11,6 +11,7 @@ from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
 from askwise import InputError
+from askwise.io.text import one_line
 from askwise_nodes.navigator import step_messages
 from askwise_nodes.navigator.configuration import POLICY_PARAMETERS, Configuration, NavigatorParameters
 from askwise_nodes.navigator.driver_link import DriverLink
@@ -156,9 +157,13 @@ class Navigator(LifecycleNode):
             self._audits = _audit_draws(settings.audit_seed)
         self._settings = settings
 
+    def _refusal(self) -> str:
+        """Why no trip could start even if none were under way."""
+        return self._driver.refusal if self._active else "the navigator is not active"
+
     def _admit(self, goal: Navigate.Goal) -> GoalResponse:
         for refused, why in (
-            (not self._active, "the navigator is not active"),
+            (bool(self._refusal()), self._refusal()),
             (self._busy, "an episode is under way"),
             (not goal.instruction.strip(), "it has no instruction"),
         ):
@@ -194,7 +199,7 @@ class Navigator(LifecycleNode):
         trip.tick()
         ended: Ended = await trip.finished
         if ended.outcome is not Outcome.STOPPED:
-            self.get_logger().warning(f"stopped: {ended.message}")
+            self.get_logger().warning(f"stopped: {one_line(ended.message)}")
         return Navigate.Result(
             outcome=step_messages.outcome(ended),
             run_id=trip.facts.info.run_id,
@@ -219,6 +224,8 @@ class Navigator(LifecycleNode):
         beat = msg.Heartbeat(header=connections.header(), boot_id=connections.boot_id)
         beat.run_id = trip.facts.info.run_id if trip and not trip.finished.done() else ""
         beat.request_id = self._requests.open.id if self._requests.open else ""
+        beat.refusal = self._refusal()
+        beat.inactive = not self._active
         self._heartbeat.publish(beat)
         self._markers.refresh()
         self._guarantee.refresh()

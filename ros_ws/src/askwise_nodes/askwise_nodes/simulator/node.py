@@ -178,6 +178,8 @@ class Simulator(Node):
     def _on_event(self, event: msg.EpisodeEvent) -> None:
         if event.kind == event.ENDED and event.outcome.code not in (msg.Outcome.STOPPED, msg.Outcome.WORLD_ENDED):
             self._unfinished = event.run.run_id
+        if event.kind == event.INSTRUCTED and event.run.run_id == self._run_id and event.text != event.run.instruction:
+            self._episode = ""  # its goal was the old instruction's
 
     def _score(self, call: ScoreRun.Request, reply: ScoreRun.Response) -> ScoreRun.Response:
         try:
