@@ -3,6 +3,7 @@
 It builds on the ROS 2 install that is sourced, or else on the ROS wheels in this virtual environment.
 """
 
+import importlib
 import os
 import re
 import shlex
@@ -29,17 +30,20 @@ def repair_wheels() -> None:
         for pattern, ours in headers.items():
             repaired = re.sub(pattern, ours, repaired)
         if repaired != text:
+            path.unlink()  # it may be a hard link into the installer's cache
             path.write_text(repaired)
 
 
 def main() -> None:
     on_wheels = "--wheels" in sys.argv
     exports = {"AMENT_PREFIX_PATH": str(VENV), "CMAKE_PREFIX_PATH": str(VENV)} if on_wheels else {}
+    programs = [str(VENV / "bin"), os.environ["PATH"]]
     if on_wheels:
         repair_wheels()
-    environment = (
-        os.environ | exports | {"PATH": f"{VENV / 'bin'}:{os.environ['PATH']}", "MAKEFLAGS": f"-j{os.cpu_count()}"}
-    )
+        # The `cmake` beside this interpreter is a Python script that starts the real one.
+        programs.insert(0, importlib.import_module("cmake").CMAKE_BIN_DIR)
+    environment = os.environ | exports | {"PATH": os.pathsep.join(programs), "MAKEFLAGS": f"-j{os.cpu_count()}"}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # the build starts Python over a hundred times
     log = BUILD / "log"
     command = [sys.executable, "-m", "colcon", "--log-base", str(log), "build", "--merge-install", "--symlink-install"]
     command += [
@@ -58,6 +62,8 @@ def main() -> None:
         "-Wno-dev",
         "--no-warn-unused-cli",
     ]
+    if on_wheels:
+        command.append(f"-DCMAKE_PROJECT_INCLUDE={ROOT / 'scripts/python_messages.cmake'}")
     built = subprocess.run(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     if built.returncode:
         sys.exit(f"{built.stdout}\ncolcon failed. Its logs are in {log}.")
