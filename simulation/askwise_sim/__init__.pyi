@@ -7,6 +7,7 @@ from .rollout import Driving as Driving
 from .rollout import Run as Run
 from .rollout import run_episodes as run_episodes
 from .steering import run_steered as run_steered
+from .world import NONE_RIGHT as NONE_RIGHT
 from .world import Episode as Episode
 from .world import Trip as Trip
 from .world import World as World

@@ -14,6 +14,7 @@ from askwise.rollouts.records import FORMAT, VERSION, from_records
 from askwise.rollouts.writing import RolloutFile
 from askwise_sim.metrics import mean_metrics
 from askwise_sim.rollout import Run
+from askwise_sim.world import NONE_RIGHT
 
 
 def record_runs(
@@ -58,7 +59,7 @@ def episode_record(run: Run, conditions: Conditions) -> dict[str, Any]:
             raise InputError(f"episode {episode.id}, step {number}: teacher {right} is not among the candidates.")
         if -math.inf in logits:
             logits = [None if value == -math.inf else value for value in logits]
-        teacher = right[0] if len(right) == 1 else right or None
+        teacher = [] if right is NONE_RIGHT else right[0] if len(right) == 1 else right or None
         steps.append({"logits": logits, "teacher": teacher, "action": step.action, "asked": step.asked})
     return {
         "format": FORMAT,

@@ -9,7 +9,7 @@ from askwise_policies import Candidate, Observation, Policy
 from askwise_robot.step_cues import OwnCues, StepCues, named_numbers
 from askwise_sim.rollout import Driving, run_episodes
 from askwise_sim.walk import Walk
-from askwise_sim.world import Episode, Trip, World
+from askwise_sim.world import NONE_RIGHT, Episode, Trip, World
 
 Labels = Callable[[Episode, Trip, Candidate], Mapping[str, float]]  # given the policy's top action
 
@@ -32,6 +32,10 @@ def step_rows(
             yield table.episodes.pop(run.episode.id).rows
 
 
+def _known(teacher: list[int]) -> bool:
+    return bool(teacher) or teacher is NONE_RIGHT
+
+
 class _Episode:
     def __init__(self, cues: StepCues) -> None:
         self.cues, self.rows, self.right = cues, list[dict[str, Any]](), list[list[int]]()
@@ -49,9 +53,9 @@ class _Table:
         kept = self.episodes.setdefault(episode.id, _Episode(StepCues(episode.instruction, self._cues)))
         decision, kept.right[len(done) :] = step.decision, [walk.teacher]
         cues = kept.cues.at(seen, decision.probabilities, decision.ask, [one.id for one in step.candidates])
-        if not walk.teacher:
+        if not _known(walk.teacher):
             return
-        mistakes = [bool(right) and past.action not in right for past, right in zip(done, kept.right, strict=False)]
+        mistakes = [_known(right) and past.action not in right for past, right in zip(done, kept.right, strict=False)]
         row: dict[str, Any] = {"scene": episode.scene, "route": episode.route, "driver": self._driver}
         row |= {"asked": int(decision.ask), "wrong": "no" if decision.best in walk.teacher else "yes"}
         metrics = walk.trip.metrics()

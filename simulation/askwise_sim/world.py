@@ -11,6 +11,18 @@ from askwise_robot.trip.codes import MotionEnd
 from askwise_robot.trip.settings import MAX_STEPS
 
 
+class _NoneRight(list[int]):
+    def __reduce__(self) -> str:
+        return "NONE_RIGHT"  # so that a copy, or one from another process, is still this one
+
+    def __repr__(self) -> str:
+        return "NONE_RIGHT"
+
+
+# A teacher's answer where it knows that no candidate is right. It holds no index, and is told from [] by `is`.
+NONE_RIGHT: list[int] = _NoneRight()
+
+
 @dataclass(frozen=True)
 class Episode:
     """One instruction. Episodes that share a `route` are not independent."""
@@ -30,7 +42,10 @@ class Trip(ABC):
 
     @abstractmethod
     def teacher(self, candidates: Sequence[Candidate]) -> list[int]:
-        """The indices of the equally right candidates; none if the world cannot tell."""
+        """The indices of the equally right candidates, judged against the best move that the world has.
+
+        Return `NONE_RIGHT` if none of them is right, which counts as a miss, and [] if the world cannot tell.
+        """
 
     @abstractmethod
     def execute(self, candidate: Candidate, index: int) -> MotionEnd | None:

@@ -71,8 +71,9 @@ class LoopEpisode(GateEpisode):
         super().executed(action, helped)
         if self._seen is not None:
             self.features.append(self._seen[0][0])
-        right = [one for one in right if one >= 0]
-        self.records.append(self._scores | {"teacher": right or None, "action": int(action), "asked": bool(helped)})
+        none_is_right = teacher is not None and not right
+        label = [] if none_is_right else [one for one in right if one >= 0] or None
+        self.records.append(self._scores | {"teacher": label, "action": int(action), "asked": bool(helped)})
 
     def _check_executed(self) -> None:
         if self._pending:
@@ -126,14 +127,19 @@ class LoopTrees(Trees):
             if root is None or number:
                 self._ways.append((played, sides))
             nodes.append(root if root is not None and not number else len(self._ways) - 1)
-            right = np.isin(np.arange(len(decision.valid)), episode.records[number]["teacher"] or ())
+            teacher = episode.records[number]["teacher"]
+            probabilities, valid = decision.probabilities, decision.valid
+            if teacher == []:  # as in `Rollouts.missed`
+                teacher = [len(valid)]
+                probabilities, valid = np.append(probabilities, 0.0), np.append(valid, False)
+            right = np.isin(np.arange(len(valid)), teacher or ())
             side = int(helped and action != decision.best)
             children = np.full((1, 2), UNKNOWN)
             children[0, side] = len(self._ways) if number + 1 < count else ending
             self._store(
                 nodes[-1],
-                probabilities=decision.probabilities[None],
-                valid=decision.valid[None],
+                probabilities=probabilities[None],
+                valid=valid[None],
                 right=right[None],
                 features=episode.features[number][None],
                 steps=np.array([number]),

@@ -96,7 +96,9 @@ def _certified(success: float, confidence: float, routes: int, scenes: int | Non
     )
 
 
-def _steered(target: float, trips: int, bound: float, missing: int, share: float, confidence: float) -> str:
+def _steered(
+    target: float, trips: int, bound: float, missing: int, share: float, confidence: float, expired: int = 0
+) -> str:
     aim = f"The ask rule is steered towards a success rate of {target:.6g} in the long run."
     if not trips:
         return f"No trip has ended yet. {aim}"
@@ -104,8 +106,12 @@ def _steered(target: float, trips: int, bound: float, missing: int, share: float
     past = f"Of {counted} so far, at least {math.floor(bound * 1000 + 1e-9) / 10:g}% arrived"
     if share < 1:
         past += f", with confidence {confidence:g}, as only a random {share * 100:.3g}% get a verdict"
-    if missing:
-        past += f", counting as failed the {missing} whose verdict has not come"
+    unknown = [f"the {missing} whose verdict has not come"] if missing else []
+    if expired:
+        unknown.append(f"the {expired} whose request for help expired")
+        aim = f"{aim.removesuffix('.')}, over the trips whose requests were answered."
+    if unknown:
+        past += f", counting as failed {' and '.join(unknown)}"
     return f"{past}. {aim}"
 
 

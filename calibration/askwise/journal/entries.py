@@ -9,7 +9,7 @@ from askwise.conditions import Conditions
 from askwise.io.files import Unbounded, check_format, validate
 from askwise.io.limits import MAX_ACTIONS
 
-FORMAT, VERSION = "askwise.journal", 2
+FORMAT, VERSION = "askwise.journal", 3
 
 
 class _Part(BaseModel):
@@ -152,7 +152,8 @@ class Labelled(_Entry):
 
 
 # "failed" is known without a verdict. A verdict is "wanted" or "not_asked", and says "arrived" or "went_wrong".
-TripState = Literal["under_way", "failed", "wanted", "not_asked", "arrived", "went_wrong"]
+# An "expired" trip failed because nobody answered its request for help.
+TripState = Literal["under_way", "failed", "expired", "wanted", "not_asked", "arrived", "went_wrong"]
 
 
 class Steered(_Entry):

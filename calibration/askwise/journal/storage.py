@@ -1,11 +1,16 @@
 """Writing a journal: a folder of append-only JSON Lines files, one for each start of a writer."""
 
+import hashlib
 import io
 import os
 import time
 import uuid
 from collections import deque
+from contextlib import suppress
 from pathlib import Path
+from typing import IO
+
+from filelock import lock_descriptor
 
 from askwise.errors import InputError
 from askwise.io.files import PathLike, cannot_write
@@ -75,3 +80,18 @@ class JournalWriter:
         self.flush()
         if self._file:
             self._file.close()
+
+
+def sole_writer(folder: PathLike, of: str) -> IO[bytes]:
+    """Lock the state that `of` describes, until the returned file is closed or the process ends, however it ends."""
+    path = Path(folder) / f".{hashlib.sha256(of.encode()).hexdigest()[:16]}.lock"
+    with cannot_write(folder):
+        file = path.open("ab")
+    with suppress(OSError):  # some network file systems have no locks
+        if not lock_descriptor(file.fileno(), blocking=False):
+            file.close()
+            raise InputError(
+                f"{folder}: another writer already keeps {of} there, and two would undo each other's changes. "
+                "Stop or close that one, or give each robot its own namespace."
+            )
+    return file

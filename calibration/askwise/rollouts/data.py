@@ -74,6 +74,11 @@ class Rollouts:
     def labelled(self) -> np.ndarray:
         return np.asarray(self.right.any(axis=1))
 
+    @property
+    def missed(self) -> np.ndarray:
+        """The steps at which no candidate is right. Their right action is a masked one, which no set can hold."""
+        return np.asarray(self.labelled & ~(self.right & self.valid).any(axis=1))
+
     def route_numbers(self) -> np.ndarray:
         """Each episode's route, numbered from 0. An episode that names none is a route of its own."""
         return Names.of(self.names).route_numbers()

@@ -65,22 +65,17 @@ def read_runs(path: PathLike) -> list[FieldRun]:
 def run_record(run: FieldRun, conditions: Conditions | None, uncovered: bool = False) -> dict[str, Any]:
     """A line of rollouts. An `uncovered` one scores infinity."""
     taken = run.steps
-    steps = [_step_record(step.decided.logits, step.teacher) for step in taken]
+    steps: list[dict[str, Any]] = [{"logits": step.decided.logits, "teacher": step.teacher} for step in taken]
     for record, step in zip(steps, taken, strict=True):
         record["action"] = step.executed and step.executed.executed
     if uncovered:
-        steps[-1:] = [_step_record(taken[-1].decided.logits if steps else [0.0], [])]
+        steps[-1:] = [{"logits": taken[-1].decided.logits if steps else [0.0], "teacher": []}]
     info = run.info
     # The goal's name for an episode can repeat, and then it is the same route again.
     names = {"episode": info.episode or info.run_id, "scene": info.scene, "route": info.route or info.episode}
-    ending = {"outcome": run.ended and run.ended.outcome, "arrived": run.verdict and run.verdict.arrived}
+    arrived = False if run.taken_over else run.verdict and run.verdict.arrived
+    ending = {"outcome": run.ended and run.ended.outcome, "arrived": arrived}
     return {**names, "conditions": conditions and conditions.model_dump(), "steps": steps, **ending}
-
-
-def _step_record(logits: list[float | None], teacher: list[int] | None) -> dict[str, Any]:
-    if teacher == []:  # the right action was not on offer, which is what a masked teacher says
-        return {"logits": [*logits, None], "teacher": len(logits)}
-    return {"logits": logits, "teacher": teacher}
 
 
 def read_field_log(path: PathLike, whole: bool, mask_value: float | None) -> Iterator[Rollouts]:

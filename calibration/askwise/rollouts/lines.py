@@ -125,6 +125,8 @@ def _block(lines: list[tuple[int, str]], header: Any) -> Block | None:
     lists = {row: given for row, given in enumerate(teachers) if type(given) is list}
     if any(len(given) >= max(widths[row], 2) and {*given} <= {0, 1} for row, given in lists.items()):
         return None  # it may be one-hot
+    if not all(lists.values()):
+        return None  # what an empty list means depends on the version
     for row in lists:
         teachers[row] = None
     try:

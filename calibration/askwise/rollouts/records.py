@@ -17,7 +17,7 @@ from askwise.rollouts.data import IGNORED_LABELS, PIECE, UNKNOWN, EpisodeName, R
 from askwise.rollouts.lines import Block
 from askwise.rollouts.slips import Slips
 
-FORMAT, VERSION = "askwise.rollouts", 2
+FORMAT, VERSION = "askwise.rollouts", 3
 _NUMBERS = {float, int, type(None)}
 _UNFINISHED = (
     "step_limit", "cancelled", "aborted", "help_timeout", "policy_failed", "observation_failed", "motion_failed"
@@ -78,9 +78,11 @@ class _Gatherer:
         return len(self._widths) * self._widest
 
     def add(self, record: Any, short_place: str, place: str) -> None:
+        empty_is_miss = True  # before version 3, an empty list of teachers was no label
         if isinstance(record, dict) and str(record.get("format")).startswith("askwise."):
             check_format(record, FORMAT, VERSION, place)
             self._version_1 = self._version_1 or record["version"] == 1
+            empty_is_miss = record["version"] >= 3
         steps = record.get("steps") if isinstance(record, dict) else None
         if not isinstance(steps, list) or not steps:
             raise InputError(f"{place}: an episode must be an object whose 'steps' lists at least one step.")
@@ -92,7 +94,7 @@ class _Gatherer:
         self._conditions, self._first = record.get("conditions"), self._first or place
         for number, step in enumerate(steps):
             try:
-                self._add_step(step)
+                self._add_step(step, empty_is_miss)
             except InputError as error:
                 raise InputError(f"{place}, step {number}: {error}") from None
         episode, scene, route = (_name(record, key, place) for key in ("episode", "scene", "route"))
@@ -135,7 +137,7 @@ class _Gatherer:
         self._slips.lists += block.teacher_lists
         self._widest = max(self._widest, int(block.widths.max()))
 
-    def _add_step(self, step: Any) -> None:
+    def _add_step(self, step: Any, empty_is_miss: bool) -> None:
         fields = [key for key in ("logits", "probs") if step.get(key) is not None] if isinstance(step, dict) else []
         if not fields:
             raise InputError("a step must be an object with 'logits' or 'probs'.")
@@ -143,7 +145,7 @@ class _Gatherer:
         if not isinstance(values, list) or not 0 < len(values) <= MAX_ACTIONS or not {*map(type, values)} <= _NUMBERS:
             raise InputError(f"'{fields[0]}' must be a flat list of 1 to {MAX_ACTIONS} numbers; null masks an action.")
         teacher, labels = step.get("teacher"), len(self._right_rows)
-        if isinstance(teacher, list):
+        if isinstance(teacher, list) and teacher:
             self._check_not_one_hot(teacher, len(values))
         for index in teacher if isinstance(teacher, list) else () if teacher is None else (teacher,):
             if type(index) is not int and not (type(index) is float and index.is_integer()):
@@ -155,6 +157,11 @@ class _Gatherer:
                 self._right_columns.append(int(index))
             else:
                 raise InputError(not_an_action(index, len(values)))
+        actions = len(values)
+        if teacher == [] and empty_is_miss:  # the right move is not on offer, so it is held as one more, masked action
+            self._right_rows.append(len(self._widths))
+            self._right_columns.append(actions)
+            values = [*values, None]
         try:
             self._values.extend([-np.inf if value is None else value for value in values])
         except OverflowError:
@@ -163,7 +170,7 @@ class _Gatherer:
         self._widths.append(len(values))
         self._are_probs.append(fields[0] == "probs")
         action = step.get("action")  # a user's own note may have this name, and be anything
-        self._executed.append(action if type(action) is int and 0 <= action < len(values) else UNKNOWN)
+        self._executed.append(action if type(action) is int and 0 <= action < actions else UNKNOWN)
 
     def _check_not_one_hot(self, teacher: list[Any], count: int) -> None:
         flags = len(teacher) >= max(count, 2) and all(entry in (0, 1) for entry in teacher)

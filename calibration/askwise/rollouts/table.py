@@ -53,7 +53,7 @@ def table_records(table: Table) -> Iterator[tuple[str, Any]]:
             "steps": [
                 {
                     key: [values[row] for row in rows],
-                    "teacher": np.flatnonzero(right[rows]).tolist(),
+                    "teacher": np.flatnonzero(right[rows]).tolist() or None,
                     "asked": asked[rows[0]],
                 }
                 for rows in ordered
@@ -104,10 +104,11 @@ def _records_of_steps(table: Table, column: str) -> Iterator[tuple[str, Any]]:
             for index in _listed(table, "teacher", row, teachers[row])
             if index is not None and not np.isnan(index)
         ]
+        none_is_right = teachers[row].replace(" ", "") == "[]"
         action = actions[row].removesuffix(".0")
         return {
             key: _listed(table, column, row, cells[row]),
-            "teacher": right if len(right) != 1 else right[0],
+            "teacher": right[0] if len(right) == 1 else right if right or none_is_right else None,
             "asked": asked[row],
             "action": int(action) if action.isascii() and action.isdigit() and len(action) < 9 else None,
         }

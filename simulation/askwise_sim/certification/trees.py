@@ -22,7 +22,7 @@ from askwise_robot.trip.machine import TripMachine
 from askwise_robot.trip.steps import whereabouts
 from askwise_sim.oracle import Oracle
 from askwise_sim.walk import Walk, begin_together, decide_together, trip_settings
-from askwise_sim.world import Episode, Trip, World
+from askwise_sim.world import NONE_RIGHT, Episode, Trip, World
 
 _BATCH = 64
 
@@ -87,7 +87,9 @@ class EpisodeTrees(Trees):
         first = len(self._branches)
         decisions = decide_together(walks, self._policy, gated=False)
         steps = [decided.step for decided in decisions]
-        probabilities = np.zeros((len(walks), max(len(step.candidates) for step in steps)))
+        # Where no candidate is right, a further masked one is, as in `Rollouts.missed`.
+        width = max(len(step.candidates) for step in steps) + any(walk.teacher is NONE_RIGHT for walk in walks)
+        probabilities = np.zeros((len(walks), width))
         guided = np.array([step.source == "guidance" for step in steps])
         forced = np.array([step.cause is not None for step in steps])
         overrules, further = np.zeros((2, len(walks)), bool)
@@ -98,7 +100,8 @@ class EpisodeTrees(Trees):
                 step.decision.probabilities,
                 step.decision.valid,
             )
-            right[row, walk.teacher], stop[row, stops] = True, True
+            right[row, [len(points)] if walk.teacher is NONE_RIGHT else walk.teacher] = True
+            stop[row, stops] = True
             ends.append(np.where(step.decision.valid[:, None], points, position))
             earlier = trails[row]
             trails[row] = earlier.at(position, probabilities[row, stops].sum())

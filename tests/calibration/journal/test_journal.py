@@ -48,7 +48,7 @@ def test_wherever_the_last_line_is_torn_it_alone_is_lost(tmp_path):
 @pytest.mark.parametrize(
     "line, complaint",
     [
-        ('{"format": "askwise.journal", "version": 3}', "line 2: is askwise.journal version 3"),
+        ('{"format": "askwise.journal", "version": 4}', "line 2: is askwise.journal version 4"),
         ('{"format": "askwise.journal", "version": 1, "kind": "ended"}', "line 2: ended.run_id"),
     ],
 )

@@ -1,8 +1,10 @@
 """A restart keeps an alarm, and the journal keeps the last word on a run's model and guarantee."""
 
+import gzip
+
 import pytest
 
-from askwise import Conditions, calibrate
+from askwise import Conditions, Steering, calibrate
 from askwise.journal.entries import Conditioned
 from askwise.monitoring.alarms import record_alarm, recorded_alarm
 from askwise.monitoring.live import LiveMonitor
@@ -31,6 +33,22 @@ def test_the_alarm_is_rebuilt_from_the_episodes_and_then_kept(made, tmp_path):
     assert not any(map(restarted.add, entries)) and restarted.monitor.martingales["doubt"].count == 30
     (journal / "steps.jsonl").unlink()
     assert LiveMonitor(made, journal=journal).monitor.alarm == "doubt" and len(list(journal.glob("*.jsonl"))) == 1
+
+
+def test_gzipping_a_journal_keeps_steering_and_the_alarm(made, tmp_path):
+    steering = Steering(0.9, journal=tmp_path)
+    for trip in "abc":
+        steering.begin(trip)
+        steering.end(trip, failed=True)
+    steering.close()
+    record_alarm(tmp_path, made, "score", "c")
+    for file in list(tmp_path.glob("*.jsonl")):
+        file.with_suffix(".jsonl.gz").write_bytes(gzip.compress(file.read_bytes()))
+        file.unlink()
+    restarted = Steering(0.9, journal=tmp_path)
+    assert restarted.status() == steering.status() and restarted.level == pytest.approx(-0.027)
+    assert LiveMonitor(made, journal=tmp_path).monitor.alarm == "score"
+    restarted.close()
 
 
 def test_the_commands_state_nothing_after_a_recorded_alarm(askwise, made, tmp_path):

@@ -11,6 +11,7 @@ from askwise import Calibration, Gate, InputError, Steering
 from askwise.conformal.asking.rules import ConfidenceRule
 from askwise.conformal.certificate import Rung
 from askwise.monitoring.steering.account import most_failures
+from askwise.monitoring.steering.beyond_help import log_evidence
 from journals import all_entries, write_journal
 from samples import random_episodes
 
@@ -127,6 +128,32 @@ def test_it_says_when_help_alone_cannot_reach_the_target_and_stops_saying_so():
     assert not trips(Steering(0.9), [False, *[True] * 5]).unreachable
 
 
+def test_that_alarm_is_false_in_at_most_one_run_in_a_hundred_however_often_it_looks():
+    every_sequence = (np.arange(2**10)[:, None] >> np.arange(10)) % 2
+    chances = np.where(every_sequence, 0.1, 0.9).prod(axis=1)
+    assert chances @ np.exp(log_evidence(every_sequence, 0.1)) == pytest.approx(np.ones(10))  # it is a martingale
+    draws = np.random.default_rng(0).random((1000, 300))
+    honest, failing = ((log_evidence(draws < rate, 0.1).max(axis=1) >= np.log(100)).mean() for rate in (0.1, 0.25))
+    assert honest <= 0.01 and failing > 0.99
+
+
+def test_a_request_that_expired_is_a_named_failure_and_moves_no_level(tmp_path):
+    steering = Steering(0.9, journal=tmp_path)
+    level = trips(steering, [True] * 100).level
+    for number in range(100):
+        steering.begin(f"unanswered {number}", ask_always=True)
+        assert not steering.end(f"unanswered {number}", failed=True, expired=True)
+    assert not steering.verdict("unanswered 0", True)
+    steering.close()
+    steering = Steering(0.9, journal=tmp_path)
+    status = steering.status()
+    assert (status.level, status.expired, status.success, status.success_bound) == (level, 100, 0.5, 0.5)
+    assert codes(status) == ["expired_requests"] and "the 100 whose request for help expired" in status.statement
+    assert "over the trips whose requests were answered" in status.statement
+    assert codes(trips(steering, [False] * 12 + [True] * 100)) == []
+    steering.close()
+
+
 def test_a_restart_goes_on_from_the_journal_and_an_unfinished_trip_has_failed(tmp_path, askwise):
     def start(robot="/a", target=0.9):
         return Steering(target, journal=tmp_path / "journal", robot=robot)
@@ -138,22 +165,27 @@ def test_a_restart_goes_on_from_the_journal_and_an_unfinished_trip_has_failed(tm
         one.begin("cut short")
     unbroken.end("cut short", failed=True)
     trips(other := start("/a/b"), [False] * 3)
-    (file,) = (path for path in (tmp_path / "journal").iterdir() if "-b-" not in path.name)
+    (file,) = (path for path in (tmp_path / "journal").glob("*.jsonl") if "-b-" not in path.name)
     with file.open("a") as stream:
         stream.write('{"format": "askwise.jour')
     file.rename(file.with_name("steering-a-99990101T000000Z-000000.jsonl"))  # the clock was wrong
+    with pytest.raises(InputError, match="another writer already keeps the steering of robot '/a'"):
+        start()
+    first.close()
     second = start()
     assert second.status() == unbroken.status()
     for one in (second, unbroken):
         assert one.verdict("31", True)
+    second.close()
     third = start()
-    assert third.status() == unbroken.status() and start(target=0.8).status().trips == 0
+    lower = start(target=0.8)
+    assert third.status() == unbroken.status() and lower.status().trips == 0
     robots = askwise("steering", "journal", "--report", "page.html", "--json").json()["robots"]
     assert [(one["robot"], one["trips"]) for one in robots] == [("/a", 33), ("/a/b", 3)]
     assert robots[0]["statement"] == unbroken.status().statement
     assert (tmp_path / "page.html").read_text().count("<img") == 2
     askwise("steering", ".").refused("no steered trips")
-    for one in (first, second, third, other):
+    for one in (third, lower, other):
         one.close()
 
 

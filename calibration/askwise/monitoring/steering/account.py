@@ -4,22 +4,20 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice, takewhile
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtrc
 
 from askwise.conformal.guarantee import Guarantee, clause
 from askwise.errors import Cautions
 from askwise.journal.entries import TripState
+from askwise.monitoring.steering.beyond_help import FALSE_ALARM, failing_stretch
 
 DELTA = 0.05  # the chance that a bound from sampled verdicts is ever wrong
 _TILTS = np.geomspace(0.04, 5, 8)
 _POINTS, _LISTED = 200, 100
-# Trips that ask at every step have shown that help is not enough at this p-value, or with so many failures to spare.
-_SURE, _EXCESS = 0.01, 10
-_LATELY, _MANY_MISSING = 50, 5
+_MANY_MISSING = 5
 
 
 class Trip(NamedTuple):
@@ -35,6 +33,7 @@ class SteeringStatus:
     verdict_share: float
     trips: int
     missing: int  # verdicts that are wanted and have not come. They count as failures
+    expired: int  # trips whose request for help expired. They count as failures, and move no level
     success: float | None  # of the trips so far; an estimate if verdicts are sampled. None before the first
     success_bound: float
     asks_per_episode: float | None
@@ -75,7 +74,7 @@ class Account:
 
     def surplus(self, trip: Trip | None) -> float:
         """The failures that the target allows a trip, less those that it is charged."""
-        if trip is None or trip.state == "under_way":
+        if trip is None or trip.state in ("under_way", "expired"):
             return 0.0
         return 1 - self.target_success - self._charges.get(trip.state, 0.0)
 
@@ -84,9 +83,10 @@ class Account:
         states, count = Counter(trip.state for trip in ended), len(ended)
         seen = states["wanted"] + states["went_wrong"]
         hidden = min(max(most_failures(seen, self.verdict_share), seen), seen + states["not_asked"])
-        bound = (count - states["failed"] - hidden) / count if count else 0.0
+        bound = (count - states["failed"] - states["expired"] - hidden) / count if count else 0.0
         numbers = np.arange(1, count + 1)
-        success = np.maximum(1 - np.cumsum([self._charges.get(trip.state, 0.0) for trip in ended]) / numbers, 0)
+        charges = self._charges | {"expired": 1.0}
+        success = np.maximum(1 - np.cumsum([charges.get(trip.state, 0.0) for trip in ended]) / numbers, 0)
         asks = np.cumsum([trip.asks for trip in ended]) / numbers
         shown = np.unique(np.linspace(0, count - 1, min(count, _POINTS)).round().astype(int))
         cautions = Cautions()
@@ -98,12 +98,19 @@ class Account:
                 "they are, or ask for verdicts on a smaller share of trips.",
                 "missing_verdicts",
             )
+        if expired := sum(trip.state == "expired" for trip in ended[-_LISTED:]):
+            cautions.add(
+                f"{expired} of the last {min(count, _LISTED)} trips failed because nobody answered the request for "
+                "help in time. See that an operator is called, or raise help_timeout.",
+                "expired_requests",
+            )
         wanted = (name for name, trip in reversed(self.trips.items()) if trip.state == "wanted")
         return SteeringStatus(
             target_success=self.target_success,
             verdict_share=self.verdict_share,
             trips=count,
             missing=states["wanted"],
+            expired=states["expired"],
             success=float(success[-1]) if count else None,
             success_bound=bound,
             asks_per_episode=float(asks[-1]) if count else None,
@@ -111,7 +118,7 @@ class Account:
             rule=rule,
             ask_always=ask_always,
             unreachable=bool(unreachable),
-            statement=self._guarantee(count, bound, states["wanted"], cautions).statement,
+            statement=self._guarantee(count, bound, states["wanted"], states["expired"], cautions).statement,
             warnings=tuple(cautions),
             wanted=list(islice(wanted, _LISTED))[::-1],
             curve_trips=numbers[shown].tolist(),
@@ -121,15 +128,16 @@ class Account:
 
     def guarantee(self, status: SteeringStatus) -> Guarantee:
         """What is promised of the trips so far."""
-        return self._guarantee(status.trips, status.success_bound, status.missing, status.warnings)
+        return self._guarantee(status.trips, status.success_bound, status.missing, status.expired, status.warnings)
 
-    def _guarantee(self, trips: int, bound: float, missing: int, warnings: Sequence[str]) -> Guarantee:
+    def _guarantee(self, trips: int, bound: float, missing: int, expired: int, warnings: Sequence[str]) -> Guarantee:
         claim = clause(
             "steered",
             target=self.target_success,
             trips=trips,
             bound=bound,
             missing=missing,
+            expired=expired,
             share=self.verdict_share,
             confidence=1 - DELTA,
         )
@@ -143,15 +151,13 @@ class Account:
         )
 
     def _beyond_help(self, ended: list[Trip]) -> str:
-        """Judged on the drawn trips since the robot last acted alone. A missing verdict is no evidence here."""
-        stretch = takewhile(lambda trip: trip.always, reversed(ended))
-        failed = [trip.state in ("failed", "went_wrong") for trip in stretch if trip.drawn]
-        allowed, count, failures = 1 - self.target_success, len(failed), sum(failed)
-        if not failures or np.mean(failed[:_LATELY]) < allowed / 2:
-            return ""
-        if bdtrc(failures - 1, count, allowed) > _SURE and failures - allowed * count < _EXCESS:
+        """Judged on the drawn trips that asked at every step and were answered. A missing verdict is no evidence."""
+        judged = (trip for trip in ended if trip.always and trip.drawn and trip.state != "expired")
+        failed = np.array([trip.state in ("failed", "went_wrong") for trip in judged], bool)
+        if not (count := failing_stretch(failed, 1 - self.target_success)):
             return ""
         return (
-            f"Help alone cannot reach the target: {failures} of the last {count} judged trips failed though the robot "
-            "asked at every step. Find out why they fail, or lower the target."
+            f"Help alone cannot reach the target: {failed[-count:].sum()} of the last {count} judged trips failed "
+            "though the robot asked at every step. Find out why they fail, or lower the target. This alarm is ever "
+            f"raised in at most {FALSE_ALARM:.0%} of runs where help can reach it."
         )

@@ -14,9 +14,9 @@ from askwise.conformal.asking.gate import Gate
 from askwise.conformal.guarantee import Guarantee, clause
 from askwise.errors import Caution, InputError, warn
 from askwise.io.files import PathLike
-from askwise.journal.entries import Steered
+from askwise.journal.entries import Steered, TripState
 from askwise.journal.reading import JournalReader
-from askwise.journal.storage import JournalWriter
+from askwise.journal.storage import JournalWriter, sole_writer
 from askwise.monitoring.steering.account import Account, SteeringStatus, Trip
 from askwise.monitoring.steering.ladder import Ladder
 
@@ -31,7 +31,7 @@ class Steering:
     person has given one. They are wanted on a random `verdict_share` of trips, which `seed` makes repeatable.
 
     With a `journal` folder every change is written there, and a new `Steering` with the same `robot`, target and share
-    goes on from it.
+    goes on from it. Only one at a time may, so `close` it first.
 
     After a trip the level moves by step * (1 - target - failed). Summed, the failure rate over T trips is at most
     1 - target - credit / (step * T), where `credit` is how far the level has risen. It is never held up from below.
@@ -58,12 +58,22 @@ class Steering:
         if journal is not None:
             name = f"{_WRITER}{re.sub('[^A-Za-z0-9]+', '-', f'-{robot}')[:80].rstrip('-')}"
             self._writer = JournalWriter(journal, name)
-            self._resume(journal, name)
+            account = f"the steering of robot {robot!r} (target {target_success:g}, verdict share {verdict_share:g})"
+            self._lock = sole_writer(journal, account)
+            try:
+                self._resume(journal, name)
+            except BaseException:
+                self.close()
+                raise
 
     def use(self, gate: Gate | None) -> None:
         """Steer another calibration from now on. The trips so far, and what is owed for them, carry over."""
         self._ladder = Ladder(gate, 1 - self._account.target_success)
         self.credit = min(self.credit, self._ladder.top - self._ladder.start)
+
+    @property
+    def target_success(self) -> float:
+        return self._account.target_success
 
     @property
     def level(self) -> float:
@@ -79,30 +89,38 @@ class Steering:
         """For a trip that is to ask at every step."""
         return self._ladder.always
 
-    def begin(self, trip: str, ask_always: bool = False) -> Gate:
-        """Give a new trip its gate. If it is never ended, the next `Steering` on this journal counts it as failed."""
+    def begin(self, trip: str, ask_always: bool = False, *, recalls: bool = False) -> Gate:
+        """Give a new trip its gate. If it is never ended, the next `Steering` on this journal counts it as failed.
+
+        `recalls` says that memory may send the robot off unasked, so that the trip does not show what help can do.
+        """
         if not isinstance(trip, str):
             raise InputError(f"a trip's name is text, not {trip!r}.")
         if trip in self._account.trips:
             raise InputError(f"trip {trip!r} has begun before. Give each trip a name of its own.")
         gate = self.careful_gate if ask_always else self.gate
-        lottery = random.Random(None if self._seed is None else f"{self._seed}/verdict/{len(self._account.trips)}")
-        self._change(trip, Trip("under_way", lottery.random() < self._account.verdict_share, gate.asks_always))
+        draws = random.Random(None if self._seed is None else f"{self._seed}/verdict/{len(self._account.trips)}")
+        drawn = draws.random() < self._account.verdict_share
+        self._change(trip, Trip("under_way", drawn, gate.asks_always and not recalls))
         return gate
 
-    def end(self, trip: str, asks: int = 0, failed: bool = False) -> bool:
+    def end(self, trip: str, asks: int = 0, failed: bool = False, expired: bool = False) -> bool:
         """Whether a verdict is now wanted. Until it comes, the trip counts as failed.
 
         `failed` is for a trip that cannot count as an arrival: it did not stop by itself, or it was taken over.
+        `expired` is for one that ended because nobody answered its request for help. That counts as failed in the
+        stated rate, and moves no level, since asking more would not have saved it.
         """
         before = self._account.trips.get(trip)
         if before is None or before.state != "under_way":
             raise InputError(f"trip {trip!r} is not under way. Call begin first, and end once.")
         if not isinstance(asks, Integral) or asks < 0:
             raise InputError(f"asks is a count, not {asks!r}.")
-        after = before._replace(state="failed" if failed else "wanted" if before.drawn else "not_asked", asks=int(asks))
-        self._change(trip, after)
-        return after.state == "wanted"
+        state: TripState = "wanted" if before.drawn else "not_asked"
+        if expired or failed:
+            state = "expired" if expired else "failed"
+        self._change(trip, before._replace(state=state, asks=int(asks)))
+        return state == "wanted"
 
     def has_ended(self, trip: str) -> bool:
         return trip in self._account.trips and self._account.trips[trip].state != "under_way"
@@ -117,7 +135,7 @@ class Steering:
         if arrived not in (True, False):
             raise InputError(f"a verdict is True or False, not {arrived!r}. Give none while it is unknown.")
         before = self._account.trips[trip]
-        if before.state in ("failed", "not_asked"):
+        if before.state in ("failed", "expired", "not_asked"):
             return False
         if (after := before._replace(state="arrived" if arrived else "went_wrong")) != before:
             self._change(trip, after)
@@ -154,6 +172,7 @@ class Steering:
     def close(self) -> None:
         if self._writer:
             self._writer.close()
+            self._lock.close()
 
     def _change(self, name: str, trip: Trip) -> None:
         account = self._account

@@ -14,7 +14,7 @@ from askwise_policies.geometry import Pose, wrap_angle
 from askwise_policies.observation import STOP, Candidate, Observation, View, describe_move
 from askwise_robot.pointing.viewpoints import Hops, InSight, SeenGraph, Viewpoint
 from askwise_sim.pointable import Pointable
-from askwise_sim.world import Episode, Trip
+from askwise_sim.world import NONE_RIGHT, Episode, Trip
 from askwise_sim.worlds.graph.building import Building, read_building
 from askwise_sim.worlds.graph.episodes import GraphEpisode, read_episodes
 from askwise_sim.worlds.graph.panoramas import MATTERPORT_VIEWS, Captions, Features, read_captions, read_features
@@ -141,10 +141,10 @@ def _pose(building: Building, node: int, heading: float) -> Pose:
 
 
 def _nearest(building: Building, node: int, goal: int, moves: Mapping[int, int]) -> list[int]:
-    """Of the viewpoints that candidates lead to, by index, those through which the goal is nearest."""
+    """Of the viewpoints that candidates lead to, by index, those that lie on a shortest way to the goal."""
     apart = building.distances.item
     lengths = {index: apart(node, via) + apart(goal, via) for index, via in moves.items() if via != node}
-    limit = min(lengths.values(), default=0.0) + _TIE
+    limit = apart(goal, node) + _TIE
     return [index for index, length in lengths.items() if length <= limit]
 
 
@@ -169,14 +169,14 @@ class _GraphTrip(Trip, Pointable):
         return Observation(candidates, views, self.whereabouts(), self._step, *self._previous)
 
     def teacher(self, candidates: Sequence[Candidate]) -> list[int]:
-        """STOP at the end of the route; elsewhere the candidates through which its next viewpoint is nearest."""
+        """STOP at the end of the route; elsewhere the candidates on a shortest way to its next viewpoint."""
         node, goal = self._visits[-1][0], self._route[self._rejoining()]
         if candidates is self._offered:
             return list(self._world.right_neighbours(self._episode.scene, node, goal))
         if node == goal:
-            return [index for index, candidate in enumerate(candidates) if candidate.stop]
+            return [index for index, candidate in enumerate(candidates) if candidate.stop] or NONE_RIGHT
         moves = {index: self._building.node(one.id) for index, one in enumerate(candidates) if one.path}
-        return _nearest(self._building, node, goal, moves)
+        return _nearest(self._building, node, goal, moves) or NONE_RIGHT
 
     def _metres(self, node: int) -> list[float]:
         return [self._building.distances.item(node, point) for point in self._route]

@@ -13,7 +13,7 @@ from askwise.errors import InputError, import_extra, warn
 from askwise.io.limits import MAX_ACTIONS
 from askwise_policies import Candidate, Observation, Pose, View
 from askwise_robot.trip.codes import MotionEnd
-from askwise_sim.world import Episode, Trip, World
+from askwise_sim.world import NONE_RIGHT, Episode, Trip, World
 
 GymSuccess = Literal["info", "reward", "termination", "survival"]
 _MAX_STEPS = 500  # for an environment that states no limit
@@ -125,7 +125,8 @@ class _GymTrip(Trip):
         right = set() if given is None else {str(int(action)) for action in np.ravel(given)}
         if unknown := right - {candidate.id for candidate in self._world.candidates}:
             raise InputError(f"info['teacher'] holds {min(unknown)}, which is not an action of this environment.")
-        return [index for index, candidate in enumerate(candidates) if candidate.id in right]
+        offered = [index for index, candidate in enumerate(candidates) if candidate.id in right]
+        return NONE_RIGHT if given is NONE_RIGHT or (right and not offered) else offered
 
     def execute(self, candidate: Candidate, index: int) -> MotionEnd | None:
         world = self._world

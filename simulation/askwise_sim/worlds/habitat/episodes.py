@@ -1,8 +1,9 @@
 """VLN-CE episode files (R2R-CE, RxR-CE), as published, and generated houses in the same terms."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +17,7 @@ from askwise_sim.worlds.graph.episodes import R2R_RADIUS
 from askwise_sim.worlds.habitat.process import from_habitat
 from askwise_sim.worlds.houses.generate import GeneratedHouse
 
+_GENERIC = ("mesh", "mesh_semantic", "scene", "model", "replica_stage", "habitat", "meshes")  # they name no building
 _Metres = Annotated[float, Field(gt=-MAX_METRES, lt=MAX_METRES)]
 Point = tuple[_Metres, _Metres, _Metres]
 
@@ -103,7 +105,7 @@ def read_episodes(path: PathLike) -> list[HabitatEpisode]:
         start, end, *others = _points([entry.start_position, *(one.position for one in entry.goals)])
         episodes[name] = HabitatEpisode(
             name,
-            Path(entry.scene_id).name.split(".")[0],
+            entry.scene_id,
             entry.trajectory_id or name,
             entry.instruction.instruction_text.strip(),
             entry.scene_id,
@@ -117,7 +119,29 @@ def read_episodes(path: PathLike) -> list[HabitatEpisode]:
             _points(entry.reference_path) if entry.reference_path else (),
             entry.info.geodesic_distance if entry.info else None,
         )
-    return list(episodes.values())
+    names = scene_names({episode.scene_file for episode in episodes.values()})
+    return [replace(episode, scene=names[episode.scene_file]) for episode in episodes.values()]
+
+
+def scene_names(files: set[str]) -> dict[str, str]:
+    """A name of its own for each scene's file: its stem, as Matterport's and HM3D's are known, or else its folder.
+
+    Replica calls every scan's file "mesh". Such a scene goes by its folder even where it is alone, so that it has one
+    name in every episode file.
+    """
+    sharing = defaultdict(list)
+    for file in files:
+        sharing[_own_name(Path(file))].append(file)
+    names = {}
+    for name, namesakes in sharing.items():
+        places = {file: Path(file).with_name(Path(file).name.split(".")[0]).as_posix() for file in namesakes}
+        names |= places if len(set(places.values())) > 1 else dict.fromkeys(namesakes, name)
+    return names
+
+
+def _own_name(file: Path) -> str:
+    parts = [file.name.split(".")[0], *reversed(file.parent.parts)]
+    return next((part for part in parts if part.lower() not in _GENERIC), parts[0])
 
 
 def house_episodes(made: GeneratedHouse) -> list[HabitatEpisode]:

@@ -6,6 +6,7 @@ _DETOUR = 0.5  # metres by which a waypoint's way may be longer than the best on
 _GAIN = 0.25  # metres nearer the goal that a waypoint must end
 _AIMED = 0.95  # share of the best heading's gain that is good enough: about 18 degrees
 _DIRECT = 0.9  # share of a chunk's length by which it must end nearer the goal
+_PASSABLE = 0.5  # share of a perfect chunk's progress that will do where none is direct
 
 
 def right_waypoints(here: float, lengths: np.ndarray, left: np.ndarray, radius: float) -> np.ndarray:
@@ -34,7 +35,8 @@ def right_chunks(gains: np.ndarray, turns: np.ndarray, lengths: np.ndarray, gain
     """For chunks that go `lengths` metres and end `gained` nearer. Those of no length turn left by `turns` radians.
 
     `gains` is as for `right_steps`. A chunk that goes somewhere must keep close to the shortest way. A turn must bring
-    the robot nearer to a good heading than it is, without passing it. If no chunk does either, the best there is wins.
+    the robot nearer to a good heading than it is, without passing it. If no chunk does either, the best one is
+    right provided that it does half as well as a perfect one.
     """
     moving = lengths > 0
     right = moving & (gained >= _DIRECT * lengths)
@@ -44,7 +46,9 @@ def right_chunks(gains: np.ndarray, turns: np.ndarray, lengths: np.ndarray, gain
     off = np.abs(np.angle(np.exp(1j * (good - np.append(turns, 0.0)[:, None])))).min(axis=1)  # the last is no turn
     turned = np.where(moving, -np.inf, off[-1] - off[:-1])
     right |= (turned > 1e-6) & ((turned > np.abs(turns) - 1e-6) | (off[:-1] < 1e-6))
-    for merit in (turned, np.where(moving, gained, -np.inf)):
+    passable_turns = np.where(turned >= _PASSABLE * off[-1], turned, -np.inf)
+    passable_moves = np.where(moving & (gained >= _PASSABLE * lengths), gained, -np.inf)
+    for merit in (passable_turns, passable_moves):
         if not right.any() and merit.max(initial=0.0) > 1e-6:
             right = merit > merit.max() - 1e-6
     return np.asarray(right)

@@ -24,7 +24,7 @@ from askwise_robot.pointing.legs import Legs
 from askwise_robot.trip.codes import MotionEnd
 from askwise_sim.metrics import path_metrics
 from askwise_sim.pointable import Pointable
-from askwise_sim.world import Episode, Trip
+from askwise_sim.world import NONE_RIGHT, Episode, Trip
 from askwise_sim.worlds.habitat.episodes import HabitatEpisode, Point
 from askwise_sim.worlds.habitat.obstacles import on_floor, why_unwalkable
 from askwise_sim.worlds.habitat.pointing import Outlook
@@ -155,6 +155,7 @@ class HabitatTrip(Trip, Pointable):
         self._places = [self.pose]
         self._step, self._stopped = 0, False
         self._looked: tuple[Pose | None, Sequence[Sight]] = (None, ())  # from where, and what
+        self._proposed: tuple[Pose | None, Sequence[Candidate]] = (None, ())  # from where, and what
         self._floor = FloorMap()
         self._previous: tuple[Candidate | None, int] = (None, -1)
 
@@ -201,6 +202,7 @@ class HabitatTrip(Trip, Pointable):
     def observe(self) -> Observation:
         sights = self.sights
         candidates, views = self._world.propose(sights)
+        self._proposed = (self.pose, candidates)
         odometry = self.pose.relative_to(self._origin)
         return Observation(candidates, views, odometry, self._step, *self._previous, sights[0].rgb, sights[0].depth)
 
@@ -226,11 +228,21 @@ class HabitatTrip(Trip, Pointable):
                 turns = np.array([path[-1].yaw for path in paths])
                 right = right_chunks(here - left, turns, lengths, here - ends).tolist()
             right = [good and here > 2 * _STRIDE for good in right]
+            knows_a_way = here < radius or any(verdicts.values())
         else:
-            here, lengths, left = self._try([candidates[index].path for index in moves])
-            right = right_waypoints(here, lengths, left, radius).tolist()
+            paths = [candidates[index].path for index in moves]
+            here, lengths, left = self._try([*paths, *self._passed_over(candidates)])
+            right = right_waypoints(here, lengths, left, radius).tolist()[: len(moves)]
+            knows_a_way = math.isfinite(here)
         stops = [index for index, c in enumerate(candidates) if c.stop and here < radius]
-        return sorted(stops + [index for index, good in zip(moves, right, strict=True) if good])
+        found = sorted(stops + [index for index, good in zip(moves, right, strict=True) if good])
+        return NONE_RIGHT if knows_a_way and not found else found
+
+    def _passed_over(self, candidates: Sequence[Candidate]) -> list[Sequence[Pose]]:
+        """The paths that were proposed here and that the policy left out. Its own moves are judged against them."""
+        pose, proposed = self._proposed
+        offered = {candidate.id for candidate in candidates}
+        return [one.path for one in proposed if pose == self.pose and not one.stop and one.id not in offered]
 
     def whereabouts(self) -> Pose:
         return self.pose.relative_to(self._origin)

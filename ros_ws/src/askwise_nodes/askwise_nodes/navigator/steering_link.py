@@ -6,6 +6,7 @@ from rclpy.node import Node
 from askwise import Steering
 from askwise_nodes.navigator.trip_facts import TripFacts
 from askwise_nodes.plumbing import qos
+from askwise_robot.trip.codes import Outcome
 from askwise_robot.trip.events import Ended, Event, Started
 
 
@@ -29,7 +30,8 @@ class SteeringLink:
         if self._steering and isinstance(event, Started):
             self._steering.begin(trip.info.run_id, ask_always=trip.info.audit)
         elif self._steering and isinstance(event, Ended):
-            self._steering.end(trip.info.run_id, event.asks, failed=not event.may_have_arrived)
+            expired = event.outcome is Outcome.HELP_TIMEOUT and not event.taken_over
+            self._steering.end(trip.info.run_id, event.asks, failed=not event.may_have_arrived, expired=expired)
             self._publish()
 
     def verdict(self, run_id: str, arrived: bool) -> bool:
