@@ -18,7 +18,7 @@ from askwise_cli.output import PlainOutput, print_message
 # The main workflow first. A command that is not named here comes last.
 _ORDER = (
     "demo", "rollout", "calibrate", "evaluate", "compare", "certify", "plan", "console", "monitor", "recalibrate",
-    "policy", "habitat", "houses", "merge", "metrics", "threshold", "concepts", "rank",
+    "memory", "policy", "habitat", "houses", "merge", "metrics", "threshold", "concepts", "rank",
 )  # fmt: skip
 
 

@@ -1,33 +1,62 @@
 """`askwise rollout --target-success`, whose episodes run in order and in this process."""
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from askwise.conditions import Conditions
 from askwise.errors import warn
 from askwise.io.files import cannot_write, prepare_target
 from askwise.monitoring.steering.controller import Steering
 from askwise_cli.output import progress
 from askwise_cli.world_options import collision_count
-from askwise_sim import record_runs, run_steered
+from askwise_robot.memory.sentences import SentenceEncoder
+from askwise_sim import Run, record_runs, run_steered
 from askwise_sim.parallel.job import Job, chosen_episodes
+from askwise_sim.remembering import SceneMemories, run_with_memory
 from askwise_sim.steering import steered_conditions
 
 
+class SteeredOptions(NamedTuple):
+    target_success: float
+    verdict_share: float
+    memory: Path | None = None
+    sentence_model: str | None = None
+
+
 def steered_rollout(
-    job: Job, steering: Steering, output: Path | None, trajectories: Path | None, report: Path | None
+    job: Job, options: SteeredOptions, output: Path | None, trajectories: Path | None, report: Path | None
 ) -> dict[str, Any]:
+    driving, target, share = job.driving, options.target_success, options.verdict_share
+    steering = Steering(target, driving.gate, share, seed=driving.oracle.seed)
     if report:
         with cannot_write(report):
             prepare_target(report)  # fail before the work, not after it
+    encoder = None if options.sentence_model is None else SentenceEncoder(options.sentence_model)
     spec, policy = job.load()
-    with closing(spec.open()) as world:
-        driving = job.driving
+    with ExitStack() as opened:
+        world = opened.enter_context(closing(spec.open()))
         episodes = world.usable(chosen_episodes(list(world.episodes), job.limit, driving.oracle.seed))
         policy.check_instructions([episode.instruction for episode in episodes])
         conditions = steered_conditions(world, policy, driving)
-        runs = progress(run_steered(world, policy, steering, driving, episodes), len(episodes), "episodes")
-        result: dict[str, Any] = record_runs(runs, conditions, output, trajectories)
+        if options.memory:
+            memories = opened.enter_context(closing(SceneMemories(options.memory, encoder)))
+            steering = Steering(target, driving.gate, share, journal=memories.journal, seed=driving.oracle.seed)
+            opened.callback(steering.close)
+            conditions |= Conditions(memory=True)
+            runs = run_with_memory(world, policy, steering, memories, driving, episodes)
+        else:
+            runs = run_steered(world, policy, steering, driving, episodes)
+        verdicts = []
+
+        def counted() -> Iterator[Run]:
+            for run in progress(runs, len(episodes), "episodes"):
+                verdicts.append(run.verdicts)
+                yield run
+
+        result: dict[str, Any] = record_runs(counted(), conditions, output, trajectories)
+    result["verdicts_per_episode"] = sum(verdicts) / len(verdicts)
     result |= collision_count(result.get("collisions"))
     status = steering.status()
     for caution in status.warnings:

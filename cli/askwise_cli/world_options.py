@@ -58,7 +58,10 @@ def collision_count(collisions: float | None) -> dict[str, float]:
 def policy_for(spec: WorldSpec, bundle: str | None, device: "Device", threads: int) -> "tuple[WorldSpec, Policy]":
     """The named policy or else a shipped one, and the world with its action space."""
     from askwise_policies import DEMO_BUNDLE, HABITAT_BUNDLE, load_policy
+    from askwise_robot.memory.no_policy import NO_POLICY, NoPolicy
 
+    if bundle == NO_POLICY:
+        return spec, NoPolicy()
     if bundle is None and spec.habitat_python and spec.action_space == "vln-ce":
         raise InputError("no policy for the four VLN-CE actions is shipped. Name yours with --policy.")
     if bundle is None and spec.gym:

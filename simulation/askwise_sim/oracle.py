@@ -3,15 +3,22 @@
 import math
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from askwise.conditions import Answers, Conditions
 from askwise.errors import InputError
-from askwise_robot.pointing.ways import REACH, Way
+from askwise_policies.geometry import distance
+from askwise_robot.memory.recall import Likely
+from askwise_robot.memory.trip_memory import TripMemory
+from askwise_robot.pointing.ways import REACH, Unreachable, Way
+from askwise_robot.trip.steps import Step
 from askwise_sim.pointable import Pointable
 from askwise_sim.world import Trip
+
+_SAME = 0.5  # metres within which an operator takes two places for one
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,32 @@ class Oracle:
         rng = self._chance(episode, step)
         wrong = trip.wrong_way(self.reach, rng) if rng.random() < self.error_rate else None
         return wrong or trip.right_way(self.reach)
+
+    def from_memory(self, episode: str, step: Step, trip: Trip, memory: TripMemory) -> Way | Likely | None:
+        """One of the places that are offered, or the way to the furthest point of the route that is on the map.
+
+        A wrong answer is another of those places, or one in sight, and tells the robot to stop there. None leaves the
+        answer to `place` and `answer`.
+        """
+        if not (memory.usable and isinstance(trip, Pointable)):
+            return None
+        route, rng = trip.onward_route(), self._chance(episode, step.number)
+        right = [one for one in step.places if math.dist(memory.position_of(one.place)[:3], route[-1][:3]) < _SAME]
+        if rng.random() < self.error_rate:
+            if wrong := [one for one in step.places if one not in right]:
+                return rng.choice(wrong)
+            way = trip.wrong_way(self.reach, rng) if self.answers == "place" else None
+            return way and replace(way, stop=True)
+        if right or self.answers == "step":
+            return right[0] if right else None
+        tried = trip.whereabouts()
+        for point in reversed(route):
+            last = point is route[-1]
+            if (last or min(distance(point, tried), distance(point, route[0])) > _SAME) and memory.knows(point):
+                tried = point
+                with suppress(Unreachable):
+                    return memory.way_to_point(point, stop=last)
+        return None
 
     def _chance(self, episode: str, step: int) -> random.Random:
         """Seeded by the place in the episode, so that batching and order change nothing."""

@@ -31,3 +31,11 @@ class Pointable(ABC):
     @abstractmethod
     def reference_route(self) -> list[Pose]:
         """From the start to the goal, in the episode's frame: the truth, to show afterwards."""
+
+    def onward_route(self) -> list[Pose]:
+        """The teacher's route from where the robot stands to the goal, in the episode's frame."""
+        return self.reference_route()
+
+    def map_origin(self) -> Pose | None:
+        """The pose of the episode's frame in one that all trips of the scene share. Memory needs it."""
+        return None

@@ -11,6 +11,7 @@ from askwise.conformal.asking.gate import Decision, Gate
 from askwise.errors import InputError
 from askwise_policies import Observation, Policy
 from askwise_policies.policy import policy_conditions
+from askwise_robot.memory.trip_memory import TripMemory
 from askwise_robot.trip.codes import Outcome
 from askwise_robot.trip.events import Decided, Ended, Event, Executed
 from askwise_robot.trip.pacing import default_pacing
@@ -81,6 +82,7 @@ class Run:
     trajectory: list[Any]
     training_scene: bool
     asks: int  # also those about steps that were then blocked, and so are not among `steps`
+    verdicts: int = 0  # 1 if steering then asked whether it had arrived
 
 
 class _Record:
@@ -126,10 +128,12 @@ def run_episodes(
     batch_size: int = 64,
     *,
     watch: Callable[[Walk, Observation], None] | None = None,
+    memory: TripMemory | None = None,
 ) -> Iterator[Run]:
     """Run `episodes` (by default all of the world's) in batches, and yield them in order.
 
-    `watch` is shown each step once it is decided, before it is answered or carried out.
+    `watch` is shown each step once it is decided, before it is answered or carried out. A `memory` goes with a single
+    episode; `run_with_memory` gives each its own.
     """
     driving = driving or Driving()
     check_action_space(world, policy)
@@ -139,7 +143,7 @@ def run_episodes(
     policy.check_instructions([episode.instruction for episode in episodes])
     settings, gated = driving.settings(world), driving.gate is not None
     for batch in world.batches(episodes, batch_size if policy.forks else 1):
-        walks = begin_together(world, batch, policy, driving.gate, settings, driving.oracle)
+        walks = begin_together(world, batch, policy, driving.gate, settings, driving.oracle, memory)
         records = {walk: _Record(gated) for walk in walks}
         while going := [walk for walk in walks if not walk.machine.ended]:
             for walk, decided in zip(going, decide_together(going, policy, gated), strict=True):

@@ -8,6 +8,7 @@ from askwise.conformal.asking.gate import Gate
 from askwise.distribution import as_row
 from askwise.errors import InputError
 from askwise_policies import Policy
+from askwise_robot.memory.trip_memory import TripMemory
 from askwise_robot.pointing.ways import Way
 from askwise_robot.trip.codes import MotionEnd, Outcome, Phase
 from askwise_robot.trip.commands import Infer, Observe, Reset
@@ -17,6 +18,7 @@ from askwise_robot.trip.settings import RETRIES, STUCK_ASKS, TripSettings
 from askwise_robot.trip.steps import own_choices
 from askwise_robot.trip.wording import Refused
 from askwise_sim.oracle import Oracle
+from askwise_sim.pointable import Pointable
 from askwise_sim.world import Episode, Trip, World
 
 # What a world's motion can end as. It may return anything else for one that arrived.
@@ -40,12 +42,19 @@ class Walk:
     """An episode under way. Without its `trip`, a forked `machine` is caught up with by repeating its actions."""
 
     def __init__(
-        self, world: World, episode: Episode, machine: TripMachine, oracle: Oracle, trip: Trip | None = None
+        self,
+        world: World,
+        episode: Episode,
+        machine: TripMachine,
+        oracle: Oracle,
+        trip: Trip | None = None,
+        memory: TripMemory | None = None,
     ) -> None:
         self.episode = episode
         self.machine = machine
         self.trip = trip or world.start(episode)
         self.teacher: list[int] = []  # of the step in hand
+        self.memory = memory  # the one that `machine` was given
         self._oracle = oracle
         self._needs_stop = world.success_needs_stop
         for step in () if trip else machine.steps:
@@ -74,12 +83,32 @@ class Walk:
     def act(self) -> list[Event]:
         """Get the step in hand answered if it asks, and carry it out. Returns what has happened since its decision."""
         if self.machine.phase is Phase.ASKING:
-            self.say(self.answer())
+            self._get_answer()
         step = self.machine.step
         if step and step.action is not None:
             how = self.trip.stop_here() if step.chosen.stop else self.trip.execute(step.chosen, step.action)
             self.machine.moved(step.observation_id, _ENDS.get(how, "arrived") if isinstance(how, str) else "arrived")
-        return self.machine.take_events()
+        return self.take_events()
+
+    def take_events(self) -> list[Event]:
+        events = self.machine.take_events()
+        if self.memory:
+            for event in events:
+                self.memory.follow(event)
+        return events
+
+    def _get_answer(self) -> None:
+        step = self.machine.step
+        assert step
+        answer = self._oracle.from_memory(self.episode.id, step, self.trip, self.memory) if self.memory else None
+        if answer is not None:
+            with suppress(Refused):  # the operator then answers from what is in sight
+                if isinstance(answer, Way):
+                    self.machine.point(step.request_id, answer)
+                else:
+                    self.machine.choose_place(step.request_id, answer.place)
+                return
+        self.say(self.answer())
 
     def metrics(self) -> dict[str, float]:
         """`success` is by the rule of the world's benchmark. `arrived` is what a guarantee counts: it needs STOP."""
@@ -92,16 +121,25 @@ class Walk:
 
 
 def begin_together(
-    world: World, episodes: Sequence[Episode], policy: Policy, gate: Gate | None, settings: TripSettings, oracle: Oracle
+    world: World,
+    episodes: Sequence[Episode],
+    policy: Policy,
+    gate: Gate | None,
+    settings: TripSettings,
+    oracle: Oracle,
+    memory: TripMemory | None = None,
 ) -> list[Walk]:
-    """Start a walk for each episode, and give the policy their instructions as one batch."""
+    """Start a walk for each episode, and give the policy their instructions as one batch.
+
+    A `memory` is of one trip, so it goes with a single episode.
+    """
     states = policy.reset_batch([episode.instruction for episode in episodes])
     walks = []
     for episode, state in zip(episodes, states, strict=True):
-        machine = TripMachine(episode.instruction, gate, settings)
+        machine = TripMachine(episode.instruction, gate, settings, memory=memory)
         assert isinstance(machine.command, Reset)
         machine.policy_ready(machine.command.id, state)
-        walks.append(Walk(world, episode, machine, oracle))
+        walks.append(Walk(world, episode, machine, oracle, memory=memory))
     return walks
 
 
@@ -117,7 +155,7 @@ def decide_together(walks: Sequence[Walk], policy: Policy, gated: bool) -> list[
     for walk, order, inference, own in zip(walks, orders, inferences, choices, strict=True):
         try:
             walk.machine.scored(order.id, inference, own)
-            decided = walk.machine.take_events()[-1]
+            decided = walk.take_events()[-1]
             assert isinstance(decided, Decided)
             walk.teacher = walk.trip.teacher(decided.step.candidates)
         except InputError as error:
@@ -129,7 +167,12 @@ def decide_together(walks: Sequence[Walk], policy: Policy, gated: bool) -> list[
 def _observe(walk: Walk) -> Infer:
     request = walk.machine.command
     assert isinstance(request, Observe)
-    walk.machine.observed(request.id, walk.trip.observe())
+    observation = walk.trip.observe()
+    if walk.memory:
+        if not isinstance(walk.trip, Pointable) or walk.trip.map_origin() is None:
+            raise InputError("this world has no map that lasts from trip to trip, so memory cannot run in it.")
+        walk.memory.sensed(walk.trip.sensed(), walk.trip.map_origin(), observation.odometry)
+    walk.machine.observed(request.id, observation)
     order = walk.machine.command
     assert isinstance(order, Infer)
     return order

@@ -44,8 +44,28 @@ def rollout(
     report: Annotated[
         Path | None, Option(help="Steering: write an HTML page with success and asks over time here.")
     ] = None,
+    memory: Annotated[
+        Path | None,
+        Option(
+            metavar="DIR",
+            help="Remember each scene here, with steering's account, and go on from what it holds. It needs "
+            "--target-success. With --policy none, or --episodes and no --policy, only memory and the operator drive.",
+        ),
+    ] = None,
+    sentence_model: Annotated[
+        str | None,
+        Option(
+            metavar="NAME_OR_FOLDER",
+            help="Memory: an ONNX sentence encoder, such as Xenova/all-MiniLM-L6-v2. [default: match words]",
+        ),
+    ] = None,
     operator_error: Annotated[float, Option(help="The share of the oracle's answers that are wrong.")] = 0.0,
-    answers: options.Answers = "step",
+    answers: Annotated[
+        Literal["step", "place"] | None,
+        Option(
+            help="The simulated operator picks a candidate, or points at a place. [default: step; place with --memory]"
+        ),
+    ] = None,
     pointing_range: options.PointingRange = options.POINTING_RANGE,
     allow_other_policy: options.AllowOtherPolicy = False,
     max_steps: options.MaxSteps = None,
@@ -68,9 +88,11 @@ def rollout(
 
     The same command resumes a run that was interrupted, unless it was steered.
     """
-    from askwise import Gate, InputError, Steering
+    from askwise import Gate, InputError
     from askwise.conformal.refutation import after_trips
+    from askwise.monitoring.steering.ladder import cold_gate
     from askwise_policies.bundles.loading import is_url
+    from askwise_robot.memory.no_policy import NO_POLICY
     from askwise_sim import Driving, Oracle
     from askwise_sim.parallel.executors import Alone, Executor, Processes
     from askwise_sim.parallel.job import Job
@@ -80,6 +102,13 @@ def rollout(
     protect_inputs([output, trajectories, report], [spec.episodes, spec.features, calibration])
     if tau is not None and not calibration:
         raise InputError("--tau needs --calibration.")
+    if memory and target_success is None:
+        raise InputError("--memory needs --target-success, since only steering's guarantee holds with memory.")
+    if not memory and (sentence_model is not None or policy == NO_POLICY):
+        raise InputError(f"{'--policy none' if sentence_model is None else '--sentence-model'} needs --memory.")
+    if memory and policy is None and spec.episodes and not calibration:
+        policy = NO_POLICY  # the demo policy knows only generated houses
+    answers = answers or ("place" if memory else "step")
     if target_success is None and (report or verdict_share is not None):
         raise InputError(f"{'--report' if report else '--verdict-share'} needs --target-success.")
     if target_success is not None and (workers, shard, ray) != (None, None, None):
@@ -95,10 +124,8 @@ def rollout(
     if part and not output:
         raise InputError("--shard needs --output, with another name for each shard.")
     gate = Gate.load(calibration, tau) if calibration else None
-    steering = None
     if target_success is not None:
-        steering = Steering(target_success, gate, 1.0 if verdict_share is None else verdict_share, seed=seed)
-        gate = steering.gate
+        gate = gate or cold_gate()
     driver = driver or ("assisted" if gate else "policy")
     driving = Driving(
         driver, gate, Oracle(operator_error, seed, answers, pointing_range), max_steps, allow_other_policy, pacing
@@ -108,10 +135,12 @@ def rollout(
         spec = replace(spec, **{name: path.absolute() for name, path in paths.items()})  # type: ignore[arg-type]
         policy = policy if not policy or is_url(policy) else str(Path(policy).absolute())
     job = Job(partial(policy_for, spec, policy, device, threads), driving, limit, batch_size, device)
-    if steering:
-        from askwise_cli.steered_rollout import steered_rollout
+    if target_success is not None:
+        from askwise_cli.steered_rollout import SteeredOptions, steered_rollout
 
-        print_result(steered_rollout(job, steering, output, trajectories, report), as_json)
+        share = 1.0 if verdict_share is None else verdict_share
+        steered = SteeredOptions(target_success, share, memory, sentence_model)
+        print_result(steered_rollout(job, steered, output, trajectories, report), as_json)
         return
     executor: Executor
     if ray is not None:
@@ -140,6 +169,7 @@ def rollout(
             guarantee = after_trips(gate.calibration, guarantee, result["arrival_rate"], plan.routes, plan.scenes)
         notes["guarantee"] = guarantee.statement
     result |= collision_count(result.get("collisions"))
+    result["verdicts_per_episode"] = 0.0
     print_result(result | {key: result.get(key) for key in ("success_rate", "spl")} | notes, as_json)
 
 

@@ -21,8 +21,9 @@ from askwise_robot.trip import events, wording
 from askwise_robot.trip.codes import Cause, MotionEnd, Outcome, Phase, Refusal
 from askwise_robot.trip.commands import Ask, Command, Halt, Infer, Move, Observe, Reset
 from askwise_robot.trip.pacing import Pace
+from askwise_robot.trip.recalling import Course, Question, Remembering
 from askwise_robot.trip.settings import STUCK_ASKS, Now, TripSettings
-from askwise_robot.trip.steps import Step, own_choices, whereabouts
+from askwise_robot.trip.steps import Destination, Step, own_choices, whereabouts
 from askwise_robot.trip.wording import Refused
 
 _PHASES = {
@@ -33,7 +34,6 @@ _PHASES = {
     Move: Phase.MOVING,
     Halt: Phase.HALTING,
 }
-_Question = tuple[Cause, object]  # why to ask, and the detail that goes into its sentence
 
 
 class TripMachine:
@@ -48,10 +48,16 @@ class TripMachine:
         gate: Decides when to ask. Without one, the policy's best action is taken.
         settings: The limits of the trip.
         now: The time at which it begins. If `tick` is never called, nothing times out.
+        memory: What the robot remembers of the building. Recall then comes before the policy.
     """
 
     def __init__(
-        self, instruction: str, gate: Gate | None = None, settings: TripSettings | None = None, now: Now | None = None
+        self,
+        instruction: str,
+        gate: Gate | None = None,
+        settings: TripSettings | None = None,
+        now: Now | None = None,
+        memory: Remembering | None = None,
     ) -> None:
         self._instruction = instruction
         self._settings = settings or TripSettings()
@@ -74,7 +80,8 @@ class TripMachine:
         self._displaced = False  # the robot has left the place of that observation
         self._blocked = 0  # times, since the last executed step
         self._way: Way | None = None  # what the last executed step left of the way to a place
-        self._way_failed: _Question | None = None  # which the next step asks about
+        self._way_failed: Question | None = None  # which the next step asks about
+        self._course = Course(memory) if memory else None
         self._pace = Pace()  # as of the last executed step
         self._pace_in_hand = Pace()
 
@@ -177,9 +184,15 @@ class TripMachine:
         if self._settings.pacing:
             helped = bool(self._steps) and self._steps[-1].source != "policy"
             self._pace_in_hand = self._pace.at(observation.odometry, helped)
-        if leg := self._next_leg(step, observation):
+        leg = self._next_leg(step, observation)
+        if self._course:
+            step, leg = self._with_memory(self._course, step, observation, leg)
+        if leg:
+            recalled = step.destination and step.destination.recalled
             unasked = decision._replace(ask=False, reason="")
-            step = step._replace(decision=unasked, action=leg.action, source="guidance", leg=leg)
+            step = step._replace(
+                decision=unasked, action=leg.action, source="memory" if recalled else "guidance", leg=leg
+            )
         elif question := self._question(step, observation):
             step = self._as_request(step, question)
         self._way = self._way_failed = None
@@ -269,6 +282,7 @@ class TripMachine:
         if action is not None and not step.decision.valid[action]:
             raise Refused(Refusal.MASKED, action)
         step = step._replace(action=action, source="operator", responder=responder)
+        self._head_for(None)
         self._events.append(events.Answered(step))
         if action is None:
             self.end(Outcome.ABORTED, wording.ending(Outcome.ABORTED))
@@ -278,10 +292,26 @@ class TripMachine:
     def point(self, request_id: str, way: Way, responder: str = "") -> None:
         """Take a place as the answer. Each leg of the way is a step, and none of them asks unless it fails."""
         step = self.open_request(request_id)
-        leg = self.first_leg(way)
-        step = step._replace(action=leg.action, source="operator", responder=responder, leg=leg)
-        self._events.append(events.Answered(step, way))
-        self._do(Move(step))
+        self._set_out(step, way, self._course.memory.end_of(way) if self._course else None, responder)
+
+    def choose_place(self, request_id: str, place: int, responder: str = "") -> None:
+        """Take a remembered place as the answer, offered or not. The robot goes there, and stops."""
+        step = self.open_request(request_id)
+        destination = self._course.memory.place(place) if self._course else None
+        if not (self._course and destination):
+            raise Refused(Refusal.NO_SUCH_PLACE, place)
+        try:
+            way = self._course.way_to(destination, step)
+        except Unreachable as error:
+            raise Refused(Refusal.UNREACHABLE, error) from None
+        self._set_out(step, way, destination, responder)
+
+    def decline_places(self, request_id: str) -> None:
+        """None of the places that were offered is meant, so the policy drives."""
+        if not self.open_request(request_id).places:
+            raise Refused(Refusal.NO_PLACES_OFFERED)
+        self._head_for(None)
+        self._look_again()
 
     def first_leg(self, way: Way) -> Leg:
         """How the step in hand would set out on `way`. It changes nothing, and raises `Refused` as `point` would."""
@@ -320,6 +350,7 @@ class TripMachine:
             raise Refused(Refusal.NO_INSTRUCTION)
         self._instruction = instruction
         self._policy_ready = False
+        self._course = Course(self._course.memory) if self._course else None
         self._events.append(events.Instructed(len(self._steps), instruction, responder))
         self._interrupt()
 
@@ -341,6 +372,18 @@ class TripMachine:
             previous = self._steps[-1] if done else None
             self._do(Observe(_new_id(), self._instruction, done, previous, done == self._first_step))
 
+    def _set_out(self, step: Step, way: Way, destination: Destination | None, responder: str) -> None:
+        leg = self.first_leg(way)
+        step = step._replace(action=leg.action, source="operator", responder=responder, leg=leg)
+        step = step._replace(destination=destination)
+        self._head_for(destination)
+        self._events.append(events.Answered(step, way))
+        self._do(Move(step))
+
+    def _head_for(self, destination: Destination | None) -> None:
+        if self._course:
+            self._course = self._course.heading_for(destination)
+
     def _execute(self, step: Step, world_ended: bool, message: str) -> None:
         assert step.action is not None
         if self._gate_episode:
@@ -356,8 +399,12 @@ class TripMachine:
             self.end(Outcome.STOPPED, wording.ending(Outcome.STOPPED))
         elif world_ended:
             self.end(Outcome.WORLD_ENDED, message or wording.ending(Outcome.WORLD_ENDED))
-        elif self._policy_ready and len(self._steps) - self._first_step >= limit:
+        elif self._policy_ready and self._steps_used() >= limit:
             self.end(Outcome.STEP_LIMIT, wording.ending(Outcome.STEP_LIMIT, limit))
+
+    def _steps_used(self) -> int:
+        """Of the limit. A way over a remembered map may cross the whole building, so its legs are not counted."""
+        return sum(not (self._course and step.leg) for step in self._steps[self._first_step :])
 
     def _discard(self) -> None:
         """Drop the step in hand, if there is one. The policy's state stays as it was before it."""
@@ -410,7 +457,18 @@ class TripMachine:
             self._way_failed = (Cause.UNREACHABLE, str(error))
             return None
 
-    def _question(self, step: Step, observation: Observation) -> _Question | None:
+    def _with_memory(
+        self, course: Course, step: Step, observation: Observation, leg: Leg | None
+    ) -> tuple[Step, Leg | None]:
+        if course.recall_due:
+            advice = course.first_advice(self._instruction, careful=self._settings.always_ask)
+            course, self._way_failed = advice.course, advice.question
+            step = step._replace(places=advice.places)
+        advice = course.onward(step, observation, leg, self._way_failed, self._blocked)
+        self._course, self._way_failed = advice.course, advice.question
+        return step._replace(destination=advice.course.destination), advice.leg
+
+    def _question(self, step: Step, observation: Observation) -> Question | None:
         """Why to ask about this step. Where several causes apply, the operator is told the most concrete one."""
         settings = self._settings
         if self._way_failed:
@@ -428,7 +486,7 @@ class TripMachine:
             return Cause.EVERY_STEP, ""
         return None
 
-    def _as_request(self, step: Step, question: _Question) -> Step:
+    def _as_request(self, step: Step, question: Question) -> Step:
         self._asks += 1
         asking = step.decision._replace(ask=True, reason=wording.reason_to_ask(*question))
         return step._replace(decision=asking, action=None, cause=question[0], request_id=_new_id())

@@ -10,8 +10,19 @@ from askwise.distribution import from_logits
 from askwise_policies import Candidate
 from askwise_policies.geometry import Pose, compose
 from askwise_policies.policy import Inference
+from askwise_robot.memory.places import Spot
+from askwise_robot.memory.recall import Likely
 from askwise_robot.pointing.ways import Leg
 from askwise_robot.trip.codes import Cause, Source
+
+
+class Destination(NamedTuple):
+    """Where a robot with a memory is going. It is in the lasting frame, so that the way can be planned again."""
+
+    spot: Spot
+    stop: bool
+    place: int = 0  # the id of a remembered place, if it is one
+    recalled: bool = False  # nobody was asked
 
 
 class Step(NamedTuple):
@@ -28,6 +39,8 @@ class Step(NamedTuple):
     request_id: str = ""  # fresh for each request, so that no late answer can match another
     responder: str = ""  # who answered
     leg: Leg | None = None  # of the way to a place. Its move is carried out in place of the candidate at `action`
+    destination: Destination | None = None  # of that way, if the robot has a memory
+    places: tuple[Likely, ...] = ()  # that a request offers
 
     @property
     def chosen(self) -> Candidate:

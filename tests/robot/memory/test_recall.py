@@ -1,0 +1,120 @@
+import math
+import random
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+from askwise_policies import Pose
+from askwise_robot.memory.building import Memory
+from askwise_robot.memory.places import Spot
+from askwise_robot.memory.words import WordIndex
+
+
+def taught(*orders):
+    """Order n ends at place n + 1, far from the others."""
+    memory = Memory()
+    for number, text in enumerate(orders):
+        memory.learn(f"trip {number}", text, Spot(Pose(10.0 * number)), chosen=True)
+    return memory
+
+
+def sure_of(memory, text):
+    recalled = memory.recall(text)
+    return recalled.places[0].place if recalled.doubt < 0.1 and not recalled.went_wrong else None
+
+
+def test_word_similarity_is_the_cosine_of_tf_idf():
+    rng = random.Random(0)
+    orders = [tuple(rng.choices("abcdefgh", k=rng.randint(1, 6))) for _ in range(40)]
+    counted, index = np.array([rng.random() < 0.7 for _ in orders]), WordIndex()
+    for order in orders:
+        index.add(order)
+
+    def terms(words):
+        return {*words, *pairwise(words)}
+
+    def vector(words):
+        holders = {
+            term: sum(c and term in terms(o) for o, c in zip(orders, counted, strict=True)) for term in terms(words)
+        }
+        weights = {term: math.log((1 + counted.sum()) / (1 + count)) + 1 for term, count in holders.items()}
+        return {term: weight / math.hypot(*weights.values()) for term, weight in weights.items()}
+
+    for query in (("a", "b", "z", "y"), ("z",), orders[0]):
+        expected = [sum(w * vector(order).get(term, 0) for term, w in vector(query).items()) for order in orders]
+        assert index.similarities(query, counted) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("first", "again"),
+    [
+        ("go to the kitchen", "Head over to the KITCHEN, please!"),
+        ("go to the kitchen", "I need you in the kitchen"),
+        ("go to the kitchen", "carry this cup to the kitchen"),
+        ("drive to Anna's desk", "Anna\u2019s desk"),
+        ("Geh in die Küche", "Fahr bitte zur Ku\u0308che"),
+        ("去厨房", "去厨房。"),
+    ],
+)
+def test_one_lesson_serves_for_other_words(first, again):
+    assert sure_of(taught(first), again) == 1
+
+
+@pytest.mark.parametrize(
+    ("first", "other"),
+    [
+        ("go to the kitchen", "go to the bedroom"),
+        ("go to the kitchen", "go to the bedroom next to the kitchen"),
+        ("go to the kitchen", "don't go to the kitchen"),
+        ("go to the bathroom", "go to the upstairs bathroom"),
+        ("go to Anna's desk", "go to Bob's desk"),
+        ("go to room A", "go to room B"),
+        ("go to the large meeting room on floor 2", "go to the large meeting room on floor 3"),
+        ("Idź do kuchni", "Idź do sypialni"),
+        ("去厨房", "去书房"),
+        ("go two metres forward", "go two metres forward"),
+        ("come", "come"),
+    ],
+)
+def test_a_young_memory_is_not_sure_of_an_order_for_another_place(first, other):
+    assert taught(first).recall(other).doubt == 1
+
+
+def test_an_order_that_has_ended_in_two_places_offers_both():
+    recalled = taught("go to the bathroom", "go to the bathroom", "go to the hall").recall("the bathroom")
+    assert {one.place for one in recalled.places} == {1, 2} and recalled.doubt == pytest.approx(0.5, abs=0.01)
+
+
+def test_an_unasked_trip_teaches_only_once_it_is_confirmed_and_a_no_takes_that_back():
+    memory = Memory()
+    memory.learn("trip", "go to the hall", Spot(Pose()), chosen=False)
+    assert not memory.recall("go to the hall").places and not memory.places()
+    assert memory.verdict("trip", True) and sure_of(memory, "go to the hall") == 1
+    memory.verdict("trip", False)
+    assert memory.recall("go to the hall").went_wrong and not memory.places()
+    assert not memory.verdict("another trip", True)
+
+
+def test_a_no_after_recall_stops_the_mistake_and_the_next_answer_settles_it():
+    memory = taught("go to my desk")
+    memory.learn("recalled", "go to my desk", 1, chosen=False)
+    memory.verdict("recalled", False)
+    assert sure_of(memory, "go to my desk") is None
+    memory.learn("guided", "go to my desk", Spot(Pose(8.0)), chosen=True)
+    assert sure_of(memory, "go to my desk") == 2
+
+
+def test_names_are_recalled_and_places_can_be_merged_moved_and_forgotten():
+    memory = taught("go to the sofa", "go to the couch", "go to the hall")
+    memory.name(1, "Snug")
+    memory.name(2, "  TV   corner ")
+    assert sure_of(memory, "go to the snug") == 1
+    memory.merge(2, into=1)
+    assert [sure_of(memory, text) for text in ("couch", "the tv corner", "snug")] == [1, 1, 1]
+    memory.move(1, Pose(3.0, 4.0))
+    memory.forget(3)
+    (only,) = memory.places()
+    assert (only.label, only.place.spot.position) == ("Snug", Pose(3.0, 4.0)) and not memory.recall("hall").places
+    memory.learn("new", "go to the attic", Spot(Pose(20.0)), chosen=True)
+    assert sure_of(memory, "attic") == 4, "an id is never used again"
