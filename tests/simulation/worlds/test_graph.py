@@ -93,6 +93,12 @@ def test_metrics_by_hand(folder):
     assert (passed_by["success_rate"], passed_by["oracle_success_rate"], passed_by["spl"]) == (0, 1, 0)
 
 
+def test_rxrs_paths_are_scored_as_r2rs_trajectories_are(folder):
+    (folder / "rxr.jsonl").write_text(json.dumps({"instruction_id": "7_0", "path": list("aadcec")}) + "\n")
+    world = GraphWorld.read(folder / "episodes.json", folder)
+    assert score_submission(folder / "rxr.jsonl", world) == score(folder, "aadcec")
+
+
 @pytest.mark.parametrize(
     ("paths", "message"), [(["ac"], "jumps"), (["bc"], "must begin"), (["az"], "'z'"), (["a", "a"], "twice")]
 )

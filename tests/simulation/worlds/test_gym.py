@@ -138,3 +138,12 @@ def test_the_babyai_certificate_holds_on_a_thousand_fresh_seeds():
     assert result["success_alone"] < 0.95 <= result["success_with_help"]
     assert result["asks_per_episode"] < result["steps_per_episode"] / 2
     assert stats.binomtest(round(1000 * result["episode_coverage"]), 1000, 0.85, "less").pvalue > 0.001
+
+
+def test_a_bot_that_plans_for_ever_costs_its_episode_the_labels():
+    """On the third of these seeds, a plan of its first few steps never ends."""
+    with pytest.warns(AskwiseWarning, match="plans for ever"):
+        world = WorldSpec(gym="BabyAI-UnlockToUnlock-v0", seeds=3).open()
+        runs = list(run_episodes(world, Always(), Driving("teacher", max_steps=4)))
+    labelled = [all(step.teacher for step in run.steps) for run in runs]
+    assert labelled == [True, True, False]

@@ -1,4 +1,4 @@
-"""Scoring an R2R submission: a JSON list of {"instr_id", "trajectory"}."""
+"""Scoring a submission: R2R's records of {"instr_id", "trajectory"}, or RxR's of {"instruction_id", "path"}."""
 
 from itertools import pairwise
 from typing import Any
@@ -10,6 +10,8 @@ from askwise_sim.metrics import mean_metrics
 from askwise_sim.worlds.graph.building import Building
 from askwise_sim.worlds.graph.world import GraphWorld
 
+_KEYS = (("instr_id", "trajectory"), ("instruction_id", "path"))  # of an episode's name and its way
+
 
 def score_submission(path: PathLike, world: GraphWorld, allow_missing: bool = False) -> dict[str, float]:
     """Mean metrics. Leaving episodes out can flatter a result, so it is an error unless allowed."""
@@ -17,9 +19,13 @@ def score_submission(path: PathLike, world: GraphWorld, allow_missing: bool = Fa
     scores: dict[str, dict[str, float]] = {}
     foreign = []
     for place, entry in read_json_records(path):
-        if not (isinstance(entry, dict) and "instr_id" in entry and "trajectory" in entry):
-            raise InputError(f"{path}, {place}: each entry needs 'instr_id' and 'trajectory'.")
-        name = as_name(entry["instr_id"])
+        found = [pair for pair in _KEYS if isinstance(entry, dict) and entry.keys() >= set(pair)]
+        if not found:
+            raise InputError(
+                f"{path}, {place}: each entry needs 'instr_id' and 'trajectory', or RxR's 'instruction_id' and 'path'."
+            )
+        name_key, way_key = found[0]
+        name = as_name(entry[name_key])
         if name in scores:
             raise InputError(f"{path}, {place}: episode {name} appears twice. Keep one trajectory for each.")
         if name not in episodes:
@@ -28,7 +34,7 @@ def score_submission(path: PathLike, world: GraphWorld, allow_missing: bool = Fa
         episode = episodes[name]
         building = world.buildings[episode.scene]
         try:
-            nodes = _walk(building, entry["trajectory"], episode.path[0])
+            nodes = _walk(building, entry[way_key], episode.path[0])
         except InputError as error:
             raise InputError(f"{path}, {place}, episode {name}: {error}") from None
         scores[name] = building.score(nodes, [building.node(stop) for stop in episode.path], episode.radius)
@@ -53,7 +59,7 @@ def _walk(building: Building, trajectory: Any, start: str) -> list[int]:
     """A step is [viewpoint, heading, elevation], a viewpoint, or DUET's list of viewpoints. Turns drop out."""
     steps = trajectory.get("path") if isinstance(trajectory, dict) else trajectory  # DUET's form for SOON and REVERIE
     if not isinstance(steps, list):
-        raise InputError("'trajectory' must be a list of steps, or an object with such a list as its 'path'.")
+        raise InputError("the trajectory must be a list of steps, or an object with such a list as its 'path'.")
     names: list[str] = []
     for number, step in enumerate(steps):
         parts = step if isinstance(step, list) else [step]

@@ -42,6 +42,7 @@ class Habitat:
         habitat = self._habitat
         backend, agent = habitat.SimulatorConfiguration(), habitat.agent.AgentConfiguration()
         backend.scene_id, backend.gpu_device_id, backend.enable_physics = scene, gpu, False
+        backend.load_semantic_mesh = False  # it is loaded by default, and no sensor here sees it
         agent.sensor_specifications = [
             self._sensor("rgb", habitat.SensorType.COLOR, rgb, height, degrees),
             self._sensor("depth", habitat.SensorType.DEPTH, depth, height, degrees),

@@ -9,6 +9,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+import trimesh
 from PIL import Image
 
 from askwise import AskwiseWarning, Conditions, InputError, read_rollouts
@@ -16,6 +17,7 @@ from askwise_policies import HABITAT_BUNDLE, Inference, Policy, Pose, load_polic
 from askwise_policies.geometry import compose
 from askwise_robot.perception.panorama import picture_at, stitch
 from askwise_sim import Driving, WorldSpec, as_rollouts, certify, record_runs, run_episodes
+from askwise_sim.worlds.habitat.process import HabitatProcess, Rig
 from askwise_sim.worlds.habitat.world import ALL_ROUND
 from askwise_sim.worlds.houses.generate import generate_house
 from askwise_sim.worlds.houses.viewpoints import blocked
@@ -33,6 +35,14 @@ class Indifferent(Policy):
 def world(habitat_python):
     with closing(WorldSpec(houses=12, routes=1, habitat_python=habitat_python).open()) as opened:
         yield opened
+
+
+def test_a_scenes_semantic_mesh_is_not_read(habitat_python, tmp_path):
+    trimesh.creation.box((8, 8, 0.2)).export(tmp_path / "floor.glb")
+    (tmp_path / "floor_semantic.ply").write_text("Habitat fails on this, if it reads it.")
+    with closing(HabitatProcess(habitat_python, Rig(16, 16, 1.0))) as sim:
+        sim.load(tmp_path / "floor.glb")
+        assert sim.snap([(1, 1, 0.1)])[0, :2] == pytest.approx((1, 1), abs=0.01)
 
 
 def test_depth_is_the_distance_to_the_plans_walls(world):
