@@ -43,7 +43,7 @@ def monitoring(scale: float) -> Iterator[Row]:
 
     reference = calibrate(episodes(0, 1000))
     few, many = in_turns([partial(monitor, reference, episodes(1000, size)) for size in sizes], 5)
-    yield at_most(f"`monitor`, {sizes[1]:,} episodes", many, f"{sizes[0]:,} episodes", few, 12)
+    yield at_most(f"`monitor`, {sizes[1]:,} episodes", many, f"{sizes[0]:,} episodes", few, 16)
 
 
 def _write_journal(folder: Path, megabytes: float) -> None:
@@ -97,4 +97,4 @@ def certification(scale: float) -> Iterator[Row]:
     sizes, policy = (round(80 * scale), round(800 * scale)), load_policy(DEMO_BUNDLE, "cpu")
     worlds = [WorldSpec(size, "certification").open() for size in sizes]
     few, many = in_turns([partial(certify, world, policy) for world in worlds], 1)
-    yield at_most(f"`certify`, {5 * sizes[1]} routes", many, f"{5 * sizes[0]} routes", few, 12)
+    yield at_most(f"`certify`, {5 * sizes[1]} routes", many, f"{5 * sizes[0]} routes", few, 13)

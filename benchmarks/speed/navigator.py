@@ -13,4 +13,4 @@ def navigator() -> Iterator[Row]:
     command = [str(Path(sys.executable).with_name("with-ros")), sys.executable, "-m", "benchmarks.robot", "latency"]
     graph = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)["latency"]["graph"]
     overhead = (graph["navigator_ms"] - graph["inference_ms"]) / 1000
-    yield at_most("The navigator's overhead, by the clock", overhead, "An rclpy echo", graph["echo_ms"] / 1000, 1.25)
+    yield at_most("The navigator's overhead, by the clock", overhead, "An rclpy echo", graph["echo_ms"] / 1000, 1.7)

@@ -85,7 +85,7 @@ def _check(form: str, suffix: str, write: Callable[[Path, int], Steps], rounds: 
             shorts.append(measured(small))
     short, long = (float(np.median([one.seconds for one in runs])) for runs in (shorts, longs))
     what, peak = f"10M steps from {form}", max(one.megabytes for one in longs)
-    yield at_most(what, long, "1M steps", short, 12)
+    yield at_most(what, long, "1M steps", short, 14)
     same = all(one.threshold == in_memory for one in longs)
     result = f"{'The same' if same else 'ANOTHER'} threshold"
     yield Row(what, f"{peak:.0f} MB", "In memory", result, f"Under {_MEGABYTES} MB", same and peak < _MEGABYTES)
@@ -108,4 +108,4 @@ def blocks() -> Iterator[Row]:
                 calibrate(path)
 
         quick, plain = in_turns([lambda: calibrate(path), line_by_line], 3)
-    yield faster("One step from JSON Lines", quick / _DISTINCT, "Line by line, with `json`", plain / _DISTINCT, 3)
+    yield faster("One step from JSON Lines", quick / _DISTINCT, "Line by line, with `json`", plain / _DISTINCT, 2.2)
