@@ -12,6 +12,8 @@ from askwise.io.files import Record
 
 Driver = Literal["policy", "teacher", "assisted"]
 Motion = Literal["ideal", "robot"]
+Control = Literal["unmapped", "mapped"]
+Looking = Literal["stops", "turning"]
 Answers = Literal["step", "place"]
 Success = Literal["stop_near_goal", "near_goal", "reported"]
 Teacher = Literal["shortest", "reference", "person"]
@@ -46,6 +48,12 @@ class Conditions(Record):
     teacher: Teacher | None = None  # heads for the goal, follows the reference route, or is a person
     turn_degrees: PositiveFloat | None = None  # of the VLN-CE actions
     motion: Motion | None = None  # carried out exactly, or by the robot's own perception and control
+    control: Control | None = None  # the robot's own: it takes unseen space for free, or keeps a map and does not
+    looking: Looking | None = None  # it stands still for each view of a look round, or looks while it turns
+    clear_start: float | None = Field(default=None, ge=0)  # these three are what the robot's owner has declared
+    no_drops: bool | None = None
+    laser_is_enough: bool | None = None
+    proposals: PositiveInt | None = None  # how many vote at each step, if the policy gives no logits
     answers: Answers | None = None  # the operator picks one candidate, or points at a place
     pointing_range: PositiveFloat | None = None  # metres within which a place may lie; None is as far as one sees
     stuck_asks: bool | None = None  # whether a blocked robot asks
@@ -73,6 +81,8 @@ def as_calibrated(conditions: dict[str, Any]) -> dict[str, Any]:
     helped_by_a_person = conditions.get("driver") == "assisted" and conditions.get("operator_error") is None
     if conditions.get("motion") is None and (helped_by_a_person or conditions.get("teacher") == "person"):
         del meant["motion"], meant["stuck_asks"]  # people answer in the field too, where motion is not ideal
+    if conditions.get("motion") == "robot":  # the control that keeps a map has always named itself
+        meant["control"] = "unmapped"
     return _filled(conditions, meant)
 
 

@@ -32,6 +32,14 @@ CONDITIONS: dict[str, Callable[[Any], str]] = {
     "scenes": "in {}".format,
     "look": _look,
     "motion": {"ideal": "with ideal motion", "robot": "with the robot's own control"}.__getitem__,
+    "control": {
+        "unmapped": "with an earlier release's control, which took unseen space for free",
+        "mapped": "with the control that keeps a map",
+    }.__getitem__,
+    "looking": {"stops": "with a stop for each view", "turning": "with looks while turning"}.__getitem__,
+    "clear_start": "with {:g} m declared clear at the start".format,
+    "no_drops": _either("with a floor declared free of drops", "with a floor that must be seen"),
+    "laser_is_enough": _either("with the laser declared enough", "with heights that must be seen"),
     "teacher": {
         "shortest": "with a teacher that takes the shortest way",
         "reference": "with a teacher that follows the reference route",

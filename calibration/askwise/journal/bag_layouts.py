@@ -69,7 +69,9 @@ CURRENT = Layout(
         EVENTS: f"{_DEFINITIONS_2[EVENTS]}; Conditions conditions; uint8 source; string text; "
         "geometry_msgs/Point place; bool stop; geometry_msgs/Point[] path",
         "askwise_msgs/msg/Conditions": "string world; string scenes; string look; string action_space; "
-        "float64[<=1] turn_degrees; string motion; string teacher; string success; uint32[<=1] max_steps; "
+        "float64[<=1] turn_degrees; string motion; string control; string looking; float64[<=1] clear_start; "
+        "bool[<=1] no_drops; bool[<=1] laser_is_enough; uint32[<=1] proposals; "
+        "string teacher; string success; uint32[<=1] max_steps; "
         "string answers; float64[<=1] pointing_range; float64[<=1] operator_error; bool[<=1] stuck_asks; "
         "uint32[<=1] pacing_asks; bool[<=1] steered; bool[<=1] memory; "
         "float64[<=1] mask_value; string provider; string precision",

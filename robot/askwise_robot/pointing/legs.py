@@ -14,6 +14,7 @@ from askwise_robot.perception.panorama import FIELD
 from askwise_robot.pointing.ways import Leg, Unreachable, Way
 
 _LEG = 2.5  # metres, at most: as far as a waypoint across open floor
+_MOTION = 9.5  # metres, at most, of a way that is one motion: just under the driver's max_path_length
 _STRAYED = 0.4  # metres from the way, beyond which what was found free says nothing
 _THERE = 0.15  # metres
 _AIM = 1.6  # forward steps ahead on the way, at which fixed steps aim
@@ -22,6 +23,11 @@ _AIM = 1.6  # forward steps ahead on the way, at which fixed steps aim
 @dataclass(frozen=True)
 class Legs(Way):
     """Straight lines between `points`, of which the first is where the robot should now be."""
+
+    longest: float = _LEG  # metres of one leg
+
+    def in_one_motion(self) -> "Legs":
+        return replace(self, longest=_MOTION)
 
     @property
     def length(self) -> float:
@@ -37,7 +43,9 @@ class Legs(Way):
         line = (observation.odometry, *self.points[1:])
         if (left := _length(line)) < _THERE:
             return None
-        passed, rest = _cut(line, left / math.ceil(left / _LEG))
+        passed, rest = _cut(line, left / math.ceil(left / self.longest))
+        if self.longest > _LEG and len(rest) == 1:  # the driver may end a little short of the place, or beside it
+            rest = ()
         if not (allowed := [action for action in moves if valid[action]]):
             raise Unreachable("the policy allows no move here")
         path = _facing_on([point.relative_to(observation.odometry) for point in passed])

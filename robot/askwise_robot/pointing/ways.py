@@ -42,6 +42,10 @@ class Way(ABC):
                 return Leg(action, candidate, None)
         raise Unreachable("the policy does not allow STOP there")
 
+    def in_one_motion(self) -> "Way":
+        """The same way for a robot, which should not stop between its legs."""
+        return self
+
     def relative_to(self, origin: Pose) -> "Way":
         """The same way in the frame of an episode that began at `origin`."""
         return replace(self, points=tuple(point.relative_to(origin) for point in self.points))

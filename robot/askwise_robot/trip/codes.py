@@ -45,6 +45,9 @@ class Cause(Enum):
     WHICH_PLACE = auto()  # the instruction may mean one of a few places that it remembers
     WENT_WRONG = auto()  # an order like this one has ended at the wrong place
     NO_KNOWN_WAY = auto()  # it remembers the place, and knows no open way to it
+    UNSEEN = auto()  # the way leads over a patch that its sensors cannot show to be clear
+    STEP_LIMIT = auto()  # it has taken all its steps, and asks whether to go on
+    UNREADABLE = auto()  # the policy's answer cannot be read as a move
 
 
 class Refusal(Enum):
@@ -60,6 +63,7 @@ class Refusal(Enum):
     NO_INSTRUCTION = auto()
     NO_SUCH_PLACE = auto()
     NO_PLACES_OFFERED = auto()
+    NO_PATCH = auto()
 
 
 # Who chose a step. Guidance is what an earlier answer said about this step, and memory is recall's own choice.

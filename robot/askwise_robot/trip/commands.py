@@ -21,6 +21,7 @@ class Observe(NamedTuple):
     step: int
     previous: Step | None  # the last one that was executed
     first: bool  # nothing has been executed under this instruction, so the episode's frame begins here
+    brief: bool = False  # an earlier answer settles this step, so the robot need not turn to look
 
 
 class Infer(NamedTuple):

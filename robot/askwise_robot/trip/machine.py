@@ -18,12 +18,13 @@ from askwise_policies import Candidate, Observation
 from askwise_policies.policy import Inference, scored_candidates
 from askwise_robot.pointing.ways import Leg, Unreachable, Way
 from askwise_robot.trip import events, wording
+from askwise_robot.trip.blocks import Blocks
 from askwise_robot.trip.codes import Cause, MotionEnd, Outcome, Phase, Refusal
 from askwise_robot.trip.commands import Ask, Command, Halt, Infer, Move, Observe, Reset
 from askwise_robot.trip.pacing import Pace
 from askwise_robot.trip.recalling import Course, Question, Remembering
 from askwise_robot.trip.settings import STUCK_ASKS, Now, TripSettings
-from askwise_robot.trip.steps import Destination, Step, own_choices, whereabouts
+from askwise_robot.trip.steps import Destination, Patch, Step, own_choices, whereabouts
 from askwise_robot.trip.wording import Refused
 
 _PHASES = {
@@ -72,16 +73,17 @@ class TripMachine:
         self._policy_ready = False
         self._steps: tuple[Step, ...] = ()
         self._first_step = 0  # under the instruction in force
+        self._renewals = 0  # of the step limit, under that instruction
         self._asks = 0
         self._pause_reason = ""
         self._taken_over = False
 
         self._observation: Observation | None = None  # of the step in hand
         self._displaced = False  # the robot has left the place of that observation
-        self._blocked = 0  # times, since the last executed step
+        self._blocks = Blocks()  # since the last executed step
         self._way: Way | None = None  # what the last executed step left of the way to a place
         self._way_failed: Question | None = None  # which the next step asks about
-        self._course = Course(memory) if memory else None
+        self._course = Course(memory, on_robot=self._settings.on_robot) if memory else None
         self._pace = Pace()  # as of the last executed step
         self._pace_in_hand = Pace()
 
@@ -141,6 +143,7 @@ class TripMachine:
             self._policy_state = state
             self._policy_ready = True
             self._first_step = len(self._steps)
+            self._renewals = 0
             self._gate_episode = self._gate.episode() if self._gate else None
             self._go_on()
 
@@ -184,6 +187,7 @@ class TripMachine:
         if self._settings.pacing:
             helped = bool(self._steps) and self._steps[-1].source != "policy"
             self._pace_in_hand = self._pace.at(observation.odometry, helped)
+        self._blocks = self._blocks.at(observation.odometry)
         leg = self._next_leg(step, observation)
         if self._course:
             step, leg = self._with_memory(self._course, step, observation, leg)
@@ -199,8 +203,11 @@ class TripMachine:
         self._events.append(events.Decided(step, observation))
         self._do(Ask(step) if step.cause else Move(step))
 
-    def moved(self, observation_id: str, how: MotionEnd = "arrived", message: str = "") -> None:
-        """The motion from that observation has ended. `message` is the driver's sentence about it."""
+    def moved(self, observation_id: str, how: MotionEnd = "arrived", message: str = "", patch: Patch = ()) -> None:
+        """The motion from that observation has ended.
+
+        `message` is the driver's sentence about it, and `patch` what it could not see, if that is what blocked it.
+        """
         if not (isinstance(self._command, Move | Halt) and self._command.step.observation_id == observation_id):
             return
         step = self._command.step
@@ -216,9 +223,10 @@ class TripMachine:
             self._hand_over()
         elif how == "refused" and self._displaced:  # it was moved just as the answer came
             self._look_again()
-        elif how == "blocked" and self._blocked < self._tries_after_a_block(step):
-            self._blocked += 1
-            self._way_failed = (Cause.WAY_BLOCKED, message) if step.leg else None
+        elif how == "blocked" and self._blocks.count < self._tries_after_a_block(step):
+            assert self._observation
+            self._blocks = self._blocks.after(self._observation.odometry, message, patch)
+            self._way_failed = (Cause.UNSEEN if patch else Cause.WAY_BLOCKED, message) if step.leg else None
             self._look_again()
         else:
             self.end(Outcome.MOTION_FAILED, message or wording.ending(Outcome.MOTION_FAILED))
@@ -313,10 +321,20 @@ class TripMachine:
         self._head_for(None)
         self._look_again()
 
+    def answer_patch(self, request_id: str) -> Patch:
+        """A person has said whether the request's patch is clear, so it looks again. The driver must be told."""
+        patch = self.open_request(request_id).patch
+        if not patch:
+            raise Refused(Refusal.NO_PATCH)
+        self._blocks = Blocks()
+        self._look_again()
+        return patch
+
     def first_leg(self, way: Way) -> Leg:
         """How the step in hand would set out on `way`. It changes nothing, and raises `Refused` as `point` would."""
         step = self.step
         assert step and self._observation
+        way = way.in_one_motion() if self._settings.on_robot else way
         try:
             leg = way.leg(step.candidates, step.decision.valid, self._observation)
         except Unreachable as error:
@@ -350,7 +368,7 @@ class TripMachine:
             raise Refused(Refusal.NO_INSTRUCTION)
         self._instruction = instruction
         self._policy_ready = False
-        self._course = Course(self._course.memory) if self._course else None
+        self._course = Course(self._course.memory, on_robot=self._settings.on_robot) if self._course else None
         self._events.append(events.Instructed(len(self._steps), instruction, responder))
         self._interrupt()
 
@@ -370,7 +388,8 @@ class TripMachine:
         else:
             done = len(self._steps)
             previous = self._steps[-1] if done else None
-            self._do(Observe(_new_id(), self._instruction, done, previous, done == self._first_step))
+            brief = self._settings.on_robot and bool(self._way and (self._way.stop or self._way.points))
+            self._do(Observe(_new_id(), self._instruction, done, previous, done == self._first_step, brief))
 
     def _set_out(self, step: Step, way: Way, destination: Destination | None, responder: str) -> None:
         leg = self.first_leg(way)
@@ -388,23 +407,36 @@ class TripMachine:
         assert step.action is not None
         if self._gate_episode:
             self._gate_episode.executed(step.action, helped=step.source != "policy")
+        if step.cause and self._steps_used() >= self._limit():
+            self._renewals += 1
         self._steps += (step,)
         self._policy_state = step.inference.state
         self._pace = self._pace_in_hand
         self._way = step.leg.rest if step.leg else None
-        self._blocked = 0
+        self._blocks = Blocks()
         self._events.append(events.Executed(step))
-        limit = self._settings.max_steps
         if step.chosen.stop:
             self.end(Outcome.STOPPED, wording.ending(Outcome.STOPPED))
         elif world_ended:
             self.end(Outcome.WORLD_ENDED, message or wording.ending(Outcome.WORLD_ENDED))
-        elif self._policy_ready and self._steps_used() >= limit:
-            self.end(Outcome.STEP_LIMIT, wording.ending(Outcome.STEP_LIMIT, limit))
+        elif self._policy_ready and self._steps_used() >= self._limit() and not self._may_go_on():
+            self.end(Outcome.STEP_LIMIT, wording.ending(Outcome.STEP_LIMIT, self._limit()))
 
     def _steps_used(self) -> int:
-        """Of the limit. A way over a remembered map may cross the whole building, so its legs are not counted."""
-        return sum(not (self._course and step.leg) for step in self._steps[self._first_step :])
+        """Of the limit. The later legs of a robot's way are not counted, nor any of a way over a remembered map."""
+        steps = self._steps[self._first_step :]
+        if self._course:
+            return sum(not step.leg for step in steps)
+        return sum(not (self._settings.on_robot and step.source == "guidance") for step in steps)
+
+    def _limit(self) -> int:
+        return self._settings.max_steps * (1 + self._renewals)
+
+    def _may_go_on(self) -> bool:
+        """At the limit: whether it will ask, or has only a way left to follow that ends the trip."""
+        settings = self._settings
+        ends_anyway = settings.on_robot and self._way is not None and self._way.stop
+        return ends_anyway or (settings.goes_on and self._renewals < settings.stuck_asks)
 
     def _discard(self) -> None:
         """Drop the step in hand, if there is one. The policy's state stays as it was before it."""
@@ -434,7 +466,7 @@ class TripMachine:
     def _forget_the_way(self) -> None:
         """A person may have moved the robot, so no way, blockage or pacing still holds."""
         self._way = self._way_failed = None
-        self._blocked = 0
+        self._blocks = Blocks()
         self._pace = self._pace_in_hand = Pace()
 
     # Deciding.
@@ -464,7 +496,7 @@ class TripMachine:
             advice = course.first_advice(self._instruction, careful=self._settings.always_ask)
             course, self._way_failed = advice.course, advice.question
             step = step._replace(places=advice.places)
-        advice = course.onward(step, observation, leg, self._way_failed, self._blocked)
+        advice = course.onward(step, observation, leg, self._way_failed, self._blocks.count)
         self._course, self._way_failed = advice.course, advice.question
         return step._replace(destination=advice.course.destination), advice.leg
 
@@ -473,11 +505,13 @@ class TripMachine:
         settings = self._settings
         if self._way_failed:
             return self._way_failed
-        if settings.stuck_asks and self._blocked > settings.retries:
-            return Cause.BLOCKED, ""
+        if settings.stuck_asks and self._blocks.count > settings.retries:
+            return (Cause.UNSEEN, self._blocks.message) if self._blocks.patch else (Cause.BLOCKED, "")
         # A policy that itself offers only STOP has chosen to, so this looks at what perception offered.
-        if settings.stuck_asks and observation.candidates and all(one.stop for one in observation.candidates):
+        if settings.stuck_asks and observation.candidates and all(map(self._stays, observation.candidates)):
             return Cause.HEMMED_IN, ""
+        if self._steps_used() >= self._limit():
+            return Cause.STEP_LIMIT, self._steps_used()
         if 0 < settings.pacing <= self._pace_in_hand.idle and not step.chosen.stop:
             return Cause.PACING, self._pace_in_hand.idle
         if step.decision.ask and self._gate and not self._gate.asks_always:
@@ -486,9 +520,14 @@ class TripMachine:
             return Cause.EVERY_STEP, ""
         return None
 
+    def _stays(self, candidate: Candidate) -> bool:
+        """Whether it takes the robot nowhere."""
+        return candidate.stop or (self._settings.on_robot and not any(pose.x or pose.y for pose in candidate.path))
+
     def _as_request(self, step: Step, question: Question) -> Step:
         self._asks += 1
         asking = step.decision._replace(ask=True, reason=wording.reason_to_ask(*question))
+        step = step._replace(patch=self._blocks.patch if question[0] is Cause.UNSEEN else ())
         return step._replace(decision=asking, action=None, cause=question[0], request_id=_new_id())
 
     def _tries_after_a_block(self, step: Step) -> int:

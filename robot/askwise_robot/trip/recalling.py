@@ -50,9 +50,10 @@ class Course:
     recall_due: bool = True
     destination: Destination | None = None
     plans: int = 0
+    on_robot: bool = False  # its ways are then each one motion
 
     def heading_for(self, destination: Destination | None) -> "Course":
-        return Course(self.memory, False, destination)
+        return replace(self, recall_due=False, destination=destination, plans=0)
 
     def first_advice(self, instruction: str, careful: bool) -> Advice:
         """A `careful` trip asks however sure recall is. A question stays due until it is answered."""
@@ -87,4 +88,5 @@ class Course:
 
     def way_to(self, destination: Destination, step: Step) -> Way:
         offered = {one.id for one, valid in zip(step.candidates, step.decision.valid, strict=True) if valid}
-        return self.memory.way_to(destination, offered)
+        way = self.memory.way_to(destination, offered)
+        return way.in_one_motion() if self.on_robot else way

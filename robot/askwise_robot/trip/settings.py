@@ -7,8 +7,14 @@ from typing import NamedTuple
 from askwise_robot.trip.codes import Outcome, Phase
 
 MAX_STEPS = 15  # the ENCP paper's limit on R2R
+_SMALL_STEPS = {"vln-ce": 500}  # VLN-CE's own limit, for steps of 0.25 m
 RETRIES = 1  # these two are a robot's defaults
 STUCK_ASKS = 3
+
+
+def default_max_steps(action_space: str | None) -> int:
+    """The step limit that suits an action space."""
+    return _SMALL_STEPS.get(action_space or "", MAX_STEPS)
 
 
 class Now(NamedTuple):
@@ -32,6 +38,8 @@ class TripSettings:
     inference_timeout: float = math.inf
     observation_timeout: float = math.inf
     motion_timeout: float = math.inf
+    on_robot: bool = False  # a way that was pointed at is then one motion, and one step of the limit
+    goes_on: bool = False  # at the step limit it asks, and an answer renews the limit, up to `stuck_asks` times
 
     def overdue(self, phase: Phase, since: Now, now: Now) -> tuple[Outcome, float] | None:
         """The outcome and the limit, if a phase that began at `since` has taken too long.

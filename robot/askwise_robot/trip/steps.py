@@ -15,6 +15,8 @@ from askwise_robot.memory.recall import Likely
 from askwise_robot.pointing.ways import Leg
 from askwise_robot.trip.codes import Cause, Source
 
+Patch = Sequence[Sequence[float]]  # the x and y of a polygon's corners, as the driver gave them
+
 
 class Destination(NamedTuple):
     """Where a robot with a memory is going. It is in the lasting frame, so that the way can be planned again."""
@@ -41,6 +43,7 @@ class Step(NamedTuple):
     leg: Leg | None = None  # of the way to a place. Its move is carried out in place of the candidate at `action`
     destination: Destination | None = None  # of that way, if the robot has a memory
     places: tuple[Likely, ...] = ()  # that a request offers
+    patch: Patch = ()  # that a request is about
 
     @property
     def chosen(self) -> Candidate:

@@ -16,6 +16,9 @@ _CAUSES = {
     Cause.WHICH_PLACE: "it remembers places that this could mean",
     Cause.WENT_WRONG: "an order like this one ended at the wrong place before",
     Cause.NO_KNOWN_WAY: "it remembers the place, but cannot get there: {}",
+    Cause.UNSEEN: "it cannot see that the way is clear: {}",
+    Cause.STEP_LIMIT: "it has taken {} steps, which is its limit, and goes on only if it is told where to",
+    Cause.UNREADABLE: "the policy's answer cannot be read as a move: {}",
 }
 _REFUSALS = {
     Refusal.ENDED: "no episode is under way.",
@@ -28,6 +31,7 @@ _REFUSALS = {
     Refusal.NO_INSTRUCTION: "the new instruction is empty.",
     Refusal.NO_SUCH_PLACE: "the robot remembers no place {}.",
     Refusal.NO_PLACES_OFFERED: "this request offers no places to decline.",
+    Refusal.NO_PATCH: "this request is not about a patch of floor.",
 }
 _ENDINGS = {
     Outcome.STOPPED: "STOP was chosen",

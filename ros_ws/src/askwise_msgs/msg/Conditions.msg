@@ -6,6 +6,12 @@ string look                  # how simulated scenes are drawn
 string action_space          # graph, waypoints, vln-ce, or a name of your own
 float64[<=1] turn_degrees    # of the VLN-CE actions
 string motion                # ideal, or robot where the robot's own perception and control drive
+string control               # mapped; or unmapped, for earlier releases, which took unseen space for free
+string looking               # turning, or stops where the robot stands still for each view of a look round
+float64[<=1] clear_start     # metres; this and the next two are the driver's declarations
+bool[<=1] no_drops
+bool[<=1] laser_is_enough
+uint32[<=1] proposals        # how many vote at each step, if the policy gives no logits
 string teacher               # shortest, reference or person
 string success               # stop_near_goal, near_goal or reported
 uint32[<=1] max_steps
