@@ -12,9 +12,8 @@ from askwise.monitoring.steering.controller import Steering
 from askwise_cli.output import progress
 from askwise_cli.world_options import collision_count
 from askwise_robot.memory.sentences import SentenceEncoder
-from askwise_sim import Run, record_runs, run_steered
+from askwise_sim import Run, SceneMemories, record_runs, run_steered, run_with_memory
 from askwise_sim.parallel.job import Job, chosen_episodes
-from askwise_sim.remembering import SceneMemories, run_with_memory
 from askwise_sim.steering import steered_conditions
 
 

@@ -3,6 +3,8 @@ from .certification.procedure import certify as certify
 from .oracle import Oracle as Oracle
 from .recording import as_rollouts as as_rollouts
 from .recording import record_runs as record_runs
+from .remembering import SceneMemories as SceneMemories
+from .remembering import run_with_memory as run_with_memory
 from .rollout import Driving as Driving
 from .rollout import Run as Run
 from .rollout import run_episodes as run_episodes

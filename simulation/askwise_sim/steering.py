@@ -25,6 +25,7 @@ def run_steered(
         (run,) = run_episodes(world, policy, replace(driving, driver="assisted", gate=steering.begin(trip)), [episode])
         if steering.end(trip, run.asks, failed=run.outcome not in (Outcome.STOPPED, Outcome.WORLD_ENDED)):
             steering.verdict(trip, bool(run.metrics["arrived"]))
+            run = replace(run, verdicts=1)
         yield run
 
 

@@ -234,6 +234,12 @@ class _GraphTrip(Trip, Pointable):
     def reference_route(self) -> list[Pose]:
         return [*map(self._place, self._route)]
 
+    def onward_route(self) -> list[Pose]:
+        return [*map(self._place, self.teachers_way())]
+
+    def map_origin(self) -> Pose:
+        return self._origin
+
     def right_way(self, reach: float) -> Hops | None:
         sight, route, names = self.in_sight(), self.teachers_way(), self._building.names
         hops, length = 0, 0.0

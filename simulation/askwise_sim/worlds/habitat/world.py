@@ -254,6 +254,12 @@ class HabitatTrip(Trip, Pointable):
     def reference_route(self) -> list[Pose]:
         return self._route_from(self._places[0], 0)
 
+    def onward_route(self) -> list[Pose]:
+        return self._route_from(self.pose, self._due)
+
+    def map_origin(self) -> Pose:
+        return self._origin
+
     def _route_from(self, start: Pose, due: int) -> list[Pose]:
         """The teacher's, in the episode's frame."""
         corners = [np.array(start[:3]), *self._corners[due:]]
