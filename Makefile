@@ -34,7 +34,7 @@ LOCK := uv pip compile --quiet --universal --python-version 3.10 --no-annotate -
 	pyproject.toml --extra cpu --extra gpu --extra train --extra bags --extra console --extra gym --extra habitat --extra hdf5 --extra parquet --extra ray --extra tokenizers requirements/dev.txt
 NEED_HABITAT = test -n "$(HABITAT_PYTHON)" || { echo "usage: make $@ HABITAT_PYTHON=python (see docs/habitat.md)"; exit 2; }
 
-.PHONY: demo console habitat test test-full test-install setup lint reference site bench r2r gazebo follower habitat-policy lock
+.PHONY: demo console habitat test test-full test-install test-client setup lint reference site bench r2r gazebo follower habitat-policy lock
 .NOTPARALLEL:
 
 demo: $(DONE)/ros
@@ -50,7 +50,7 @@ habitat: $(DONE)/core
 # The Habitat tests run when HABITAT_PYTHON is set. A file's tests share nodes, so they stay in one process.
 test: setup
 	OMP_NUM_THREADS=1 $(BIN)/with-ros $(BIN)/python -m pytest \
-		-n logical --maxprocesses 4 --dist loadfile --no-loadscope-reorder -m "not full" --ignore tests/install/test_ubuntu.py $(ARGS)
+		-n logical --maxprocesses 4 --dist loadfile --no-loadscope-reorder -m "not full" --ignore tests/install/test_ubuntu.py --ignore tests/install/test_python_3_8.py $(ARGS)
 
 # Those tests, then the ones that need large programs. docs/architecture.md says which.
 test-full: test
@@ -60,13 +60,17 @@ test-full: test
 test-install: $(DONE)/dev
 	UBUNTU_PYTHON="$(or $(UBUNTU_PYTHON),/usr/bin/python3)" $(BIN)/python -m pytest tests/install/test_ubuntu.py
 
+# Installs the client alone from the package index, on Python 3.8, and drives a rollout through it.
+test-client: $(DONE)/dev
+	CLIENT_PYTHON="$(or $(CLIENT_PYTHON),python3.8)" $(BIN)/python -m pytest tests/install/test_python_3_8.py
+
 setup: $(DONE)/ros $(DONE)/dev
 
 lint: $(DONE)/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	PYTHONPATH=calibration:policies:robot:simulation:cli:ros_ws/src/askwise_nodes $(BIN)/lint-imports --no-cache
+	PYTHONPATH=client:calibration:policies:robot:simulation:cli:ros_ws/src/askwise_nodes $(BIN)/lint-imports --no-cache
 
 reference: setup
 	$(BIN)/with-ros $(BIN)/python scripts/write_reference.py

@@ -6,7 +6,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 SOURCES = [
     p
-    for top in ("calibration", "policies", "robot", "simulation", "cli", "ros_ws/src")
+    for top in ("client/askwise_client", "calibration", "policies", "robot", "simulation", "cli", "ros_ws/src")
     for p in (ROOT / top).rglob("*.py")
 ]
 

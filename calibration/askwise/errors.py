@@ -3,20 +3,13 @@
 import importlib
 import shlex
 import sys
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import ModuleType
 
-
-class InputError(ValueError):
-    """Something that the user supplied cannot be used. The message names the cause and the mend."""
-
-
-class AskwiseWarning(UserWarning):
-    """A result stands, but may not mean what the user expects. Programs match its `code`, as its words may change."""
-
-    code = ""
+from askwise_client.errors import AskwiseWarning as AskwiseWarning
+from askwise_client.errors import InputError as InputError
+from askwise_client.errors import warn as warn
 
 
 class Caution(str):
@@ -39,12 +32,6 @@ class Cautions(list[str]):
         for caution in self:
             warn(caution)
         return tuple(map(str, self))
-
-
-def warn(message: str, code: str = "") -> None:
-    warning = AskwiseWarning(str(message))
-    warning.code = code or getattr(message, "code", "")
-    warnings.warn(warning, stacklevel=3)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -1,26 +1,9 @@
 """Poses in the plane. Axes follow REP 103: x forward, y left, z up; metres and radians."""
 
 import math
-from typing import NamedTuple
 
-
-def wrap_angle(angle: float) -> float:
-    return math.remainder(angle, math.tau)
-
-
-class Pose(NamedTuple):
-    """A position, and a yaw that is anticlockwise seen from above."""
-
-    x: float = 0.0
-    y: float = 0.0
-    z: float = 0.0
-    yaw: float = 0.0
-
-    def relative_to(self, origin: "Pose") -> "Pose":
-        """This pose as seen from `origin`, both given in one frame."""
-        cos, sin = math.cos(origin.yaw), math.sin(origin.yaw)
-        dx, dy = self.x - origin.x, self.y - origin.y
-        return Pose(cos * dx + sin * dy, cos * dy - sin * dx, self.z - origin.z, wrap_angle(self.yaw - origin.yaw))
+from askwise_client.observation import Pose as Pose
+from askwise_client.observation import wrap_angle as wrap_angle
 
 
 def compose(origin: Pose, move: Pose) -> Pose:

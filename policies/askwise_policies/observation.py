@@ -1,53 +1,12 @@
 """What a policy sees at one step."""
 
 import math
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
-import numpy as np
-
+from askwise_client.observation import STOP as STOP
+from askwise_client.observation import Candidate as Candidate
+from askwise_client.observation import Observation as Observation
+from askwise_client.observation import View as View
 from askwise_policies.geometry import Pose
-
-
-@dataclass(frozen=True, slots=True)
-class Candidate:
-    """One action: STOP if `path` is empty, otherwise poses to pass, each relative to the robot now."""
-
-    id: str
-    label: str
-    path: tuple[Pose, ...] = ()
-    caption: str = ""
-    features: np.ndarray | None = field(default=None, compare=False)
-    picture: np.ndarray | None = field(default=None, compare=False)  # uint8 RGB, (height, width, 3)
-
-    @property
-    def stop(self) -> bool:
-        return not self.path
-
-
-STOP = Candidate("stop", "stop here")
-
-
-class View(NamedTuple):
-    """One direction of the panorama. `heading` is relative to the robot, anticlockwise."""
-
-    heading: float
-    elevation: float = 0.0
-    caption: str = ""
-    features: np.ndarray | None = None
-    picture: np.ndarray | None = None  # uint8 RGB, (height, width, 3)
-
-
-@dataclass(frozen=True, slots=True)
-class Observation:
-    candidates: tuple[Candidate, ...]
-    views: tuple[View, ...] = ()
-    odometry: Pose = field(default_factory=Pose)  # relative to where the episode began
-    step: int = 0
-    previous: Candidate | None = None  # what was really executed: an operator may have overruled the policy
-    previous_index: int = -1  # its index among the last step's candidates
-    rgb: np.ndarray | None = None  # uint8, (height, width, 3)
-    depth: np.ndarray | None = None  # metres, (height, width); NaN where unknown
 
 
 def describe_move(move: Pose) -> str:

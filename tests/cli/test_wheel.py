@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-FOLDERS = ("calibration", "policies", "robot", "simulation", "cli")
+FOLDERS = ("client", "calibration", "policies", "robot", "simulation", "cli")
 
 
 def test_a_wheel_holds_every_file_of_the_packages(tmp_path):
@@ -17,7 +17,7 @@ def test_a_wheel_holds_every_file_of_the_packages(tmp_path):
     expected = set()
     for folder in FOLDERS:
         copy = shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__", ".*"))
-        expected |= {path.relative_to(copy).as_posix() for path in copy.rglob("*") if path.is_file()}
+        expected |= {path.relative_to(copy).as_posix() for path in copy.glob("askwise*/**/*") if path.is_file()}
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, tmp_path)
     build = "from setuptools import build_meta; build_meta.build_wheel('dist')"

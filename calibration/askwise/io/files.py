@@ -6,10 +6,9 @@ import json
 import math
 import os
 import reprlib
-import uuid
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from itertools import chain, count
 from pathlib import Path
 from typing import IO, Annotated, Any, AnyStr, ClassVar, TypeVar, cast
@@ -21,6 +20,9 @@ from askwise.io import limits
 from askwise.io.json_syntax import parse_json
 from askwise.io.kinds import check_is_text
 from askwise.io.text import as_name
+from askwise_client.files import atomic_write as atomic_write
+from askwise_client.files import cannot_write as cannot_write
+from askwise_client.files import prepare_target as prepare_target
 
 PathLike = str | os.PathLike[str]
 _BLOCK = 1 << 16
@@ -167,41 +169,6 @@ def read_json_records(path: PathLike, parse: LineParser = parse_lines) -> Iterat
         _check_line(top, start, path)
         lines = chain([(start, top)], read_lines(stream, path, start + 1))
         yield from parse(((number, line) for number, line in lines if line and not line.isspace()), path)
-
-
-@contextmanager
-def cannot_write(path: PathLike) -> Iterator[None]:
-    """Turn a failure to write, such as a full disk, into an `InputError`."""
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror or error}.") from None
-
-
-def prepare_target(path: PathLike) -> None:
-    target = Path(path)
-    if target.exists() and not target.is_file():
-        raise InputError(f"{path}: is a folder or a device. Give the name of a file to write.")
-    target.parent.mkdir(parents=True, exist_ok=True)
-
-
-@contextmanager
-def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
-    """Write `path` whole or not at all. A name that ends in .gz is compressed."""
-    target = Path(path)
-    draft = target.parent / f".{target.name[:50]}.{uuid.uuid4().hex[:8]}.part"
-    with cannot_write(path):
-        prepare_target(path)
-        try:
-            with draft.open("wb") as raw:
-                packed = gzip.GzipFile("", "wb", 5, raw, mtime=0) if target.suffix == ".gz" else None
-                with packed or nullcontext(raw) as stream:
-                    yield cast(IO[bytes], stream)
-                raw.flush()
-                os.fsync(raw.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
 
 
 def write_text(path: PathLike, text: str) -> None:

@@ -2,9 +2,9 @@
 
 import os
 import re
-from pathlib import Path
 
 from askwise.errors import InputError
+from askwise_client.files import check_output_name as check_output_name
 
 _UNPACK = "Unpack it. Of compressed files, only gzip is read."
 _UNSAFE = "which is never read, because loading one can run code. Load it yourself, and save it as CSV or JSON Lines."
@@ -24,20 +24,9 @@ _KINDS = (
     (rb"\xd0\xcf\x11\xe0", "an old .xls workbook or an encrypted one. Save it as .xlsx or CSV."),
     (rb"PAR1\x15|ARROW1\x00", "a Parquet or Arrow file. It is read as a table, under the name .parquet or .arrow."),
 )
-_FORMATS = (
-    ".arrow", ".bz2", ".csv", ".db3", ".feather", ".h5", ".hdf5", ".json", ".jsonl", ".mcap", ".npy", ".npz",
-    ".parquet", ".pickle", ".pkl", ".pt", ".pth", ".tsv", ".xlsx", ".xz", ".zip", ".zst",
-)  # fmt: skip
 
 
 def check_is_text(head: bytes, path: str | os.PathLike[str]) -> None:
     for start, kind in _KINDS:
         if re.match(start, head, re.DOTALL):
             raise InputError(f"{path}: is {kind}")
-
-
-def check_output_name(path: str | os.PathLike[str], form: str, *suffixes: str) -> None:
-    """Refuse a name that promises another format than `form`, which has these `suffixes`."""
-    suffix = Path(os.fspath(path).lower().removesuffix(".gz")).suffix
-    if suffix in _FORMATS and suffix not in suffixes:
-        raise InputError(f"{path}: this is written as {form}, not {suffix}. Name it {suffixes[0]} or {suffixes[0]}.gz.")

@@ -1,5 +1,7 @@
 """The most that the readers take. Each is above anything real; docs/formats.md states them for users."""
 
+from askwise_client.distribution import MAX_ACTIONS as MAX_ACTIONS
+
 MAX_LINE = 64 << 20  # characters in a line that is read on its own, or in a table's cell
 MAX_WHOLE = 4 << 30  # bytes in a file that is held in memory whole: one JSON value, or a table
 MAX_NESTING = 128  # levels of JSON; an expression takes two for each of its own
@@ -10,7 +12,6 @@ MAX_GAPS = 50_000_000  # cells that a table's rows leave out, which cost memory 
 FREE_UNPACKED = 128 << 20  # bytes
 MAX_UNPACKED_RATIO = 250
 
-MAX_ACTIONS = 4096  # at one step
 MAX_BATTLES = 20_000_000  # formed from per-item scores or rollouts
 MAX_RESAMPLES = 100_000  # of a ranking's bootstrap
 

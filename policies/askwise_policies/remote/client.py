@@ -8,10 +8,11 @@ from typing import Any, TypeVar
 
 from askwise.distribution import as_row
 from askwise.errors import InputError
+from askwise_client.wire import TOKEN_VARIABLE, observation_json, read_secret
 from askwise_policies.observation import Observation
 from askwise_policies.policy import Inference, Policy
 from askwise_policies.remote import protocol
-from askwise_policies.remote.connection import Connection, read_secret
+from askwise_policies.remote.connection import Connection
 from askwise_policies.remote.specs import RemoteSpec
 
 S = TypeVar("S", bound=protocol.Signed)
@@ -29,7 +30,7 @@ class _State:
 
 
 def describe(spec: RemoteSpec) -> protocol.Description:
-    server = Connection(spec.url, read_secret(protocol.TOKEN_VARIABLE))
+    server = Connection(spec.url, read_secret(TOKEN_VARIABLE))
     reply = server.send("/policy", None, min(spec.timeout, _GREETING))
     if reply.status == 404:
         raise InputError(
@@ -49,7 +50,7 @@ class RemotePolicy(Policy):
         self.fingerprint, self.action_space, self.forks = about.model, about.action_space, about.forks
         self.provider, self.precision = about.provider, about.precision
         self.training_scenes = frozenset(about.training_scenes)
-        self._server, self._timeout = Connection(spec.url, read_secret(protocol.TOKEN_VARIABLE)), spec.timeout
+        self._server, self._timeout = Connection(spec.url, read_secret(TOKEN_VARIABLE)), spec.timeout
         self._instance, self._unused = about.instance, deque[tuple[str, str]]()
         weakref.finalize(self, _release_last, self._server, self._unused)
 
@@ -66,7 +67,7 @@ class RemotePolicy(Policy):
 
     def infer_batch(self, states: Sequence[_State], observations: Sequence[Observation]) -> list[Inference]:
         steps = [
-            {"state": state.name, "observation": protocol.observation_json(seen)}
+            {"state": state.name, "observation": observation_json(seen)}
             for state, seen in zip(states, observations, strict=True)
         ]
         reply = self._call("/infer", {"steps": steps}, len(steps), protocol.InferReply)

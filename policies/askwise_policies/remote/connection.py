@@ -1,10 +1,10 @@
 """JSON over HTTP, with connections that are kept and waits that are bounded."""
 
-import os
 import time
 from http.client import IncompleteRead
 from typing import Any, NamedTuple, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import urllib3
 from pydantic import BaseModel
@@ -13,9 +13,9 @@ from pydantic_core import from_json, to_json
 from askwise.errors import InputError
 from askwise.io import limits
 from askwise.io.files import validate
+from askwise_client.wire import MAX_MESSAGE, is_loopback
 
 M = TypeVar("M", bound=BaseModel)
-MAX_MESSAGE = 1 << 30  # bytes; a batch of panoramas fits
 _KEPT = 32  # idle connections
 _QUOTED = 300  # characters of a server's own error
 
@@ -44,11 +44,27 @@ def check_url(url: str) -> str:
     return url.rstrip("/")
 
 
-def read_secret(variable: str) -> str:
-    secret = os.environ.get(variable, "").strip()
-    if not (secret.isascii() and secret.isprintable()):
-        raise InputError(f"${variable} holds characters that cannot be sent in an HTTP header.")
-    return secret
+def proxy_for(url: str) -> str | None:
+    """The proxy that $HTTPS_PROXY, $HTTP_PROXY and $NO_PROXY name for it. Loopback never has one."""
+    parts = urlsplit(url)
+    if is_loopback(parts.hostname or "") or proxy_bypass(parts.netloc):
+        return None
+    proxy = getproxies().get(parts.scheme)
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+
+
+def _pools(proxy: str | None, **settings: Any) -> urllib3.PoolManager:
+    if not proxy:
+        return urllib3.PoolManager(**settings)
+    try:
+        parts = urllib3.util.parse_url(proxy)
+        login = urllib3.make_headers(proxy_basic_auth=unquote(parts.auth)) if parts.auth else None
+        return urllib3.ProxyManager(parts._replace(auth=None).url, proxy_headers=login, **settings)
+    except ValueError:  # not quoted, since it may hold a password
+        raise InputError(
+            "the proxy in $HTTPS_PROXY or $HTTP_PROXY must look like http://HOST:PORT. "
+            "To reach the server without it, name the server in $NO_PROXY."
+        ) from None
 
 
 class Connection:
@@ -57,9 +73,8 @@ class Connection:
     def __init__(self, url: str, secret: str = "") -> None:
         self.url = check_url(url)
         self._secret = secret
-        self._path = urlsplit(self.url).path
         headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {secret}"} if secret else {})
-        self._pool = urllib3.connection_from_url(self.url, maxsize=_KEPT, retries=False, headers=headers)
+        self._pool = _pools(proxy_for(self.url), maxsize=_KEPT, retries=False, headers=headers)
 
     def send(self, path: str, content: Any, seconds: float) -> Reply:
         """A POST, or without `content` a GET."""
@@ -67,7 +82,7 @@ class Connection:
         method, body = ("GET", None) if content is None else ("POST", to_json(content, inf_nan_mode="null"))
         try:
             response = self._pool.urlopen(
-                method, self._path + path, body, redirect=False, timeout=seconds, preload_content=False
+                method, self.url + path, body=body, redirect=False, timeout=seconds, preload_content=False
             )
             received = self._body(response, deadline)
         except (OSError, urllib3.exceptions.HTTPError) as error:
@@ -96,7 +111,10 @@ class Connection:
         if isinstance(error, TimeoutError):
             return Unanswered(f"the server at {self.url} did not answer within {seconds:g} s.")
         cause = self.quote(getattr(error, "strerror", None) or str(error))
-        return Unanswered(f"the server at {self.url} does not answer ({cause}). Check that it runs.")
+        mend = "Check that it runs."
+        if self._pool.proxy:
+            mend = f"It is reached through the proxy at {self._pool.proxy.netloc}, unless $NO_PROXY names it."
+        return Unanswered(f"the server at {self.url} does not answer ({cause}). {mend}")
 
     def read(self, reply: Reply, kind: type[M]) -> M:
         if reply.status != 200:

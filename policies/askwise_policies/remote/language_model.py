@@ -16,16 +16,23 @@ from PIL import Image
 from pydantic import BaseModel, Field
 
 from askwise.errors import InputError, warn
+from askwise_client.wire import read_secret
 from askwise_policies.bundles.manifest import ImageSpec
 from askwise_policies.chunks import chunk
 from askwise_policies.observation import Candidate, Observation
 from askwise_policies.policy import Inference, Policy
-from askwise_policies.remote.connection import Connection, Reply, Unanswered, read_secret
+from askwise_policies.remote.connection import Connection, Reply, Unanswered
 from askwise_policies.remote.specs import LanguageModelSpec
 
 _PASSING = (408, 429, 500, 502, 503, 504)  # statuses that another try may mend
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 60.0
 _FLOOR = 1e-12  # a letter is never masked: OpenAI reports -9999 for the very unlikely
+# Some servers report chances after their own sampling limits. These lift them, on a server that knows the keys.
+_NO_TRUNCATION = {"top_p": 1.0, "top_k": -1, "min_p": 0.0}
+_TRUNCATED = (
+    "gives one token all the probability, so it seems to report chances after its own top_k or top_p, and the policy "
+    "would look certain. Switch those off on the server, or set 'top_k' and 'top_p' under 'request'."
+)
 
 
 class _Token(BaseModel):
@@ -63,6 +70,7 @@ class LanguageModelPolicy(Policy):
         if spec.key_variable and not key:
             raise InputError(f"${spec.key_variable} is not set, and the manifest says that it holds the API key.")
         self._spec, self._images, self._server = spec, images, Connection(spec.url, key)
+        self._defaults: dict[str, Any] = {"max_tokens": 1, **_NO_TRUNCATION}  # as far as this server takes them
         self._chunks = tuple(map(chunk, spec.chunks))
         shown = images and spec.pictures != "none" and (images.height, images.width)
         self.fingerprint = spec.fingerprint(size=shown or None)
@@ -118,9 +126,7 @@ class LanguageModelPolicy(Policy):
 
     def _ask(self, messages: list[dict[str, Any]]) -> list[_Token]:
         spec, server = self._spec, self._server
-        request = {"model": spec.model, "messages": messages, "max_tokens": 1, "temperature": 1.0, "logprobs": True}
-        request |= {"top_logprobs": spec.top_logprobs} | spec.request
-        completion = server.read(self._send({k: v for k, v in request.items() if v is not None}), _Completion)
+        completion = server.read(self._reply_to(messages), _Completion)
         if completion.model != spec.model:
             raise InputError(
                 f"the server at {server.url} answered as {server.quote(completion.model)!r}, and the manifest names "
@@ -131,7 +137,35 @@ class LanguageModelPolicy(Policy):
             raise InputError(
                 f"the server at {server.url} gave no log-probabilities. It must support 'logprobs' and 'top_logprobs'."
             )
-        return logprobs.content[0].top_logprobs
+        tokens = logprobs.content[0].top_logprobs
+        possible = [one for one in tokens if one.logprob is not None and math.exp(one.logprob) > 0]
+        if len(possible) == 1 and possible[0].logprob == 0:
+            if len(tokens) > 1:
+                raise InputError(f"the server at {server.url} {_TRUNCATED}")
+            warn(f"the server at {server.url} {_TRUNCATED}", "truncated_chances")
+        return tokens
+
+    def _reply_to(self, messages: list[dict[str, Any]]) -> Reply:
+        """A key of ours that the server refuses by name is left out from then on, or takes its newer name."""
+        spec = self._spec
+        question = {"model": spec.model, "messages": messages, "temperature": 1.0}
+        question |= {"logprobs": True, "top_logprobs": spec.top_logprobs}
+        while True:
+            defaults = dict(self._defaults)
+            if "max_completion_tokens" in spec.request:
+                defaults.pop("max_tokens", None)
+            request = question | defaults | spec.request
+            reply = self._send({key: value for key, value in request.items() if value is not None})
+            if reply.status not in (400, 422):
+                return reply
+            said = reply.body.decode(errors="replace")
+            refused = [key for key in _NO_TRUNCATION if key in defaults and key in said]
+            if "max_tokens" in defaults and "max_tokens" not in spec.request and "max_completion_tokens" in said:
+                refused.append("max_tokens")
+                defaults["max_completion_tokens"] = 1
+            if not refused:
+                return reply
+            self._defaults = {key: value for key, value in defaults.items() if key not in refused}
 
     def _send(self, request: dict[str, Any]) -> Reply:
         spec, wait = self._spec, _FIRST_WAIT

@@ -17,7 +17,7 @@ from askwise.errors import InputError
 from askwise.io.appended import TornLines
 from askwise.io.files import PathLike, atomic_write, validate
 from askwise.rollouts.records import from_records
-from askwise.rollouts.unfinished import as_line
+from askwise_client.partial import as_line
 from askwise_sim.metrics import mean_metrics
 from askwise_sim.recording import episode_record, episode_scores, write_trajectories
 from askwise_sim.rollout import Run

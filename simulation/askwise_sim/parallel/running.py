@@ -3,12 +3,14 @@
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from askwise.errors import InputError, warn
 from askwise.io.files import cannot_write, prepare_target, read_json_records
-from askwise.rollouts.unfinished import PARTIAL, check_rollouts_name, open_partial, release_partial
+from askwise.rollouts.joining import episode_records, join_rollouts
+from askwise_client.partial import PARTIAL, check_rollouts_name, open_partial, release_partial
 from askwise_sim.parallel.executors import Executor
 from askwise_sim.parallel.job import Plan
 from askwise_sim.parallel.resume import Finished, Piece, differences, read_entry
@@ -100,9 +102,18 @@ def _finished(partial: Path | None, plan: Plan, positions: range) -> Iterator[Fi
             file.close()
 
 
+def _is_shard_of_a_command(path: Path) -> bool:
+    """As against a file that a user's own loop wrote."""
+    return any(isinstance(record, dict) and "piece" in record for _, record in islice(episode_records(path), 1))
+
+
 def merge_shards(shards: Sequence[Path], rollouts: Path, trajectories: Path | None) -> dict[str, float]:
-    """The files of the unsplit run, if the shards hold each of its episodes once."""
+    """The files of the unsplit run, if the shards hold each of its episodes once. Other rollouts are just joined."""
     check_rollouts_name(rollouts)
+    if not any(map(_is_shard_of_a_command, shards)):
+        if trajectories:
+            raise InputError(f"{shards[0]}: is not from a shard of `askwise rollout`, so it holds no trajectories.")
+        return {"episodes": join_rollouts(shards, rollouts)}
     first: tuple[Path, Piece, set[str]] | None = None
     with cannot_write(tempfile.gettempdir()), tempfile.TemporaryFile() as scratch:
         finished = Finished(scratch)

@@ -18,7 +18,7 @@ from askwise import RolloutWriter, read_rollouts
 from askwise.journal.entries import Ended
 from askwise.journal.reading import JournalReader
 from askwise.journal.storage import JournalWriter
-from askwise.rollouts.unfinished import as_line, open_partial
+from askwise_client.partial import as_line, open_partial
 from askwise_sim.parallel.resume import Entry, Finished
 
 warnings.simplefilter("ignore")
@@ -26,7 +26,7 @@ form, folder, rng = sys.argv[1], Path(sys.argv[2]), random.Random(0)
 
 def write_rollouts(path, done):
     for size in itertools.count(2, 2):  # it finishes and starts again, so that kills meet those moments too
-        with RolloutWriter(path, resume=True) as writer:
+        with RolloutWriter(path, policy="one", resume=True) as writer:
             for name in map(str, range(size)):
                 if name not in writer.ended:
                     writer.step(name, [0.5, int(name)], 0, note="x" * 9000)
@@ -110,15 +110,18 @@ def test_an_earlier_runs_episodes_are_never_written_over(tmp_path):
 
 def test_a_resumed_run_mends_torn_lines_and_refuses_other_conditions(tmp_path):
     path, partial = tmp_path / "r.jsonl", tmp_path / "r.jsonl.partial"
-    crash(path, "abcd", driver="policy")
+    crash(path, "abcd", policy="one", driver="policy")
     a, b, c, d = partial.read_bytes().splitlines(keepends=True)
     partial.write_bytes(torn := a + b[:50] + c + d[:-9])
     with pytest.warns(AskwiseWarning, match="torn"):
         assert names(partial) == "ac"
     with pytest.raises(InputError, match="not from a run under these conditions"):
-        RolloutWriter(path, driver="teacher", resume=True)
+        RolloutWriter(path, policy="one", driver="teacher", resume=True)
     assert partial.read_bytes() == torn
-    with pytest.warns(AskwiseWarning, match="torn"), RolloutWriter(path, driver="policy", resume=True) as writer:
+    with (
+        pytest.warns(AskwiseWarning, match="torn"),
+        RolloutWriter(path, policy="one", driver="policy", resume=True) as writer,
+    ):
         write(writer, *(name for name in "abcd" if name not in writer.ended))
     assert [json.loads(line)["episode"] for line in path.read_text().splitlines()] == [*"acbd"]
 
@@ -157,3 +160,60 @@ def test_a_policy_that_walks_to_and_fro_is_no_repeat(tmp_path):
         for step in range(4):
             writer.step("a", [step % 2, 3], 0)
     assert read_rollouts(tmp_path / "r.jsonl").lengths.tolist() == [4]
+
+
+def finish(path, episodes, **options):
+    with RolloutWriter(path, **options) as writer:
+        write(writer, *(name for name in episodes if name not in writer.ended))
+
+
+@pytest.mark.parametrize("earlier", [crash, finish])
+@pytest.mark.parametrize(("then", "now"), [(None, None), ("one", None), (None, "one"), ("one", "two")])
+def test_only_the_same_named_policy_resumes(tmp_path, earlier, then, now):
+    earlier(tmp_path / "r.jsonl.gz", "ab", policy=then, resume=True)
+    files = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    with pytest.raises(InputError, match="policy"):
+        RolloutWriter(tmp_path / "r.jsonl.gz", policy=now, resume=True)
+    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == files
+
+
+@pytest.mark.parametrize("earlier", [crash, finish])
+@pytest.mark.parametrize("name", ["r.jsonl", "r.jsonl.gz"])
+def test_a_resumed_run_says_what_it_took_up(tmp_path, earlier, name):
+    earlier(tmp_path / name, "ab", policy="one")
+    with pytest.warns(AskwiseWarning, match="took up 2 episodes"):
+        finish(tmp_path / name, "bc", policy="one", resume=True)
+    assert [names(file) for file in tmp_path.iterdir()] == ["abc"]
+
+
+@pytest.mark.parametrize("name", ["r.jsonl", "r.jsonl.gz"])
+def test_a_finished_file_is_never_lost(tmp_path, name):
+    finish(tmp_path / name, "ab")
+    finish(tmp_path / name, "ab")  # the same again loses nothing
+    for number, episodes in enumerate(("cd", "ef"), 1):
+        with pytest.warns(AskwiseWarning, match=f"{name}.{number}.earlier"):
+            finish(tmp_path / name, episodes)
+    assert [names(file) for file in sorted(tmp_path.iterdir())] == ["ef", "ab", "cd"]
+
+
+@pytest.mark.parametrize("content", [b"episode,step\n", gzip.compress(b"{" * 99)[:-9]])
+def test_another_kind_of_file_is_not_resumed_as_if_it_were_torn(tmp_path, content):
+    (tmp_path / "r.jsonl.partial").write_bytes(content)
+    with pytest.raises(InputError, match="cannot be resumed"):
+        RolloutWriter(tmp_path / "r.jsonl", policy="one", resume=True)
+    assert (tmp_path / "r.jsonl.partial").read_bytes() == content
+
+
+def test_a_users_own_shards_are_merged(askwise, tmp_path):
+    finish(tmp_path / "0.jsonl", "abc", policy="one")
+    finish(tmp_path / "1.jsonl.gz", "dea", policy="one")  # a distributed sampler pads its last shard
+    finish(tmp_path / "other.jsonl", "x", policy="two")
+    with RolloutWriter(tmp_path / "clash.jsonl", policy="one") as writer:
+        writer.step("a", [0, 5], 1)
+    (tmp_path / "table.csv").write_text("episode,step,logit,teacher\nz,0,1,1\n")
+    for shard, cause in (("other.jsonl", "conditions"), ("clash.jsonl", "other steps"), ("table.csv", "JSON Lines")):
+        askwise("merge", "0.jsonl", shard, "-o", "all.jsonl").refused(shard, cause)
+    assert not (tmp_path / "all.jsonl").exists()
+    merged = askwise("merge", "0.jsonl", "1.jsonl.gz", "-o", "all.jsonl", "--json")
+    assert merged.json() == {"episodes": 5} and "kept once" in merged.err
+    assert names("all.jsonl") == "abcde" and read_rollouts("all.jsonl").conditions.policy == "one"

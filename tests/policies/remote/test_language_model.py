@@ -194,3 +194,37 @@ def test_chunks_take_the_place_of_the_observations_candidates(bundle):
         for chunks, cause in ((["forward 1 m"], "must hold 'stop'"), (["stop", "jump"], "'jump' is no move")):
             with pytest.raises(InputError, match=cause):
                 load_policy(bundle(server.url, chunks=chunks))
+
+
+def truncating(_, request):
+    """A server whose model ships with a top_k of 1."""
+    if request.get("top_k", 1) == 1:
+        return completion({"A": 1, "!": 0, "#": 0})
+    return completion({"A": 0.5, "B": 0.3, "C": 0.2})
+
+
+def test_a_servers_own_sampling_limits_are_lifted_or_its_reply_is_refused(bundle):
+    with mock(truncating) as server:
+        assert sorted(chances(bundle(server.url))) == pytest.approx([0.2, 0.3, 0.5])
+        with pytest.raises(InputError, match="top_k or top_p"):
+            chances(bundle(server.url, request={"top_k": None}))
+    with mock(lambda *_: completion({"A": 1})) as server, pytest.warns(match="top_k or top_p"):
+        chances(bundle(server.url))
+
+
+def test_keys_that_a_server_refuses_are_dropped_or_renamed_once(bundle):
+    def strict(path, request):
+        if unknown := sorted({"top_k", "min_p"} & request.keys()):
+            return 400, {"error": {"message": f"Unknown parameter: '{unknown[0]}'."}}, {}
+        if "max_tokens" in request:
+            return 400, {"error": {"message": "'max_tokens' is not supported. Use 'max_completion_tokens'."}}, {}
+        return knowing(path, request)
+
+    with mock(strict) as server:
+        policy = load_policy(bundle(server.url))
+        for _ in range(2):
+            assert policy.infer(policy.reset("Go."), SEEN).logits.argmax() == 0
+        last = server.heard[-1][0]
+        assert len(server.heard) == 5 and (last["max_completion_tokens"], last["top_p"]) == (1, 1)
+        with pytest.raises(InputError, match="Unknown parameter: 'top_k'"):
+            chances(bundle(server.url, request={"top_k": 0}))

@@ -1,10 +1,11 @@
 """An episode that a loader ran twice, to fill its last batch, and whose steps were logged under one name."""
 
-import math
-from collections.abc import Sequence
-from typing import Any
+from __future__ import annotations
 
-_Steps = Sequence[dict[str, Any]]
+import math
+from typing import Any, Dict, Sequence
+
+_Steps = Sequence[Dict[str, Any]]
 _ALIKE = 1e-2  # between logits: the other rows of a batch move their last digits, more so in half precision
 
 
@@ -25,9 +26,11 @@ def without_repeat(steps: _Steps, begun: Sequence[int]) -> _Steps:
 
 def _same(one: dict[str, Any], other: dict[str, Any]) -> bool:
     """Each batch pads to its own width, so only the unmasked actions count."""
-    ours, theirs = ([value for value in step["logits"] if value is not None] for step in (one, other))
+    ours, theirs = (
+        [value for value in step.get("logits") or step["probs"] if value is not None] for step in (one, other)
+    )
     return (
         one["teacher"] == other["teacher"]
         and len(ours) == len(theirs)
-        and all(math.isclose(a, b, rel_tol=_ALIKE, abs_tol=_ALIKE) for a, b in zip(ours, theirs, strict=True))
+        and all(math.isclose(a, b, rel_tol=_ALIKE, abs_tol=_ALIKE) for a, b in zip(ours, theirs))
     )

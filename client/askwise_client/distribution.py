@@ -1,0 +1,93 @@
+"""A policy's output as probabilities, bit for bit the same for one step and for a padded batch."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from askwise_client.errors import InputError
+
+MAX_ACTIONS = 4096  # at one step
+FAR_MASK = -1000.0  # from here down, a logit's probability is exactly 0
+_EXACT = 1e-9
+_ROUNDING = 0.005  # per action: what printing two decimals can lose
+
+
+class StepError(InputError):
+    """A fault in row `row` of a batch, so that the caller can name the step."""
+
+    def __init__(self, faulty: Any, message: str) -> None:
+        super().__init__(message)
+        self.row = int(faulty.argmax())
+
+
+def ordered_sum(values: np.ndarray) -> np.ndarray:
+    """Row sums, left to right. NumPy's own sum regroups with the width, so padding would change the last bit."""
+    if len(values) < 256 or not values.flags.f_contiguous:
+        return np.add.accumulate(values, 1)[:, -1:]
+    total = values[:, :1].copy()  # the same additions, a column at a time
+    for column in range(1, values.shape[1]):
+        total[:, 0] += values[:, column]
+    return total
+
+
+def row_maxima(values: np.ndarray) -> np.ndarray:
+    """As a column. The ufunc saves the method's overhead, which counts in a single step."""
+    return np.maximum.reduce(values, 1, keepdims=True)
+
+
+def as_row(values: Any, name: str = "logits") -> np.ndarray:
+    """One step's list, array or tensor as float64, with -inf for None."""
+    if type(values) is np.ndarray:
+        pass
+    elif hasattr(values, "detach"):  # a torch tensor, perhaps on a GPU or in half precision
+        values = values.detach().cpu().double().numpy()
+    elif isinstance(values, (list, tuple)):
+        values = [-np.inf if value is None else value for value in values]
+    try:
+        row = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"{name} must be a list of numbers, with null for a masked action.") from None
+    if row.ndim != 1 or not 0 < len(row) <= MAX_ACTIONS:
+        raise InputError(f"{name} must be one step's flat list of 1 to {MAX_ACTIONS} numbers, not shape {row.shape}.")
+    return row
+
+
+def with_mask(values: np.ndarray, mask_value: float | None) -> np.ndarray:
+    """With -inf for `mask_value`. From -1000 down, also for what is lower or within 1%: masks get added and rounded."""
+    if mask_value is None:
+        return values
+    return np.where(values <= 0.99 * mask_value if mask_value <= FAR_MASK else values == mask_value, -np.inf, values)
+
+
+def _checked_maximum(values: np.ndarray, name: str) -> np.ndarray:
+    top = row_maxima(values)  # NaN propagates, so this one test finds every fault
+    if math.isfinite(top.item()) if len(top) == 1 else np.isfinite(top).all():
+        return top
+    if (masked := top == -np.inf).any():
+        raise StepError(masked, "every action is masked. Leave at least one, such as STOP.")
+    raise StepError(~np.isfinite(top), f"the {name} hold NaN or +inf. Mask an action with null or -inf.")
+
+
+def from_logits(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(steps, actions) float64 logits to probabilities and the unmasked actions."""
+    weights = np.exp(logits - _checked_maximum(logits, "logits"))
+    weights /= ordered_sum(weights)
+    return weights, logits > -np.inf
+
+
+def from_probs(probs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The same from probabilities. Zero is an unlikely action; only -inf masks."""
+    _checked_maximum(probs, "probs")
+    valid = probs > -np.inf
+    values = np.where(valid, probs, 0.0)
+    mend = "If they are logits or log-probabilities, give them as 'logits'."
+    if (negative := (values < 0).any(axis=1)).any():
+        raise StepError(negative, f"the probs hold a negative number. {mend}")
+    totals = ordered_sum(values)
+    errors = np.abs(totals - 1)
+    if (far := errors > np.minimum(_ROUNDING * valid.sum(axis=1, keepdims=True), 0.05) + _EXACT).any():
+        raise StepError(far, f"the probs sum to {totals[far][0]:.4g}, not 1. {mend}")
+    return values / np.where(errors < _EXACT, 1.0, totals), valid
