@@ -39,8 +39,7 @@ REVERIE = {
     "with_follower": Setting(follower=True),
     "target_0.95": Setting(target=0.95),
     "target_0.98": Setting(target=0.98),
-    "wrong_answers": Setting(operator_error=0.03),
-    "wrong_answers_quarter_verdicts": Setting(operator_error=0.03, verdict_share=0.25),
+    "wrong_answers": Setting(operator_error=0.03, verdict_share=0.25),
 }
 R2R = {"r2r": Setting()}
 

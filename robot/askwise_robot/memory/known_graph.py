@@ -61,7 +61,8 @@ class KnownGraph:
         still_open = set()
         for one_end, other_end in seen.edges:
             ends = names[one_end], names[other_end]
-            self._join(*ends)
+            if ends[1] not in self._neighbours[ends[0]]:
+                self._join(*ends)
             if own in ends:
                 still_open.update(ends)
         for closed in self._neighbours[own].keys() - still_open:
@@ -141,7 +142,7 @@ class KnownGraph:
         self.changed = True
 
     def _join(self, one: str, other: str) -> None:
-        if other not in self._neighbours[one] and one != other:
+        if one != other:
             metres = math.dist(self._positions[one][:3], self._positions[other][:3])
             self._neighbours[one][other] = self._neighbours[other][one] = metres
             self.changed = True

@@ -20,6 +20,7 @@ _TEMPERATURE = 0.03
 _OWN_SHARE = 0.1  # what a place's own weight adds to that of its neighbourhood, so that the meant one of two wins
 _FAMILIAR = 4  # words that a place has heard, from which an order's other words no longer raise a doubt
 _WEIGHED = 12  # places
+_NEGLIGIBLE = 1e-5  # of the greatest weight
 _OFFERED = 3
 _LEAST_OFFERED = 0.02
 _ALIKE = 0.5  # the similarity from which a refuted order is a reason to ask
@@ -78,7 +79,7 @@ class Recall:
         taught = np.bincount(places, weights * (standing > 0))
         refuted = np.bincount(places, weights * (standing < 0))
         weighed = np.argsort(-(taught + refuted), kind="stable")[:_WEIGHED]
-        weighed = weighed[(taught + refuted)[weighed] > 0]
+        weighed = weighed[(taught + refuted)[weighed] > _NEGLIGIBLE]
         together = near(weighed.tolist())
         everything = taught.sum() + np.exp((new - top) / _TEMPERATURE) + together @ refuted[weighed]
         probabilities = together @ taught[weighed] / np.maximum(everything, 1e-300)

@@ -18,7 +18,8 @@ _FILLERS = frozenset(
     the an to into in inside at of and then now please thanks thank you your i me my we us our it there
     can could would will should shall need want like let just kindly again robot hey hi hello ok okay
     go going goes get head walk drive move come take bring lead guide navigate proceed travel roll run return visit
-    find show make way meet over toward towards enter stop wait is be for time
+    find show make way meet over toward towards enter stop wait park stand stay is be for time
+    by near next beside this that these here
     geh gehe fahr fahre komm bitte zum zur zu ins der die das dem nach
     va vas allez aller dans vers la le les au à l ve vete ir al el los las por favor
     vai vá para nel nella alla il per favore ga naar de het alsjeblieft
@@ -27,7 +28,7 @@ _FILLERS = frozenset(
 # An order of these alone, and numbers, depends on where the robot stands.
 _DIRECTIONS = frozenset("forward ahead straight back backward left right around turn reverse closer further".split())  # noqa: SIM905
 _AMOUNTS = frozenset(
-    "a one two three four five six seven eight nine ten half bit little more few by m cm metre meter foot feet step "  # noqa: SIM905
+    "a one two three four five six seven eight nine ten half bit little more few m cm metre meter foot feet step "  # noqa: SIM905
     "degree".split()
 )
 _DESTINATION = re.compile(r".*(?<!next)(?<!close)(?<!adjacent) (?:in)?to (.+)", re.DOTALL)

@@ -82,6 +82,8 @@ class Course:
                 raise Unreachable("every way that it has tried was blocked")
             leg = self.way_to(destination, step).leg(step.candidates, step.decision.valid, observation)
         except Unreachable as error:
+            if failure and failure[0] is Cause.UNSEEN:  # it goes on once a person has said whether the patch is clear
+                return Advice(replace(self, plans=0), question=failure)
             question = (Cause.NO_KNOWN_WAY, error) if destination.place else failure or (Cause.UNREACHABLE, error)
             return Advice(self.heading_for(None), question=question)
         return Advice(replace(self, plans=self.plans + 1) if leg else self.heading_for(None), leg)

@@ -158,6 +158,7 @@ class _GraphTrip(Trip, Pointable):
         last = len(self._route) - 1
         self._due = min(1, last) if world.teacher_kind == "reference" else last  # the next viewpoint to be passed
         self._origin = _pose(self._building, *self._visits[0])
+        self._places: dict[int, Pose] = {}  # of the viewpoints seen, in the episode's frame
         self._step = 0
         self._previous: tuple[Candidate | None, int] = (None, -1)
         self._offered: Sequence[Candidate] | None = None  # at this viewpoint
@@ -215,7 +216,9 @@ class _GraphTrip(Trip, Pointable):
         return InSight(names[here], positions, {names[n]: [names[m] for m in building.neighbours[n]] for n in seen})
 
     def _place(self, node: int) -> Pose:
-        return _pose(self._building, node, 0.0).relative_to(self._origin)
+        if node not in self._places:
+            self._places[node] = _pose(self._building, node, 0.0).relative_to(self._origin)
+        return self._places[node]
 
     def whereabouts(self) -> Pose:
         return _pose(self._building, *self._visits[-1]).relative_to(self._origin)
