@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Tuple
+from typing import Any, NamedTuple, NoReturn, Tuple
 
 from askwise_client.episodes import is_number
 from askwise_client.errors import InputError
@@ -36,6 +36,11 @@ class Proposals(NamedTuple):
     state: Any = None
     values: Any = None
     doubt: float | None = None
+
+    @property
+    def logits(self) -> NoReturn:
+        """Raises `InputError`. It is read only if the policy has not said that it gives proposals."""
+        raise InputError("the policy gave Proposals, so it must say how they vote: `voting = Voting(samples=...)`.")
 
 
 @dataclass(frozen=True)
@@ -114,6 +119,3 @@ def checked_proposals(answer: Any, voting: Voting) -> Proposals:
     if answer.doubt is not None and not (is_number(doubt) and 0 <= doubt <= 1):
         raise InputError(f"the policy's doubt must be a number from 0 to 1, not {answer.doubt!r:.80}.")
     return Proposals(proposals, answer.state, values, doubt)
-
-
-NO_VOTING = "the policy gave Proposals, so it must say how they vote. Give it `voting = Voting(samples=...)`."

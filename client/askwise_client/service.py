@@ -15,7 +15,7 @@ from askwise_client import wire
 from askwise_client.distribution import as_row, from_logits
 from askwise_client.errors import InputError
 from askwise_client.policy import Inference, Policy
-from askwise_client.proposals import NO_VOTING, Ballot, Proposals, checked_proposals
+from askwise_client.proposals import Ballot, Proposals, checked_proposals
 
 _KEPT = 24 * 3600.0  # seconds for which a state outlives its last use, in case its client died
 
@@ -78,13 +78,12 @@ class Service:
         if self._policy.voting:
             proposals, _, values, doubt = checked_proposals(answer, self._policy.voting)
             return {"proposals": proposals, "values": values, "doubt": doubt}
-        if isinstance(answer, Proposals):
-            raise InputError(NO_VOTING)
-        if not isinstance(answer, Inference):
+        if not isinstance(answer, (Inference, Proposals)):
             raise InputError(f"`infer` must return Inference(logits, state), not {type(answer).__name__}.")
+        logits = as_row(answer.logits)
+        assert isinstance(answer, Inference)
         if isinstance(answer.candidates, Ballot):
             raise InputError("votes are counted by the client. Serve the policy that gives the proposals.")
-        logits = as_row(answer.logits)
         if not logits.max() < math.inf:
             from_logits(logits[None])  # raises, where JSON's null would pass for a mask
         result: dict[str, Any] = {"logits": [None if value == -math.inf else value for value in logits.tolist()]}

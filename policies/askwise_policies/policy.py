@@ -6,15 +6,23 @@ from askwise.errors import InputError
 from askwise_client.policy import Inference as Inference
 from askwise_client.policy import Policy as Policy
 from askwise_policies.observation import Candidate, Observation
+from askwise_policies.proposals.voted import VotedPolicy, voted
 
 
 def policy_conditions(policy: Policy) -> Conditions:
-    return Conditions(policy=policy.fingerprint or None, provider=policy.provider, precision=policy.precision)
+    policy = voted(policy)
+    return Conditions(
+        policy=policy.fingerprint or None,
+        provider=policy.provider,
+        precision=policy.precision,
+        proposals=policy.counting.samples if isinstance(policy, VotedPolicy) else None,
+    )
 
 
 def scored_candidates(inference: Inference, observation: Observation) -> tuple[Candidate, ...]:
     """The candidates that the logits belong to, after checking that there is one logit for each."""
+    count = len(as_row(inference.logits))
     candidates = observation.candidates if inference.candidates is None else inference.candidates
-    if (count := len(as_row(inference.logits))) != len(candidates):
+    if count != len(candidates):
         raise InputError(f"the policy gave {count} logits for {len(candidates)} candidates.")
     return candidates

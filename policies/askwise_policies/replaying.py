@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from askwise_client.policy import Policy
 from askwise_policies.observation import Observation
-from askwise_policies.policy import Inference, Policy
 
 
 class _Past(NamedTuple):
@@ -12,12 +12,17 @@ class _Past(NamedTuple):
     observations: tuple[Observation, ...] = ()
 
 
-class _Replaying(Policy):
+class Replaying(Policy):
+    """A policy that may be given any of its earlier states, even where `forks` is false."""
+
     forks = False  # it can, but each fork costs the episode's steps again
 
+
+class _Replaying(Replaying):
     def __init__(self, policy: Policy) -> None:
         self._policy, self.fingerprint, self.action_space = policy, policy.fingerprint, policy.action_space
         self.training_scenes, self.provider, self.precision = policy.training_scenes, policy.provider, policy.precision
+        self.voting = policy.voting
         self._newest: _Past | None = None
         self._state: Any = None
 
@@ -27,7 +32,7 @@ class _Replaying(Policy):
     def reset(self, instruction: str) -> _Past:
         return _Past(instruction)
 
-    def infer(self, state: _Past, observation: Observation) -> Inference:
+    def infer(self, state: _Past, observation: Observation) -> Any:
         newest, self._newest = self._newest, None  # after a failure, nobody knows what the policy remembers
         if state is not newest:
             self._state = self._policy.reset(state.instruction)
@@ -40,4 +45,4 @@ class _Replaying(Policy):
 
 def replaying(policy: Policy) -> Policy:
     """A policy that may be given any of its earlier states."""
-    return policy if policy.forks or isinstance(policy, _Replaying) else _Replaying(policy)
+    return policy if policy.forks or isinstance(policy, Replaying) else _Replaying(policy)

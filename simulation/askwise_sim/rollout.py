@@ -11,8 +11,9 @@ from askwise.conformal.asking.gate import Decision, Gate
 from askwise.errors import InputError
 from askwise_policies import Observation, Policy
 from askwise_policies.policy import policy_conditions
+from askwise_policies.proposals.voted import voted
 from askwise_robot.memory.trip_memory import TripMemory
-from askwise_robot.trip.codes import Outcome
+from askwise_robot.trip.codes import Cause, Outcome
 from askwise_robot.trip.events import Decided, Ended, Event, Executed
 from askwise_robot.trip.pacing import default_pacing
 from askwise_robot.trip.settings import TripSettings
@@ -136,6 +137,7 @@ def run_episodes(
     episode; `run_with_memory` gives each its own.
     """
     driving = driving or Driving()
+    policy = voted(policy)
     check_action_space(world, policy)
     if driving.gate:
         driving.gate.guarantee(driving.conditions(world, policy), driving.allow_other_policy)
@@ -150,6 +152,8 @@ def run_episodes(
                 if watch:
                     watch(walk, decided.observation)
                 records[walk].decided(decided, walk.teacher)
+                if decided.step.cause is Cause.UNREADABLE and driving.driver == "policy":  # there is nobody to ask
+                    walk.machine.end(Outcome.POLICY_FAILED, decided.step.decision.reason)
                 for event in walk.act():
                     records[walk].add(event)
         for walk in walks:

@@ -98,6 +98,8 @@ def why_no_arrival(evidence: Evidence) -> Clause | None:
 
 def state_guarantee(level: Level, finite: bool, conditions: Conditions, evidence: Evidence) -> Guarantee:
     """For runs that are driven as the calibration's were."""
+    if conditions.proposals == 1:
+        return no_guarantee("one_proposal", conditions)
     if not finite:
         return no_guarantee("infinite_threshold", conditions)
     if conditions.memory:

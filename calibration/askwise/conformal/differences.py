@@ -20,6 +20,7 @@ COMPARED: dict[str, Cost] = {
     "no_drops": "all",
     "laser_is_enough": "all",
     "teacher": "all",
+    "proposals": "all",
     "answers": "help",
     "pointing_range": "help",
     "stuck_asks": "help",

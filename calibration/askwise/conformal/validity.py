@@ -165,7 +165,10 @@ class Validity:
         if self._evidence.off_policy:
             return no_guarantee("sampled_actions", live)
         # Until the first overrule, an assisted run is the unassisted run.
-        left = self._coverage("partial_coverage", live, "pointed" if live.answers == "place" else "overruled")
+        proviso = "pointed" if live.answers == "place" else "overruled"
+        if then.proposals:  # an operator who agrees still gets the candidate driven, and not the proposal
+            proviso = "asked"
+        left = self._coverage("partial_coverage", live, proviso)
         left = left.losing(clause("calibrated_without_help"))
         return left if then.driver else left.assuming(clause("policy_drove"))
 
@@ -173,6 +176,8 @@ class Validity:
         """What runs with help inherit from runs that the teacher drove."""
         evidence = self._evidence
         on_path = self._coverage("partial_coverage", live, "on_path")
+        if self._then.proposals:
+            return on_path.losing(clause("own_moves"))
         if why := why_no_arrival(evidence):
             return on_path.losing(why)
         method, threshold = self._calibration.method, self._calibration.threshold

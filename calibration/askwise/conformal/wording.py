@@ -50,6 +50,7 @@ CONDITIONS: dict[str, Callable[[Any], str]] = {
     "stuck_asks": _either("with asks when stuck", "without asks when stuck"),
     "pacing_asks": _either("with pacing asks set to {}", "without pacing asks"),
     "steered": _either("with a rule that outcomes steer", "with a fixed rule"),
+    "proposals": "with {} proposals a step".format,
     "provider": "on {}".format,
     "precision": "in {} arithmetic".format,
 }
@@ -80,6 +81,7 @@ _PROVISOS = {
     "helped": ", with help",
     "overruled": ", up to and including the first at which the operator overrules the policy",
     "pointed": ", up to and including the first at which the operator points at a place",
+    "asked": ", up to and including the first at which the robot asks",
     "on_path": ", for as long as the robot stays on the teacher's path",
     "arrives": ", so the robot follows the teacher and arrives",
     "": "",
@@ -128,6 +130,7 @@ _CLAIMS: dict[str, _Words] = {"coverage": _coverage, "certified": _certified, "s
 # Why nothing is promised. Each completes "No guarantee: ...".
 _VOIDS: dict[str, _Words] = {
     "infinite_threshold": "the threshold is infinite, so every set holds all unmasked actions",
+    "one_proposal": "the policy gives one proposal a step, which does not rank the other actions. Certify or steer it",
     "pooled_steps": "pooled steps are only a baseline, since the steps of one episode are not exchangeable",
     "steered_runs": "the outcomes of these runs steered their ask rule, so they are not exchangeable",
     "memory": "the robot remembers earlier trips, so its trips are not exchangeable",
@@ -177,6 +180,7 @@ _LIMITS: dict[str, _Words] = {
     "did not arrive.",
     "teacher_strayed": "Arrival is not guaranteed, as in {count} of the {episodes} calibration runs the action that "
     "was executed was not always the most probable right one.",
+    "own_moves": "Arrival is not guaranteed, as a set covers only the way in which a proposal sets out.",
     "not_tau_1": "Success is guaranteed only at tau 1 on this calibration's sets, with its step limit and a faultless "
     "operator who picks one step at a time.",
     "beyond_help": "{warning}",

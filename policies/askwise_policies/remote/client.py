@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from askwise.distribution import as_row
 from askwise.errors import InputError
+from askwise_client.proposals import Proposals
 from askwise_client.wire import TOKEN_VARIABLE, observation_json, read_secret
 from askwise_policies.observation import Observation
 from askwise_policies.policy import Inference, Policy
@@ -47,8 +48,10 @@ class RemotePolicy(Policy):
 
     def __init__(self, spec: RemoteSpec) -> None:
         about = describe(spec)
+        self._spec = spec
         self.fingerprint, self.action_space, self.forks = about.model, about.action_space, about.forks
         self.provider, self.precision = about.provider, about.precision
+        self.voting = about.voting
         self.training_scenes = frozenset(about.training_scenes)
         self._server, self._timeout = Connection(spec.url, read_secret(TOKEN_VARIABLE)), spec.timeout
         self._instance, self._unused = about.instance, deque[tuple[str, str]]()
@@ -57,7 +60,7 @@ class RemotePolicy(Policy):
     def reset(self, instruction: str) -> _State:
         return self.reset_batch([instruction])[0]
 
-    def infer(self, state: _State, observation: Observation) -> Inference:
+    def infer(self, state: _State, observation: Observation) -> Inference | Proposals:
         return self.infer_batch([state], [observation])[0]
 
     def reset_batch(self, instructions: Sequence[str]) -> list[_State]:
@@ -65,20 +68,22 @@ class RemotePolicy(Policy):
         self._check_count(len(reply.states), len(instructions))
         return [_State(name, reply.instance, self._unused) for name in reply.states]
 
-    def infer_batch(self, states: Sequence[_State], observations: Sequence[Observation]) -> list[Inference]:
+    def infer_batch(self, states: Sequence[_State], observations: Sequence[Observation]) -> list[Any]:
         steps = [
             {"state": state.name, "observation": observation_json(seen)}
             for state, seen in zip(states, observations, strict=True)
         ]
-        reply = self._call("/infer", {"steps": steps}, len(steps), protocol.InferReply)
+        kind: Any = protocol.ProposalsReply if self.voting else protocol.InferReply
+        reply = self._call("/infer", {"steps": steps}, len(steps), kind)
         if any(state.instance != reply.instance for state in states):
             raise InputError(f"the server at {self._server.url} was restarted, and has lost the episode's memory.")
         self._check_count(len(reply.results), len(steps))
-        results: list[Any] = reply.results  # validation has made their candidates into Candidates
-        return [
-            Inference(as_row(one["logits"]), _State(one["state"], reply.instance, self._unused), one.get("candidates"))
-            for one in results
-        ]
+        return [self._answer(one, _State(one["state"], reply.instance, self._unused)) for one in reply.results]
+
+    def _answer(self, result: dict[str, Any], state: _State) -> Inference | Proposals:
+        if self.voting:
+            return Proposals(result["proposals"], state, result.get("values"), result.get("doubt"))
+        return Inference(as_row(result["logits"]), state, result.get("candidates"))
 
     def _call(self, path: str, request: dict[str, Any], count: int, kind: type[S]) -> S:
         unused = [self._unused.popleft() for _ in range(len(self._unused))]
@@ -88,6 +93,8 @@ class RemotePolicy(Policy):
             raise InputError(
                 f"the server at {self._server.url} now runs {reply.model!r}, and no longer {self.fingerprint!r}."
             )
+        if reply.instance != self._instance and describe(self._spec).voting != self.voting:
+            raise InputError(f"the server at {self._server.url} was restarted with another way of voting.")
         self._instance = reply.instance
         return reply
 

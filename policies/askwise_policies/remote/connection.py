@@ -30,15 +30,25 @@ class Reply(NamedTuple):
     retry_after: str | None
 
 
-def check_url(url: str) -> str:
+def unanswered(url: str, error: BaseException, seconds: float) -> Unanswered:
+    """For a server that is not reached over HTTP."""
+    if isinstance(error, TimeoutError):
+        return Unanswered(f"the server at {url} did not answer within {seconds:g} s.")
+    cause = " ".join((getattr(error, "strerror", None) or str(error)).split())[:_QUOTED]
+    return Unanswered(f"the server at {url} does not answer ({cause}). Check that it runs.")
+
+
+def check_url(url: str, schemes: tuple[str, ...] = ("http", "https")) -> str:
     """The messages do not quote it, since it may hold a secret."""
     try:
         parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        usable = (
+            parts.scheme in schemes and parts.hostname and parts.port != 0 and (parts.port or parts.scheme != "tcp")
+        )
     except ValueError:
         usable = False
     if not usable or not url.isascii() or not url.isprintable() or " " in url:
-        raise InputError("the server's address must look like http://HOST:PORT or https://HOST/PATH.")
+        raise InputError(f"the server's address must look like {' or '.join(f'{one}://HOST:PORT' for one in schemes)}.")
     if "@" in parts.netloc or parts.query or parts.fragment:
         raise InputError("the server's address must hold no password and no query. Secrets come from the environment.")
     return url.rstrip("/")

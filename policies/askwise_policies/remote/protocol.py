@@ -1,11 +1,13 @@
 """The replies of a policy's server, as its client checks them. docs/remote.md is the reference."""
 
+from dataclasses import fields
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, StrictFloat
 from typing_extensions import NotRequired, TypedDict
 
 from askwise.io import limits
+from askwise_client.proposals import Voting
 from askwise_client.wire import candidate_from_json
 from askwise_policies.bundles.manifest import ImageSpec
 
@@ -13,6 +15,16 @@ _Name = Annotated[str, Field(min_length=1, max_length=1000)]
 
 
 _SentCandidate = Annotated[Any, AfterValidator(candidate_from_json)]
+
+
+def _voting(sent: Any) -> Voting | None:
+    if sent is None:
+        return None
+    if not isinstance(sent, dict):
+        raise ValueError("must be an object with named keys")
+    if unknown := sent.keys() - {field.name for field in fields(Voting)}:
+        raise ValueError(f"this release does not know {min(unknown)!r}, which would change the votes. Upgrade Askwise")
+    return Voting(**sent)
 
 
 class Signed(BaseModel):
@@ -29,6 +41,7 @@ class Description(Signed):
     provider: _Name = "server"
     precision: _Name | None = None
     training_scenes: tuple[str, ...] = ()
+    voting: Annotated[Any, AfterValidator(_voting)] = None  # if it gives proposals
     # These three shape the made-up observations that check and warm up the model.
     images: ImageSpec | None = None
     feature_size: int | None = Field(None, ge=1, le=limits.MAX_FEATURES)
@@ -47,3 +60,14 @@ class _Result(TypedDict):
 
 class InferReply(Signed):
     results: list[_Result]
+
+
+class _Proposed(TypedDict):
+    proposals: list[Any]
+    state: _Name
+    values: NotRequired[list[StrictFloat] | None]
+    doubt: NotRequired[StrictFloat | None]
+
+
+class ProposalsReply(Signed):
+    results: list[_Proposed]

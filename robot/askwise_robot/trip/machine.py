@@ -14,6 +14,7 @@ from typing import Any
 
 from askwise.conformal.asking.gate import Decision, Gate
 from askwise.distribution import as_row
+from askwise_client.proposals import Ballot
 from askwise_policies import Candidate, Observation
 from askwise_policies.policy import Inference, scored_candidates
 from askwise_robot.pointing.ways import Leg, Unreachable, Way
@@ -510,6 +511,8 @@ class TripMachine:
         # A policy that itself offers only STOP has chosen to, so this looks at what perception offered.
         if settings.stuck_asks and observation.candidates and all(map(self._stays, observation.candidates)):
             return Cause.HEMMED_IN, ""
+        if isinstance(step.candidates, Ballot) and step.candidates.spoiled:
+            return Cause.UNREADABLE, step.candidates.spoiled
         if self._steps_used() >= self._limit():
             return Cause.STEP_LIMIT, self._steps_used()
         if 0 < settings.pacing <= self._pace_in_hand.idle and not step.chosen.stop:

@@ -7,6 +7,7 @@ import numpy as np
 
 from askwise.conformal.asking.gate import Decision
 from askwise.distribution import from_logits
+from askwise_client.proposals import Ballot
 from askwise_policies import Candidate
 from askwise_policies.geometry import Pose, compose
 from askwise_policies.policy import Inference
@@ -49,7 +50,15 @@ class Step(NamedTuple):
     def chosen(self) -> Candidate:
         """What the robot carries out."""
         assert self.action is not None
-        return self.leg.move if self.leg else self.candidates[self.action]
+        if self.leg:
+            return self.leg.move
+        own = self.own_move if self.source == "policy" else None
+        return own or self.candidates[self.action]
+
+    @property
+    def own_move(self) -> Candidate | None:
+        """The proposal that won the vote for the policy's best candidate. An operator's choice is driven as shown."""
+        return self.candidates.moves[self.decision.best] if isinstance(self.candidates, Ballot) else None
 
 
 def whereabouts(candidates: Sequence[Candidate], odometry: Pose) -> tuple[list[int], np.ndarray, np.ndarray]:

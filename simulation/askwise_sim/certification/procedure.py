@@ -12,6 +12,7 @@ from askwise.conformal.asking.gate import Gate
 from askwise.errors import Cautions
 from askwise.rollouts.data import Rollouts
 from askwise_policies import Policy
+from askwise_policies.proposals.voted import VotedPolicy, voted
 from askwise_policies.replaying import replaying
 from askwise_robot.trip.pacing import default_pacing
 from askwise_sim.certification.trees import EpisodeTrees
@@ -52,7 +53,7 @@ def certify(
     """
     check_action_space(world, policy)
     pacing = default_pacing(world.action_space) if pacing is None else pacing
-    bench = _WorldBench(world, replaying(policy), oracle or Oracle(), Driving(max_steps=max_steps), pacing)
+    bench = _WorldBench(world, voted(replaying(policy)), oracle or Oracle(), Driving(max_steps=max_steps), pacing)
     return certify_on(bench, success, delta, alpha, families, unit, test, split_delta, split, seed, say)
 
 
@@ -61,7 +62,8 @@ class _WorldBench(Bench[Episode]):
         self.episodes, self._world, self._policy = world.usable(world.episodes), world, policy
         policy.check_instructions([episode.instruction for episode in self.episodes])
         self._oracle, self._alone, self._pacing = oracle, alone, pacing
-        self.deterministic = isinstance(world, GraphWorld) and policy.forks and not pacing  # any ask resets the pace
+        repeats = policy.forks and not isinstance(policy, VotedPolicy)  # proposals may be sampled
+        self.deterministic = isinstance(world, GraphWorld) and repeats and not pacing  # any ask resets the pace
 
     def _helped(self, gate: Gate) -> Driving:
         return replace(self._alone, driver="assisted", gate=gate, oracle=self._oracle, pacing=self._pacing)

@@ -107,7 +107,8 @@ class EpisodeTrees(Trees):
             trails[row] = earlier.at(position, probabilities[row, stops].sum())
             answer = step.action if guided[row] else walk.answer()
             leg = walk.machine.first_leg(answer) if isinstance(answer, Way) else None
-            overrules[row], further[row] = (leg.action if leg else answer) != step.decision.best, leg is not None
+            overrules[row] = (leg.action if leg else answer) != step.decision.best
+            further[row] = leg is not None or step.own_move is not None  # then even agreeing changes the move
             self._branches.append(_Branch(walk.episode, walk.machine, answer, trails[row], earlier, walk.trip.fork()))
         self._store(
             first,
