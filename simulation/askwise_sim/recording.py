@@ -11,7 +11,7 @@ from askwise.errors import InputError
 from askwise.io.files import PathLike, atomic_write
 from askwise.rollouts.data import Rollouts
 from askwise.rollouts.records import FORMAT, VERSION, from_records
-from askwise.rollouts.writing import RolloutFile
+from askwise_client.rollout_file import RolloutFile
 from askwise_sim.metrics import mean_metrics
 from askwise_sim.rollout import Run
 from askwise_sim.world import NONE_RIGHT

@@ -14,7 +14,7 @@ from askwise.conformal.asking.rules import DrivingRule, Situation
 from askwise.distribution import as_row
 from askwise.errors import InputError
 from askwise.rollouts.data import IGNORED_LABELS, EpisodeName
-from askwise.rollouts.unfinished import plain
+from askwise_client.partial import plain
 
 _ABSENT: Any = object()
 

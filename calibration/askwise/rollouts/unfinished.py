@@ -7,7 +7,6 @@ from askwise.errors import warn
 from askwise.io.appended import TornLines
 from askwise.io.files import PathLike, open_bytes, read_lines
 from askwise_client.partial import PARTIAL as PARTIAL
-from askwise_client.partial import plain as plain
 
 
 def read_partial(path: PathLike) -> Iterator[tuple[str, Any]]:

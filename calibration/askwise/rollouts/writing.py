@@ -1,4 +1,3 @@
 """The writer lives in the client, which runs in a policy's own Python."""
 
-from askwise_client.rollout_file import RolloutFile as RolloutFile
 from askwise_client.writer import RolloutWriter as RolloutWriter
