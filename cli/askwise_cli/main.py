@@ -17,8 +17,9 @@ from askwise_cli.output import PlainOutput, print_message
 
 # The main workflow first. A command that is not named here comes last.
 _ORDER = (
-    "demo", "rollout", "calibrate", "evaluate", "compare", "certify", "plan", "console", "monitor", "recalibrate",
-    "memory", "policy", "habitat", "houses", "merge", "metrics", "threshold", "concepts", "rank",
+    "demo", "rollout", "calibrate", "evaluate", "compare", "certify", "plan", "console", "trips", "erase",
+    "monitor", "recalibrate", "memory", "policy", "habitat", "houses", "merge", "metrics", "threshold",
+    "concepts", "rank",
 )  # fmt: skip
 
 

@@ -41,6 +41,8 @@ class Started(_Entry):
     threshold: Unbounded = math.inf
     guarantee: str = ""
     audit: bool = False
+    robot: str = ""  # its namespace; older journals and bags lack it
+    system_time: float | None = None  # when it began on the system's clock, if `at` is simulated time
 
 
 class Conditioned(_Entry):
@@ -110,6 +112,7 @@ class Executed(_Entry):
     source: Literal["policy", "operator", "guidance", "memory"] | None = None  # older journals lack it
     responder: str = ""
     answered_at: float | None = None
+    path: list[tuple[float, float]] = []  # where it began and what it passed; metres in the odometry frame
 
 
 class Ended(_Entry):
@@ -118,6 +121,18 @@ class Ended(_Entry):
     outcome: str
     message: str = ""
     ask_always: bool = False  # a drift alarm can switch this on part-way
+
+
+class Lost(_Entry):
+    """The run had no end when its navigator came back, as after a power cut. `at` is on the wall clock."""
+
+    kind: Literal["lost"] = "lost"
+
+
+class Erased(_Entry):
+    """The owner has erased the run. Any other line of it, as from a copy, is passed over. `at` is on the wall clock."""
+
+    kind: Literal["erased"] = "erased"
 
 
 class Intervened(_Entry):
@@ -183,6 +198,8 @@ Entry = (
     | Answered
     | Executed
     | Ended
+    | Lost
+    | Erased
     | Intervened
     | Judged
     | Labelled

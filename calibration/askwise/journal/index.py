@@ -13,18 +13,22 @@ from pydantic import Field, TypeAdapter, ValidationError
 from askwise.errors import InputError
 from askwise.io.files import PathLike, open_bytes
 from askwise.journal.entries import FORMAT, VERSION, Entry
+from askwise.journal.privacy import FILE_MODE, close_to_others
 from askwise.journal.reading import JournalReader, Position
 from askwise.journal.runs import FieldRun
 
 # A span is a stretch of one run's lines. It holds their text itself only where no file can be read from the middle.
 _TABLES = """
 pragma synchronous = off;
+pragma secure_delete = on;
+create table if not exists erased (name text primary key) without rowid;
 create table if not exists files (name text primary key, size int, lines int, head blob);
 create table if not exists runs (name text primary key, at real, audit int, latest int) without rowid;
 create table if not exists spans (
     id integer primary key autoincrement, run text, file text, start int, size int, line int, body blob);
 create table if not exists digests (kind text, run text, latest int, value text, primary key (kind, run)) without rowid;
 create index if not exists spans_by_run on spans (run);
+create index if not exists digests_by_run on digests (run);
 create index if not exists runs_by_change on runs (latest);
 """
 _NOTE_RUN = """
@@ -32,7 +36,7 @@ insert into runs values (:name, :at, :audit, :latest) on conflict (name) do upda
     audit = iif(:at < coalesce(at, 9e999), :audit, audit), at = iif(:at < coalesce(at, 9e999), :at, at)
 """
 _HEAD, _LONGEST_SPAN = 256, 1 << 20  # bytes
-_OF_NO_RUN = ("steered", "alarmed")
+_OF_NO_RUN = ("steered", "alarmed", "erased")
 _ENTRY: TypeAdapter[Entry] = TypeAdapter(Annotated[Entry, Field(discriminator="kind")])
 
 
@@ -82,6 +86,9 @@ class JournalIndex:
     def _connect(self) -> sqlite3.Connection:
         for _ in range(2) if self._kept and self._source.is_dir() else ():
             assert self._kept
+            with suppress(OSError):
+                self._kept.touch(FILE_MODE)
+            close_to_others(self._kept)
             try:
                 return _opened(self._kept)
             except sqlite3.OperationalError:  # read-only, full or locked
@@ -150,6 +157,8 @@ class JournalIndex:
                 span = None
             if heading is None:
                 self.add(self._reader.entries(file, text, number))
+            elif heading.kind == "erased":
+                self._erase(heading.run_id)
             elif of_a_run:
                 span = span or _Span(heading.run_id, file.name, start, number)
                 span.add(heading, text)
@@ -173,7 +182,19 @@ class JournalIndex:
         if span:
             self._save(span)
 
+    def _erase(self, name: str) -> None:
+        self._db.execute("insert or ignore into erased values (?)", (name,))
+        self._db.execute("delete from runs where name = ?", (name,))
+        self._db.execute("delete from spans where run = ?", (name,))
+        self._db.execute("delete from digests where run = ?", (name,))
+
+    def compact(self) -> None:
+        """Leave nothing of what was deleted in the index's file."""
+        self._guarded(lambda: self._db.execute("vacuum"))
+
     def _save(self, span: _Span) -> None:
+        if self._db.execute("select 1 from erased where name = ?", (span.run,)).fetchone():
+            return
         body = b"".join(span.lines) if span.start is None else None
         row = (span.run, span.file, span.start, span.size, span.line, body)
         latest = self._db.execute("insert into spans values (null, ?, ?, ?, ?, ?, ?)", row).lastrowid
@@ -182,6 +203,10 @@ class JournalIndex:
     def count(self) -> tuple[int, int, float | None]:
         """The runs, those whose start is known, and the latest start."""
         return self._db.execute("select count(*), count(at), max(at) from runs").fetchone()
+
+    def latest(self, most: int) -> list[str]:
+        """The names of the runs that grew last."""
+        return [name for (name,) in self._db.execute("select name from runs order by latest desc limit ?", (most,))]
 
     def run(self, name: str) -> FieldRun:
         """Empty if there is none of that name."""
@@ -232,6 +257,8 @@ class JournalIndex:
                 value = json.dumps(make(run) if (run := self.run(name)).started else None)
                 self._db.execute("insert or replace into digests values (?, ?, ?, ?)", (kind, name, latest, value))
             found[name], seen = (at, json.loads(value)), max(seen, latest)
+        for (name,) in self._db.execute("select name from erased"):  # perhaps by another process
+            found.pop(name, None)
         self._digests[kind] = seen, found
         return [value for _, value in sorted(found.values(), key=lambda pair: pair[0]) if value is not None]
 

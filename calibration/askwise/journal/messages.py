@@ -85,6 +85,7 @@ def run_and_event(event: Any, source: str | None) -> list[Entry]:
     if kind == "executed":
         fields = _fields(event, "observation_id", "step", "executed", "helped", "responder")
         fields |= {"source": source, "answered_at": seconds(event.answered_at) or None}
+        fields["path"] = [(round(point.x, 3), round(point.y, 3)) for point in getattr(event, "path", ())]
         entries.append(validate(Executed, fields | shared, place))
     elif kind == "ended":
         fields = {"steps": event.step, "outcome": outcome_name(event.outcome.code), "message": event.outcome.message}

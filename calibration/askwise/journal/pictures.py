@@ -1,19 +1,27 @@
-"""The pictures of audited episodes, kept under a quota."""
+"""The pictures of trips, kept under a quota and for a limited time."""
 
 import hashlib
 import io
+import json
 import shutil
+import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from askwise.errors import InputError
-from askwise.io.files import PathLike, atomic_write
+from askwise.io.files import PathLike
+from askwise.journal.privacy import close_to_others, make_private_folder, write_private
 
+ENDING = "ending.json"  # in a run's folder: the map and the view where it ended
+_STORED = "stored.json"  # in a run's folder. One that lacks it is from a release that promised to keep its pictures
 _LARGEST = (640, 640)
 _BLOCK = 4096  # a file takes whole blocks, which matters for small ones
+_DAY = 86400.0
 
 
 def jpeg(pixels: np.ndarray, largest: tuple[int, int] = _LARGEST) -> bytes:
@@ -24,26 +32,48 @@ def jpeg(pixels: np.ndarray, largest: tuple[int, int] = _LARGEST) -> bytes:
     return packed.getvalue()
 
 
+def run_folder(journal: PathLike, run_id: str) -> Path:
+    name = hashlib.sha256(run_id.encode()).hexdigest()[:16]  # an id off the network is no file name
+    return Path(journal) / "pictures" / name
+
+
+class _Stored(NamedTuple):
+    at: float  # on the system's clock
+    audit: bool
+    folder: Path
+
+
 class PictureStore:
-    """`spent` lists the runs whose pictures may go to make room, oldest first. No others are ever deleted."""
+    """To make room, the oldest endings go first, and then the audits that `spent` lists, in its order.
+
+    Pictures from before there was an age limit are never deleted here, and take none of the quota.
+    """
 
     def __init__(self, journal: PathLike, quota: int, spent: Callable[[], Iterable[str]]) -> None:
         self._journal, self._quota, self._spent = Path(journal), quota, spent
         self._root = self._journal / "pictures"
-        self.used = _size(self._root)
+        close_to_others(self._root)
+        self.used = sum(_size(stored.folder) for stored in self._stored())
         self.fault = ""  # why the latest picture was not kept
 
     def keep(self, run_id: str, pixels: np.ndarray) -> str | None:
-        """The picture's name within the journal, or None if there is no room."""
-        data = jpeg(pixels)
-        path, size = self._folder(run_id) / f"{hashlib.sha256(data).hexdigest()[:16]}.jpg", _blocks(len(data))
+        """An audit's picture. Gives its name within the journal, or None if there is no room."""
+        return self.keep_file(run_id, jpeg(pixels), ".jpg", audit=True)
+
+    def keep_file(self, run_id: str, data: bytes, name: str, audit: bool) -> str | None:
+        """A `name` that is only a suffix is completed from the content."""
+        if name.startswith("."):
+            name = hashlib.sha256(data).hexdigest()[:16] + name
+        path, size = run_folder(self._journal, run_id) / name, _blocks(len(data))
         if not path.exists():
-            if not self._make_room(size):
+            if not self._make_room(size, path.parent):
                 self.fault = "the quota for pictures is full, so new ones are not kept. Label the waiting audits."
                 return None
             try:
-                with atomic_write(path) as stream:
-                    stream.write(data)
+                make_private_folder(self._root)
+                if not any(path.parent.glob("*")):
+                    write_private(path.parent / _STORED, json.dumps({"at": time.time(), "audit": audit}).encode())
+                write_private(path, data)
             except InputError as error:
                 self.fault = str(error)
                 return None
@@ -51,19 +81,44 @@ class PictureStore:
         self.fault = ""
         return path.relative_to(self._journal).as_posix()
 
-    def _make_room(self, size: int) -> bool:
-        if self.used + size > self._quota:
-            self.used = _size(self._root)  # someone may have deleted files
-            for folder in map(self._folder, self._spent()):
-                if self.used + size <= self._quota:
-                    break
-                before = _size(folder)
-                shutil.rmtree(folder, ignore_errors=True)
-                self.used -= before - _size(folder)
+    def expire(self, days: float) -> None:
+        """Delete what was stored more than `days` ago, labelled or not."""
+        for stored in self._stored():
+            if stored.at < time.time() - days * _DAY:
+                self._delete(stored.folder)
+
+    def _stored(self) -> list[_Stored]:
+        """Oldest first."""
+        found = []
+        for file in self._root.glob(f"*/{_STORED}"):
+            with suppress(OSError, ValueError, LookupError, TypeError):
+                content = json.loads(file.read_bytes())
+                found.append(_Stored(float(content["at"]), bool(content["audit"]), file.parent))
+        return sorted(found)
+
+    def _make_room(self, size: int, wanted: Path) -> bool:
+        if self.used + size <= self._quota:
+            return True
+        stored = self._stored()
+        self.used = sum(_size(one.folder) for one in stored)  # someone may have deleted files
+        ours = {one.folder for one in stored} - {wanted}
+        endings = [one.folder for one in stored if not one.audit]
+        for folder in (*endings, *(run_folder(self._journal, run_id) for run_id in self._spent())):
+            if self.used + size <= self._quota:
+                break
+            if folder in ours:
+                self._delete(folder)
         return self.used + size <= self._quota
 
-    def _folder(self, run_id: str) -> Path:
-        return self._root / hashlib.sha256(run_id.encode()).hexdigest()[:16]  # an id off the network is no file name
+    def _delete(self, folder: Path) -> None:
+        """The mark goes last, so that what a power cut leaves still expires."""
+        before = _size(folder)
+        with suppress(OSError):
+            for file in list(folder.iterdir()):
+                if file.name != _STORED:
+                    file.unlink()
+            shutil.rmtree(folder)
+        self.used -= before - _size(folder)
 
 
 def _blocks(size: int) -> int:
@@ -71,4 +126,7 @@ def _blocks(size: int) -> int:
 
 
 def _size(folder: Path) -> int:
-    return sum(_blocks(file.stat().st_size) for file in folder.rglob("*.jpg"))
+    try:
+        return sum(_blocks(file.stat().st_size) for file in folder.iterdir() if file.name != _STORED)
+    except OSError:  # it was erased meanwhile
+        return 0

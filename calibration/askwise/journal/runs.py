@@ -15,6 +15,7 @@ from askwise.journal.entries import (
     Intervened,
     Judged,
     Labelled,
+    Lost,
     Seen,
     Started,
 )
@@ -50,7 +51,9 @@ class FieldRun:
     labels: dict[str, Labelled] = field(default_factory=dict)
     seen: dict[str, Seen] = field(default_factory=dict)
     interventions: set[Intervened] = field(default_factory=set)
-    verdict: Judged | None = None
+    verdict: Judged | None = None  # the latest
+    verdicts: set[Judged] = field(default_factory=set)
+    lost: bool = False
 
     def add(self, entry: Entry) -> None:
         if isinstance(entry, Started):
@@ -67,8 +70,11 @@ class FieldRun:
             self.seen[entry.observation_id] = entry
         elif isinstance(entry, Intervened):
             self.interventions.add(entry)
-        elif isinstance(entry, Judged) and entry.at >= (self.verdict or entry).at:
-            self.verdict = entry
+        elif isinstance(entry, Lost):
+            self.lost = True
+        elif isinstance(entry, Judged):
+            self.verdicts.add(entry)
+            self.verdict = max(entry, self.verdict or entry, key=lambda one: one.at)
         elif isinstance(entry, Labelled) and entry.at >= self.labels.get(entry.observation_id, entry).at:
             self.labels[entry.observation_id] = entry
 

@@ -6,6 +6,7 @@ import os
 import time
 import uuid
 from collections import deque
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -15,6 +16,7 @@ from filelock import lock_descriptor
 from askwise.errors import InputError
 from askwise.io.files import PathLike, cannot_write
 from askwise.journal.entries import Entry
+from askwise.journal.privacy import make_private_folder, open_private
 
 _BACKLOG = 64 << 20  # bytes held in memory while the disk refuses them
 
@@ -34,8 +36,7 @@ class JournalWriter:
         self._backlog: deque[bytes] = deque()
         self._held = self._length = 0
         self._file: io.FileIO | None = None
-        with cannot_write(folder):
-            Path(folder).mkdir(parents=True, exist_ok=True)
+        make_private_folder(Path(folder))
         if not os.access(folder, os.W_OK):
             raise InputError(f"{folder}: cannot be written. Check its permissions.")
 
@@ -52,6 +53,13 @@ class JournalWriter:
             self._held += len(line)
         self.flush()
 
+    def extend(self, entries: Iterable[Entry]) -> None:
+        """Many at once, with one wait for the disk."""
+        if lines := b"".join(entry.model_dump_json().encode() + b"\n" for entry in entries):
+            self._backlog.append(lines)
+            self._held += len(lines)
+        self.flush()
+
     def flush(self) -> None:
         try:
             while self._backlog:
@@ -63,7 +71,7 @@ class JournalWriter:
 
     def _write(self, line: bytes) -> None:
         if self._file is None:
-            self._file = self.path.open("wb", buffering=0)
+            self._file = io.FileIO(self.path, "wb", opener=open_private)
             folder = os.open(self.path.parent, os.O_RDONLY)
             try:
                 os.fsync(folder)  # or a power cut could lose the file's name

@@ -1,5 +1,6 @@
 """`askwise monitor`, `askwise recalibrate` and `askwise console`."""
 
+import shlex
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -64,6 +65,11 @@ def recalibrate(
     if output.resolve().parent == journal.resolve() and ".jsonl" in output.suffixes:
         raise InputError(f"{output}: would be part of the journal. Choose a name that ends in .json.")
     result = from_audits(Calibration.load(calibration), journal, alpha, since=since, scene=scene, seed=seed)
+    if result.unfinished == result.episodes:
+        raise InputError(
+            f"{journal}: none of its {result.episodes} audits can be used, so no calibration was saved. Each lacks "
+            "labels, was cut short or was taken over. Label them in the console."
+        )
     made = result.calibration
     made.save(output)
     if as_json:
@@ -78,7 +84,9 @@ def recalibrate(
         print("The robot will ask exactly where it did in these audits; only the sets change.")
     print(f"\n{made.guarantee.statement}\nSaved to {output}")
     if made.guarantee.kind != "none":
-        print(f"To use it, run between episodes: ros2 param set /navigator calibration {output.resolve()}")
+        path = shlex.quote(str(output.resolve()))
+        print(f"To use it, start the robot with calibration:={path}, or `askwise console` with --calibration {path}")
+        print("A running robot also takes it between trips, as its navigator's parameter `calibration`.")
 
 
 def console(

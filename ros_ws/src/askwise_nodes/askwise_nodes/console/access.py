@@ -1,13 +1,14 @@
 """Who may talk to the console."""
 
-import hashlib
 import hmac
 import ipaddress
 import socket
 from collections.abc import Iterable
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from askwise.errors import InputError
+from askwise_nodes.console.sessions import Sessions
 
 _SHORTEST_TOKEN = 16
 
@@ -25,9 +26,13 @@ def is_loopback(name: str) -> bool:
 
 
 class Access:
-    """`host` is where the server listens, and `names` are further names under which people reach it."""
+    """`host` is where the server listens, and `names` are further names under which people reach it.
 
-    def __init__(self, host: str, token: str = "", names: Iterable[str] = ()) -> None:
+    `file` keeps who is signed in across a restart.
+    """
+
+    def __init__(self, host: str, token: str = "", names: Iterable[str] = (), file: Path | None = None) -> None:
+        token = token.strip()  # a pasted one often ends in a space or a line break
         self._names = {name.strip().lower() for name in names if name.strip()}
         self._local = is_loopback(host)
         if not token and not (self._local and all(map(is_loopback, self._names))):
@@ -41,8 +46,7 @@ class Access:
             machine = socket.gethostname().lower()
             self._names |= {host.lower(), machine, f"{machine}.local"}
         self._token, self.locked = token, bool(token)
-        # The cookie is derived from the token, so it outlives a restart and dies with a change of token.
-        self.session = hmac.new(token.encode(), b"askwise console session", hashlib.sha256).hexdigest()
+        self.sessions = Sessions(token, file if token else None)
 
     def knows_host(self, header: str) -> bool:
         """A foreign name that resolves to us is DNS rebinding. An address cannot be rebound."""
@@ -57,7 +61,7 @@ class Access:
         return origin is None or origin.lower() in (f"http://{host}".lower(), f"https://{host}".lower())
 
     def admits(self, token: str = "", session: str = "") -> bool:
-        return not self._token or _same(token, self._token) or _same(session, self.session)
+        return not self._token or _same(token.strip(), self._token) or session in self.sessions
 
 
 def _same(given: str, wanted: str) -> bool:

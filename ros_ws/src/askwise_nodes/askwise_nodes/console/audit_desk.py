@@ -13,7 +13,7 @@ from askwise.journal.index import JournalIndex
 from askwise.journal.runs import FieldRun, FieldStep
 from askwise.journal.storage import JournalWriter
 
-_PICTURE = re.compile(r"pictures/[0-9a-f]+/[0-9a-f]+\.jpg")
+_PICTURE = re.compile(r"pictures/[0-9a-f]+/[0-9a-f]+\.(jpg|png)")
 LEASE = 90.0  # seconds for which an audit stays its labeller's. An open page renews it
 _LISTED = 30  # of the waiting audits, and of the finished ones
 

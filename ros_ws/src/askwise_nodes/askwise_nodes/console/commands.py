@@ -1,6 +1,6 @@
 """What a browser may ask for, checked before any of it reaches a ROS message."""
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import ConfigDict, Field, StringConstraints, ValidationError, model_validator
 
@@ -19,6 +19,7 @@ _REMEDIES = {
     "instruction": "type an instruction, of 4,000 characters at most.",
     "operator": "give a name of 200 characters at most.",
     "robot": "choose a robot. If none is listed, none is in contact.",
+    "corners": "a zone has 3 to 100 corners.",
     "corrections": "a correction is a number, such as 0.5.",
 }
 
@@ -53,10 +54,25 @@ class Point(Record):
         return self
 
 
+class Patch(Record):
+    robot: Name
+    request_id: Name
+    clear: Annotated[bool, Field(strict=True)]
+    operator: Operator
+
+
+class Zone(Record):
+    """To keep out of. One with no corners is removed."""
+
+    robot: Name
+    id: Annotated[Name, Field(min_length=1)]
+    corners: Annotated[list[tuple[Measure, Measure]], Field(max_length=100)]  # in the odometry frame
+
+
 class Correct(Record):
     robot: Name
     request_id: Annotated[Name, Field(min_length=1)]
-    corrections: dict[Name, float]  # all of them: they replace the earlier ones
+    corrections: dict[Name, float | None]  # null undoes one. Those of other concepts stand
 
 
 class Goal(Record):
@@ -70,13 +86,23 @@ class Goal(Record):
 
 class Send(Goal):
     robot: Name
+    replaces: Name = ""  # the run to cancel first
 
 
 class Trip(Record):
-    """To cancel, pause or resume."""
-
     robot: Name
     run_id: Name
+
+
+class Intervene(Trip):
+    """To pause or resume."""
+
+    operator: Operator
+
+
+class Service(Record):
+    robot: Name
+    action: Literal["forget_obstacles", "turn_blind", "activate"]
 
 
 class Instruct(Trip):

@@ -1,104 +1,40 @@
 """The ROS side of an operator's station: it finds robots, fills the board, and carries commands to them."""
 
 import queue
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
-from functools import partial
 from typing import Any
 
 from action_msgs.srv import CancelGoal
 from askwise_msgs import msg
 from askwise_msgs.action import Navigate
-from askwise_msgs.srv import AnswerHelp, CorrectConcepts, GiveVerdict, Instruct, PointAt, RevealRun
-from rclpy.action import ActionClient
+from askwise_msgs.srv import (
+    AnswerHelp,
+    AnswerPatch,
+    CorrectConcepts,
+    GiveVerdict,
+    Instruct,
+    PointAt,
+    SetPaused,
+    SetZone,
+)
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 
 from askwise.errors import InputError
-from askwise.journal.messages import from_episode_event
-from askwise.journal.pictures import jpeg
 from askwise_nodes.console.board import Board
 from askwise_nodes.console.commands import Point
+from askwise_nodes.console.line import CANCEL, CHANGE_STATE, Line
 from askwise_nodes.console.scene import points
-from askwise_nodes.plumbing import qos
-from askwise_nodes.plumbing.images import rgb_from_message
+from askwise_nodes.plumbing.surroundings import point_message
+from askwise_policies import Pose
 
 Reply = Future[str | dict[str, Any]]  # why the robot refused; or if it accepted, an empty string or what it said
 _OVER = "that trip is already over."
-_LARGEST = (1920, 1920)  # pixels of a candidate's picture
-
-
-class _Line:
-    """The subscriptions and clients for one robot."""
-
-    def __init__(self, node: Node, board: Board, name: str) -> None:
-        self._log, self._board, self._name = node.get_logger(), board, name
-        prefix = name.rstrip("/")
-        self.answers = node.create_client(AnswerHelp, f"{prefix}/answer_help")
-        self.corrections = node.create_client(CorrectConcepts, f"{prefix}/correct_concepts")
-        self.goals = ActionClient(node, Navigate, f"{prefix}/navigate")
-        self.cancels = node.create_client(CancelGoal, f"{prefix}/navigate/_action/cancel_goal")
-        self.places = node.create_client(PointAt, f"{prefix}/point_at")
-        self.verdicts = node.create_client(GiveVerdict, f"{prefix}/give_verdict")
-        self.pauses = node.create_client(Trigger, f"{prefix}/pause")
-        self.resumes = node.create_client(Trigger, f"{prefix}/resume")
-        self.instructions = node.create_client(Instruct, f"{prefix}/instruct")
-        self._truths = node.create_client(RevealRun, f"{prefix}/reveal_run")
-        for kind, topic, handle, profile in (
-            (msg.Heartbeat, "heartbeat", self._on_heartbeat, qos.HEARTBEAT),
-            (msg.HelpRequest, "help_request", self._on_request, qos.STATE),
-            (msg.Explanation, "explanation", partial(board.explanation, name), qos.RECORD),
-            (msg.DriftStatus, "drift_status", partial(board.drift, name), qos.STATE),
-            (msg.GuaranteeStatus, "guarantee", partial(board.guarantee, name), qos.STATE),
-            (msg.SteeringStatus, "steering_status", partial(board.steering, name), qos.STATE),
-            (msg.RunState, "run_state", partial(board.run_state, name), qos.STATE),
-            (msg.Panorama, "panorama", partial(board.panorama, name), qos.STATE),
-            (msg.Verdict, "verdicts", self._on_verdict, qos.RECORD),
-            (msg.EpisodeEvent, "episode_events", self._on_event, qos.RECORD),
-        ):
-            node.create_subscription(kind, f"{prefix}/{topic}", partial(self._receive, topic, handle), profile)
-
-    def _receive(self, topic: str, handle: Callable[[Any], None], message: Any) -> None:
-        try:
-            handle(message)
-        except InputError as error:
-            self._log.warning(f"a message of {self._name} on {topic} is not shown: {error}", throttle_duration_sec=5.0)
-
-    def _on_heartbeat(self, beat: msg.Heartbeat) -> None:
-        if self.answers.service_is_ready():  # a robot is shown only once the way back to it is open
-            self._board.heartbeat(self._name, beat)
-
-    def _on_request(self, request: msg.HelpRequest) -> None:
-        pictures = {}
-        for index, candidate in enumerate(request.candidates if request.state == msg.HelpRequest.OPEN else ()):
-            try:
-                if candidate.picture:
-                    pictures[index] = jpeg(rgb_from_message(candidate.picture[0]), _LARGEST)
-            except InputError as error:
-                self._log.warning(f"a picture from {self._name} is not shown: {error}")
-        self._board.request(self._name, request, pictures)
-
-    def _on_event(self, event: msg.EpisodeEvent) -> None:
-        for entry in from_episode_event(event):
-            self._board.record(self._name, entry)
-
-    def _on_verdict(self, verdict: msg.Verdict) -> None:
-        """A simulator is asked for the truth only now, so that it cannot sway the verdict."""
-        self._board.verdict(self._name, verdict)
-
-        def show(done: Any) -> None:
-            if not done.result().error:
-                self._board.truth(self._name, verdict.run_id, done.result())
-
-        if self._truths.service_is_ready():
-            self._truths.call_async(RevealRun.Request(run_id=verdict.run_id)).add_done_callback(show)
-
-
-def _call(client: Any, wish: Any, absent: str) -> Any:
-    if not client.service_is_ready():
-        raise InputError(absent)
-    return client.call_async(wish)
+_BUSY = "the robot is on a trip. Let it finish, or cancel it first."
 
 
 def _reason(reply: Any) -> str:
@@ -110,86 +46,104 @@ class Link:
 
     def __init__(self, node: Node, board: Board) -> None:
         self._node, self._board = node, board
-        self._lines: dict[str, _Line] = {}
+        self._lines: dict[str, Line] = {}
         self._orders: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._wake = node.create_guard_condition(self._carry_out)
         node.create_timer(0.5, self._discover, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
-    def answer(self, robot: str, request_id: str, action: int | None, responder: str) -> Reply:
+    def call(
+        self, robot: str, service: str, request: Any, judge: Callable[[Any], Any] = _reason, run_id: str | None = None
+    ) -> Reply:
+        """`judge` turns the service's reply into ours."""
+        return self._order(robot, lambda line: line.call(service, request), judge, run_id)
+
+    def answer(self, robot: str, request_id: str, action: int | None, operator: str) -> Reply:
         """None aborts. The navigator takes the first answer and refuses the rest."""
-        response = msg.HelpResponse(request_id=request_id, abort=action is None, responder=responder)
+        response = msg.HelpResponse(request_id=request_id, abort=action is None, responder=operator)
         response.action = -1 if action is None else action
-        return self._order(
-            robot,
-            lambda line: line.answers.call_async(AnswerHelp.Request(response=response)),
-            _reason,
-        )
+        return self.call(robot, "answer_help", AnswerHelp.Request(response=response))
 
     def point(self, place: Point) -> Reply:
         """It gives the `way` that the robot takes, or with `preview` would take."""
-        wish = PointAt.Request(request_id=place.request_id, stop=place.stop, preview=place.preview)
-        wish.responder = place.operator
-        if place.position:
-            wish.kind, (wish.position.x, wish.position.y) = wish.POSITION, place.position
+        request = PointAt.Request(request_id=place.request_id, stop=place.stop, preview=place.preview)
+        request.responder = place.operator
+        if viewpoint := place.viewpoint or self._board.viewpoint_for(place.robot, place.position, place.direction):
+            request.kind, request.viewpoint = request.VIEWPOINT, viewpoint
+        elif place.position:
+            request.kind = request.POSITION
+            request.position.x, request.position.y = place.position
         elif place.direction:
-            wish.kind, (wish.heading, wish.rise, wish.eye_height) = wish.DIRECTION, place.direction
+            request.kind = request.DIRECTION
+            request.heading, request.rise, request.eye_height = place.direction
         else:
-            wish.kind, wish.viewpoint = wish.VIEWPOINT, place.viewpoint
-        return self._order(
-            place.robot,
-            lambda line: _call(line.places, wish, "this robot cannot be sent to a place. Choose one of its ways."),
-            lambda reply: _reason(reply) or {"way": points(reply.way)},
-        )
+            raise InputError("name a viewpoint.")
+        return self.call(place.robot, "point_at", request, lambda reply: _reason(reply) or {"way": points(reply.way)})
+
+    def patch(self, robot: str, request_id: str, clear: bool, operator: str) -> Reply:
+        request = AnswerPatch.Request(request_id=request_id, clear=clear, responder=operator)
+        return self.call(robot, "answer_patch", request)
+
+    def zone(self, robot: str, id: str, corners: Sequence[tuple[float, float]]) -> Reply:
+        zone = msg.Zone(id=id, kind=msg.Zone.KEEP_OUT, corners=[point_message(Pose(*corner)) for corner in corners])
+        return self.call(robot, "set_zone", SetZone.Request(zone=zone, remove=not corners))
+
+    def watch_map(self, robot: str) -> None:
+        """Keeps the board's `live_map` of that robot up to date for a few seconds."""
+        self._orders.put(lambda: self._lines[robot].watch_map() if robot in self._lines else None)
+        self._wake.trigger()
 
     def judge(self, robot: str, run_id: str, arrived: bool, operator: str) -> Reply:
-        wish = GiveVerdict.Request(verdict=msg.Verdict(run_id=run_id, arrived=arrived, responder=operator))
-        return self._order(robot, lambda line: _call(line.verdicts, wish, "this robot takes no verdicts."), _reason)
+        verdict = msg.Verdict(run_id=run_id, arrived=arrived, responder=operator)
+        return self.call(robot, "give_verdict", GiveVerdict.Request(verdict=verdict))
 
-    def pause(self, robot: str, run_id: str) -> Reply:
-        return self._trigger(robot, run_id, lambda line: line.pauses)
+    def pause(self, robot: str, run_id: str, operator: str) -> Reply:
+        request = SetPaused.Request(run_id=run_id, paused=True, responder=operator)
+        return self.call(robot, "set_paused", request, run_id=run_id)
 
-    def resume(self, robot: str, run_id: str) -> Reply:
-        return self._trigger(robot, run_id, lambda line: line.resumes)
-
-    def _trigger(self, robot: str, run_id: str, client: Callable[[_Line], Any]) -> Reply:
-        return self._order(
-            robot,
-            lambda line: _call(client(line), Trigger.Request(), "this robot cannot be paused."),
-            lambda reply: "" if reply.success else reply.message,
-            run_id,
-        )
+    def resume(self, robot: str, run_id: str, operator: str) -> Reply:
+        request = SetPaused.Request(run_id=run_id, paused=False, responder=operator)
+        return self.call(robot, "set_paused", request, run_id=run_id)
 
     def instruct(self, robot: str, run_id: str, instruction: str, operator: str) -> Reply:
-        wish = Instruct.Request(run_id=run_id, instruction=instruction, responder=operator)
-        absent = "this robot takes no new instruction during a trip."
-        return self._order(robot, lambda line: _call(line.instructions, wish, absent), _reason, run_id)
+        request = Instruct.Request(run_id=run_id, instruction=instruction, responder=operator)
+        return self.call(robot, "instruct", request, run_id=run_id)
 
-    def correct(self, robot: str, request_id: str, corrections: Mapping[str, float]) -> Reply:
-        wish = CorrectConcepts.Request(id=request_id, names=list(corrections), values=list(corrections.values()))
-        absent = "the concept reasoner is not in contact."
-        return self._order(robot, lambda line: _call(line.corrections, wish, absent), lambda reply: reply.message)
+    def correct(self, robot: str, request_id: str, corrections: Mapping[str, float | None]) -> Reply:
+        """None undoes a correction. Those of other concepts stand, whoever made them."""
+        values = {name: value for name, value in corrections.items() if value is not None}
+        request = CorrectConcepts.Request(id=request_id, names=list(values), values=list(values.values()))
+        request.keep_others = True
+        request.undone = [name for name in corrections if name not in values]
+        return self.call(robot, "correct_concepts", request, lambda reply: reply.message)
+
+    def service(self, robot: str, action: str) -> Reply:
+        """What a button on the robot's card does."""
+        if action == "activate":
+            request = ChangeState.Request(transition=Transition(id=Transition.TRANSITION_ACTIVATE))
+            refusal = "the navigator cannot be activated, as it is not configured."
+            return self.call(robot, CHANGE_STATE, request, lambda reply: "" if reply.success else refusal)
+        return self.call(
+            robot, action, Trigger.Request(), lambda reply: {"done": reply.message} if reply.success else reply.message
+        )
 
     def send(self, robot: str, instruction: str, episode: str = "", scene: str = "", route: str = "") -> Reply:
         goal = Navigate.Goal(instruction=instruction, episode=episode, scene=scene, route=route)
 
-        def call(line: _Line) -> Any:
+        def call(line: Line) -> Any:
+            if refusal := self._board.refusal(robot):
+                raise InputError(refusal)
             if not line.goals.server_is_ready():
-                raise InputError("the navigator is not ready for instructions.")
+                raise InputError("the robot is still starting. Try again in a moment.")
             return line.goals.send_goal_async(goal)
 
-        refusal = "the navigator refused: it is busy, inactive or stopped. Its log says which."
-        return self._order(robot, call, lambda handle: "" if handle.accepted else refusal)
+        return self._order(robot, call, lambda handle: "" if handle.accepted else self._board.refusal(robot) or _BUSY)
 
     def cancel(self, robot: str, run_id: str) -> Reply:
-        return self._order(
-            robot,
-            lambda line: line.cancels.call_async(CancelGoal.Request()),  # with no goal id: whoever sent it
-            lambda reply: "" if reply.goals_canceling else _OVER,
-            run_id,
-        )
+        request = CancelGoal.Request()  # with no goal id: whoever sent it
+        return self.call(robot, CANCEL, request, lambda reply: "" if reply.goals_canceling else _OVER, run_id)
 
     def _order(
-        self, robot: str, call: Callable[[_Line], Any], judge: Callable[[Any], Any], run_id: str | None = None
+        self, robot: str, call: Callable[[Line], Any], judge: Callable[[Any], Any], run_id: str | None = None
     ) -> Reply:
         """A `run_id` keeps a late click from acting on the next episode."""
         pending: Reply = Future()
@@ -199,7 +153,7 @@ class Link:
                 return
             try:
                 if self._board.running(robot) is None:
-                    raise InputError(f"{robot} is not in contact.")
+                    raise InputError(f"{'the robot' if robot == '/' else robot} is not in contact.")
                 if run_id is not None and (not run_id or self._board.running(robot) != run_id):
                     raise InputError(_OVER)
                 call(self._lines[robot]).add_done_callback(lambda done: pending.set_result(judge(done.result())))
@@ -220,4 +174,6 @@ class Link:
             name = topic.removesuffix("/heartbeat") or "/"
             ours = topic.startswith(below) and topic.endswith("/heartbeat") and "askwise_msgs/msg/Heartbeat" in kinds
             if ours and name not in self._lines:
-                self._lines[name] = _Line(self._node, self._board, name)
+                self._lines[name] = Line(self._node, self._board, name)
+        for line in self._lines.values():
+            line.refresh()

@@ -1,29 +1,28 @@
 """What the console knows of one robot, and that as plain JSON. All of it is bounded, however long the robot runs."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from askwise.journal.messages import seconds
-from askwise.journal.runs import FieldRun, in_order
-from askwise_nodes.console.scene import Panorama, Scene, plan, source_of, yaw_of
-from askwise_robot.trip.codes import Cause
+from askwise.journal.runs import FieldRun
+from askwise.journal.trips import FINISHED
+from askwise_nodes.console import health, wording
+from askwise_nodes.console.scene import Panorama, Scene, plan, points, source_of, yaw_of
 
 T = TypeVar("T")
 RUNS_HELD = 128  # latched messages bring up to 100 old ones, in no order across topics
-_STUCK = (Cause.BLOCKED.value, Cause.HEMMED_IN.value)
-_NOT_THERE = (Cause.WAY_BLOCKED.value, Cause.WAY_LEFT.value, Cause.UNREACHABLE.value)
 _STEERING = ("target_success", "trips", "missing", "success", "success_bound", "rule", "unreachable", "statement")
+_LIKELY = 0.1  # the probability from which a candidate of the set stands out
 
+# Steering remembers further back than we do, but only ids. The page looks these up in the journal.
 _UNKNOWN_TRIP: dict[str, Any] = {
-    "latest": False,
-    "wanted": True,
+    **dict.fromkeys(("latest", "fresh", "taken_over"), False),
+    **dict.fromkeys(("wanted", "finished", "asks_verdict"), True),
+    **dict.fromkeys(("instruction", "outcome", "message", "asks", "executed", "truth", "scene")),
     "steps": [],
-    "executed": 0,
-    "asks": None,
-    "taken_over": False,
 }
-_UNKNOWN_TRIP |= dict.fromkeys(("outcome", "message", "verdict", "truth", "scene"))
 
 
 def hold(held: dict[str, T], key: str, value: T, limit: int) -> T:
@@ -37,20 +36,60 @@ def hold(held: dict[str, T], key: str, value: T, limit: int) -> T:
 class RobotState:
     name: str
     heard: float = -math.inf  # on our steady clock
-    met: float = math.inf  # its first heartbeat, on its own clock
     heartbeat: Any = None
     request: Any = None
+    request_heard: float = 0.0  # on our steady clock
     request_scene: Scene | None = None  # while that request is open
     pictures: dict[int, bytes] = field(default_factory=dict)
     explanations: dict[str, Any] = field(default_factory=dict)  # by request; one may come before its request does
     drift: Any = None
     guarantee: Any = None
     steering: Any = None
+    driver: Any = None
+    memory: Any = None
+    recorder: Any = None
+    battery: Any = None
+    live_map: Any = None  # a RunState made from the driver's map, while someone watches that
+    services: set[str] = field(default_factory=set)  # those that are ready
+    notes: dict[str, Any] = field(default_factory=dict)
+    clock_step: dict[str, float] | None = None
+    lost_trip: dict[str, Any] | None = None  # the one that was under way when its navigator restarted
     panoramas: dict[str, Panorama] = field(default_factory=dict)  # by observation. They are large, and travel apart
-    runs: dict[str, FieldRun] = field(default_factory=dict)  # these four by run
+    runs: dict[str, FieldRun] = field(default_factory=dict)  # by run, as are the rest, in the order of their events
     scenes: dict[str, Scene] = field(default_factory=dict)  # each is of its run's latest RunState
     verdicts: dict[str, Any] = field(default_factory=dict)
+    overruled: dict[str, Any] = field(default_factory=dict)  # another person's opposite verdict, which came before
     truths: dict[str, dict[str, Any]] = field(default_factory=dict)
+    fresh: dict[str, bool] = field(default_factory=dict)  # those that ended while we watched
+
+    def note_restart(self, beat: Any) -> None:
+        """Call it before `beat` becomes the heartbeat."""
+        old = self.heartbeat
+        if beat.run_id:
+            self.lost_trip = None
+        elif old and old.run_id and old.boot_id != beat.boot_id:
+            run = self.runs.get(old.run_id, FieldRun())
+            if not run.ended:
+                self.lost_trip = {"run_id": old.run_id, "instruction": run.info.instruction if run.started else ""}
+
+    def judge(self, verdict: Any) -> None:
+        key = verdict.run_id
+        earlier = self.verdicts.pop(key, None)
+        if earlier and earlier.arrived != verdict.arrived:
+            self.overruled.pop(key, None)
+            if earlier.responder != verdict.responder:
+                hold(self.overruled, key, earlier, RUNS_HELD)
+        hold(self.verdicts, key, verdict, 2 * RUNS_HELD)
+
+    def checks(self) -> list[health.Check]:
+        return health.checks(self.driver, self.memory, self.recorder, self.battery, "reveal_run" in self.services)
+
+    def refusal(self) -> str:
+        causes = [self.heartbeat.refusal] if self.heartbeat.refusal else []
+        causes += [f"{one.name}: {one.text}" for one in self.checks() if (one.topic, one.level) == ("sensor", "bad")]
+        if not causes and self.driver and self.driver.estop == getattr(self.driver, "ESTOP_LOST", -1):
+            causes.append(self.driver.estop_message)
+        return f"the robot cannot start a trip: {'; '.join(causes).rstrip('.')}." if causes else ""
 
     def run_state(self, run_id: str) -> Any:
         return self.scenes[run_id].message if run_id in self.scenes else None
@@ -86,6 +125,8 @@ class RobotState:
                 "turn": _turn(candidate),
                 "probability": float(probability) if math.isfinite(probability) else 0.0,
                 "in_set": index in chosen,
+                "likely": index == request.best or (index in chosen and probability >= _LIKELY),
+                "stop": not candidate.path,
                 "picture": f"pictures/{request.id}/{index}" if index in self.pictures else None,
             }
             for index, (candidate, probability, valid) in enumerate(
@@ -102,18 +143,20 @@ class RobotState:
             "step": request.step,
             "instruction": request.instruction,
             "reason": request.reason,
-            "why": _why(request, sum(one["in_set"] for one in candidates)),
-            "blocked": request.cause in (*_STUCK, *_NOT_THERE),
+            "why": wording.why_it_asks(request),
+            "cause": cause.name.lower() if (cause := wording.cause_of(request)) else "",
+            "blocked": wording.in_trouble(request),
             "so_far": [step["action"] for step in steps],
             "steps": steps,
             "candidates": sorted(candidates, key=lambda candidate: -candidate["probability"]),
             "explanation": explanation and _explanation(explanation),
+            "patch": points(request.patch),
             "reach": _finite(request.reach),  # None if there is no limit
             "scene": self.request_scene.describe(self.panoramas.get(request.observation_id)),
         }
 
     def describe(self) -> dict[str, Any]:
-        run_id, known = self.heartbeat.run_id, in_order(self.runs.values())
+        run_id, known = self.heartbeat.run_id, self._known()
         run = self.runs[run_id] if run_id in self.runs and self.runs[run_id].started else known[-1] if known else None
         state = self.run_state(run_id) if run_id else None
         return {
@@ -125,42 +168,70 @@ class RobotState:
             "steering": self.steering and _steering(self.steering),
             "paused": state.pause_reason or "paused" if state and state.paused else None,
             "can_pause": state is not None,
+            "simulated": "reveal_run" in self.services,
+            "services": sorted(self.services),
+            "inactive": self.heartbeat.inactive,
+            "refusal": self.refusal(),
+            "health": [check._asdict() for check in self.checks()],
+            "clock_step": self.clock_step,
+            "lost_trip": self._lost_trip(),
+            "notes": self.notes,
             "episode": run and self._episode(run),
             "scene": self._describe_scene(run_id),
         }
 
-    def endings(self, most: int) -> list[dict[str, Any]]:
-        """Newest first: the latest episode if it has ended, and the others that await a verdict."""
-        known, wanted = in_order(self.runs.values()), set(self.steering.wanted) if self.steering else set()
-        latest = known[-1] if known and not self.heartbeat.run_id else None
-        ended = [
-            run for run in reversed(known) if run.ended and (run is latest or run.info.run_id not in self.verdicts)
-        ]
-        ended.sort(key=lambda run: (run is not latest, run.info.run_id not in wanted))
-        listed = [
-            self._episode(run)
-            | {
-                "robot": self.name,
-                "latest": run is latest,
-                "wanted": key in wanted,
-                "verdict": _plain(self.verdicts[key], "arrived", "responder") if key in self.verdicts else None,
-                "truth": self.truths.get(key),
-                "scene": self._describe_scene(key),
-            }
-            for run in ended[:most]
-            for key in [run.info.run_id]
-        ]
-        # Steering remembers further back than we do, but only ids.
-        unknown = [
-            key
-            for key in (self.steering.wanted if self.steering else ())
-            if key not in self.runs and key not in self.verdicts
-        ]
-        return listed + [
-            _UNKNOWN_TRIP
-            | {"robot": self.name, "run_id": key, "instruction": f"Run {key[:8]}, from before the console's time."}
-            for key in unknown[::-1][: most - len(listed)]
-        ]
+    def _known(self) -> list[FieldRun]:
+        """Oldest first. No clock orders them, as one may have gone back."""
+        return [run for run in self.runs.values() if run.started]
+
+    def _lost_trip(self) -> dict[str, Any] | None:
+        """The recorder also knows of one from before our own start, as after a power cut."""
+        status = self.recorder
+        if status and status.lost_run_id and not self.heartbeat.run_id:
+            at = seconds(status.lost_started_at)
+            return {"run_id": status.lost_run_id, "instruction": status.lost_instruction, "started": at}
+        return self.lost_trip
+
+    def endings(self, most: int, erased: Collection[str]) -> list[dict[str, Any]]:
+        """The latest episode if it has ended, then those that await a verdict, then the latest that got one."""
+        known = self._known()
+        latest = known[-1].info.run_id if known and not self.heartbeat.run_id and not self._lost_trip() else None
+        wanted = list(self.steering.wanted) if self.steering else []
+        ended = [run.info.run_id for run in reversed(known) if run.ended]
+        just_ended = [key for key in ended[:2] if key == latest or key in self.fresh]
+        unjudged = [key for key in (reversed(wanted) if self.steering else ended) if key not in self.verdicts]
+        unjudged = [key for key in unjudged if key not in self.runs or self._asks_verdict(key)]
+        judged = list(self.verdicts)[-3:][::-1]
+        keys = [key for key in dict.fromkeys((*just_ended, *unjudged[:most], *judged)) if key not in erased]
+        return [self._ending(key, key == latest) for key in keys]
+
+    def _asks_verdict(self, run_id: str) -> bool:
+        """Steering wants verdicts on a random share of trips, and on no others."""
+        ended = self.runs[run_id].ended
+        return bool(ended and ended.outcome in FINISHED and (not self.steering or run_id in self.steering.wanted))
+
+    def _ending(self, run_id: str, latest: bool) -> dict[str, Any]:
+        verdict, overruled = self.verdicts.get(run_id), self.overruled.get(run_id)
+        shared = {
+            "robot": self.name,
+            "run_id": run_id,
+            "verdict": verdict and _plain(verdict, "arrived", "responder"),
+            "overruled": overruled and _plain(overruled, "arrived", "responder"),
+        }
+        run = self.runs.get(run_id)
+        if not (run and run.started and run.ended):
+            return _UNKNOWN_TRIP | shared
+        return {
+            **self._episode(run),
+            **shared,
+            "latest": latest,
+            "fresh": run_id in self.fresh,
+            "finished": run.ended.outcome in FINISHED,
+            "wanted": bool(self.steering and run_id in self.steering.wanted),
+            "asks_verdict": self._asks_verdict(run_id),
+            "truth": self.truths.get(run_id),
+            "scene": self._describe_scene(run_id),
+        }
 
     def _episode(self, run: FieldRun) -> dict[str, Any]:
         info, ended, state = run.info, run.ended, self.run_state(run.info.run_id)
@@ -168,6 +239,7 @@ class RobotState:
             **info.model_dump(include={"run_id", "guarantee", "audit"}),
             "instruction": state.instruction if state else info.instruction,
             "steps": _steps(state) if state else [],
+            "destination": state.destination if state else "",
             "executed": ended.steps if ended else len(run.executed),
             "asks": state.asks if state else None,
             "taken_over": run.taken_over,
@@ -192,19 +264,6 @@ def _steps(message: Any) -> list[dict[str, Any]]:
         }
         for step in message.steps
     ]
-
-
-def _why(request: Any, plausible: int) -> str:
-    """In an operator's words."""
-    if request.cause in _STUCK:
-        return f"It is {request.reason.rstrip('.')}."
-    if request.cause in _NOT_THERE:
-        return f"It did not get there: {request.reason.rstrip('.')}."
-    if request.cause == Cause.PACING.value:
-        return "It is getting nowhere: its last steps reached no new place."
-    if plausible > 1:
-        return f"It is unsure: {plausible} of these could be right."
-    return "It wants its choice checked." if plausible else "It is unsure: none of these looks right to it."
 
 
 def _turn(candidate: Any) -> float:

@@ -1,8 +1,9 @@
 """What a robot has sensed in one episode, as plain JSON for a page to draw. It holds nothing about the goal."""
 
+import cmath
 import io
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -19,8 +20,10 @@ from askwise_robot.pointing.viewpoints import SeenGraph
 
 Point = tuple[float, float]
 _STOREY = 1.5  # metres up or down from which a place that is out of sight is on another floor
-_OCCUPIED = 50
-_INKS = (0, 0, 0, 255, 255, 255, 62, 72, 82)  # unseen, which is transparent; floor; obstacle
+_UNSURE, _OCCUPIED = 50, 65  # of a cell
+_INKS = (0, 0, 0, 255, 255, 255, 240, 232, 205, 62, 72, 82)  # unseen, which is transparent; floor; unsure; obstacle
+_FARTHEST = 20.0  # metres to which a line of sight is followed
+_BESIDE = 3.0  # metres from a click, within which a viewpoint may be meant
 
 
 def points(given: Any) -> list[Point]:
@@ -68,6 +71,13 @@ class Floor:
         row = math.floor((north * math.cos(yaw) - east * math.sin(yaw) - self.box[1]) / self.resolution)
         return int(self.cells[row, column]) if 0 <= row < len(self.cells) and 0 <= column < self.cells.shape[1] else -1
 
+    def first_obstacle(self, start: complex, end: complex) -> complex | None:
+        """On the straight line between two points of the odometry frame."""
+        for point in np.linspace(start, end, 2 + int(2 * abs(end - start) / self.resolution)):
+            if self.at(point.real, point.imag) >= _OCCUPIED:
+                return complex(point)
+        return None
+
     @cached_property
     def outline(self) -> list[Point]:
         """The sensed floor's farthest points in 16 directions, in the odometry frame, so that a page can fit it."""
@@ -82,7 +92,8 @@ class Floor:
 
     @cached_property
     def png(self) -> bytes:
-        image, packed = Image.fromarray((self.cells >= 0).astype(np.uint8) + (self.cells >= _OCCUPIED)), io.BytesIO()
+        image = Image.fromarray(np.digitize(self.cells, (0, _UNSURE, _OCCUPIED)).astype(np.uint8))
+        packed = io.BytesIO()
         image.putpalette(_INKS)
         image.save(packed, "PNG", transparency=0)
         return packed.getvalue()
@@ -116,6 +127,32 @@ class Scene:
         self.observation_id = str(message.observation_id)
         floor = Floor(message.surroundings.floor[0]) if message.surroundings.floor else None
         self.floor = floor if floor and floor.cells.size else None
+
+    def viewpoint_for(self, position: Sequence[float] | None, direction: Sequence[float] | None) -> str | None:
+        """The viewpoint nearest to a click, on the robot's side of whatever was clicked, such as a piece of furniture.
+
+        The click is given as to `point_at`. None leaves the choice to the navigator, which knows no floor here.
+        """
+        around, floor = self.message.surroundings, self.floor
+        if not (floor and around.places):
+            return None
+        x, y, yaw = level(self.message.pose)
+        here = complex(x, y)
+        if direction:
+            heading, rise, eye_height = direction
+            metres = min(abs(eye_height / rise), _FARTHEST) if rise < 0 else _FARTHEST
+            end = here + cmath.rect(metres, yaw + heading)
+            hit = floor.first_obstacle(here, end)
+            target = end if hit is None else hit - cmath.rect(2 * floor.resolution, yaw + heading)
+        elif position:
+            target = here + complex(*position) * cmath.rect(1, yaw)
+        else:
+            return None
+        reachable = _reachable(around, self.message.pose)
+        places = {one.id: complex(one.position.x, one.position.y) for one in around.places if one.id in reachable}
+        near = sorted((abs(at - target), name) for name, at in places.items() if abs(at - target) < _BESIDE)
+        in_the_open = (name for _, name in near if floor.first_obstacle(places[name], target) is None)
+        return next(in_the_open, near[0][1] if near else None)
 
     def describe(self, panorama: Panorama | None, way: Any = ()) -> dict[str, Any]:
         """`panorama` is this observation's, if it has come."""
@@ -155,6 +192,11 @@ class Scene:
             ],
             "trail": [{"source": source_of(step), "path": points(step.path)} for step in message.steps],
             "way": points(way),
+            "zones": [
+                {"id": zone.id, "kind": "clear" if zone.kind == zone.CLEAR else "keep-out", "corners": corners}
+                for zone in around.zones
+                if (corners := points(zone.corners))
+            ],
         }
 
 

@@ -81,6 +81,7 @@ class Dialogue:
 
     def _tell_news(self, robot: dict[str, Any], endings: list[dict[str, Any]]) -> None:
         name, said = robot["name"], self._said.get(robot["name"], set())
+        endings = [ending for ending in endings if ending["outcome"]]
         followed = (e for e in endings if e["latest"] or f"{e['run_id']} {e['instruction']}" in said)
         if ending := next(followed, None):
             self._ended[name] = ending["run_id"]
@@ -129,8 +130,10 @@ class Dialogue:
             if name not in self._ended:
                 raise InputError("No trip has ended yet.")
             self._report(link.judge(name, self._ended[name], word == "yes", self._name))
+        elif word == "cancel":
+            self._report(link.cancel(name, run_id))
         else:
-            self._report(getattr(link, word)(name, run_id))
+            self._report(getattr(link, word)(name, run_id, self._name))
 
     def _request(self) -> dict[str, Any]:
         if self._shown is None:
@@ -166,12 +169,12 @@ class Dialogue:
             raise InputError("There is no explanation to correct.")
         concepts = {one["name"]: one for one in self._explained["concepts"]}
         name, _, word = (given, "", "") if given in concepts else given.rpartition(" ")
-        corrections = {key: one["value"] for key, one in concepts.items() if one["corrected"] and key != name}
+        value = None
         if word:
-            corrections[name] = _number(word) if as_flag(word) is None else float(bool(as_flag(word)))
-        if name not in concepts or not math.isfinite(corrections.get(name, 0.0)):
+            value = _number(word) if as_flag(word) is None else float(bool(as_flag(word)))
+        if name not in concepts or not math.isfinite(value or 0.0):
             raise InputError(f"After set, give one of {', '.join(concepts)}, and then yes, no or a number.")
-        self._report(self._link.correct(self._shown["robot"], self._shown["id"], corrections))
+        self._report(self._link.correct(self._shown["robot"], self._shown["id"], {name: value}))
 
     def _report(self, pending: "Reply") -> None:
         def tell(done: "Reply") -> None:

@@ -63,7 +63,7 @@ def map_lines(request: dict[str, Any], floor: Floor | None) -> list[str]:
             Pose((row + a) * _ROW, (column + b) * _ROW / 2) for a in (-0.4, -0.2, 0, 0.2, 0.4) for b in (-0.3, 0.3)
         )
         cell = max(floor.at(*compose(robot, spot)[:2]) for spot in spots) if floor else -1
-        return " " if cell < 0 else "." if cell < 50 else "#"
+        return " " if cell < 0 else "." if cell <= 50 else "#"
 
     for step in scene["trail"]:
         for (x0, y0), (x1, y1) in pairwise(step["path"]):
@@ -111,13 +111,18 @@ def news(robot: dict[str, Any], ending: dict[str, Any] | None) -> dict[str, str]
             lines[f"{run} {number}"] = f"step {number}: {step['action']}{who}"
         if episode["outcome"]:
             lines[f"{run} end"] = f"ended: {episode['message']}."
+    for check in robot["health"]:
+        if check["level"] == "bad":
+            lines[check["name"]] = f"{check['name']}: {check['text']}"
+    if lost := robot["lost_trip"]:
+        lines[f"{lost['run_id']} lost"] = f'restarted during a trip, which was lost: "{lost["instruction"]}"'
     if robot["paused"]:
         lines["paused"] = f"is paused: {robot['paused'].rstrip('.')}. Type resume to let it go on."
     if ending and (verdict := ending["verdict"]):
         lines[f"{ending['run_id']} {verdict['arrived']}"] = (
             f"{'arrived' if verdict['arrived'] else 'did not arrive'}, says {verdict['responder'] or 'someone'}."
         )
-    elif ending:
+    elif ending and ending["finished"]:
         lines[f"{ending['run_id']} ?"] = "Did it arrive? Type yes or no."
     if ending and (truth := ending["truth"]):
         lines[f"{ending['run_id']} truth"] = f"ended {truth['distance']:.1f} m from the goal, by the simulator."

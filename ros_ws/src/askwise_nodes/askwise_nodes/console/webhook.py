@@ -1,94 +1,103 @@
-"""Tells another program when a request has waited too long or a trip has failed."""
+"""Passes the calls for a person on to a chat service, or to a program of the owner's."""
 
-import json
 import queue
 import threading
-import urllib.error
-import urllib.request
-from collections.abc import Callable
-from http.client import HTTPException
+import time
+from collections.abc import Callable, Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
-from askwise.errors import InputError
-from askwise_nodes.console.board import Board
+from askwise.errors import InputError, import_extra
+from askwise_nodes.console.calls import Call
 
 _PATIENCE = 10.0  # seconds for one delivery
 _BACKLOG = 100
-_NO_FAULT = ("stopped", "world_ended", "cancelled", "aborted")  # the last two are a person's own doing
-
-
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """A redirect would turn the POST into a GET, and count as delivered."""
-
-    def redirect_request(self, *_: Any, **__: Any) -> None:
-        return None
+_RETRIES = (5.0, 30.0, 120.0)  # seconds before each. After a power cut, the network may come back later than we do
+_START_UP = 30.0  # seconds that the robots get to appear, at least
 
 
 class Webhook:
-    """Posts JSON from a thread of its own. The URL is often a secret, so it is never logged."""
+    """Sends from a thread of its own. The URL is often a secret, so it is never logged.
 
-    def __init__(self, url: str, after: float, board: Board, complain: Callable[[str], object]) -> None:
-        try:
-            usable = urlsplit(url).scheme in ("http", "https") and urlsplit(url).hostname
-        except ValueError:
-            usable = False
-        if not usable:
-            raise InputError("the parameter 'webhook' must be a URL that begins with http:// or https://.")
+    Apprise reaches the services that it knows by their address. Any other http or https address gets our own JSON.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        after: float,
+        complain: Callable[[str], object],
+        clock: Callable[[], float] = time.monotonic,
+        retries: Sequence[float] = _RETRIES,
+    ) -> None:
         self.fault = ""  # why the latest message was not delivered
-        self._url, self._after, self._board, self._complain = url, after, board, complain
-        self._told: set[tuple[str, str]] = set()
+        self._url = url.strip()
+        self._after = after
+        self._complain = complain
+        self._clock = clock
+        self._retries = retries
+        self._requests = import_extra("requests", "console")
+        self._service = import_extra("apprise", "console").Apprise.instantiate(self._url)
+        if self._service is None and not _is_web_address(self._url):
+            raise InputError(
+                "the parameter 'webhook' must be a URL that begins with http:// or https://, or one that Apprise knows."
+            )
+        self._first_seen: dict[str, float] = {}
+        self._told: set[str] = set()
         self._outbox: queue.Queue[dict[str, Any]] = queue.Queue(_BACKLOG)
         threading.Thread(target=self._deliver, daemon=True).start()
 
-    def check(self) -> None:
-        news = self._news()
-        for key, message in news.items():
+    def check(self, calls: Sequence[Call]) -> None:
+        """Each of `calls` is sent once, when it is due."""
+        now = self._clock()
+        self._first_seen = {call.key: self._first_seen.get(call.key, now) for call in calls}
+        self._told &= self._first_seen.keys()
+        for call in calls:
+            waited = now - self._first_seen[call.key] if call.waited is None else call.waited
+            delay = max(self._after, _START_UP) if call.event == "absent" else self._after
+            if call.key in self._told or not (call.urgent or waited >= delay):
+                continue
+            self._told.add(call.key)
             try:
-                if key not in self._told:
-                    self._outbox.put_nowait({"event": key[0], **message})
+                self._outbox.put_nowait({"event": call.event, "text": call.text, "robot": call.robot, **call.details})
             except queue.Full:
                 self._fail(f"{_BACKLOG} messages are already waiting")
-        self._told = set(news)
-
-    def _news(self) -> dict[tuple[str, str], dict[str, Any]]:
-        """A chat service reads `text` as markup, so it holds our words and a ROS name alone. People's go beside it."""
-        state, news = self._board.snapshot(), dict[tuple[str, str], dict[str, Any]]()
-
-        def add(event: str, key: str, robot: str, text: str, **details: Any) -> None:
-            news[event, key] = {"text": f"{'The robot' if robot == '/' else robot} {text}.", "robot": robot, **details}
-
-        for request in state["requests"]:
-            if request["waited"] >= self._after:
-                details = {name: request[name] for name in ("run_id", "instruction", "reason")}
-                text = f"has waited {request['waited']:.0f} s for help"
-                add("waiting", request["id"], request["robot"], text, **details)
-        for robot in state["robots"]:
-            if robot["state"] == "lost" and robot["run_id"]:
-                add("lost", robot["run_id"], robot["name"], "lost contact during a trip", run_id=robot["run_id"])
-        for name, run, arrived in self._board.recent_endings():
-            assert run.ended
-            outcome, key = run.ended.outcome, run.info.run_id
-            if outcome not in _NO_FAULT or (arrived is False and outcome in _NO_FAULT[:2]):
-                how = "it did not arrive" if outcome in _NO_FAULT else outcome.replace("_", " ")
-                details = {"instruction": run.info.instruction, "outcome": outcome, "reason": run.ended.message}
-                add("failed", key, name, f"failed a trip: {how}", run_id=key, **details)
-        return news
 
     def _deliver(self) -> None:
-        opener = urllib.request.build_opener(_NoRedirects)
         while True:
-            body = json.dumps(self._outbox.get()).encode()
-            try:
-                post = urllib.request.Request(self._url, body, {"Content-Type": "application/json"})
-                opener.open(post, timeout=_PATIENCE).close()
+            message = self._outbox.get()
+            fault = self._send(message)
+            for delay in self._retries:
+                if not fault:
+                    break
+                self.fault = f"a message to the webhook will be tried again: {fault}"
+                time.sleep(delay)
+                fault = self._send(message)
+            if fault:
+                self._fail(fault)
+            else:
                 self.fault = ""
-            except urllib.error.HTTPError as error:
-                self._fail(f"it answered with status {error.code}")
-            except (OSError, HTTPException, ValueError) as error:
-                cause = getattr(error, "reason", error)
-                self._fail(getattr(cause, "strerror", None) or type(cause).__name__)
+
+    def _send(self, message: dict[str, Any]) -> str:
+        """Why it was not delivered; empty if it was."""
+        try:
+            if self._service is not None:
+                sent = self._service.notify(body=message["text"])
+                return "" if sent else f"{self._service.service_name} refused it, or could not be reached"
+            # A redirect would turn the POST into a GET, and count as delivered.
+            reply = self._requests.post(self._url, json=message, timeout=_PATIENCE, allow_redirects=False, stream=True)
+        except Exception as error:  # its text may hold the URL, and this thread must outlive any plug-in's fault
+            return f"it could not be reached ({type(error).__name__})"
+        reply.close()
+        return "" if reply.status_code < 300 else f"it answered with status {reply.status_code}"
 
     def _fail(self, why: str) -> None:
         self.fault = f"a message to the webhook was lost: {why}"
         self._complain(self.fault)
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        return urlsplit(url).scheme in ("http", "https") and bool(urlsplit(url).hostname)
+    except ValueError:
+        return False

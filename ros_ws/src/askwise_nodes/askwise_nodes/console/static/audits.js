@@ -1,7 +1,7 @@
 // Labelling the steps of audited trips.
 
 import { call, operator, post } from "./api.js";
-import { choice, soFar } from "./choice.js";
+import { soFar, toggles } from "./choice.js";
 import { $, counted, h, person, picture, reconcile, setText } from "./elements.js";
 
 const SETTLE = 500; // as for answers: what comes sooner after a step appears was meant for the one before
@@ -63,9 +63,9 @@ function draw() {
       h("p", { class: "instruction", dir: "auto" }, instruction),
       h("div", { class: "pills" }, steps.map(pill)),
       soFar(steps.slice(0, position)),
-      h("p", { role: "status" }, done ? "Every step is labelled. You can still correct one." : "Mark every way that is right here, and press Enter. No key moves a robot while this is open."),
+      h("p", { role: "status" }, done ? "Every step is labelled. You can still correct one." : "Mark every way that is right here, and press Enter."),
       step.picture && !pictured && picture(step.picture, { class: "view", alt: "The forward view" }),
-      choice(step.candidates, null, { marked: ({ index }) => picked.has(index), choose: toggle, toggles: true }),
+      toggles(step.candidates, { marked: ({ index }) => picked.has(index), choose: toggle }),
       h(
         "div",
         { class: "row" },
@@ -105,7 +105,6 @@ function row({ run_id, episode: name, instruction, unlabelled, none_right, label
 }
 
 export function showAudits(summary) {
-  $("audits").hidden = !summary;
   if (!summary) return;
   setText($("audit-count"), `${summary.waiting} to label, ${summary.done} done`);
   $("audit-next").disabled = !summary.next;

@@ -4,11 +4,24 @@ const SETTLE = 500; // a click or key that comes sooner after a card appears or 
 const ALL = ".request, .trip, .ending";
 let online = false;
 
-function enable(card) {
+export const cardOf = (element) => element.closest(ALL);
+
+// A button that is `disabled` would lose the focus, so it is only marked. Its own `held` keeps it so.
+export function enable(card) {
   card.ready = online && !card.busy && performance.now() >= card.settled;
   card.classList.toggle("ready", card.ready);
-  for (const button of card.querySelectorAll("button")) button.disabled = !card.ready;
+  for (const button of card.querySelectorAll("button")) button.ariaDisabled = card.ready && !button.held ? null : "true";
 }
+
+document.addEventListener(
+  "click",
+  (event) => {
+    if (!event.target.closest("button[aria-disabled]")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);
 
 export function unsettle(card) {
   card.settled = performance.now() + SETTLE;
@@ -18,7 +31,7 @@ export function unsettle(card) {
 
 // Runs `action`, with the card disabled meanwhile. If that gives something and `once` is set, it stays so.
 export async function act(card, action, once = false) {
-  if (!card.ready) return;
+  if (card.busy || !online) return;
   card.busy = true;
   enable(card);
   card.busy = Boolean(await action()) && once;
@@ -36,10 +49,8 @@ export function keyed() {
   return cards.find((card) => card.contains(document.activeElement)) ?? cards[0];
 }
 
-export const cardOf = (element) => element.closest(ALL);
-
-export function frameKeyed(keysAreOff) {
-  const chosen = !keysAreOff && keyed();
+export function frameKeyed() {
+  const chosen = keyed();
   for (const card of document.querySelectorAll(ALL)) card.classList.toggle("keyed", card === chosen);
 }
 
@@ -47,9 +58,10 @@ export function frameKeyed(keysAreOff) {
 export function guardCards(connected) {
   online = connected;
   for (const card of document.querySelectorAll(ALL)) {
-    const top = Math.round(card.getBoundingClientRect().top + scrollY);
-    if (!(Math.abs(card.top - top) < 30)) unsettle(card);
-    card.top = top;
+    const box = card.getBoundingClientRect();
+    const top = Math.round(box.top + scrollY);
+    if (card.settled === undefined || (box.height && Math.abs(card.top - top) >= 30)) unsettle(card);
+    card.top = box.height ? top : undefined;
     enable(card);
   }
 }

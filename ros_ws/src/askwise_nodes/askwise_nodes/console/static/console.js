@@ -1,36 +1,72 @@
 // Ties the page together.
 
 import { call, follow } from "./api.js";
-import { alertTo, bringIntoView, showSummons } from "./attention.js";
-import { auditing, closeAudit, pressOnAudit, showAudits } from "./audits.js";
-import { cardOf, frameKeyed, guardCards, inView, keyed } from "./cards.js";
-import { $, setText } from "./elements.js";
+import { alertTo, bringIntoView, showAlarms, showSummons } from "./attention.js";
+import { auditing, closeAudit, showAudits } from "./audits.js";
+import { frameKeyed, guardCards } from "./cards.js";
+import { $, keep, recall, robotTitle, setText } from "./elements.js";
 import { showEndings } from "./endings.js";
-import { showRequests } from "./requests.js";
+import { loadHistory } from "./history.js";
+import { typing } from "./keys.js";
+import { fitRequests, showRequests } from "./requests.js";
 import { showRobots } from "./robots.js";
-import { loadGoals } from "./sending.js";
+import { loadGoals, showSending } from "./sending.js";
 import { showTrips, WATCHED } from "./trips.js";
+import { addView, onState, showTab, showView, tellListeners } from "./views.js";
+import { floorPlans, openFloorPlans } from "./zones.js";
 
 const main = document.querySelector("main");
-const FIELDS = "input:not([type=checkbox]), textarea, select";
-const typing = () => document.activeElement.matches(FIELDS);
+
+addView("now", "Now", $("now"), fitRequests);
+addView("history", "History", $("history"), loadHistory);
+addView("map", "Map", floorPlans, openFloorPlans);
+addView("audits", "Audits", $("audits"), null, closeAudit);
+onState(({ history, audits, robots }) => {
+  showTab("history", history);
+  showTab("map", robots.some(({ services }) => services.includes("set_zone")));
+  showTab("audits", Boolean(audits?.waiting || audits?.done), audits?.waiting);
+});
+
+function showWelcome(robots) {
+  const simulated = robots.length > 0 && robots.every((robot) => robot.simulated);
+  const text = `${simulated ? "This robot is simulated. It follows" : "Your robot follows"} directions in plain words, and asks you here when it is unsure of the way.`;
+  setText($("welcome").firstChild, text);
+  $("welcome").hidden = recall("welcomed", false);
+}
+
+// What is said when no card is.
+function quietWord(robots) {
+  if (!robots.length) return "No robot is in contact. One shows here as soon as its navigator runs.";
+  const working = robots.filter(({ state }) => state !== "lost");
+  if (working.length < robots.length || working.some(({ refusal }) => refusal)) return "";
+  return robots.length === 1 ? `${robotTitle(robots[0].name)} is ready for a trip.` : "No robot needs you now.";
+}
 
 function show(state) {
   if (main.hidden) loadGoals();
-  main.hidden = false;
+  main.hidden = $("tabs").hidden = false;
   $("login").hidden = true;
   $("sign-out").hidden = !state.locked;
   document.body.classList.remove("offline");
   setText($("connection"), "Live");
+  robotTitle.alone = state.robots.length === 1 && state.robots[0].name;
+  showWelcome(state.robots);
+  showAlarms(state);
   showRequests(state.requests, state.robots);
   showTrips(state.robots);
-  showEndings(state.endings, state.robots.length <= WATCHED);
-  $("nobody").hidden = Boolean(main.querySelector(".request, .trip, .watched, .ending:not(.earlier)"));
+  showEndings(state.endings, state.robots.length <= WATCHED, state.history);
+  const empty = !$("stage").querySelector("article");
+  $("now").classList.toggle("empty", empty);
+  setText($("nobody"), empty ? quietWord(state.robots) : "");
+  showSending(state.robots);
   showRobots(state.robots);
   showAudits(state.audits);
+  showTab("now", true, state.requests.length);
+  tellListeners(state);
+  fitRequests();
   guardCards(true);
-  alertTo(state.requests, auditing() || typing());
-  frameKeyed(auditing());
+  alertTo(state, auditing() || typing());
+  frameKeyed();
 }
 
 function lost(needsToken) {
@@ -38,7 +74,8 @@ function lost(needsToken) {
   setText($("connection"), needsToken ? "Locked" : "Reconnecting");
   guardCards(false);
   if (!needsToken) return;
-  main.hidden = $("sign-out").hidden = $("summons").hidden = true;
+  if (!main.hidden) return location.reload(); // so that nothing of the home stays in the page
+  $("tabs").hidden = $("sign-out").hidden = $("summons").hidden = true;
   $("login").hidden = false;
   $("token").focus();
 }
@@ -57,34 +94,30 @@ $("sign-out").addEventListener("click", async () => {
   if (await call("logout", {})) location.reload();
 });
 $("summons").addEventListener("click", () => {
-  closeAudit();
+  showView("now");
   $("summons").blur();
   bringIntoView($("requests").firstElementChild);
 });
-for (const kind of ["scroll", "resize", "focusin"]) addEventListener(kind, () => (frameKeyed(auditing()), showSummons()), { passive: true });
-
-// A card may close while someone types into it. The rest of what they type must not answer the next one.
-const PAUSE = 1500;
-let lastTyped = { field: null, at: 0 };
-document.addEventListener("input", ({ target }) => (lastTyped = { field: target, at: performance.now() }));
-
-document.addEventListener("keydown", (event) => {
-  const { target } = event;
-  const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-  if (event.ctrlKey || event.metaKey || event.altKey || key === "Tab") return;
-  if (target.matches(FIELDS)) return key === "Escape" && target.blur();
-  if (lastTyped.field?.isConnected === false && performance.now() - lastTyped.at < PAUSE) return (lastTyped.at = performance.now());
-  const presses = key === "Enter" || key === " "; // the browser's own keys for the button that has the focus
-  const card = cardOf(target);
-  if (presses && card && (event.repeat || auditing() || !inView(card))) return event.preventDefault();
-  if (event.repeat && !key.startsWith("Arrow")) return;
-  const ours = auditing() ? pressOnAudit(key, target) : !(presses && target.matches("button, summary, input")) && keyed()?.press(key);
-  if (ours) event.preventDefault();
+$("welcome").lastChild.addEventListener("click", () => {
+  keep("welcomed", true);
+  $("welcome").hidden = true;
+  fitRequests();
+  guardCards(true);
 });
+document.addEventListener("click", ({ target }) => $("settings").contains(target) || ($("settings").open = false));
+for (const kind of ["scroll", "resize", "focusin", "click"]) {
+  addEventListener(kind, () => {
+    frameKeyed();
+    showSummons();
+  });
+}
 
+const showName = () => setText($("who"), $("name").value.trim() || "Settings");
 try {
   $("name").value = localStorage.getItem("askwise-name") ?? "";
   $("name").addEventListener("input", () => localStorage.setItem("askwise-name", $("name").value));
 } catch {
   // Storage is off, so the name lasts until a reload.
 }
+$("name").addEventListener("input", showName);
+showName();

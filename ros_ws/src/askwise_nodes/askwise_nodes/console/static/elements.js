@@ -2,12 +2,17 @@
 
 export const $ = (id) => document.getElementById(id);
 
-// A robot with no namespace is named "/".
-export const robotTitle = (name) => (name === "/" ? "The robot" : name);
+// A robot with no namespace is named "/". `robotTitle.alone` is the name of a console's only robot, which needs none.
+export const robotTitle = (name) => (name === "/" || name === robotTitle.alone ? "The robot" : name);
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const sentence = (text) => capital(text) + (/[.!?]$/.test(text) ? "" : ".");
 export const counted = (count, word) => `${count} ${word}${count === 1 ? "" : "s"}`;
 export const percent = (share) => `${Math.round(100 * share)}%`;
+// A day, or a time as the console or JavaScript gives it. The console's own time zone is kept, as the history's days are.
+export function when(moment, withTime = true) {
+  const local = typeof moment === "string" ? new Date(moment.length > 10 ? moment.slice(0, 19) : `${moment}T12:00`) : new Date(moment);
+  return local.toLocaleString([], withTime ? { dateStyle: "medium", timeStyle: "short" } : { dateStyle: "full" });
+}
 // An operator's name is followed by a mark that tells their pages apart.
 export const person = (responder) => responder?.replace(/ \(\w+\)$/, "") || "an operator";
 
@@ -16,7 +21,7 @@ function fill(element, attributes, children) {
     if (typeof value === "function") element.addEventListener(name, value);
     else if (value !== false && value != null) element.setAttribute(name, value);
   }
-  element.append(...children.flat(2).filter((child) => child));
+  element.append(...children.flat(3).filter((child) => child));
   return element;
 }
 
@@ -24,6 +29,9 @@ export const h = (tag, attributes = {}, ...children) => fill(document.createElem
 export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 export const kbd = (key) => h("kbd", { "aria-hidden": "true" }, key);
+
+// It shows only while its button has the focus, which is when Enter presses it.
+export const enterKey = () => h("kbd", { class: "enter", "aria-hidden": "true" }, "↵");
 
 // Makes `parent` hold one element for each item. An element stays while its key does, and so keeps the focus.
 export function reconcile(parent, items, keyOf, build) {

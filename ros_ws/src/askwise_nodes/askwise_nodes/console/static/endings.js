@@ -1,23 +1,17 @@
 // The trips that have ended: how, whether they arrived, and in simulation then the truth.
 
-import { call, operator } from "./api.js";
+import { call, notify, operator, post } from "./api.js";
 import { act } from "./cards.js";
-import { $, counted, h, kbd, person, reconcile, redraw, robotTitle, sentence, setText } from "./elements.js";
+import { $, counted, h, keep, recall, reconcile, redraw, robotTitle, sentence, setText, when } from "./elements.js";
 import { drawMap } from "./map.js";
 import { drawSurroundings } from "./panorama.js";
-import { hasNextGoal, sendNextGoal } from "./sending.js";
+import { howItEnded, question, recorded, TAKEN_OVER } from "./verdicts.js";
 
-const HOW = {
-  stopped: "stopped",
-  step_limit: "ran out of steps",
-  cancelled: "was cancelled",
-  aborted: "was aborted",
-  help_timeout: "gave up waiting for help",
-  policy_failed: "could not decide",
-  observation_failed: "could not see",
-  motion_failed: "could not move",
-};
-const dismissed = new Set();
+const DISMISSED_KEPT = 200;
+let dismissed = recall("dismissed", []);
+const journalled = new Map(); // by run: what the journal says of it; null if it says nothing, or not yet
+const askedHere = new Set(); // a card that this page has shown stays once it is judged, so that a slip can be corrected
+const disputesTold = new Set();
 
 function truthOf([{ arrived, distance }, verdict]) {
   const where = arrived ? (distance < 0.05 ? "it is at the goal" : `it arrived, ${distance.toFixed(1)} m from the goal`) : `it did not arrive, and is ${distance.toFixed(1)} m from the goal`;
@@ -25,58 +19,102 @@ function truthOf([{ arrived, distance }, verdict]) {
   return h("p", { class: arrived ? "truth" : "truth missed" }, h("b", {}, `The simulator's truth: ${where}. `), agreed, "The green line is the route that was meant, and the star is its goal.");
 }
 
-function build({ robot, run_id, instruction, outcome, message, large }) {
+function build({ robot, run_id, outcome, message, finished, large }) {
   const judge = (arrived) => act(card, () => call("verdict", { robot, run_id, arrived, operator: operator() }));
-  const question = h(
+  function dismiss() {
+    dismissed = [...dismissed, run_id].slice(-DISMISSED_KEPT);
+    keep("dismissed", dismissed);
+    card.remove();
+  }
+  const asked = question(judge, large, !large && h("button", { class: "small dismiss", click: dismiss }, "I cannot tell"));
+  const byPerson = ["cancelled", "aborted"].includes(outcome);
+  const title = `${robotTitle(robot)}${byPerson ? "'s trip" : ""} ${howItEnded(outcome)}`;
+  const side = h(
     "div",
-    { class: "question", role: "group", "aria-label": "Did it arrive?" },
-    h("b", {}, "Did it arrive?"),
-    h("button", { class: "yes", click: () => judge(true) }, "Yes ", large && kbd("y")),
-    h("button", { class: "no", click: () => judge(false) }, "No ", large && kbd("n")),
-    !large && h("button", { class: "small", click: () => (dismissed.add(run_id), card.remove()) }, "I cannot tell"),
-  );
-  const [around, plan] = [h("div", { class: "around" }), h("div", { class: "plan" })];
-  const side = [
-    question,
-    h("p", { class: "judged quiet", role: "status" }),
+    {},
+    finished ? asked : h("p", { class: "outcome" }, `${sentence(message || outcome)} It counts as a failed trip.`),
+    h("p", { class: "judged", role: "status" }),
     h("div", { class: "revealed", role: "status" }),
-    large && h("button", { class: "primary next", click: () => act(card, () => sendNextGoal(robot)) }, "Start the next trip ", kbd("↵")),
-  ];
+  );
   const card = h(
     "article",
     { class: large ? "card ending" : "card ending earlier" },
-    h("div", { class: "row" }, h("h3", {}, `${large ? robotTitle(robot) : `An earlier trip of ${robotTitle(robot)}`} ${HOW[outcome] ?? "ended"}`), h("span", { class: "why" })),
-    h("p", { class: "instruction", dir: "auto" }, instruction),
-    outcome !== "stopped" && message && h("p", { class: "quiet" }, sentence(message)),
-    large ? [around, h("div", { class: "beside" }, plan, h("div", {}, side))] : [side, h("details", {}, h("summary", {}, "Where it ended"), around, plan)],
+    h("div", { class: "heading" }, h("h3", {}, large ? title : `${robotTitle(robot)}, earlier`), h("span", { class: "why" })),
+    h("p", { class: "instruction", dir: "auto" }),
+    h("div", { class: "around" }),
+    h("div", { class: "beside" }, h("div", { class: "plan" }), side),
   );
-  if (large)
+  card.question = asked;
+  if (large && finished)
     card.press = (key) => {
-      const button = card.querySelector({ y: ".yes", n: ".no", Enter: ".next:not([hidden])" }[key] ?? "none");
+      const button = card.querySelector({ y: ".yes", n: ".no" }[key] ?? "none");
       button?.click();
       return Boolean(button);
     };
   return card;
 }
 
+// What the console has not seen for itself, as after its restart, comes from the journal.
+function completed(ending, hasHistory) {
+  const { run_id, large, scene } = ending;
+  if (hasHistory && !(large && scene) && !journalled.has(run_id)) {
+    journalled.set(run_id, null);
+    post(`trips/${encodeURIComponent(run_id)}`).then((trip) => {
+      if (trip.scene?.floor || trip.scene?.panorama || (trip.run_id && !ending.fresh)) journalled.set(run_id, trip);
+      else setTimeout(() => journalled.delete(run_id), 10000); // the recorder may not have written it yet
+    });
+  }
+  const trip = journalled.get(run_id);
+  return {
+    ...ending,
+    instruction: ending.instruction ?? trip?.instruction ?? "A trip of which no recorder has kept anything.",
+    executed: ending.executed ?? trip?.steps,
+    asks: ending.asks ?? trip?.asks,
+    scene: scene ?? trip?.scene,
+    started: trip?.started,
+  };
+}
+
+function update(card, { instruction, started, executed, asks, taken_over, finished, wanted, asks_verdict, verdict, overruled, truth, scene }) {
+  const facts = [started && when(started), executed != null && counted(executed, "step"), asks != null && counted(asks, "ask")];
+  const notes = [
+    recorded(verdict, overruled),
+    !verdict && wanted && "Until someone answers, it counts as failed, and the robot asks more.",
+    !verdict && finished && !taken_over && !asks_verdict && "No answer is needed this time.",
+    finished && taken_over && TAKEN_OVER,
+  ];
+  setText(card.querySelector(".instruction"), instruction);
+  setText(card.querySelector(".why"), facts.filter(Boolean).join(" · "));
+  setText(card.querySelector(".judged"), notes.filter(Boolean).join(" "));
+  card.querySelector(".judged").classList.toggle("danger", Boolean(overruled));
+  card.question.show(verdict);
+  redraw(card.querySelector(".revealed"), truth && [truth, verdict], truthOf);
+  redraw(card.querySelector(".around"), scene && { panorama: scene.panorama, views: scene.views }, drawSurroundings);
+  redraw(card.querySelector(".plan"), scene && [scene, truth?.route], ([seen, route]) => drawMap(seen, { route, whole: true }));
+}
+
+function tellOfDisputes(endings) {
+  for (const { run_id, verdict, overruled } of endings) {
+    const text = overruled && recorded(verdict, overruled);
+    if (!text || disputesTold.has(run_id + text) || ![verdict.responder, overruled.responder].includes(operator())) continue;
+    disputesTold.add(run_id + text);
+    notify(text);
+  }
+}
+
 // `roomy` says that there are few enough robots to show each one's latest trip in full.
-export function showEndings(endings, roomy) {
-  const shown = endings.map((one) => ({ ...one, large: one.latest && roomy })).filter((one) => one.large || !(one.verdict || dismissed.has(one.run_id)));
-  reconcile($("endings"), shown, ({ run_id, large }) => `${run_id} ${large}`, build).forEach((card, position) => {
-    const { executed, asks, taken_over, wanted, verdict, truth, scene, large } = shown[position];
-    setText(card.querySelector(".why"), [(executed || asks !== null) && counted(executed, "step"), asks !== null && counted(asks, "ask"), taken_over && "taken over"].filter(Boolean).join(", "));
-    card.querySelector(".yes").ariaPressed = String(verdict?.arrived === true);
-    card.querySelector(".no").ariaPressed = String(verdict?.arrived === false);
-    const notes = [
-      verdict && `Recorded, from ${person(verdict.responder)}.`,
-      !verdict && wanted && "Until someone answers, steering counts this trip as failed.",
-      taken_over && "It was taken over, so it does not count as the robot's own arrival.",
-    ];
-    setText(card.querySelector(".judged"), notes.filter(Boolean).join(" "));
-    redraw(card.querySelector(".revealed"), truth && [truth, verdict], truthOf);
-    if (large) card.querySelector(".next").hidden = !(verdict && hasNextGoal());
-    else card.querySelector("details").hidden = !scene;
-    redraw(card.querySelector(".around"), scene && { panorama: scene.panorama, views: scene.views }, drawSurroundings);
-    redraw(card.querySelector(".plan"), scene && [scene, truth?.route], ([seen, route]) => drawMap(seen, { route }));
-  });
+export function showEndings(endings, roomy, hasHistory) {
+  tellOfDisputes(endings);
+  const sized = endings.map((one) => ({ ...one, large: one.latest && roomy }));
+  const open = (one) => one.asks_verdict && !one.verdict;
+  const earlier = sized.filter((one) => !one.large && !dismissed.includes(one.run_id) && (open(one) || one.overruled || (one.verdict && askedHere.has(one.run_id))));
+  for (const one of earlier) askedHere.add(one.run_id);
+  const order = [...askedHere];
+  earlier.sort((a, b) => order.indexOf(a.run_id) - order.indexOf(b.run_id)); // so that a judged card does not jump
+  for (const [parent, shown] of [[$("endings"), sized.filter(({ large }) => large)], [$("earlier"), earlier]]) {
+    reconcile(parent, shown, ({ run_id }) => run_id, build).forEach((card, position) => update(card, completed(shown[position], hasHistory)));
+  }
+  const waiting = earlier.filter(open).length;
+  $("open-verdicts").hidden = !earlier.length;
+  setText($("open-verdicts").firstChild, waiting ? `Did they arrive? ${counted(waiting, "earlier trip")} to judge` : "Earlier trips");
 }

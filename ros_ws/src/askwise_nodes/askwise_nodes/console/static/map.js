@@ -17,37 +17,50 @@ function floorCorners({ origin: [x, y, yaw], box: [left, bottom, width, height] 
   return [at(left, bottom), at(left + width, bottom), at(left, bottom + height), at(left + width, bottom + height)];
 }
 
-// Names that would cover one another are left out, the farthest first.
+// To the odometry frame.
+export function absolute([x0, y0, yaw], [ahead, left]) {
+  return [x0 + ahead * Math.cos(yaw) - left * Math.sin(yaw), y0 + ahead * Math.sin(yaw) + left * Math.cos(yaw)];
+}
+
+const ruler = document.createElement("canvas").getContext("2d");
+
+// Names that would cover one another or a mark are left out, the farthest first. `taken` holds x, y and half a width.
 function names(landmarks, place, taken) {
   return landmarks.map(({ name, at, room }) => {
     const [x, y] = place(at);
-    const half = name.length * (room ? 4.4 : 3.2);
+    ruler.font = room ? "italic 500 17px system-ui, sans-serif" : "500 14px system-ui, sans-serif";
+    const half = ruler.measureText(name).width / 2 + 4;
     const middle = Math.min(Math.max(x, half), SIZE - half);
-    const free = (row) => taken.every(([a, b, reach]) => Math.abs(a - middle) > reach + half || Math.abs(b - row) > 14);
-    const row = [y, y - 15, y + 15].find(free);
+    const free = (row) => row > 9 && row < SIZE - 30 && taken.every(([a, b, reach]) => Math.abs(a - middle) > reach + half || Math.abs(b - row) > 23);
+    const row = [y, y - 18, y + 18].find(free);
     if (row === undefined || x < 0 || x > SIZE) return null;
     taken.push([middle, row, half]);
     return svg("text", { class: room ? "room" : "thing", x: middle, y: row }, name);
   });
 }
 
-// `route` is the simulator's truth, in the odometry frame. The element gains `showPin`.
-export function drawMap(scene, { candidates = [], marked, choose, point, route = [] } = {}) {
-  const { pose = [0, 0, 0], floor, places = [], edges = [], trail = [], way = [], landmarks = [] } = scene ?? {};
+// `route` is the simulator's truth, `patch` a polygon in question, and `pins` further places, all in the odometry frame.
+// `whole` shows all of the trail and the floor, and not only what is near. The element gains `showPin`.
+export function drawMap(scene, { candidates = [], marked, choose, point, route = [], patch = [], pins = [], whole = false, body = true } = {}) {
+  const { pose = [0, 0, 0], floor, places = [], edges = [], trail = [], way = [], landmarks = [], zones = [] } = scene ?? {};
   const local = (at) => relative(pose, at);
-  const near = (at) => Math.hypot(...at) < FARTHEST;
+  const near = (at) => whole || Math.hypot(...at) < FARTHEST;
   const things = landmarks.map((one) => ({ ...one, at: local(one.at) })).sort((a, b) => b.room - a.room || Math.hypot(...a.at) - Math.hypot(...b.at));
   const sensed = floor ? floor.outline : [];
   const shown = [
-    ...[[-1, -1], [1, 1], ...candidates.flatMap(({ path }) => path), ...route.map(local)],
-    ...[...sensed, ...trail.flatMap(({ path }) => path), ...places.map(({ at }) => at)].map(local).filter(near),
+    ...(body || !sensed.length ? [[-1, -1], [1, 1]] : []),
+    ...candidates.flatMap(({ path }) => path),
+    ...[...route, ...way, ...(whole ? [] : patch), ...pins.map(({ at }) => at)].map(local),
+    ...[...sensed, ...trail.flatMap(({ path }) => path), ...places.map(({ at }) => at), ...zones.flatMap(({ corners }) => corners)].map(local).filter(near),
   ];
   const [[back, front], [right, left]] = [0, 1].map((axis) => [Math.min, Math.max].map((end) => end(...shown.map((at) => at[axis]))));
-  const scale = (SIZE - 2 * MARGIN) / Math.max(front - back, left - right);
+  const scale = (SIZE - 2 * MARGIN) / Math.max(front - back, left - right, 1);
   const [x0, y0] = [SIZE / 2 + (scale * (left + right)) / 2, SIZE / 2 + (scale * (front + back)) / 2];
   const place = ([ahead, aside]) => [x0 - aside * scale, y0 - ahead * scale];
   const line = (points, kind) => svg("polyline", { class: kind, points: points.map(place).join(" ") });
+  const area = (corners, kind) => svg("polygon", { class: kind, points: corners.map(local).map(place).join(" ") });
   const dot = (at, r, attributes) => svg("circle", { cx: place(at)[0], cy: place(at)[1], r, ...attributes });
+  const centre = (corners) => place(local([0, 1].map((axis) => corners.reduce((sum, at) => sum + at[axis], 0) / corners.length)));
 
   let ground = null;
   if (floor) {
@@ -55,28 +68,35 @@ export function drawMap(scene, { candidates = [], marked, choose, point, route =
     const matrix = [across, up].flatMap(([x, y]) => [x - corner[0], y - corner[1]]);
     ground = svg("image", { class: "floor", href: floor.url, width: 1, height: 1, preserveAspectRatio: "none", transform: `matrix(${[...matrix, ...corner]})` });
   }
-  const taken = [[x0, y0, 12]];
-  const spokes = candidates.map((candidate, position) => {
+  const taken = [[x0, y0, 12], ...route.slice(-1).map((at) => [...place(local(at)), 18])];
+  const spokes = candidates.map((candidate) => {
     if (!candidate.path.length) return null;
     // A turn on the spot is drawn a little way off, in its direction.
     const still = Math.hypot(...candidate.path.at(-1)) * scale < 14;
     const path = still ? [[(Math.cos(candidate.turn ?? 0) * 90) / scale, (Math.sin(candidate.turn ?? 0) * 90) / scale]] : candidate.path;
     const [x, y] = place(path.at(-1));
-    taken.push([x, y, 12]);
+    taken.push([x, y, 14]);
     return svg(
       "g",
-      { class: marked(candidate) ? "spoke marked" : "spoke", click: (event) => (event.stopPropagation(), choose(candidate)) },
+      { class: marked(candidate) ? "spoke marked" : "spoke", "data-index": candidate.index, click: (event) => (event.stopPropagation(), choose(candidate)) },
       line([[0, 0], ...path]),
-      svg("circle", { cx: x, cy: y, r: 11 }),
-      svg("text", { x, y }, String(position + 1)),
+      svg("circle", { cx: x, cy: y, r: 14 }),
+      svg("text", { x, y }, candidate.key),
     );
   });
-  const metres = [10, 5, 2, 1].find((length) => length * scale < SIZE / 4) ?? 0.5;
+  const pinned = pins.map(({ at, label, choose: click }) => {
+    const [x, y] = place(local(at));
+    taken.push([x, y, 16]);
+    return svg("g", { class: "known", click: (event) => click && (event.stopPropagation(), click()) }, svg("circle", { cx: x, cy: y, r: 16 }), svg("text", { x, y }, label));
+  });
+  const metres = [50, 20, 10, 5, 2, 1].find((length) => length * scale < SIZE / 4) ?? 0.5;
   const pin = svg("g");
   const map = svg(
     "svg",
     { class: point ? "map pointable" : "map", viewBox: `0 0 ${SIZE} ${SIZE}`, role: "img", "aria-label": "What the robot has sensed, from above" },
     ground,
+    zones.map(({ kind, corners }, position) => [area(corners, `zone ${kind}`), whole && point && svg("text", { x: centre(corners)[0], y: centre(corners)[1] }, String(position + 1))]),
+    patch.length > 0 && [area(patch, "patch"), whole && patch.map((at) => dot(local(at), 4, { class: "patch" }))],
     edges.map((ends) => line(ends.map(local), "edge")),
     route.length > 0 && line(route.map(local), "route"),
     trail.map(({ path, source }) => line(path.map(local), `trail ${source}`)),
@@ -89,8 +109,9 @@ export function drawMap(scene, { candidates = [], marked, choose, point, route =
     trail[0]?.path.length > 0 && dot(local(trail[0].path[0]), 6, { class: "start" }),
     names(things, place, taken),
     spokes.reverse(),
+    pinned,
     route.length > 0 && svg("text", { class: "goal", x: place(local(route.at(-1)))[0], y: place(local(route.at(-1)))[1] }, "★"),
-    svg("path", { class: "body", d: "M0 -13 L9 10 L0 5 L-9 10 Z", transform: `translate(${x0} ${y0})` }),
+    body && svg("path", { class: "body", d: "M0 -13 L9 10 L0 5 L-9 10 Z", transform: `translate(${x0} ${y0})` }),
     pin,
     svg("path", { class: "ruler", d: `M10 ${SIZE - 14} v5 h${metres * scale} v-5` }),
     svg("text", { class: "scale", x: 10 + (metres * scale) / 2, y: SIZE - 19 }, `${metres} m`),

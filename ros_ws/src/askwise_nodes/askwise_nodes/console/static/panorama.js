@@ -4,21 +4,39 @@ import { h, svg } from "./elements.js";
 import { relative } from "./map.js";
 
 const TURN = 2 * Math.PI;
+const FIELD = 1.6; // radians across the picture of one way
 const COMPASS = ["behind", "left", "ahead", "right", "behind"];
 const DIRECTIONS = ["Ahead", "Ahead left", "Left", "Back left", "Behind", "Back right", "Right", "Ahead right"];
 
 const column = ({ width }, heading) => ((((0.5 - heading / TURN) % 1) + 1) % 1) * width;
 
-// The part of the panorama about one heading, `field` radians wide.
-export function cutOut(panorama, heading, field, label) {
+// Where a point of the floor lies in the picture. One that is too near to be in it goes to its lower edge.
+function spotOf(panorama, [ahead, left], margin) {
+  const { width, height, horizon, eye_height } = panorama;
+  return [column(panorama, Math.atan2(left, ahead)), Math.min(horizon * height + ((width / TURN) * eye_height) / Math.hypot(ahead, left), height - margin)];
+}
+
+// A turn on the spot is marked close by, in its direction.
+const endOf = ({ path, turn }) => (Math.hypot(...path.at(-1)) > 0.01 ? path.at(-1) : [Math.cos(turn) / 4, Math.sin(turn) / 4]);
+
+// The part of the panorama about one way, with an arrow to where it leads. Neighbouring ways show much the same.
+export function cutOut(panorama, candidate, label) {
   const { url, width, height } = panorama;
-  const across = (field / TURN) * width;
-  const left = column(panorama, heading) - across / 2;
-  const copies = [-width, 0, width].filter((x) => x < left + across && x + width > left);
+  const across = (FIELD / TURN) * width;
+  const unit = height / 100;
+  const [x, y] = spotOf(panorama, endOf(candidate), 14 * unit);
+  const left = x - across / 2;
+  const copies = [-width, 0, width].filter((start) => start < left + across && start + width > left);
   return svg(
     "svg",
-    { class: "cut", viewBox: `${left} 0 ${across} ${height}`, preserveAspectRatio: "xMidYMin slice", role: "img", "aria-label": label },
-    copies.map((x) => svg("image", { href: url, x, width, height })),
+    { class: "cut", viewBox: `${left} 0 ${across} ${height}`, preserveAspectRatio: "xMidYMax slice", role: "img", "aria-label": label },
+    copies.map((start) => svg("image", { href: url, x: start, width, height })),
+    svg(
+      "g",
+      { class: "leads", transform: `translate(${x} ${y}) scale(${unit})` },
+      svg("ellipse", { rx: 13, ry: 5 }),
+      svg("path", { d: "M0 0 L-8 -11 H-3 V-22 H3 V-11 H8 Z" }),
+    ),
   );
 }
 
@@ -34,11 +52,10 @@ export function drawSurroundings(scene, { candidates = [], marked, choose, point
   if (!panorama) return Object.assign(captions(scene?.views ?? []), { showPin() {} });
   const { url, width, height, horizon, eye_height } = panorama;
   const [focal, unit] = [width / TURN, width / 1000];
-  // A point of the floor. One that is too near to be in the picture goes to its lower edge.
-  const spot = ([ahead, left]) => [
-    Math.min(Math.max(column(panorama, Math.atan2(left, ahead)), 13 * unit), width - 13 * unit),
-    Math.min(horizon * height + (focal * eye_height) / Math.hypot(ahead, left), height - 16 * unit),
-  ];
+  function spot(at) {
+    const [x, y] = spotOf(panorama, at, 16 * unit);
+    return [Math.min(Math.max(x, 13 * unit), width - 13 * unit), y];
+  }
   const mark = (at, attributes, ...children) => svg("g", { ...attributes, transform: `translate(${spot(at)}) scale(${unit})` }, children);
   const places = point ? scene.places.filter(({ in_sight }) => in_sight) : [];
   const pin = svg("g");
@@ -52,13 +69,13 @@ export function drawSurroundings(scene, { candidates = [], marked, choose, point
       return Math.hypot(...there) > 0.01 && mark(there, { click }, svg("ellipse", { class: "place in-sight", rx: 8, ry: 4.5 }));
     }),
     candidates.map(
-      (candidate, position) =>
+      (candidate) =>
         candidate.path.length > 0 &&
         mark(
-          Math.hypot(...candidate.path.at(-1)) > 0.01 ? candidate.path.at(-1) : [Math.cos(candidate.turn) / 4, Math.sin(candidate.turn) / 4],
-          { class: marked(candidate) ? "spoke marked" : "spoke", click: (event) => (event.stopPropagation(), choose(candidate)) },
+          endOf(candidate),
+          { class: marked(candidate) ? "spoke marked" : "spoke", "data-index": candidate.index, click: (event) => (event.stopPropagation(), choose(candidate)) },
           svg("circle", { r: 12 }),
-          svg("text", {}, String(position + 1)),
+          svg("text", {}, candidate.key),
         ),
     ),
     pin,
@@ -69,9 +86,10 @@ export function drawSurroundings(scene, { candidates = [], marked, choose, point
       point({ direction: [(0.5 - x / width) * TURN, (horizon * height - y) / focal, eye_height] });
     });
   const strip = h("div", { class: "panorama" }, h("div", {}, view, h("div", { class: "compass" }, COMPASS.map((word) => h("span", {}, word)))));
-  // On a narrow screen it scrolls, and starts looking ahead.
+  // On a narrow screen it scrolls, and starts looking along the likeliest way.
+  const middle = candidates[0]?.path.length ? spot(endOf(candidates[0]))[0] / width : 0.5;
   const centre = new ResizeObserver(() => {
-    strip.scrollLeft = (strip.scrollWidth - strip.clientWidth) / 2;
+    strip.scrollLeft = strip.scrollWidth * middle - strip.clientWidth / 2;
     if (strip.clientWidth) centre.disconnect();
   });
   centre.observe(strip);

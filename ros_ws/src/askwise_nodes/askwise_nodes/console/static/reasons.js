@@ -57,17 +57,8 @@ export const reasons = () =>
 export function showReasons(panel, { robot, id, explanation }) {
   panel.hidden = !explanation;
   if (!explanation) return;
-  const { concepts, expert, formula, formula_of, result, result_of, uncorrected, label, message, revision } = explanation;
-  if (panel.revision !== revision) {
-    const corrected = concepts.filter(({ corrected }) => corrected).map(({ name, value }) => [name, value]);
-    Object.assign(panel, { revision, corrections: Object.fromEntries(corrected) });
-  }
-  // Kept here, so that a second click builds on the first before its result is back.
-  async function correct(name, value) {
-    const { [name]: _, ...others } = panel.corrections;
-    panel.corrections = value === null ? others : { ...others, [name]: value };
-    if (!(await call("correct", { robot, request_id: id, corrections: panel.corrections }))) panel.revision = null;
-  }
+  const { concepts, expert, formula, formula_of, result, result_of, uncorrected, label, message } = explanation;
+  const correct = (name, value) => call("correct", { robot, request_id: id, corrections: { [name]: value } });
   const write = label ? percent : number;
   const before = concepts.some(({ corrected }) => corrected) && uncorrected !== null;
   setText(

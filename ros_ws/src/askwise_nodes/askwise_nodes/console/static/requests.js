@@ -1,66 +1,101 @@
-// The waiting robots.
+// The waiting robots. Each question fills one screen, and what is for experts lies folded beneath it.
 
+import { answering } from "./answering.js";
 import { call, operator } from "./api.js";
 import { act, unsettle } from "./cards.js";
 import { choice, soFar } from "./choice.js";
-import { $, h, kbd, percent, reconcile, redraw, robotTitle, sentence, setText } from "./elements.js";
-import { pointer } from "./pointing.js";
+import { confirmed } from "./confirm.js";
+import { $, h, percent, reconcile, redraw, robotTitle, sentence, setText } from "./elements.js";
 import { reasons, showReasons } from "./reasons.js";
+import { askToPause } from "./trips.js";
 
-function build({ robot, id, run_id, step, instruction, reason }) {
-  const send = (path, answer) => act(card, () => call(path, { robot, request_id: id, ...answer, operator: operator() }), true);
+// Each is called with a card and its request at every change, and may fill `card.slot` with answers of its own kind.
+// It offers one with `card.answering.select({ label, words, send })`, and `card.send(path, fields)` sends it.
+// `card.pins` are further places for the map: `{ at, label, choose }`, in the odometry frame.
+export const requestExtras = [];
+
+function build({ robot, id, run_id, instruction, reason }) {
+  const abort = async () => (await confirmed("Abort this trip? The robot stays where it is, and the trip counts as failed.", "Yes, abort it")) && card.send("answer", { action: null });
+  const slot = h("div", { class: "slot" });
+  const screen = h(
+    "div",
+    { class: "screen" },
+    h("div", { class: "heading" }, h("h3", {}, `${robotTitle(robot)} needs you`), h("span", { class: "why" }), h("span", { role: "timer" })),
+    h("p", { class: "instruction", dir: "auto", tabindex: 0 }, instruction),
+    slot,
+    h("div", { class: "options" }),
+  );
   const card = h(
     "article",
     { class: "card request" },
-    h("div", { class: "row" }, h("h3", {}, `${robotTitle(robot)}, step ${step + 1}`), h("span", { class: "why" }), h("span", { role: "timer" })),
-    h("p", { class: "instruction", dir: "auto" }, instruction),
-    h("div", { class: "so-far" }),
-    h("div", { class: "options" }),
+    screen,
+    h(
+      "details",
+      { class: "technical" },
+      h("summary", {}, "Its steps so far, and why it asks"),
+      h("div", { class: "so-far" }),
+      h("p", {}, sentence(`In its own terms: ${reason}`)),
+      h("div", { class: "chances" }),
+      reasons(),
+    ),
+  );
+  card.slot = slot;
+  card.send = (path, answer) => act(card, () => call(path, { robot, request_id: id, ...answer, operator: operator() }), true);
+  card.answering = answering(card, (chosen) => card.querySelector(".choice")?.showChoice(chosen), card.send);
+  screen.append(
+    card.answering.bar,
     h(
       "div",
-      { class: "row actions" },
-      h("button", { class: "take-over", click: () => act(card, () => call("pause", { robot, run_id }), true) }, "Pause and take over"),
-      h("button", { class: "danger abort", click: () => card.answer(null) }, kbd("x"), " Abort the trip"),
+      { class: "actions" },
+      h("button", { class: "small take-over", click: () => askToPause({ robot, run_id }) }, "Pause and take over"),
+      h("button", { class: "small danger abort", click: abort }, "Abort the trip"),
     ),
-    h("details", { class: "technical" }, h("summary", {}, "Why it asks, in its own terms"), h("p", {}, sentence(`The reason: ${reason}`)), reasons()),
   );
-  card.answer = (action) => send("answer", { action });
-  card.pointer = pointer(() => card.request, (at, way) => card.querySelector(".choice").showPin(at, way), (place) => send("point", place));
   card.press = (key) => {
-    if (card.request.reach !== 0 && card.pointer.press(key)) return true;
-    const button = key === "x" ? card.querySelector(".abort") : /^[1-9]$/.test(key) && card.querySelectorAll(".candidate")[key - 1];
-    if (button) button.click();
-    return Boolean(button);
+    if (key !== "x") return card.ready && card.answering.press(key);
+    card.querySelector(".abort").click();
+    return true;
   };
   return card;
 }
 
-function options(card, [candidates, scene, pointing]) {
+function options(card, [candidates, scene, pointing, patch]) {
   unsettle(card); // pictures that come late move the buttons
   return choice(candidates, scene, {
-    marked: (candidate) => candidate.in_set,
-    choose: (candidate) => card.answer(candidate.index),
-    point: pointing && ((place) => card.ready && card.pointer.point(place)),
-    between: pointing && card.pointer.bar,
-    detail: ({ in_set, probability, caption }) => [in_set && h("em", {}, "Could be right · "), `${probability < 0.005 ? "under 1%" : percent(probability)}${caption ? " · " : ""}`],
+    choose: (candidate) => card.ready && card.answering.select({ candidate }),
+    point: pointing && ((place) => card.ready && card.answering.point(place)),
+    pins: card.pins,
+    patch,
   });
+}
+
+function chances(candidates) {
+  const write = ({ label, probability, in_set }) => `${label} ${probability < 0.005 ? "under 1%" : percent(probability)}${in_set ? "*" : ""}`;
+  return h("p", { class: "quiet" }, `The policy's chances: ${candidates.map(write).join(", ")}. A star marks its prediction set: the ways that it cannot rule out.`);
 }
 
 const clock = (seconds) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
 
+// The first card ends where the window does, whatever banners stand above it.
+export function fitRequests() {
+  const above = $("requests").getBoundingClientRect().top + scrollY;
+  if (!$("now").hidden) $("requests").style.setProperty("--above", `${Math.round(above)}px`);
+}
+
 export function showRequests(requests, robots) {
   reconcile($("requests"), requests, (request) => request.id, build).forEach((card, position) => {
-    const { robot, left, waited, steps, candidates, scene, reach, why, blocked } = (card.request = requests[position]);
+    const { robot, left, waited, steps, candidates, scene, reach, why, blocked, patch } = (card.request = requests[position]);
+    for (const extra of requestExtras) extra(card, card.request);
     redraw(card.querySelector(".so-far"), steps, soFar);
-    redraw(card.querySelector(".options"), [candidates, scene, reach !== 0], (shown) => options(card, shown));
-    card.pointer.redraw();
+    redraw(card.querySelector(".chances"), candidates, chances);
+    redraw(card.querySelector(".options"), [candidates, scene, reach !== 0, patch, card.pins], (shown) => options(card, shown));
+    card.answering.show();
     setText(card.querySelector(".why"), why);
     card.querySelector(".why").classList.toggle("danger", blocked);
     card.querySelector(".take-over").hidden = !robots.find(({ name }) => name === robot).can_pause;
     showReasons(card.querySelector(".reasons"), card.request);
     const timer = card.querySelector("[role=timer]");
     timer.className = left !== null && left < 20 ? "badge urgent" : "badge";
-    setText(timer, left === null ? `waiting ${clock(Math.max(waited, 0))}` : `${clock(left)} left`);
+    setText(timer, left === null ? clock(Math.max(waited, 0)) : `${clock(left)} left`);
   });
-  setText($("waiting-title"), `Waiting for you (${requests.length})`);
 }

@@ -1,57 +1,52 @@
-// Every robot's trip, its guarantee and its alarms.
+// Every robot's card: its health, what can be done about that, its steering and its guarantee.
 
-import { call } from "./api.js";
-import { $, h, person, reconcile, redraw, robotTitle, setText } from "./elements.js";
+import { call, notify } from "./api.js";
+import { confirmed } from "./confirm.js";
+import { $, h, reconcile, redraw, robotTitle, setText } from "./elements.js";
 import { steering } from "./steering.js";
+import { askToCancel, askToPause, WATCHED } from "./trips.js";
 
-const [READ, UNARMED] = [400, 5000]; // a second click confirms between these times, so a double click does not
+const STATES = { idle: "Ready", running: "On a trip", waiting: "Needs you", paused: "Paused", lost: "Out of contact" };
+const MARKS = { ok: "✓", unknown: "–", warn: "!", bad: "✕" };
+const ACTIONS = {
+  activate: ["Activate", "Activate the navigator? It then takes trips again."],
+  forget_obstacles: ["Forget obstacles", "Forget all obstacles? The robot then takes the floor close around it to be clear. Look first."],
+  turn_blind: ["Let it turn unseen", "Let the robot turn on the spot without seeing, for a minute? Make sure that nothing is close to it."],
+};
 
-function step({ action, asked, source, responder }) {
-  const how = source === "guidance" ? "as pointed" : asked ? `chosen by ${person(responder)}` : "by itself";
-  return h("li", {}, `${action} `, h("small", {}, how));
+function health(checks) {
+  const line = ({ name, level, text }) => h("li", { class: level }, h("i", { "aria-hidden": "true" }, MARKS[level]), h("span", {}, h("b", {}, `${name}: `), text));
+  return h("ul", {}, checks.map(line));
 }
 
-function episode({ instruction, steps, outcome, message, audit }) {
-  return h(
-    "div",
-    {},
-    h("p", { dir: "auto" }, instruction),
-    audit && h("p", { class: "quiet" }, "Picked for audit."),
-    h("ol", { class: "steps" }, steps.map(step)),
-    outcome && h("p", { class: "outcome" }, h("b", {}, "Ended: "), `${message || outcome}.`),
-  );
-}
-
-function cancelButton(card) {
-  const button = h("button", { class: "danger cancel" }, "Cancel the trip");
-  let armed, timer;
-  function arm(state) {
-    armed = state;
-    clearTimeout(timer);
-    setText(button, state ? "Yes, cancel it" : "Cancel the trip");
-    if (state) timer = setTimeout(arm, UNARMED);
+function actionButton(robot, action) {
+  const [label, question] = ACTIONS[action];
+  async function click() {
+    const reply = (await confirmed(question, "Yes, do it")) && (await call("service", { robot, action }));
+    if (reply?.done) notify(reply.done);
   }
-  button.addEventListener("click", () => {
-    if (!armed) return arm({ trip: card.trip, at: performance.now() });
-    if (performance.now() - armed.at < READ) return;
-    call("cancel", armed.trip);
-    arm();
-  });
-  return button;
+  return h("button", { class: "small", click }, label);
 }
 
 function build({ name }) {
   const card = h(
     "article",
     { class: "card robot" },
-    h("div", { class: "row" }, h("h3", {}, robotTitle(name)), h("span", { class: "badge" })),
-    h("div", { class: "episode" }),
+    h("div", { class: "row" }, h("h3"), h("span", { class: "badge" })),
+    h("p", { class: "errand quiet", dir: "auto" }),
+    h("div", { class: "health" }),
+    h("div", { class: "pills actions" }),
+    h(
+      "div",
+      { class: "pills trip-actions" },
+      h("button", { class: "small pause", click: () => askToPause(card.trip) }, "Pause"),
+      h("button", { class: "small danger cancel", click: () => askToCancel(card.trip) }, "Cancel the trip"),
+    ),
     h("div", { class: "steered" }),
     h("details", { class: "guarantee" }, h("summary"), h("small")),
     h("div", { class: "caution" }),
   );
-  const pause = h("button", { class: "pause", click: () => call("pause", card.trip) }, "Pause");
-  card.append(h("div", { class: "row" }, pause, cancelButton(card)));
+  card.dataset.robot = name;
   return card;
 }
 
@@ -67,20 +62,22 @@ function showGuarantee(details, { guarantee, episode: latest }) {
 export function showRobots(robots) {
   reconcile($("robots"), robots, (robot) => robot.name, build).forEach((card, position) => {
     const robot = robots[position];
-    const { name, state, run_id, drift } = robot;
+    const { name, state, run_id, drift, refusal, services, inactive, episode } = robot;
+    const held = state === "idle" && refusal;
+    const inContact = state !== "lost";
+    // In a small fleet the trip has a card of its own, with these.
+    const unwatched = state === "running" && robots.length > WATCHED;
+    const actions = Object.keys(ACTIONS).filter((action) => inContact && (action === "activate" ? inactive : services.includes(action)));
     card.trip = { robot: name, run_id };
-    Object.assign(card.querySelector(".badge"), { className: `badge ${state}`, textContent: state });
-    card.querySelector(".cancel").hidden = !run_id || state === "lost";
-    card.querySelector(".pause").hidden = !robot.can_pause || state === "lost" || state === "paused";
-    redraw(card.querySelector(".episode"), robot.episode, episode);
+    setText(card.querySelector("h3"), robotTitle(name));
+    Object.assign(card.querySelector(".badge"), { className: `badge ${held ? "urgent" : state}`, textContent: held ? "Cannot start" : STATES[state] });
+    setText(card.querySelector(".errand"), (run_id && (unwatched || !inContact) && episode?.instruction) || "");
+    card.querySelector(".trip-actions").hidden = !unwatched;
+    card.querySelector(".pause").hidden = !robot.can_pause;
+    redraw(card.querySelector(".health"), inContact && robot.health, health);
+    reconcile(card.querySelector(".actions"), actions, String, (action) => actionButton(name, action));
     redraw(card.querySelector(".steered"), robot.steering, steering);
     showGuarantee(card.querySelector(".guarantee"), robot);
     redraw(card.querySelector(".caution"), !drift?.alarm && drift?.message, (text) => h("p", {}, h("small", {}, `Drift monitor. ${text}`)));
   });
-  $("no-robots").hidden = robots.length > 0;
-  reconcile($("robot"), robots.map((robot) => robot.name), String, (name) => h("option", { value: name }, robotTitle(name)));
-  const alarms = robots
-    .filter(({ drift }) => drift?.alarm)
-    .map(({ name, drift }) => `${robotTitle(name)}: ${drift.message}${drift.ask_always ? " It now asks at every step." : ""}`);
-  reconcile($("alarms"), alarms, String, (text) => h("p", {}, text));
 }

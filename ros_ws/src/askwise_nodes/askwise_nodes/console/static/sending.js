@@ -1,23 +1,37 @@
 // The form that sends an instruction. What is typed into it outlasts a reload, and joins the saved ones once it is sent.
 
 import { call } from "./api.js";
-import { $, h, keep, recall } from "./elements.js";
+import { confirmed } from "./confirm.js";
+import { $, capital, h, keep, recall, reconcile, robotTitle, setText } from "./elements.js";
 
 const TYPED_KEPT = 20;
 let saved = [];
 let typed = recall("typed", []);
-let next = 0; // among the saved ones
+let robots = [];
 
 const listed = () => [...saved, ...typed.map((instruction) => ({ instruction }))];
+const target = () => robots.find(({ name }) => name === $("robot").value);
+// A saved goal's names go with it only while its text is unchanged.
+const goal = () => saved[$("goals").value] ?? { instruction: $("instruction").value };
+
+function showNote() {
+  const robot = target();
+  const refusal = robot?.state === "lost" ? "The robot is out of contact." : capital(robot?.refusal ?? "");
+  const elsewhere = robot?.simulated && goal().episode && "This example puts the robot at its start, which may be in another house.";
+  setText($("send-note"), refusal || elsewhere || "");
+  $("send-note").className = refusal ? "danger" : "quiet";
+  $("send").querySelector("button").disabled = !robot || Boolean(refusal);
+}
 
 function list() {
   const text = $("instruction").value;
   const goals = listed();
   const chosen = goals[$("goals").value]?.instruction === text ? Number($("goals").value) : goals.findIndex(({ instruction }) => instruction === text);
   const option = ({ instruction }, position) => h("option", { value: position }, instruction.length > 90 ? `${instruction.slice(0, 88)}…` : instruction);
-  $("goals").replaceChildren(h("option", { value: -1 }, "A new instruction"), ...goals.map(option));
+  $("goals").replaceChildren(h("option", { value: -1 }, "Or pick a saved one…"), ...goals.map(option));
   $("goals").value = chosen;
-  $("goals").parentElement.hidden = !goals.length;
+  $("goals").hidden = !goals.length;
+  showNote();
 }
 
 function offer(position) {
@@ -27,33 +41,39 @@ function offer(position) {
   list();
 }
 
+// The box starts empty unless it holds a draft, so that one stray tap on Send starts nothing.
 export async function loadGoals() {
   if (saved.length) return;
   saved = (await call("goals")) ?? [];
-  next = Math.max(saved.findIndex(({ instruction }) => instruction === recall("next")), 0);
-  $("instruction").value ||= recall("draft", "") || (saved[next]?.instruction ?? "");
+  $("instruction").value ||= recall("draft", "");
   list();
 }
 
-async function send(goal, robot) {
-  if (!(await call("send", { ...goal, robot }))) return false;
-  const draft = recall("draft", "");
-  if (saved.includes(goal)) {
-    next = (saved.indexOf(goal) + 1) % saved.length;
-    keep("next", saved[next].instruction);
-  } else keep("typed", (typed = [...new Set([goal.instruction, ...typed])].slice(0, TYPED_KEPT)));
-  if (!draft || draft === goal.instruction) offer(saved.length ? next : -1);
-  document.activeElement.blur(); // so that the next key answers
-  return true;
+export function showSending(latest) {
+  robots = latest;
+  reconcile($("robot"), robots.map(({ name }) => name), String, (name) => h("option", { value: name }, name === "/" ? robotTitle(name) : name));
+  $("robot").parentElement.hidden = robots.length < 2;
+  $("send").hidden = !robots.length;
+  showNote();
 }
 
-export const hasNextGoal = () => saved.length > 0;
-export const sendNextGoal = (robot) => send(saved[next], robot);
-
 $("goals").addEventListener("change", () => offer(Number($("goals").value)));
-$("instruction").addEventListener("input", () => (keep("draft", $("instruction").value), list()));
-$("send").addEventListener("submit", (event) => {
+$("robot").addEventListener("change", showNote);
+$("instruction").addEventListener("input", () => {
+  keep("draft", $("instruction").value);
+  list();
+});
+$("send").addEventListener("submit", async (event) => {
   event.preventDefault();
-  // A saved goal's names go with it only while its text is unchanged.
-  send(saved[$("goals").value] ?? { instruction: $("instruction").value }, $("robot").value);
+  const { name, run_id } = target();
+  const sent = goal();
+  if (run_id && !(await confirmed(`${robotTitle(name)} is on a trip. Give that one up, and start this one?`, "Yes, replace it"))) return;
+  if (!(await call("send", { ...sent, robot: name, replaces: run_id }))) return;
+  if (!saved.includes(sent)) {
+    typed = [...new Set([sent.instruction, ...typed])].slice(0, TYPED_KEPT);
+    keep("typed", typed);
+  }
+  if ($("instruction").value === sent.instruction) offer(-1);
+  document.activeElement.blur(); // so that the next key answers
+  scrollTo(0, 0);
 });

@@ -30,14 +30,15 @@ export function steering({ target_success, trips, missing, success, rule, unreac
   const successes = curve.map(([trip, share]) => [trip, share]);
   const asks = curve.map(([trip, , mean]) => [trip, mean]);
   const lowest = Math.max(Math.floor(10 * Math.min(target_success - 0.1, ...successes.map(([, share]) => share))) / 10, 0);
-  const reached = trips && success !== null ? ` So far ${percent(success)} of ${counted(trips, "trip")}.` : "";
+  const judged = trips > missing;
+  const reached = !judged ? " No trip is judged yet." : success !== null ? ` So far ${percent(success)} of ${counted(trips, "trip")}.` : "";
   return h(
     "section",
     { class: "steering", "aria-label": "Steering" },
     h("p", {}, h("b", {}, `Steered to arrive on ${percent(target_success)} of trips.`), reached),
     unreachable && h("p", { class: "danger" }, "Help alone cannot reach this target."),
-    missing > 0 && h("p", { class: "quiet" }, `Counted as failed until “Did it arrive?” is answered: ${counted(missing, "trip")}.`),
-    curve.length > 0 && [
+    judged && missing > 0 && h("p", { class: "quiet" }, `Counted as failed until “Did it arrive?” is answered: ${counted(missing, "trip")}.`),
+    judged && curve.length > 0 && [
       plot("Success so far, and the target", successes, [lowest, 1], percent, target_success),
       plot("Asks a trip so far", asks, [0, Math.ceil(Math.max(1, ...asks.map(([, mean]) => mean)))], (mean) => String(Number(mean.toFixed(1)))),
     ].flat(),

@@ -1,5 +1,6 @@
-"""The recorder: appends every step to a journal, with pictures for the audited episodes."""
+"""The recorder's node."""
 
+import time
 from collections import OrderedDict
 from collections.abc import Callable
 from functools import partial
@@ -12,10 +13,13 @@ from rclpy.node import Node
 
 from askwise.conditions import Conditions
 from askwise.errors import InputError
-from askwise.journal.entries import Conditioned, Seen, Sight, Started
+from askwise.journal.entries import Conditioned, Entry, Seen, Sight, Started
+from askwise.journal.erasing import Erasures
 from askwise.journal.index import JournalIndex
 from askwise.journal.messages import from_episode_event, from_prediction_set, from_verdict, seconds
 from askwise.journal.pictures import PictureStore
+from askwise.journal.privacy import close_to_others
+from askwise.journal.reading import JournalReader
 from askwise.journal.storage import JournalWriter
 from askwise_nodes.console.scene import plan
 from askwise_nodes.plumbing import qos
@@ -23,14 +27,18 @@ from askwise_nodes.plumbing.diagnostics import Health, publish_diagnostics
 from askwise_nodes.plumbing.images import rgb_from_message
 from askwise_nodes.plumbing.parameters import Parameters, declare
 from askwise_nodes.plumbing.spinning import run_node
+from askwise_nodes.recorder.endings import Endings
+from askwise_nodes.recorder.status import Status
 
 _RUNS_REMEMBERED = 256  # more than the latched events can span
+_EXPIRY_PERIOD = 3600.0  # seconds
 _SIGHTS_HELD = 32  # while the events that say whether to keep them are on their way
 
 
 class RecorderParameters(Parameters):
     journal: str = Field("", description="The journal's folder. Required.")
-    picture_quota_mb: float = Field(500.0, ge=0, description="Disk space for the pictures of audited episodes.")
+    picture_quota_mb: float = Field(500.0, ge=0, description="Disk space for pictures and maps; 0 keeps none.")
+    picture_days: float = Field(30.0, gt=0, description="Days after which pictures and maps are deleted.")
 
 
 class Recorder(Node):
@@ -40,8 +48,15 @@ class Recorder(Node):
         if not settings.journal:
             raise InputError("the parameter 'journal' must name a folder to write.")
         self._writer = JournalWriter(settings.journal, "steps")
+        for file in JournalReader(settings.journal, lambda _: None).files():
+            close_to_others(file)
+        self._erasures = Erasures(settings.journal)
         self._index = JournalIndex(settings.journal, self.get_logger().warning, "recorder")
         self._pictures = PictureStore(settings.journal, int(settings.picture_quota_mb * 1e6), self._labelled_runs)
+        self._pictures.expire(settings.picture_days)
+        self._keeps_pictures = settings.picture_quota_mb > 0
+        self._endings = Endings(self, self._pictures, self._erasures.runs) if self._keeps_pictures else None
+        self._status = Status(self, self._writer, self._index, self._append)
         self._audited: OrderedDict[str, bool] = OrderedDict()  # by run
         self._stated: OrderedDict[str, tuple[str, str]] = OrderedDict()
         self._conditions: OrderedDict[str, Conditions] = OrderedDict()
@@ -52,16 +67,20 @@ class Recorder(Node):
         for kind, topic, handle, profile in (
             (msg.EpisodeEvent, "episode_events", self._on_event, qos.RECORD),
             (msg.PredictionSet, "prediction_set", self._on_set, qos.RECORD),
-            (msg.Verdict, "verdicts", lambda one: self._writer.append(from_verdict(one)), qos.RECORD),
+            (msg.Verdict, "verdicts", lambda one: self._append(from_verdict(one)), qos.RECORD),
             (msg.Observation, "observation", self._on_observation, qos.EXCHANGE),
             (msg.ActionScores, "action_scores", self._on_scores, qos.EXCHANGE),
         ):
             self.create_subscription(kind, topic, partial(self._receive, handle), profile)
-        self.create_timer(1.0, self._retry, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self.create_timer(1.0, self._tick, clock=steady)
+        self.create_timer(_EXPIRY_PERIOD, lambda: self._pictures.expire(settings.picture_days), clock=steady)
         publish_diagnostics(self, self._health)
         self.get_logger().info(f"recording to {self._writer.path}")
 
     def destroy_node(self) -> None:
+        if self._endings:
+            self._endings.write()
         self._writer.close()
         self._index.close()
         if unwritten := self._writer.waiting + self._writer.lost:
@@ -75,7 +94,14 @@ class Recorder(Node):
             self.get_logger().error(f"not recorded: {error}")
         self._keep_sights()
 
+    def _append(self, entry: Entry) -> None:
+        """The navigator's latched messages come again after our restart, and must not bring an erased trip back."""
+        if entry.run_id not in self._erasures.runs():
+            self._writer.append(entry)
+
     def _on_event(self, event: msg.EpisodeEvent) -> None:
+        if self._endings:
+            self._endings.note(event)
         for entry in from_episode_event(event):
             if isinstance(entry, Started):
                 stated = entry.policy, entry.guarantee  # an external policy's name or an alarm can change these
@@ -83,14 +109,16 @@ class Recorder(Node):
                     continue
                 _remember(self._stated, entry.run_id, stated, _RUNS_REMEMBERED)
                 _remember(self._audited, entry.run_id, entry.audit, _RUNS_REMEMBERED)
+                system_time = time.time() if self.get_clock().ros_time_is_active else None
+                entry = entry.model_copy(update={"robot": self.get_namespace(), "system_time": system_time})
             elif isinstance(entry, Conditioned):
                 if self._conditions.get(entry.run_id) == entry.conditions:
                     continue
                 _remember(self._conditions, entry.run_id, entry.conditions, _RUNS_REMEMBERED)
-            self._writer.append(entry)
+            self._append(entry)
 
     def _on_set(self, decided: msg.PredictionSet) -> None:
-        self._writer.append(from_prediction_set(decided))
+        self._append(from_prediction_set(decided))
         self._steps += 1
         _remember(self._awaiting_sight, decided.observation_id, decided, _SIGHTS_HELD)
 
@@ -111,13 +139,17 @@ class Recorder(Node):
             del self._awaiting_sight[key]
             self._observations.pop(key, None)
             own = self._own_candidates.pop(key, ())
-            if audited and seen is not None:
-                self._writer.append(self._seen(decided, {c.id: c for c in (*seen.candidates, *own)}, seen.rgb))
+            if audited and seen is not None and decided.run_id not in self._erasures.runs():
+                self._append(self._seen(decided, {c.id: c for c in (*seen.candidates, *own)}, seen.rgb))
 
     def _seen(self, decided: msg.PredictionSet, candidates: dict[str, msg.Candidate], view: Any) -> Seen:
         def picture(images: Any) -> str | None:
             try:
-                return self._pictures.keep(decided.run_id, rgb_from_message(images[0])) if images else None
+                return (
+                    self._pictures.keep(decided.run_id, rgb_from_message(images[0]))
+                    if images and self._keeps_pictures
+                    else None
+                )
             except InputError as error:
                 self.get_logger().warning(f"a picture was not kept: {error}")
                 return None
@@ -140,8 +172,11 @@ class Recorder(Node):
             "spent", lambda run: run.info.run_id if run.whole and not run.unlabelled else None, audited=True
         )
 
-    def _retry(self) -> None:
+    def _tick(self) -> None:
         self._writer.flush()
+        if self._endings:
+            self._endings.write()
+        self._status.refresh(self._erasures.runs())
         fault = self._writer.fault or self._pictures.fault
         if fault and fault != self._reported:
             self.get_logger().error(fault)

@@ -1,0 +1,77 @@
+"""A journal as its owner sees it: a list of trips, and each day's totals, in this machine's time zone."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from askwise.journal.index import JournalIndex
+from askwise.journal.runs import FieldRun
+
+Trip = dict[str, Any]
+FINISHED = ("stopped", "world_ended")  # the outcomes after which only a verdict can tell whether the robot arrived
+RESULTS = ("arrived", "failed", "unjudged", "unfinished")
+_DIGEST = "trips-1"  # a change to `summarise` or `dated` needs a new name, as indexes keep their results
+_LATEST = 2.5e11  # seconds, near the last that a date can show
+
+
+def summarise(run: FieldRun) -> Trip:
+    """`verdict` is what a person said. `arrived` is how the trip counts, and None while that is unknown."""
+    info, ended = run.info, run.ended
+    outcome = ended.outcome if ended else "lost" if run.lost else "unfinished"
+    verdict = run.verdict.arrived if run.verdict else None
+    if outcome == "unfinished":
+        result = outcome
+    elif outcome not in FINISHED or run.taken_over or verdict is False:
+        result = "failed"
+    else:
+        result = "arrived" if verdict else "unjudged"
+    return {
+        "run_id": run.info.run_id,
+        "robot": info.robot,
+        "at": info.system_time or info.at,
+        "instruction": info.instruction,
+        "outcome": outcome,
+        "reason": ended.message if ended else "the robot was restarted during the trip" if run.lost else "",
+        "steps": ended.steps if ended else len(run.executed),
+        "asks": sum(decided.ask for decided in run.decided.values()),
+        "seconds": round(ended.at - info.at, 1) if ended and ended.at >= info.at else None,
+        "taken_over": run.taken_over,
+        "verdict": verdict,
+        "arrived": {"arrived": True, "failed": False}.get(result),
+        "result": result,
+    }
+
+
+def dated(trip: Trip) -> Trip:
+    """Adds `started`, in ISO 8601, and `day`. They depend on the reader's time zone, so no index keeps them."""
+    if "day" not in trip:
+        started = datetime.fromtimestamp(min(max(trip["at"], 0.0), _LATEST)).astimezone()
+        trip["started"] = started.isoformat(timespec="seconds")
+        trip["day"] = trip["started"][:10]
+    return trip
+
+
+def list_trips(index: JournalIndex) -> list[Trip]:
+    """Oldest first."""
+    return sorted(map(dated, index.digests(_DIGEST, summarise)), key=lambda trip: trip["at"])
+
+
+def select(trips: list[Trip], robot: str = "", outcome: str = "") -> list[Trip]:
+    """`outcome` is an outcome, or one of `RESULTS`."""
+    if robot:
+        trips = [trip for trip in trips if trip["robot"] == f"/{robot.strip('/')}"]
+    if outcome:
+        trips = [trip for trip in trips if outcome in (trip["outcome"], trip["result"])]
+    return trips
+
+
+def totals_by_day(trips: Iterable[Trip]) -> list[dict[str, Any]]:
+    days: dict[str, dict[str, Any]] = {}
+    for trip in trips:
+        if trip["day"] not in days:
+            days[trip["day"]] = {"day": trip["day"], "trips": 0, **dict.fromkeys(RESULTS, 0), "asks": 0}
+        totals = days[trip["day"]]
+        totals["trips"] += 1
+        totals[trip["result"]] += 1
+        totals["asks"] += trip["asks"]
+    return list(days.values())

@@ -1,0 +1,112 @@
+// An answer takes two steps. A click or a key chooses a way or a place, and the bar's button then sends the robot.
+
+import { operator, post } from "./api.js";
+import { enable } from "./cards.js";
+import { enterKey, h, sentence, setText } from "./elements.js";
+import { relative } from "./map.js";
+
+const READ = 450; // a confirmation that comes sooner after a click is the second half of a double one
+const STRIDE = 0.25; // metres that an arrow key moves the pin
+const ARROWS = { ArrowUp: [1, 0], ArrowDown: [-1, 0], ArrowLeft: [0, 1], ArrowRight: [0, -1] };
+
+const length = (way) => way.slice(1).reduce((sum, at, before) => sum + Math.hypot(at[0] - way[before][0], at[1] - way[before][1]), 0);
+
+// `card.request` is the latest state of the request. `draw` shows the choice, and `send` answers.
+export function answering(card, draw, send) {
+  // One of: null; { candidate }; { place, pin, way, words, onlyStop }; or another module's { label, words, send }.
+  let chosen = null;
+  let timer;
+  const words = h("span", { role: "status" });
+  const go = h("button", { class: "primary go", click: () => confirm(false) });
+  const goAndStop = h("button", { class: "go-stop", click: () => confirm(true) }, "Go and stop there ", enterKey());
+  const bar = h("div", { class: "answer" }, words, goAndStop, go);
+
+  const local = (at) => relative(card.request.scene.pose, at);
+  const inSight = () =>
+    card.request.scene.places
+      .filter(({ in_sight }) => in_sight)
+      .map(({ id, at, caption }) => ({ id, caption, at: local(at) }))
+      .filter(({ at }) => Math.hypot(...at) > 0.01)
+      .sort((a, b) => Math.atan2(b.at[1], b.at[0]) - Math.atan2(a.at[1], a.at[0]));
+
+  function confirm(stop) {
+    if (chosen.send) chosen.send();
+    else if (chosen.candidate) send("answer", { action: chosen.candidate.index });
+    else send("point", { ...chosen.place, stop: stop || chosen.onlyStop });
+  }
+
+  function describe() {
+    const candidate = chosen?.candidate;
+    if (!chosen) return card.request.reach === 0 ? "Choose a way." : "Choose a way, or click any place in the view or on the map.";
+    if (!candidate) return chosen.words;
+    return candidate.stop ? "The trip ends here." : sentence([candidate.label, candidate.caption].filter(Boolean).join(": "));
+  }
+
+  function show() {
+    const possible = Boolean(chosen && (!chosen.place || chosen.way));
+    const stops = chosen?.candidate?.stop || chosen?.onlyStop;
+    const label = chosen?.label ?? (stops ? "End the trip here" : "Go there");
+    setText(words, describe());
+    if (go.label !== label) go.replaceChildren((go.label = label), " ", enterKey());
+    go.held = goAndStop.held = !possible || performance.now() < chosen.readAt;
+    goAndStop.hidden = !chosen?.way || stops;
+    bar.classList.toggle("set", Boolean(chosen));
+    enable(card);
+    draw(chosen ?? {});
+  }
+
+  // The button takes the focus, so that Enter does what the bar says, whatever had the focus before.
+  function select(choice, read = READ) {
+    chosen = choice && Object.assign(choice, { readAt: performance.now() + read });
+    clearTimeout(timer);
+    timer = setTimeout(show, read + 10);
+    show();
+    if (chosen) go.focus({ preventScroll: true });
+    else go.blur();
+  }
+
+  async function point(place) {
+    const { robot, id } = card.request;
+    const named = inSight().find(({ id }) => id === place.viewpoint);
+    const mine = { place, pin: place.position ?? named?.at, words: "Asking the robot for a way there…" };
+    select(mine);
+    const preview = (stop) => post("point", { robot, request_id: id, ...place, stop, preview: true, operator: operator() });
+    let reply = await preview(false);
+    // Where the robot stands is no place to go to, but it can stop there.
+    const here = reply.error && (await preview(true));
+    if (here?.way) [reply, mine.onlyStop] = [here, true];
+    if (reply.error) mine.words = sentence(reply.error);
+    else {
+      mine.way = reply.way.map(local);
+      mine.pin = mine.way.at(-1);
+      mine.words = mine.onlyStop ? "It is as near to that as it can get." : `It would go ${length(mine.way).toFixed(1)}\u00a0m${named?.caption ? `, to: ${named.caption}` : ""}.`;
+    }
+    if (chosen === mine) show();
+  }
+
+  // In a graph the keys step through the places in sight, from left to right. On a floor they move the pin.
+  function movePin([ahead, left]) {
+    const places = inSight();
+    const from = chosen?.place?.position ?? chosen?.pin ?? [1, 0];
+    if (!places.length) return point({ position: [from[0] + STRIDE * ahead, from[1] + STRIDE * left] });
+    const apart = places.map(({ at }) => Math.hypot(at[0] - from[0], at[1] - from[1]));
+    point({ viewpoint: places.at((apart.indexOf(Math.min(...apart)) + ahead - left) % places.length).id });
+  }
+
+  // Whether the key was one of ours. None of them sends anything.
+  function press(key) {
+    const { candidates, reach } = card.request;
+    const numbered = /^[1-9]$/.test(key) && candidates.filter(({ stop }) => !stop)[key - 1];
+    const stop = candidates.find((candidate) => candidate.stop);
+    if (numbered) select({ candidate: numbered }, 0);
+    else if (key === "s" && !goAndStop.hidden) goAndStop.focus({ preventScroll: true });
+    else if (key === "s" && stop) select({ candidate: stop });
+    else if (key === "p" && reach !== 0) movePin([0, 0]);
+    else if (key in ARROWS && chosen?.place) movePin(ARROWS[key]);
+    else if (key === "Escape") select(null);
+    else return false;
+    return true;
+  }
+
+  return { bar, select, point, press, show };
+}

@@ -1,0 +1,72 @@
+"""What the recorder tells the console: how its disk is, and which trip a restart has lost."""
+
+import shutil
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from askwise_msgs import msg
+from rclpy.node import Node
+from rclpy.time import Time
+
+from askwise.io.text import one_line
+from askwise.journal.entries import Entry, Lost
+from askwise.journal.index import JournalIndex
+from askwise.journal.runs import FieldRun
+from askwise.journal.storage import JournalWriter
+from askwise_nodes.plumbing import qos
+
+_LATCHED = 2.0  # seconds in which a navigator's latched events arrive, which may hold the end that we lack
+_LOOKED_AT = 200  # of the journal's latest runs. Other robots may share it
+_GRAIN = 10_000_000  # bytes of free space that are news
+
+
+class Status:
+    def __init__(self, node: Node, writer: JournalWriter, index: JournalIndex, append: Callable[[Entry], None]) -> None:
+        self._node = node
+        self._writer = writer
+        self._index = index
+        self._append = append
+        self._beat = msg.Heartbeat()
+        self._search_at: float | None = None  # for lost trips, on the steady clock
+        self._lost: FieldRun | None = None
+        self._published: msg.RecorderStatus | None = None
+        self._publisher = node.create_publisher(msg.RecorderStatus, "recorder_status", qos.STATE)
+        node.create_subscription(msg.Heartbeat, "heartbeat", self._on_heartbeat, qos.HEARTBEAT)
+
+    def _on_heartbeat(self, beat: msg.Heartbeat) -> None:
+        if beat.boot_id != self._beat.boot_id:
+            self._search_at = time.monotonic() + _LATCHED
+        if beat.run_id:
+            self._lost = None
+        self._beat = beat
+
+    def refresh(self, erased: set[str]) -> None:
+        if self._search_at is not None and time.monotonic() >= self._search_at:
+            self._search_at = None
+            self._find_lost_trips()
+        status = msg.RecorderStatus(fault=self._writer.fault)
+        with suppress(OSError):
+            status.free_bytes = shutil.disk_usage(self._writer.path.parent).free // _GRAIN * _GRAIN
+        if self._lost and self._lost.info.run_id not in erased:
+            info = self._lost.info
+            status.lost_run_id = info.run_id
+            status.lost_instruction = info.instruction
+            status.lost_started_at = Time(seconds=info.system_time or info.at).to_msg()
+        if status != self._published:
+            self._published = status
+            self._publisher.publish(status)
+
+    def _find_lost_trips(self) -> None:
+        """A navigator that has just started goes on with no trip from before."""
+        self._index.refresh()
+        runs = (self._index.run(name) for name in self._index.latest(_LOOKED_AT))
+        ours = [run for run in runs if run.started and run.info.robot == self._node.get_namespace()]
+        for run in ours:
+            if run.ended or run.lost or run.info.run_id == self._beat.run_id:
+                continue
+            self._append(Lost(run_id=run.info.run_id, at=time.time()))
+            text = f"a restart has lost the trip {run.info.run_id}: {one_line(run.info.instruction)}"
+            self._node.get_logger().warning(text)
+            if not (self._lost or self._beat.run_id):
+                self._lost = run
