@@ -1,7 +1,7 @@
 import argparse
 import json
 import signal
-import tempfile
+from collections.abc import Generator
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
@@ -10,8 +10,9 @@ import rclpy
 from rclpy.signals import SignalHandlerOptions
 
 from askwise.io.files import write_text
-from benchmarks.gazebo.house import House
+from benchmarks.gazebo.house import Errand, House
 from benchmarks.gazebo.report import summary, write_film, write_report
+from benchmarks.gazebo.saved_run import SavedRun
 from benchmarks.gazebo.trips import Trial, Trip
 from benchmarks.running import run
 
@@ -22,42 +23,58 @@ def main() -> None:
     parser.add_argument("house", type=Path, help="holds map.yaml, its image, and places.json")
     parser.add_argument("launch", nargs="*", metavar="NAME:=VALUE", help="arguments of turtlebot3.launch.yaml")
     parser.add_argument("--trips", type=int, default=10, help="with help")
-    parser.add_argument("--alone", type=int, default=10, help="without help, between the same places")
+    parser.add_argument("--alone", type=int, default=0, help="without help, between the same places")
     parser.add_argument("--seed", type=int, default=0, help="picks the places")
     parser.add_argument("--build", type=Path, default=Path("build/gazebo"))
+    parser.add_argument("--afresh", action="store_true", help="delete the saved trips, and do not go on from them")
     given = parser.parse_intermixed_args()
     if given.trips < 1 or given.alone < 0 or not all(":=" in word for word in given.launch):
         parser.error("--trips must be at least 1, --alone at least 0, and each launch argument NAME:=VALUE")
-    house, trips = House(given.house), list[Trip]()
-    plan = [(errand, True) for errand in islice(house.errands(given.seed), given.trips)]
-    plan += [(errand, False) for errand in islice(house.errands(given.seed), given.alone)]
-    given.build.mkdir(parents=True, exist_ok=True)
+    house, arguments = House(given.house), dict(word.split(":=", 1) for word in given.launch)
+    plan = {
+        f"{'helped' if helped else 'alone'}-{number}": (errand, helped)
+        for helped, count in ((True, given.trips), (False, given.alone))
+        for number, errand in enumerate(islice(house.errands(given.seed), count), 1)
+    }
+    settings = {"house": str(given.house.resolve()), "seed": given.seed, "launch arguments": arguments}
+    saved = SavedRun(given.build / "trips", settings, given.afresh)
+    trips = {name: trip for name in plan if (trip := saved.load(name))}
+    if trips:
+        print(f"{len(trips)} of the {len(plan)} trips are taken from an earlier run. --afresh makes them again.")
+    if left := {name: plan[name] for name in plan if name not in trips}:
+        with closing(_drive(given, house, {"journal": str(saved.journal)} | arguments, left)) as driven:
+            for name, trip in driven:
+                saved.save(name, trip)
+                trips[name] = trip
+                _report(house, list(trips.values()), given.build)
+    ordered = [trips[name] for name in plan]
+    _report(house, ordered, given.build)
+    write_film(house, next((trip for trip in ordered if trip.arrived), ordered[0]), given.build / "trip.gif")
+    print(f"The summary, the report and the film are in {given.build}.")
+
+
+def _drive(
+    given: argparse.Namespace, house: House, arguments: dict[str, str], plan: dict[str, tuple[Errand, bool]]
+) -> Generator[tuple[str, Trip], None, None]:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    with tempfile.TemporaryDirectory() as journal:  # a new one, so that steering starts cold
-        arguments = {"journal": journal} | dict(word.split(":=", 1) for word in given.launch)
-        with closing(Trial(given.simulator, house, arguments, given.build)) as trial:
-            trial.start()
-            try:
-                for errand, helped in plan:
-                    trips.append(trip := trial.run(errand, helped))
-                    print(
-                        f"{errand.start} to {errand.goal}, {f'{trip.asks} asks' if helped else 'alone'}: "
-                        f"{'arrived' if trip.arrived else 'FAILED'}, {trip.metres_left:.1f} m from it after "
-                        f"{trip.seconds:.0f} s, {len(trip.touched)} collisions ({trip.outcome})",
-                        flush=True,
-                    )
-            finally:
-                if trips:
-                    _save(house, trips, given.build)
+    with closing(Trial(given.simulator, house, arguments, given.build)) as trial:
+        trial.start()
+        for name, (errand, helped) in plan.items():
+            trip = trial.run(errand, helped)
+            print(
+                f"{errand.start} to {errand.goal}, {f'{trip.asks} asks' if helped else 'alone'}: "
+                f"{'arrived' if trip.arrived else 'FAILED'}, {trip.metres_left:.1f} m from it after "
+                f"{trip.seconds:.0f} s, {len(trip.touched)} collisions ({trip.outcome})",
+                flush=True,
+            )
+            yield name, trip
 
 
-def _save(house: House, trips: list[Trip], folder: Path) -> None:
+def _report(house: House, trips: list[Trip], folder: Path) -> None:
     write_text(folder / "summary.json", json.dumps(summary(trips), indent=1) + "\n")
     write_report(house, trips, folder / "report.html")
-    write_film(house, next((trip for trip in trips if trip.arrived), trips[0]), folder / "trip.gif")
-    print(f"The summary, the report and the film are in {folder}.")
 
 
 run(main)

@@ -42,7 +42,7 @@ def main() -> None:
         rig.start("simulator", as_robot=True, speed=given.speed, **world)
         rig.start("navigator", use_sim_time=True, action_space="waypoints", calibration=given.calibration)
         rig.start("perceiver", use_sim_time=True, action_space="waypoints", camera_mount=mount)
-        rig.start("driver", use_sim_time=True, camera_mount=mount)
+        rig.start("driver", use_sim_time=True, estop_required=False, camera_mount=mount)
         rig.start("oracle")
         scorer = rig.node.create_client(ScoreRun, "score_run")
         rig.until(lambda: rig.navigate.server_is_ready() and scorer.service_is_ready(), 600)

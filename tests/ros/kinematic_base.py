@@ -17,7 +17,7 @@ from rclpy.qos import qos_profile_sensor_data
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, LaserScan
-from std_msgs.msg import Header
+from std_msgs.msg import Bool, Header
 
 from askwise_nodes.plumbing import qos
 
@@ -32,7 +32,7 @@ class Command(NamedTuple):
 
 
 class Base:
-    def __init__(self, node, prefix="", stamped=True, sim_time=False, topics=()):
+    def __init__(self, node, prefix="", stamped=True, sim_time=False, topics=(), estop=False):
         def named(topic):
             return dict(topics).get(topic, prefix + topic)
 
@@ -46,6 +46,8 @@ class Base:
             name: node.create_publisher(kind, named(name), qos_profile_sensor_data) for name, kind in kinds.items()
         }
         self._topics["camera_info"] = node.create_publisher(CameraInfo, named("camera_info"), qos.STATE)
+        if estop:
+            node.create_publisher(Bool, named("estop"), qos.STATE).publish(Bool(data=False))
         self._clock = node.create_publisher(Clock, "/clock", 10) if sim_time else None
         node.create_subscription(TwistStamped if stamped else Twist, named("cmd_vel"), self._obey, 100)
         node.create_timer(0.04, self._tick)

@@ -19,6 +19,7 @@ class Robot:
     def __init__(self, graph, navigator, name="", driver=PATIENT, perceiver=(), sim_time=False):
         self.graph, self._name, self._prefix = graph, name, f"{name}/" if name else ""
         self.base = Base(graph.node, self._prefix, driver.get("stamped", True), sim_time)
+        driver = {"estop_required": False, **driver}
         self._settings = {
             "navigator": {**navigator, "use_sim_time": sim_time},
             "perceiver": {"camera_mount": CAMERA_MOUNT, "use_sim_time": sim_time, **dict(perceiver)},

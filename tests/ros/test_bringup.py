@@ -60,8 +60,8 @@ def test_the_graph_simulator_with_every_sibling(graph, tmp_path, demo_calibratio
 
 
 def test_a_base_is_driven_through_remapped_topics(graph, tmp_path, robot_policy):
-    base, file = Base(graph.node, "base/"), "robot.launch.yaml"
-    topics = {name: f"base/{name}" for name in ("image", "depth", "camera_info", "odom", "cmd_vel")}
+    base, file = Base(graph.node, "base/", estop=True), "robot.launch.yaml"
+    topics = {name: f"base/{name}" for name in ("image", "depth", "camera_info", "odom", "cmd_vel", "estop")}
     settings = yaml.safe_load((LAUNCH.parent / "config/params.yaml").read_text())
     settings["/**/driver"]["ros__parameters"] |= {"odom_timeout": 3, "sensor_timeout": 3, "heartbeat_timeout": 3}
     settings["/**/perceiver"]["ros__parameters"]["forward_step"] = 0.1

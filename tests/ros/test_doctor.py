@@ -1,12 +1,16 @@
 """The doctor, on a kinematic base that is set up rightly and wrongly."""
 
 import subprocess
+import time
 
 import numpy as np
 import pytest
-from std_msgs.msg import String
+from nav_msgs.msg import Odometry
+from rclpy.time import Time
+from std_msgs.msg import Header, String
 
-from askwise_nodes.doctor import sensors
+from askwise_nodes.doctor import sensors, topics
+from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.images import image_message
 from askwise_robot.control.settings import DriveSettings
 from askwise_robot.perception.sensors import OPTICAL, Camera, parse_mount
@@ -25,14 +29,14 @@ def examine(graph, **arguments):
 
 
 def test_a_sound_robot_has_no_problem_and_gets_no_command(graph, robot_policy):
-    base = Base(graph.node)
+    base = Base(graph.node, estop=True)
     mounts = {"camera_mount": CAMERA_MOUNT, "scan_mount": SCAN_MOUNT}
     assert examine(graph, obstacle_sensors="both", **mounts, **robot_policy) == (0, {})
     assert not base.commands
 
 
 def test_sensors_that_are_discovered_late_are_not_blamed(graph, robot_policy):
-    base = Base(graph.node)
+    base = Base(graph.node, estop=True)
     base.paused = True
     late = graph.node.create_timer(4, lambda: setattr(base, "paused", False))  # counted from when the doctor listens
     graph.node.create_timer(0.1, lambda: graph.node.count_subscribers(f"{graph.namespace}/scan") or late.reset())
@@ -46,12 +50,30 @@ def test_each_fault_is_named_with_what_mends_it(graph, robot_policy, demo_calibr
     graph.node.create_publisher(String, "words", 1)
     wrong = {"image": "words", "scan": "lidar", "camera_mount": "0.1 0 0.25 0 0 0", "calibration": demo_calibration}
     code, problems = examine(graph, obstacle_sensors="both", scan_mount=SCAN_MOUNT, **robot_policy | wrong)
-    assert code == 1 and set(problems) == {"odom", "image", "scan", "floor", "cmd_vel", "policy"}
+    assert code == 1 and set(problems) == {"odom", "image", "scan", "floor", "cmd_vel", "policy", "estop"}
     assert "odom_timeout" in problems["odom"] and "stamped:=false" in problems["cmd_vel"]
     assert "carries String" in problems["image"] and f"image:={graph.namespace}/image" in problems["image"]
     assert f"scan:={graph.namespace}/scan" in problems["scan"]
+    assert "estop_required:=false" in problems["estop"]
     assert "base_height to 0.1" in problems["floor"]
     assert not base.commands
+
+
+def test_a_laser_that_faces_the_wrong_way_is_found_without_moving(graph, robot_policy):
+    base = Base(graph.node, estop=True)
+    base.walls = {"depth": 2.0, "scan": 2.0}
+    mounts = {"camera_mount": CAMERA_MOUNT, "scan_mount": "0.05 0 0.2 0 0 0"}
+    code, problems = examine(graph, obstacle_sensors="both", **mounts, **robot_policy)
+    assert (code, set(problems)) == (1, {"mounts"})
+
+
+def test_the_longest_gap_is_judged(graph):
+    watch = topics.Watch(graph.node, Odometry, "odom", ("odom_timeout", 30.0))
+    publisher, start = graph.node.create_publisher(Odometry, "odom", qos.SENSOR), time.time()
+    for count, stamp in enumerate([start - 40, *(start + 0.01 * np.arange(5))], 1):
+        message = Odometry(header=Header(stamp=Time(seconds=stamp).to_msg()))
+        graph.until(lambda message=message, count=count: publisher.publish(message) or watch.count == count)
+    assert "gaps of up to 40.00 s" in watch.finding().text
 
 
 def verdict(true_mount, told_mount, scale=1.0):
@@ -71,6 +93,7 @@ def verdict(true_mount, told_mount, scale=1.0):
     ("true_mount", "told_mount", "scale", "words"),
     [
         ("0 0 0.4 0 0.2 0", "0 0 0.4 0 0.2 0", 1, "ok      floor: it lies 0.40 m below"),
+        ("0 0 0.4 3.1416 0.2 0", "0 0 0.4 3.1416 0.2 0", 1, "ok      floor: it lies 0.40 m below"),
         ("0 0 0.7 0 0 0", "0 0 0.4 0 0 0", 1, "base_height to 0.30"),
         ("0 0 0.4 0 0.2 0", "0 0 0.4 0 0 0", 1, "Add 0.20 to the pitch"),
         ("0 0 0.4 0 0 0", "0 0 0.4 0 0 0", 1000, "millimetres"),

@@ -11,7 +11,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from benchmarks.gazebo.house import House
+from benchmarks.gazebo.saved_run import SavedRun
 from benchmarks.gazebo.simulated_operator import best_candidate, places_to_point_at
+from benchmarks.gazebo.trips import Moment, Trip
 from PIL import Image
 
 from askwise import InputError
@@ -65,11 +67,35 @@ def test_the_launch_file_starts_cold_with_the_robots_shape():
     assert all(any(word.endswith("turtlebot3.yaml") for word in command) for command in listed.values())
 
 
+def test_saved_trips_are_taken_up_and_never_joined_to_another_run(folder):
+    settings = {"house": str(folder), "seed": 0, "launch arguments": {}}
+    moments = [Moment(float(t), Pose(t, 1), np.full((4, 4, 3), t, np.uint8), Pose(2, 1) if t else None) for t in (0, 1)]
+    trip = Trip(next(House(folder).errands(0)), True, moments, ["sofa"], np.True_, "STOP was chosen", 3, 0.2, 41.0)
+    SavedRun(folder / "out/trips", settings, afresh=False).save("helped-1", trip)
+    command = [
+        sys.executable,
+        "-m",
+        "benchmarks.gazebo",
+        "no simulator",
+        folder,
+        "--build",
+        folder / "out",
+        "--trips=1",
+    ]
+    paths = os.pathsep.join([str(ROOT / "tests"), os.environ.get("PYTHONPATH", "")])
+    subprocess.run(command, cwd=ROOT, env=os.environ | {"PYTHONPATH": paths}, check=True)
+    summary = json.loads((folder / "out/summary.json").read_text())
+    assert [summary[key] for key in ("trips", "arrived", "collisions", "alone")] == [1, 1, 1, None]
+    with pytest.raises(InputError, match="differ from this run in their seed"):
+        SavedRun(folder / "out/trips", settings | {"seed": 1}, afresh=False)
+    assert SavedRun(folder / "out/trips", settings | {"seed": 1}, afresh=True).load("helped-1") is None
+
+
 @pytest.mark.full
 def test_a_trip_in_gazebo(tmp_path):
     if not (simulator := os.environ.get("GAZEBO_SIMULATOR")) or not (house := os.environ.get("GAZEBO_HOUSE")):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("set GAZEBO_SIMULATOR and GAZEBO_HOUSE")
-    command = [sys.executable, "-m", "benchmarks.gazebo", simulator, house, "--trips", "1", "--alone", "0"]
+    command = [sys.executable, "-m", "benchmarks.gazebo", simulator, house, "--trips", "1"]
     paths = os.pathsep.join([str(ROOT / "tests"), os.environ.get("PYTHONPATH", "")])
     subprocess.run([*command, "--build", tmp_path], cwd=ROOT, env=os.environ | {"PYTHONPATH": paths}, check=True)
     summary = json.loads((tmp_path / "summary.json").read_text())

@@ -3,6 +3,7 @@
 import math
 import re
 import shlex
+import time
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ import yaml
 from askwise_msgs.action import Navigate
 from geometry_msgs.msg import Quaternion, TransformStamped, Twist, Vector3
 from rclpy.action import ActionClient
+from rclpy.time import Time
 from sensor_msgs.msg import CameraInfo, RegionOfInterest
 from tf2_msgs.msg import TFMessage
 
@@ -30,12 +32,13 @@ def camera_link(height):
     link = TransformStamped(child_frame_id="camera_optical")
     link.header.frame_id, link.transform.translation = "base_link", Vector3(x=0.1, z=height)
     link.transform.rotation = Quaternion(x=-0.5, y=0.5, z=-0.5, w=0.5)
+    link.header.stamp = Time(seconds=time.time()).to_msg()
     return TFMessage(transforms=[link])
 
 
 def height_of(mount):
     try:
-        return mount.locate("base_link", "camera_optical")[2, 3]
+        return mount.locate("base_link", "camera_optical", time.time())[2, 3]
     except InputError:
         return math.nan
 
@@ -62,10 +65,10 @@ def test_its_own_namespace_stands_against_another_robots_links(graph):
 def test_intrinsics_come_from_p_within_the_region_of_interest(graph):
     mount = Mount(graph.node, "camera_mount", "0 0 1 0 0 0")
     info = CameraInfo(width=640, height=480, k=[320.0, 0.0, 319.5, 0.0, 240.0, 239.5, 0.0, 0.0, 1.0])
-    assert mount.camera("base", info)[:4] == (0.5, 0.5, 0.5, 0.5)
+    assert mount.camera("base", info, 0)[:4] == (0.5, 0.5, 0.5, 0.5)
     info.p = [400.0, 0.0, 299.5, 0.0, 0.0, 360.0, 239.5, 0.0, 0.0, 0.0, 1.0, 0.0]
     info.roi = RegionOfInterest(x_offset=100, y_offset=240, width=400, height=240)
-    assert mount.camera("base", info)[:4] == (1.0, 1.5, 0.5, 0.0)
+    assert mount.camera("base", info, 0)[:4] == (1.0, 1.5, 0.5, 0.0)
 
 
 def test_a_base_that_takes_the_other_type_is_named(graph):
@@ -88,7 +91,7 @@ def test_the_manuals_first_launch_works_as_written(graph, tmp_path):
     arguments = dict(word.split(":=") for word in words)
     rollouts = in_memory(with_teacher_probabilities(np.linspace(0.01, 0.9, 60).tolist()))
     calibrate(rollouts).save(tmp_path / arguments["calibration"])
-    base = Base(graph.node, topics=arguments)
+    base = Base(graph.node, topics=arguments, estop=True)
     graph.node.create_publisher(TFMessage, "/tf_static", qos.STATE).publish(camera_link(0.4))
     (tmp_path / "patient.yaml").write_text(yaml.safe_dump({"/**/driver": {"ros__parameters": PATIENT}}))
     arguments |= {"console": "false", "params_file": "patient.yaml"}

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 from askwise_msgs.action import Motion
-from askwise_msgs.msg import Outcome
-from rclpy.action import ActionServer, CancelResponse
+from askwise_msgs.msg import Outcome, RunState
+from rclpy.action import ActionClient, ActionServer, CancelResponse
 from rclpy.task import Future
 from std_msgs.msg import Bool
+from std_srvs.srv import Trigger
 
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.conversions import pose_from_message
@@ -17,7 +18,7 @@ from ros.robot import PATIENT, Robot
 
 
 class MockNav2:
-    """Like the real one, it goes on with a goal whose client has died."""
+    """Like the real one, it goes on with a goal whose client has died, and a new goal aborts the one in hand."""
 
     def __init__(self, node, base):
         self._base, self._open = base, []
@@ -30,12 +31,22 @@ class MockNav2:
 
     def reset(self):
         self.goals, self.cancelled, self.error_code, self.speed = [], 0, None, 0.04
+        self.gives_feedback, self.keeps_its_goal = True, False
 
     async def _execute(self, handle):
         goal, over = handle.request, Future()
         turn = float(goal.observation_id or 0)
         self.goals.append(turn or (goal.header.frame_id, round(goal.origin.position.x, 2)))
         self._base.yaw += turn
+        if self._open and self.keeps_its_goal:  # as for a goal with another behaviour tree
+            handle.abort()
+            return Motion.Result()
+        while self._open:
+            displaced, _, ending = self._open.pop()
+            displaced.abort()
+            ending.set_result(None)
+        if self.gives_feedback:
+            handle.publish_feedback(Motion.Feedback())
         self._open.append((handle, self._base.x if turn else pose_from_message(goal.origin).x, over))
         await over
         return Motion.Result(message=str(self.error_code or ""))
@@ -96,6 +107,37 @@ def test_a_tf_error_ends_the_trip(robot):
     robot.nav2.error_code = 102
     robot.go()
     robot.stops(Outcome.MOTION_FAILED, "error code 102")
+
+
+def test_a_goal_that_is_aborted_before_it_began_ends_the_trip_and_names_the_tree(robot):
+    robot.nav2.error_code, robot.nav2.gives_feedback = 0, False
+    robot.go()
+    robot.stops(Outcome.MOTION_FAILED, "nav2_behavior_tree")
+    assert len(robot.nav2.goals) == 1
+
+
+@pytest.mark.parametrize("when", ["it displaces ours", "it is aborted at once", "the robot is asking"])
+def test_someone_elses_goal_pauses_the_trip(robot, when):
+    graph, states = robot.graph, robot.graph.listen(RunState, "run_state", qos.STATE)
+    other = ActionClient(graph.node, Motion, "navigate_to_pose")
+    graph.until(other.server_is_ready)
+    robot.nav2.keeps_its_goal = when == "it is aborted at once"
+    assert not graph.set("navigator", tau=0 if when == "the robot is asking" else 1)
+    if when == "the robot is asking":
+        robot.go()
+        robot.open_request()
+    else:
+        crawling(robot)
+    ours = len(robot.nav2.goals)
+    other.send_goal_async(Motion.Goal())  # the robot is there already, so it is over within one tick
+    graph.until(lambda: states and states[-1].paused)
+    graph.idle(0.7)
+    assert "someone else" in states[-1].pause_reason and len(robot.nav2.goals) == ours + 1 and not robot.nav2._open
+    assert graph.call(Trigger, "resume").success
+    graph.until(lambda: not states[-1].paused)
+    robot.goal.cancel_goal_async()
+    robot.stops(Outcome.CANCELLED, "cancelled")
+    assert not graph.set("navigator", tau=1)
 
 
 def crawling(robot):

@@ -5,13 +5,14 @@ import signal
 from askwise_msgs.msg import DriverStatus, Outcome
 from std_msgs.msg import Bool
 
-from askwise.journal.messages import seconds
 from askwise_nodes.plumbing import qos
 from ros.robot import PATIENT, Robot
 
 
 def test_it_stands_still_until_it_hears_the_stop(graph, robot_policy):
-    robot = Robot(graph, robot_policy, driver=PATIENT | {"estop_wait": 600.0, "progress_timeout": 1})
+    robot = Robot(
+        graph, robot_policy, driver=PATIENT | {"estop_required": True, "estop_wait": 600.0, "progress_timeout": 1}
+    )
     robot.go()
     graph.until(lambda: robot.base.driven or "estop" in robot.health("driver"))
     graph.idle(1.5)
@@ -25,17 +26,33 @@ def test_it_stands_still_until_it_hears_the_stop(graph, robot_policy):
     graph.until(lambda: robot.health("driver").startswith("stopped:"))
     robot.under_way()
 
+    statuses = graph.listen(DriverStatus, "driver_status", qos.STATE)
+    graph.node.destroy_publisher(button)
+    robot.stops(Outcome.MOTION_FAILED, "is gone")
+    graph.until(lambda: statuses and statuses[-1].estop == DriverStatus.ESTOP_LOST)
+    assert [(one.name, one.state) for one in statuses[-1].sensors] == [("odometry", 0), ("depth camera", 0)]
+    robot.base.commands.clear()
+    robot.go()
+    graph.idle(1.0)
+    assert not robot.base.driven
+    graph.node.create_publisher(Bool, "estop", qos.STATE).publish(Bool(data=False))
+    graph.until(lambda: robot.base.driven)
 
-def test_it_waits_five_seconds_for_a_stop_and_one_heard_before_the_navigator_ends_the_trip(graph, robot_policy):
-    boots = graph.listen(DriverStatus, "driver_status", qos.STATE)
-    robot = Robot(graph, robot_policy | {"driver_timeout": 600.0}, perceiver={"forward_step": 2})
+
+def test_an_unheard_stop_fails_the_trip_and_one_heard_before_the_navigator_ends_it(graph, robot_policy):
+    driver = PATIENT | {"estop_required": True, "estop_wait": 1}
+    robot = Robot(graph, robot_policy | {"driver_timeout": 600.0}, driver=driver, perceiver={"forward_step": 2})
+    robot.go()
+    robot.stops(Outcome.MOTION_FAILED, "estop_required:=false")
+    assert not robot.base.driven
+    button = graph.node.create_publisher(Bool, "estop", qos.STATE)
+    button.publish(Bool(data=False))
+    graph.until(lambda: robot.health("driver").startswith("stopped:"))
     robot.under_way()
-    set_off = next(command.sent for command in robot.base.commands if command.linear)
-    assert set_off - seconds(boots[0].started_at) > 4.9
 
     robot.processes["driver"].kill()
     robot.base.stuck = True
-    graph.node.create_publisher(Bool, "estop", qos.STATE).publish(Bool(data=True))
+    button.publish(Bool(data=True))
     navigator = robot.processes["navigator"]
     navigator.send_signal(signal.SIGSTOP)  # so that the new driver cannot discover it
     try:

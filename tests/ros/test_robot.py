@@ -4,9 +4,10 @@ import math
 from itertools import pairwise
 
 import pytest
+import rclpy
 from askwise_msgs.msg import HelpRequest, Outcome, RunState
 from askwise_msgs.srv import PointAt
-from geometry_msgs.msg import Point, TwistStamped
+from geometry_msgs.msg import Point, Twist, TwistStamped, Vector3
 from rclpy.qos import DurabilityPolicy
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
@@ -129,6 +130,24 @@ def test_a_paused_robot_stands_until_it_is_resumed_and_then_looks_again(robot):
     robot.goal.cancel_goal_async()
     assert "took this episode over" in robot.result().guarantee
     graph.until(lambda: not base.moving)
+
+
+def test_a_joystick_of_the_other_type_is_heard_too(robot):
+    graph, states = robot.graph, robot.graph.listen(RunState, "run_state", qos.STATE)
+    context = rclpy.Context()  # one participant cannot hold a topic with two types
+    context.init()
+    try:
+        node = rclpy.create_node("joystick", namespace=graph.namespace, context=context)
+        joystick = node.create_publisher(Twist, "teleop", qos.COMMAND)
+        graph.until(joystick.get_subscription_count)
+        robot.under_way()
+        graph.until(lambda: joystick.publish(Twist(linear=Vector3(x=0.2))) or (states and states[-1].paused))
+    finally:
+        context.shutdown()
+    assert "teleoperating" in states[-1].pause_reason
+    robot.goal.cancel_goal_async()
+    robot.stops(Outcome.CANCELLED, "cancelled")
+    graph.idle(0.5)  # for which the driver leaves the robot to the joystick
 
 
 def test_teleoperation_withdraws_a_request_and_only_resume_goes_on(robot):

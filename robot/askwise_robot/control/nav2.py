@@ -9,12 +9,14 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from askwise_policies.geometry import Pose, compose, distance, wrap_angle
 from askwise_robot.control.lookout import Halt, Hindrance
-from askwise_robot.control.path_follower import Velocity
+from askwise_robot.control.path_follower import Velocity, turn_along
 from askwise_robot.control.senses import Senses
 from askwise_robot.control.supervisor import Drive
 from askwise_robot.perception.odometer import Odometer
 
-_SPIN_ERROR = 0.35  # radians by which a spin may miss
+_SPIN_ERROR = 0.35  # radians by which a spin may miss and still be corrected
+_ASKEW = 0.1  # radians off the wanted heading, beyond which it spins again
+_CORRECTIONS = 2  # spins, after which twice that is accepted
 # The results of nav2_msgs, from Jazzy on. NavigateToPose passes on those of FollowPath (1xx), ComputePathToPose (2xx)
 # and the behaviours (7xx). Any other code, such as a TF error or an unknown plug-in, is a fault.
 _BLOCKED = {
@@ -56,6 +58,7 @@ class Reply(NamedTuple):
     status: Literal["succeeded", "aborted", "cancelled", "rejected"]
     code: int = 0  # Humble gives none
     message: str = ""
+    began: bool = True  # it gave feedback on the goal
 
 
 class Nav2Drive(Drive):
@@ -69,6 +72,8 @@ class Nav2Drive(Drive):
         self._nav2, self._ordered_at, self._reply = nav2, now, list[Reply]()
         self._legs: list[Pose] = []  # those left, in the odometer's steady frame
         self._start = self._from = self._end = Pose()
+        self._corrections = 0
+        self._unspun = 0.0  # radians left of a turn on the spot, which may pass half a circle
 
     def stop(self, halt: Halt, message: str) -> None:
         self.order = None
@@ -81,12 +86,15 @@ class Nav2Drive(Drive):
     def step(self, now: float, hold: bool = False) -> Velocity:
         seconds, self._stepped_at = now - self._stepped_at, now
         if self.halt or hold:
+            self.order, self._reply = None, []  # Nav2 would drive on
             return Velocity()
         if fault := self._stale(now):
             self.order, self._reply = None, []
             self._wait(Hindrance(Halt.STALE_SENSOR, fault), seconds)
         elif odometer := self._placed():
             self._senses.commanded_at, self.waiting = now, ""
+            self._unspun -= wrap_angle(odometer.pose.yaw - self._yaw)
+            self._yaw = odometer.pose.yaw
             if self._reply:
                 self._judge(self._reply.pop(), odometer.pose)
             elif self.order:
@@ -101,10 +109,13 @@ class Nav2Drive(Drive):
         legs = short_legs(self._path, self._nav2.nav2_leg, self._settings.position_tolerance)
         self._legs = [compose(origin, leg) for leg in legs]
         self._legs[-1:] = [self._end] if self._legs else []
+        self._yaw = odometer.pose.yaw
+        self._on_the_spot = not self._legs
+        self._unspun = wrap_angle(origin.yaw - self._yaw) + turn_along(self._path)
 
     def _next(self, odometer: Odometer, now: float) -> None:
         self._from, self._ordered_at = odometer.pose, now
-        turn = wrap_angle(self._end.yaw - odometer.pose.yaw)
+        turn = self._unspun if self._on_the_spot else wrap_angle(self._end.yaw - odometer.pose.yaw)
         if self._legs:
             self.order = Go(compose(odometer.raw, self._legs[0].relative_to(odometer.pose)), self._frame)
         elif abs(turn) > self._settings.angle_tolerance:
@@ -126,6 +137,9 @@ class Nav2Drive(Drive):
             self.stop(Halt.NO_PROGRESS, "Nav2 rejected the goal. Is it active?")
         elif reply.status == "cancelled":
             self.stop(Halt.TAKEN_OVER, "someone else cancelled Nav2's goal")
+        elif reply.status == "aborted" and self._legs and not (reply.code or reply.began):
+            mend = f"Check nav2_behavior_tree, and that TF joins {self._frame!r} and the base to Nav2's global frame"
+            self.stop(Halt.NO_PROGRESS, f"Nav2 aborted the goal before it began. {reply.message or mend}")
         elif reply.status == "aborted" and (reply.code in _BLOCKED or not reply.code):
             self.stop(
                 Halt.OBSTACLE, f"Nav2 gave up: {_BLOCKED.get(reply.code) or reply.message or 'it names no cause'}"
@@ -137,7 +151,7 @@ class Nav2Drive(Drive):
         elif (missed := abs(wrap_angle(self._end.yaw - pose.yaw))) > _SPIN_ERROR:
             self.stop(Halt.NO_PROGRESS, f"Nav2 ended a spin {missed:.2f} rad from its target")
         else:
-            self.stop(Halt.ARRIVED, "")
+            self._check_heading(pose)
 
     def _check_leg(self, pose: Pose, target: Pose) -> None:
         """Nav2 also succeeds where its planner moved the goal out of an obstacle, and where it never set off."""
@@ -147,6 +161,17 @@ class Nav2Drive(Drive):
             mend = "Lower its goal checker's xy_goal_tolerance"
             self.stop(Halt.NO_PROGRESS, f"Nav2 took a motion of {length:.2f} m for done before it moved. {mend}")
         elif not self._legs:
+            self._check_heading(pose)
+
+    def _check_heading(self, pose: Pose) -> None:
+        """Nav2's own tolerance is 14 degrees, about a whole turn of VLN-CE's. Unless this stops, a spin follows."""
+        self._unspun = wrap_angle(self._end.yaw - pose.yaw)
+        askew = abs(self._unspun)
+        if askew > max(_ASKEW, self._settings.angle_tolerance) and self._corrections < _CORRECTIONS:
+            self._corrections += 1
+        elif askew > max(2 * _ASKEW, self._settings.angle_tolerance):
+            self.stop(Halt.NO_PROGRESS, f"Nav2 left the robot {askew:.2f} rad from its heading, also after spinning")
+        else:
             self.stop(Halt.ARRIVED, "")
 
 

@@ -8,6 +8,8 @@
 
   <buildtool_depend>ament_cmake</buildtool_depend>
   <exec_depend>askwise_nodes</exec_depend>
+  <!-- Humble's earlier releases refuse on_exit in a launch file. -->
+  <exec_depend version_gte="1.0.9">launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>launch_yaml</exec_depend>
   <exec_depend>ros2launch</exec_depend>

@@ -107,3 +107,34 @@ def test_stale_odometry_withdraws_the_goal_at_once_and_a_late_reply_to_it_counts
     assert trial.drive.order == first and not trial.drive.halt
     trial.drive.step(trial.now + 5)
     assert trial.drive.halt is Halt.STALE_SENSOR
+
+
+def test_a_goal_that_is_aborted_with_no_code_and_no_feedback_is_a_fault():
+    trial = Trial(Pose(1, 0))
+    trial.reply("aborted", 0, "", False)
+    assert trial.drive.halt is Halt.NO_PROGRESS and "nav2_behavior_tree" in trial.drive.message
+
+
+def test_a_leg_that_ends_askew_is_followed_by_a_spin():
+    trial = Trial(Pose(1, 0))
+    trial.reply("succeeded", at=compose(START, Pose(1, 0, 0, 0.24)))
+    assert trial.drive.order == pytest.approx(Spin(-0.24))
+    trial.reply("succeeded", at=compose(START, Pose(1, 0, 0, 0.03)))
+    assert trial.drive.halt is Halt.ARRIVED
+
+
+def test_a_heading_that_spins_do_not_mend_is_a_fault():
+    trial = Trial(Pose(1, 0))
+    for _ in range(3):
+        trial.reply("succeeded", at=compose(START, Pose(1, 0, 0, 0.24)))
+    assert trial.drive.halt is Halt.NO_PROGRESS and "0.24 rad" in trial.drive.message
+
+
+def test_a_look_round_is_one_spin_and_goes_on_from_where_a_hold_stopped_it():
+    trial = Trial(Pose(yaw=2), Pose(yaw=4 - math.tau), Pose(yaw=5 - math.tau))
+    assert trial.drive.order == pytest.approx(Spin(5))
+    trial.step(compose(START, Pose(yaw=1.5)))
+    trial.drive.step(trial.now, hold=True)
+    assert trial.drive.order is None
+    trial.step()
+    assert trial.drive.order == pytest.approx(Spin(3.5))

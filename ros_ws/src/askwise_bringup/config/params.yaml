@@ -70,7 +70,9 @@
     odom_timeout: 0.5
     sensor_timeout: 0.5
     heartbeat_timeout: 0.35     # with one command period, this is the watchdog
-    estop_wait: 5.0             # how long a new driver stands still unless it hears estop
+    estop_wait: 20.0            # how long a motion waits to hear estop, or for the keep-out mask
+    estop_timeout: 0.0          # for a stop that repeats its value: the silence that means that it is dead
+    keepout_required: false     # true stands still until a keep-out mask has arrived
     dropout_timeout: 1.5        # standing still for a sensor to come back
     blocked_timeout: 10.0       # waiting for a blocked way to clear
     progress_timeout: 5.0

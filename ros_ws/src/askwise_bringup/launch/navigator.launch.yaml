@@ -25,6 +25,7 @@ launch:
   - arg: {name: concept_reasoner, default: "false", description: "Explain each step through named concepts"}
   - arg: {name: concept_model, default: "", description: "From askwise concepts fit; empty for the demo policy's"}
   - arg: {name: rviz, default: "false", description: "Open RViz, which must be installed"}
+  - arg: {name: rviz_tf, default: tf, description: "RViz's TF topic; /tf if the robot's is outside its namespace"}
 
   - node:
       pkg: askwise_nodes
@@ -106,3 +107,6 @@ launch:
       args: -d $(find-pkg-share askwise_bringup)/rviz/askwise.rviz
       param:
         - {name: use_sim_time, value: $(var use_sim_time)}
+      remap:
+        - {from: /tf, to: $(var rviz_tf)}
+        - {from: /tf_static, to: $(var rviz_tf)_static}

@@ -4,11 +4,13 @@
 launch:
   - arg: {name: calibration, default: "", description: "The calibration file; required unless target_success is set"}
   - arg: {name: image, default: image, description: "The colour Image topic"}
-  - arg: {name: depth, default: depth, description: "The depth Image topic, registered to the colour"}
+  - arg: {name: depth, default: depth, description: "The depth topic, raw or compressedDepth, registered to the colour"}
   - arg: {name: camera_info, default: camera_info, description: "The depth image's CameraInfo topic"}
   - arg: {name: scan, default: scan, description: "The LaserScan topic, if obstacle_sensors names it"}
   - arg: {name: odom, default: odom, description: "The Odometry topic"}
-  - arg: {name: estop, default: estop, description: "A Bool topic; true stops the robot"}
+  - arg: {name: estop, default: estop, description: "A Bool topic; it moves only while that is false"}
+  - arg: {name: estop_required, default: "true", description: "false declares that the robot has no emergency stop"}
+  - arg: {name: keepout_filter_mask, default: keepout_filter_mask, description: "Nav2's keep-out mask, if there is one"}
   - arg: {name: teleop, default: teleop, description: "A teleoperator's commands, which pause the episode"}
   - arg: {name: cmd_vel, default: cmd_vel, description: "The base's topic, or an input of twist_mux"}
   - arg: {name: stamped, default: "true", description: "TwistStamped; false for Twist, as on Humble"}
@@ -54,12 +56,14 @@ launch:
         - {name: obstacle_sensors, value: $(var obstacle_sensors)}
         - {name: camera_mount, value: $(var camera_mount)}
         - {name: scan_mount, value: $(var scan_mount)}
+        - {name: estop_required, value: $(var estop_required)}
       remap:
         - {from: depth, to: $(var depth)}
         - {from: camera_info, to: $(var camera_info)}
         - {from: scan, to: $(var scan)}
         - {from: odom, to: $(var odom)}
         - {from: estop, to: $(var estop)}
+        - {from: keepout_filter_mask, to: $(var keepout_filter_mask)}
         - {from: teleop, to: $(var teleop)}
         - {from: cmd_vel, to: $(var cmd_vel)}
   - node:
@@ -83,6 +87,7 @@ launch:
         - {name: obstacle_sensors, value: $(var obstacle_sensors)}
         - {name: camera_mount, value: $(var camera_mount)}
         - {name: scan_mount, value: $(var scan_mount)}
+        - {name: estop_required, value: $(var estop_required)}
       remap:
         - {from: image, to: $(var image)}
         - {from: depth, to: $(var depth)}
@@ -90,4 +95,5 @@ launch:
         - {from: scan, to: $(var scan)}
         - {from: odom, to: $(var odom)}
         - {from: estop, to: $(var estop)}
+        - {from: keepout_filter_mask, to: $(var keepout_filter_mask)}
         - {from: cmd_vel, to: $(var cmd_vel)}

@@ -9,6 +9,7 @@ launch:
   - arg: {name: camera_mount, default: "0.069 -0.047 0.117 0 0 0", description: "The Waffle's, from base_footprint"}
   - arg: {name: scan_mount, default: "-0.064 0 0.132 0 0 0", description: "The same for the laser"}
   - arg: {name: obstacle_sensors, default: both, description: "The laser guards the rear corners in a turn"}
+  - arg: {name: estop_required, default: "false", description: "A TurtleBot3 has no emergency stop; true if you add one"}
   - arg: {name: action_space, default: waypoints, description: "What the perceiver offers: vln-ce or waypoints"}
   - arg:
       name: params_file

@@ -7,6 +7,7 @@ class Finding(NamedTuple):
     level: Literal["ok", "note", "PROBLEM"]
     subject: str
     text: str  # for a problem, also what mends it
+    drawing: tuple[str, ...] = ()  # lines that go under it
 
     def __str__(self) -> str:
-        return f"{self.level:8}{self.subject}: {self.text.rstrip('.')}."
+        return "\n        ".join([f"{self.level:8}{self.subject}: {self.text.rstrip('.')}.", *self.drawing])

@@ -4,26 +4,44 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import combinations
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import numpy as np
 import rclpy
 from nav_msgs.msg import Odometry
 from pydantic import Field
+from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image, LaserScan
+from sensor_msgs.msg import CameraInfo, CompressedImage, LaserScan
 
 from askwise import AskwiseWarning, InputError
 from askwise_nodes.doctor import sensors, topics
 from askwise_nodes.doctor.findings import Finding
+from askwise_nodes.driver.bumpers import Bumpers
+from askwise_nodes.driver.keep_out_mask import KeepOutMask
 from askwise_nodes.driver.nav2_link import ACTIONS
 from askwise_nodes.driver.parameters import DriverParameters
 from askwise_nodes.navigator.configuration import Configuration, NavigatorParameters
 from askwise_nodes.perceiver.node import PerceiverParameters
-from askwise_nodes.plumbing.images import rgb_from_compressed, rgb_from_message
+from askwise_nodes.plumbing.conversions import pose_from_message
+from askwise_nodes.plumbing.feeds import stamp_of
+from askwise_nodes.plumbing.images import IMAGE_KINDS, depth_from_message, rgb_from_message
 from askwise_nodes.plumbing.mounts import Mount
 from askwise_nodes.plumbing.parameters import Parameters, declare
+from askwise_robot.control.senses import Senses
+from askwise_robot.perception.agreement import (
+    CAMERA_STRIKES,
+    LASER_STRIKES,
+    MountCheck,
+    Outline,
+    depth_outline,
+    scan_outline,
+)
+from askwise_robot.perception.blind_zones import BlindZones
+from askwise_robot.perception.sensors import Camera
 
 P = TypeVar("P", bound=Parameters)
 _DISCOVERY = 7.0  # seconds. Fast DDS repeats a lost announcement every 3 s
@@ -64,36 +82,80 @@ class Doctor(Node):
         packed = f"{self.resolve_topic_name('image')}/compressed" if perceiver.compressed else ""
         watches = [
             topics.Watch(self, Odometry, "odom", ("odom_timeout", driver.odom_timeout)),
-            topics.Watch(self, CompressedImage if packed else Image, "image", slow, packed),
+            topics.Watch(self, CompressedImage if packed else IMAGE_KINDS, "image", slow, packed),
             topics.Watch(self, CameraInfo, "camera_info", None),
         ]
         if (guards := driver.obstacle_sensors in ("depth", "both")) or perceiver.use_depth:
-            watches.append(topics.Watch(self, Image, "depth", quick if guards else slow))
+            watches.append(topics.Watch(self, IMAGE_KINDS, "depth", quick if guards else slow))
         self._mounts = {"camera": Mount(self, "camera_mount", driver.camera_mount, driver.base_height)}
         if driver.obstacle_sensors in ("scan", "both"):
             watches.append(topics.Watch(self, LaserScan, "scan", quick))
             self._mounts["laser"] = Mount(self, "scan_mount", driver.scan_mount, driver.base_height)
         self._watches = {watch.name: watch for watch in watches}
+        self._guards = guards
+        self._checks = {"depth": MountCheck(CAMERA_STRIKES)} if "depth" in self._watches else {}
+        if "scan" in self._watches:
+            self._checks["scan"] = MountCheck(LASER_STRIKES)
+        self._checked: dict[str, Any] = {}  # each one's last message
+        self._stop = topics.StopWatch(self, driver.estop_required)
+        self._bumpers = Bumpers(self, lambda _: None)
+        self._senses = Senses(driver, [])
+        self._keep_out = KeepOutMask(self, self._senses, driver.keepout_required)
 
     def listen(self) -> None:
         """The time counts from each topic's first message, so that slow discovery is not blamed on a sensor."""
         executor = SingleThreadedExecutor()
         executor.add_node(self)
+        self.create_timer(0.1, self._follow, clock=Clock(clock_type=ClockType.STEADY_TIME))
         heard, end = 0, time.monotonic() + max(self.listen_time, _DISCOVERY)
         while time.monotonic() < end:
             executor.spin_once(timeout_sec=0.1)
             if (topics_heard := sum(watch.count > 0 for watch in self._watches.values())) > heard:
                 heard, end = topics_heard, time.monotonic() + self.listen_time
 
+    def _follow(self) -> None:
+        for watch in self._watches.values():
+            watch.feed.follow_publishers()
+        with suppress(InputError):  # what is missing or cannot be read has a finding of its own
+            odom = self._last("odom")
+            self._senses.odometry(pose_from_message(odom.pose.pose), odom.header.frame_id, stamp_of(odom))
+            self._keep_out.update()
+        for name, check in self._checks.items():
+            with suppress(InputError):
+                if (message := self._last(name)) is not self._checked.get(name) and self._senses.odometer:
+                    self._checked[name] = message
+                    outline = self._scanned if name == "scan" else self._seen
+                    check.add(self._senses.odometer.pose_at(stamp_of(message)), outline)
+
+    def _last(self, name: str) -> Any:
+        return self._watches[name].feed.read()
+
+    def _camera(self) -> Camera:
+        stamp = stamp_of(self._last("depth")) if "depth" in self._watches else stamp_of(self._last("odom"))
+        return self._mounts["camera"].camera(self._last("odom").child_frame_id, self._last("camera_info"), stamp)
+
+    def _laser(self) -> np.ndarray:
+        scan = self._last("scan")
+        return self._mounts["laser"].locate(self._last("odom").child_frame_id, scan.header.frame_id, stamp_of(scan))
+
+    def _scanned(self) -> Outline:
+        scan = self._last("scan")
+        return scan_outline(np.asarray(scan.ranges), scan.angle_min, scan.angle_increment, self._laser())
+
+    def _seen(self, *heights: float) -> Outline:
+        return depth_outline(depth_from_message(self._last("depth")), self._camera(), *heights)
+
     def findings(self) -> Iterator[Finding]:
         yield from topics.clock(self)
-        yield from (watch.finding() for watch in self._watches.values())
+        yield from [watch.finding() for watch in self._watches.values()]
         yield from self._readings()
         if self._driver.back_end == "nav2":
             yield from topics.nav2(self, ACTIONS)
         else:
             yield from topics.commands(self, self._driver.stamped)
-        yield from topics.emergency_stop(self)
+        yield self._stop.finding()
+        for one in (*self._bumpers.health(), *self._keep_out.health()):
+            yield Finding("PROBLEM" if one.message else "ok", one.name, one.message or "the driver will obey it")
         yield from self._agreement()
         yield from _tried("policy", self._policy)
 
@@ -102,31 +164,40 @@ class Doctor(Node):
         if "odom" not in last:
             return
         yield from sensors.odometry(last["odom"])
-        base, settings = last["odom"].child_frame_id, self._driver
-        decode = rgb_from_compressed if self._perceiver.compressed else rgb_from_message
+        found: list[Finding] = []
+        if "image" in last:
+            found += _tried("image", lambda: self._colour(last))
+        if {"camera_info", "depth"} <= set(last):
+            found += _tried("camera", lambda: sensors.depth(last["depth"], self._camera(), self._driver))
+        elif "camera_info" in last and "depth" not in self._watches:
+            found += _tried("camera", self._plain_camera)
+        if "scan" in last:
+            found += _tried("scan", lambda: sensors.laser(last["scan"], self._laser(), self._driver))
+        yield from found
+        yield from (
+            sensors.against_odometry(f"{name} mount", self._checks[name]) for name in self._checks if name in last
+        )
+        if all(one.level != "PROBLEM" for one in found):
+            with suppress(InputError):  # a topic is silent, which has been said
+                yield from self._geometry()
 
-        def colour() -> Iterator[Finding]:
-            pixels = decode(last["image"])
-            if {"depth", "camera_info"} <= set(last):
-                yield from sensors.registration(pixels, last["image"], last["depth"], last["camera_info"])
+    def _colour(self, last: dict[str, Any]) -> Iterator[Finding]:
+        pixels = rgb_from_message(last["image"])
+        if {"depth", "camera_info"} <= set(last):
+            yield from sensors.registration(pixels, last["image"], last["depth"], last["camera_info"])
 
-        def camera() -> Iterator[Finding]:
-            found = self._mounts["camera"].camera(base, last["camera_info"])
-            if "depth" in last:
-                yield from sensors.depth(last["depth"], found, settings)
+    def _plain_camera(self) -> Iterator[Finding]:
+        yield Finding("ok", "camera", f"it is mounted {self._camera().mount[2, 3]:.2f} m above the floor")
 
-        def laser() -> Iterator[Finding]:
-            return sensors.laser(
-                last["scan"], self._mounts["laser"].locate(base, last["scan"].header.frame_id), settings
+    def _geometry(self) -> Iterator[Finding]:
+        height = float(self._laser()[2, 3]) if "scan" in self._watches else None
+        if self._driver.obstacle_sensors != "none":
+            zones = BlindZones([self._camera()] if self._guards else [], height, self._driver)
+            yield sensors.blind_zones(zones, self._driver.clear_start)
+        if height is not None and "depth" in self._watches:
+            yield from sensors.laser_against_camera(
+                self._scanned(), self._seen(max(height - 0.08, 0.08), height + 0.08)
             )
-
-        for needed, subject, check in (
-            ("image", "image", colour),
-            ("camera_info", "camera", camera),
-            ("scan", "scan", laser),
-        ):
-            if needed in last:
-                yield from _tried(subject, check)
 
     def _agreement(self) -> Iterator[Finding]:
         for name in ("camera_mount", "base_height"):

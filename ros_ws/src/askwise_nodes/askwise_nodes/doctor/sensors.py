@@ -11,10 +11,12 @@ from askwise_nodes.plumbing.clouds import reading_from_scan
 from askwise_nodes.plumbing.conversions import pose_from_message
 from askwise_nodes.plumbing.images import depth_from_message
 from askwise_robot.control.settings import DriveSettings
+from askwise_robot.perception.agreement import MountCheck, Outline
+from askwise_robot.perception.blind_zones import BlindZones
 from askwise_robot.perception.readings import DepthReading
 from askwise_robot.perception.sensors import Camera
+from askwise_robot.perception.upright import upright
 
-_LEVEL = 0.04  # metres by which the floor may be off
 _TILT = math.radians(3)
 
 
@@ -28,16 +30,17 @@ def odometry(odom: Any) -> Iterator[Finding]:
 
 
 def registration(colour: np.ndarray, image: Any, depth: Any, info: Any) -> Iterator[Finding]:
-    shape = depth.width / max(depth.height, 1)
+    height, width = depth_from_message(depth).shape
+    shape = width / height
     if abs(shape - (info.roi.width or info.width) / max(info.roi.height or info.height, 1)) > 0.02:
-        sizes = f"it is for {info.width}x{info.height}, and the depth is {depth.width}x{depth.height}"
+        sizes = f"it is for {info.width}x{info.height}, and the depth is {width}x{height}"
         yield Finding("PROBLEM", "camera_info", f"{sizes}. Launch with the depth image's own camera_info")
     if image.header.frame_id != depth.header.frame_id or abs(shape - colour.shape[1] / colour.shape[0]) > 0.02:
         yield Finding("note", "depth", "its frame or shape is not the colour's. Launch with depth registered to it")
 
 
 def depth(image: Any, camera: Camera, settings: DriveSettings) -> Iterator[Finding]:
-    metres = depth_from_message(image)
+    metres, camera = upright(depth_from_message(image), camera)
     reading = DepthReading(metres, camera, settings)
     if reading.blind:
         yield Finding("PROBLEM", "depth", reading.blind)
@@ -47,7 +50,7 @@ def depth(image: Any, camera: Camera, settings: DriveSettings) -> Iterator[Findi
     elif abs(floor[1]) > _TILT:
         pitch = f"Add {floor[1]:.2f} to the pitch of camera_mount"
         yield Finding("PROBLEM", "floor", f"it seems to slope by {math.degrees(floor[1]):.0f} degrees. {pitch}")
-    elif abs(floor[0]) > _LEVEL:
+    elif abs(floor[0]) > min(settings.max_step_down, settings.min_obstacle_height):
         yield Finding(
             "PROBLEM",
             "floor",
@@ -88,3 +91,43 @@ def laser(scan: Any, mount: np.ndarray, settings: DriveSettings) -> Iterator[Fin
         yield Finding("PROBLEM", "scan", f"it {reading.why_unseen}")
     else:
         yield Finding("ok", "laser", f"it shows {len(reading.obstacles)} returns nearby, and none within the robot")
+
+
+def laser_against_camera(scanned: Outline, seen: Outline) -> Iterator[Finding]:
+    """`seen` is the camera's outline at the laser's height. It needs no movement, but does need something in view."""
+    on, off = (int(points.sum()) for points in scanned.compare(*seen.points.T, slack=0.1))
+    if off >= 8 and off > 3 * on:
+        text = f"the laser bears out only {on} of the {on + off} points that the camera shows at its height"
+        yield Finding(
+            "PROBLEM", "mounts", f"{text}. Check the yaw and roll of both, in TF or scan_mount and camera_mount"
+        )
+    elif on >= 8:
+        yield Finding("ok", "mounts", "the laser and the camera show the same things ahead")
+
+
+def against_odometry(name: str, check: MountCheck) -> Finding:
+    if check.contradiction:
+        return Finding("PROBLEM", name, f"it {check.contradiction}. Correct its mount")
+    if check.confirmed:
+        return Finding("ok", name, "it shows the movement that odometry does")
+    return Finding("note", name, "which way it faces is not checked. Drive half a metre by hand as the doctor listens")
+
+
+def blind_zones(zones: BlindZones, clear_start: float) -> Finding:
+    floor, height = (
+        f"from {metres:.2f} m ahead of its front" if math.isfinite(metres) else "nowhere"
+        for metres in (zones.floor_from, zones.height_from)
+    )
+    text = f"it sees the floor {floor}, and all of its height {height}"
+    drawing = (
+        "# the robot   . seen   - the laser   X blind   o blind, but taken for clear where it starts",
+        "From the side:",
+        *zones.side_view(),
+        "From above:",
+        *zones.top_view(),
+    )
+    if zones.closed:
+        return Finding("ok", "blind zones", f"{text}. It can set off with clear_start at {clear_start:g} m", drawing)
+    text += f". That is beyond clear_start, {clear_start:g} m, so it may have to ask before it sets off"
+    remedies = ("Check that max_obstacle_height is the robot's height. Any one of these closes the gap:",)
+    return Finding("note", "blind zones", text, (*drawing, *remedies, *(f"- {one}" for one in zones.remedies())))

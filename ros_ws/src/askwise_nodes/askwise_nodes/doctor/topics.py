@@ -1,5 +1,6 @@
 """Whether each topic is there, of the right type, often enough and on time."""
 
+import math
 import statistics
 import time
 from collections.abc import Iterator
@@ -8,8 +9,10 @@ from typing import Any
 
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy
+from std_msgs.msg import Bool
 
 from askwise_nodes.doctor.findings import Finding
+from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.clocks import ros_seconds
 from askwise_nodes.plumbing.feeds import Feed, stamp_of
 
@@ -21,9 +24,10 @@ class Watch:
     """One topic, read as the nodes read it. `limit` names the time-out that it must keep, and gives its seconds."""
 
     def __init__(self, node: Node, kind: Any, name: str, limit: tuple[str, float] | None, topic: str = "") -> None:
-        self._node, self._kind, self.name, self._limit = node, kind.__name__, name, limit
+        self._node, self.name, self._limit = node, name, limit
         self._heard: list[tuple[float, float]] = []  # each message's stamp, and its age as it came
         self.feed = Feed(node, kind, topic or name, time.monotonic, self._note)
+        self._kinds = [one.__name__ for one in self.feed.kinds]
 
     @property
     def count(self) -> int:
@@ -31,6 +35,8 @@ class Watch:
 
     def _note(self) -> None:
         stamp = stamp_of(self.feed.read())
+        if stamp and self._heard and stamp == self._heard[-1][0]:  # by a subscription and by its successor
+            return
         self._heard.append((stamp, ros_seconds(self._node) - stamp))
 
     def finding(self) -> Finding:
@@ -43,9 +49,9 @@ class Watch:
     def _silence(self) -> str:
         topic, publishers = self.feed.topic, self._node.get_publishers_info_by_topic(self.feed.topic)
         kinds = {one.topic_type.rpartition("/")[2] for one in publishers}
-        if self._kind not in kinds:
+        if kinds.isdisjoint(self._kinds):
             fault = (
-                f"{topic} carries {', '.join(sorted(kinds))}, not {self._kind}"
+                f"{topic} carries {', '.join(sorted(kinds))}, not {self._kinds[0]}"
                 if kinds
                 else f"nobody publishes {topic}"
             )
@@ -60,17 +66,19 @@ class Watch:
 
     def _alternatives(self) -> str:
         node, topic = self._node, self.feed.topic
-        if self._kind == "Image" and self.name == "image" and node.count_publishers(f"{topic}/compressed"):
+        if "Image" in self._kinds and self.name == "image" and node.count_publishers(f"{topic}/compressed"):
             return f"{topic}/compressed is there: set the perceiver's compressed to true"
         others = [
             name
             for name, kinds in node.get_topic_names_and_types()
-            if any(kind.endswith(f"/{self._kind}") for kind in kinds) and name != topic and node.count_publishers(name)
+            if any(kind.rpartition("/")[2] in self._kinds for kind in kinds)
+            and name != topic
+            and node.count_publishers(name)
         ]
         if self.name in ("image", "depth"):
-            others.sort(key=lambda name: ("depth" in name) != (self.name == "depth"))
+            others = [name for name in others if ("depth" in name.lower()) == (self.name == "depth")]
         if not others:
-            return f"No topic of {self._kind} is published. Start the sensor, and check ROS_DOMAIN_ID"
+            return f"No other {self.name} topic is published. Start the sensor, and check ROS_DOMAIN_ID"
         return "Launch with " + " or ".join(f"{self.name}:={name}" for name in others[:4])
 
     def _timing(self) -> str:
@@ -78,7 +86,8 @@ class Watch:
             return ""
         (parameter, limit), topic = self._limit, self.feed.topic
         stamps, age = [stamp for stamp, _ in self._heard], statistics.median(age for _, age in self._heard)
-        gap = statistics.median([b - a for a, b in pairwise(stamps)] or [float("inf")])
+        silence = ros_seconds(self._node) - age - stamps[-1]  # since the last
+        gap = max([silence, *(b - a for a, b in pairwise(stamps))]) if self.count > 1 else math.inf
         if not stamps[-1]:
             return f"the messages on {topic} have no stamp. Its publisher must set header.stamp"
         if abs(age) > _ANOTHER_CLOCK:
@@ -88,7 +97,7 @@ class Watch:
         if age > limit:
             return f"{topic} comes {age:.2f} s after its stamp. Synchronise the machines' clocks, or raise {parameter}"
         if gap + age > limit:
-            rate = f"every {gap:.2f} s" if self.count > 1 else "only once"
+            rate = f"with gaps of up to {gap:.2f} s" if self.count > 1 else "only once"
             return f"{topic} comes {rate}, and {parameter} is {limit:g} s. Publish it faster, or raise {parameter}"
         return ""
 
@@ -130,7 +139,27 @@ def nav2(node: Node, actions: tuple[str, ...]) -> Iterator[Finding]:
             yield Finding("PROBLEM", "Nav2", f"nobody serves {name}. Start Nav2, or launch with its namespace")
 
 
-def emergency_stop(node: Node) -> Iterator[Finding]:
-    topic = node.resolve_topic_name("estop")
-    if (count := node.count_publishers(topic)) != 1:
-        yield Finding("note", "estop", f"{topic} has {count} publishers. Give it one, or launch with estop:=TOPIC")
+class StopWatch:
+    """The emergency stop, heard as the driver hears it."""
+
+    def __init__(self, node: Node, required: bool) -> None:
+        self._node = node
+        self._required = required
+        self.pressed: bool | None = None
+        for profile in qos.ANY_PUBLISHER:
+            node.create_subscription(Bool, "estop", lambda message: setattr(self, "pressed", message.data), profile)
+
+    def finding(self) -> Finding:
+        topic = self._node.resolve_topic_name("estop")
+        count = self._node.count_publishers(topic)
+        if self.pressed:
+            return Finding("PROBLEM", "estop", f"{topic} is true, so the robot will not move. Release the stop")
+        if self._required and (self.pressed is None or not count):
+            fault = f"{topic} has sent no value" if count else f"nobody publishes {topic}"
+            mend = "Latch false on it, or launch with estop:=TOPIC, or with estop_required:=false if there is no stop"
+            return Finding("PROBLEM", "estop", f"{fault}, so the robot will not move. {mend}")
+        if count > 1:
+            return Finding("note", "estop", f"{topic} has {count} publishers, and the last to speak wins. Give it one")
+        if self.pressed is None:
+            return Finding("note", "estop", "estop_required is false, so the robot moves without an emergency stop")
+        return Finding("ok", "estop", f"{topic} says that it is released")

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from askwise_msgs.action import Motion
 from askwise_msgs.msg import Heartbeat
-from geometry_msgs.msg import Twist, TwistStamped
 from rclpy.action import ActionServer, CancelResponse
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
@@ -18,12 +17,15 @@ from std_srvs.srv import Trigger
 
 from askwise import Conditions
 from askwise_nodes.driver.back_end import BackEnd
+from askwise_nodes.driver.bumpers import Bumpers, Contact
 from askwise_nodes.driver.commands import Commands
 from askwise_nodes.driver.emergency_stop import EmergencyStop
+from askwise_nodes.driver.keep_out_mask import KeepOutMask
 from askwise_nodes.driver.nav2_link import Nav2Link
 from askwise_nodes.driver.parameters import DriverParameters
 from askwise_nodes.driver.senses import SensorFeeds
 from askwise_nodes.driver.status import StatusOutlet
+from askwise_nodes.driver.teleop import Teleop
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.clocks import running_clock
 from askwise_nodes.plumbing.clouds import cloud_message
@@ -62,12 +64,16 @@ class Driver(Node):
         self._closing = False
         self._teleoperated_at = self._blind_turns_until = -math.inf
         self._trouble = ""
-        self._back_end: BackEnd = (Nav2Link if settings.back_end == "nav2" else Commands)(self, settings)
+        self._free_at = 0.0  # when the motion in hand was last not kept waiting by the stop or the mask
+        nav2 = settings.back_end == "nav2"
+        self._back_end: BackEnd = Nav2Link(self, settings, self._on_takeover) if nav2 else Commands(self, settings)
         self._status = StatusOutlet(self, self._senses.body.clearance, self._senses.body.standoff)
         self._obstacles = self.create_publisher(PointCloud2, "obstacles", qos.SENSOR)
         self.create_subscription(Heartbeat, "heartbeat", self._on_heartbeat, qos.HEARTBEAT)
-        self.create_subscription(TwistStamped if settings.stamped else Twist, "teleop", self._on_teleop, qos.SENSOR)
-        self._estop = EmergencyStop(self, settings.estop_wait, self._status, self._on_estop)
+        self._teleop = Teleop(self, settings.stamped, self._on_teleop)
+        self._estop = EmergencyStop(self, settings, self._status, self._on_estop)
+        self._bumpers = Bumpers(self, self._on_contact)
+        self._keep_out = KeepOutMask(self, self._senses, settings.keepout_required)
         self.create_service(Trigger, "forget_obstacles", self._forget)
         self.create_service(Trigger, "turn_blind", self._allow_blind_turns)
         self._server = ActionServer(
@@ -76,6 +82,7 @@ class Driver(Node):
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(1 / settings.rate, self._control, clock=steady)
         self.create_timer(_IDLE_PERIOD, self._publish_obstacles, clock=steady)
+        self.create_timer(_IDLE_PERIOD, self._keep_out.update, clock=steady)
         publish_diagnostics(self, self._health)
         announce(self, Conditions(motion="robot"))
         if settings.obstacle_sensors == "none" and settings.back_end == "cmd_vel":
@@ -85,26 +92,39 @@ class Driver(Node):
         self._closing = True
         self._interrupt(Halt.SHUTDOWN, "the driver is shutting down")
 
+    def destroy_node(self) -> None:
+        self._teleop.close()
+        super().destroy_node()
+
     def _on_heartbeat(self, beat: Heartbeat) -> None:
         now = time.monotonic()
         self._beats = {key: at for key, at in self._beats.items() if now - at <= self._settings.heartbeat_timeout}
         self._beats[beat.boot_id, beat.run_id] = now
+        if beat.run_id:
+            self._status.update(run_id=beat.run_id)
         self._estop.halt([beat.run_id])
 
-    def _on_teleop(self, message: Any) -> None:
-        twist, now = getattr(message, "twist", message), time.monotonic()
-        if twist.linear.x or twist.linear.y or twist.angular.z:
-            self._teleoperated_at = now
-            self._status.taken_over(_TELEOPERATED)
-            if self._motion:
-                self._interrupt(Halt.TAKEN_OVER, _TELEOPERATED)
+    def _on_teleop(self) -> None:
+        self._teleoperated_at = time.monotonic()
+        self._on_takeover(_TELEOPERATED)
+
+    def _on_takeover(self, why: str) -> None:
+        self._status.taken_over(why)
+        if self._motion:
+            self._interrupt(Halt.TAKEN_OVER, why)
+
+    def _on_contact(self, contact: Contact) -> None:
+        if contact.kind != "wheel":
+            self._senses.touch(contact.kind, contact.bearing)
+        if self._motion and (contact.kind == "wheel" or self._settings.back_end == "nav2"):
+            self._interrupt(Halt.OBSTACLE, str(contact))
 
     def _on_estop(self, why: str) -> None:
         self._interrupt(Halt.EMERGENCY_STOP, why)
         self._estop.halt(run for _, run in self._beats)
 
     def _forget(self, _: Trigger.Request, reply: Trigger.Response) -> Trigger.Response:
-        self._senses.forget()
+        self._feeds.forget()
         reply.success, reply.message = True, "The driver has forgotten all obstacles."
         return reply
 
@@ -130,6 +150,7 @@ class Driver(Node):
                 drive.stop(halt, why)
         if drive.halt is None:
             self._spent.append(goal.observation_id)
+            self._free_at = time.monotonic()
             motion = self._motion = _Motion(handle, drive, Future())
             await motion.over
         assert drive.halt
@@ -149,6 +170,8 @@ class Driver(Node):
         return Motion.Result(code=getattr(Motion.Result, drive.halt.name), message=drive.message)
 
     def _control(self) -> None:
+        self._estop.check()
+        self._teleop.check()
         self._feeds.update(_MOVING_PERIOD if self._motion else _IDLE_PERIOD)
         if self._motion is None:
             self._back_end.idle(self._feeds.base_frame)
@@ -160,13 +183,27 @@ class Driver(Node):
         drive.may_turn_blind = now < self._blind_turns_until or goal.answered
         alive = drive.vouched_for(time.monotonic(), self._beats.get((goal.boot_id, goal.run_id), -math.inf))
         stalled = self._time.stalled_for() > self._settings.odom_timeout  # no reading grows stale while time stands
-        velocity = drive.step(now, hold=stalled or not alive or self._estop.awaited)
+        self._check_inputs(drive)
+        velocity = drive.step(now, hold=stalled or not alive or self._estop.awaited or bool(self._keep_out.fault))
+        forward = drive.distance_left > 0 if self._settings.back_end == "nav2" else velocity.linear > 0
+        if contact := self._bumpers.forbids(forward):
+            drive.stop(Halt.OBSTACLE, str(contact))
         if not drive.halt:
             self._back_end.send(drive, velocity, self._feeds.base_frame)
         if drive.halt:
             self._interrupt(drive.halt, drive.message)
         else:
             handle.publish_feedback(Motion.Feedback(distance_left=float(drive.distance_left)))
+
+    def _check_inputs(self, drive: Drive) -> None:
+        """A stop or a mask that has not been discovered yet is waited for, though not for ever."""
+        if contradiction := self._feeds.contradiction:
+            drive.stop(Halt.SENSOR_FAULT, contradiction)
+        if not (self._estop.objection or self._keep_out.fault):
+            self._free_at = time.monotonic()
+        elif time.monotonic() > self._free_at + self._settings.estop_wait:
+            halt = Halt.EMERGENCY_STOP if self._estop.objection else Halt.STALE_SENSOR
+            drive.stop(halt, self._estop.objection or self._keep_out.fault)
 
     def _interrupt(self, halt: Halt, message: str) -> None:
         self._back_end.halt(self._feeds.base_frame)
@@ -187,21 +224,16 @@ class Driver(Node):
             "estop_publishers": self.count_publishers(self.resolve_topic_name("estop")),
             "cmd_vel_subscribers": self._back_end.listeners,
         }
-        faults = []
-        for name, fault, at, timeout in senses.inputs():
-            if not fault:
-                values[f"{name.replace(' ', '_')}_age_s"] = now - at
-                reading = senses.rangers[name].reading if name in senses.rangers else None
-                unread = 0 if self._motion or name not in senses.rangers else _IDLE_PERIOD + 1 / settings.rate
-                fault = "stale" if now - at > timeout + unread else reading.blind if reading else ""
-            if fault:
-                faults.append(f"{name}: {fault}")
-        if self._estop.pressed:
-            return Health("ERROR", STOP_IS_PRESSED, values)
-        if faults:
+        values |= {f"{name.replace(' ', '_')}_age_s": now - at for name, fault, at, _ in senses.inputs() if not fault}
+        unread = 0 if self._motion else _IDLE_PERIOD + 1 / settings.rate
+        sensors = [*self._feeds.health(unread), *self._bumpers.health(), *self._keep_out.health()]
+        self._status.update(sensors=sensors)
+        if self._estop.objection:
+            return Health("ERROR", self._estop.objection, values)
+        if faults := [f"{sensor.name}: {sensor.message}" for sensor in sensors if sensor.state != sensor.OK]:
             return Health("ERROR", "; ".join(faults), values)
         if self._motion:
-            waiting = "to hear estop, for up to estop_wait" if self._estop.awaited else self._motion.drive.waiting
+            waiting = self._motion.drive.waiting
             return Health("WARN", f"waiting: {waiting}", values) if waiting else Health("OK", "moving", values)
         return Health("WARN", f"stopped: {self._trouble}", values) if self._trouble else Health("OK", "idle", values)
 

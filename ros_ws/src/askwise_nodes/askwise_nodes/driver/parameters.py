@@ -15,4 +15,7 @@ class DriverParameters(Nav2Settings, DriveSettings, Parameters):
     obstacle_sensors: Literal["depth", "scan", "both", "none"] = Field("depth", description="What sees obstacles.")
     camera_mount: str = Field("", description="'x y z roll pitch yaw' of the camera's body; empty reads it from TF.")
     scan_mount: str = Field("", description="The same for the laser.")
-    estop_wait: float = Field(5.0, ge=0, description="Seconds that a new driver stands still unless it hears `estop`.")
+    estop_required: bool = Field(True, description="Move only while `estop` is heard; false declares there is no stop.")
+    estop_wait: float = Field(20.0, ge=0, description="Seconds that a motion waits for `estop` or a mask, at most.")
+    estop_timeout: float = Field(0.0, ge=0, description="Seconds of silence that mean a dead stop; 0 if it latches.")
+    keepout_required: bool = Field(False, description="Stand still until a keep-out mask has arrived.")

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from askwise_msgs.msg import DriverStatus
 from rclpy.node import Node
 
-from askwise.journal.messages import seconds
 from askwise_nodes.navigator.trip_link import TripLink
 from askwise_nodes.plumbing import qos
 from askwise_robot.trip.codes import Phase
@@ -37,8 +36,8 @@ class DriverLink:
             return
         with trip.machine() as machine:
             if status.boot_id != earlier.boot_id:
-                # A new driver may be discovered late, during a trip that only began after it had started.
-                if earlier.boot_id and trip.began < seconds(status.started_at):
+                # A new driver may be discovered late, in a trip that the old one never heard of.
+                if earlier.run_id == trip.facts.info.run_id:
                     machine.driver_restarted()
             elif status.estop == status.ESTOP_PRESSED != earlier.estop:
                 machine.emergency_stop(STOP_WAS_PRESSED if earlier.estop == status.ESTOP_RELEASED else STOP_IS_PRESSED)

@@ -81,7 +81,6 @@ class TripLink:
         )
         self.facts = TripFacts(info, connections.boot_id, settings.pointing_range, settings.help_timeout)
         self.finished = Future()
-        self.began = time.time()
         self._machine = TripMachine(order.instruction, gate, limits, self._now())
         self._command: Command | None = None  # the one that was last carried out
         self._request = msg.ObservationRequest()

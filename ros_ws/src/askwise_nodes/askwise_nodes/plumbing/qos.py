@@ -13,6 +13,8 @@ RECORD = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 EXCHANGE = QoSProfile(depth=10)
 # Best effort, which both kinds of publisher can reach, and only the newest reading.
 SENSOR = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+# Best effort too, but a reading that lasts for one message must not be overwritten by the next.
+ALARMS = QoSProfile(depth=20, reliability=ReliabilityPolicy.BEST_EFFORT)
 # Many publishers share the topic, each with links of its own.
 TRANSFORMS = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
 # Reliable, which both kinds of subscriber accept. A newer command replaces an older one.
