@@ -92,16 +92,25 @@ def recalibrate(
 def console(
     port: Annotated[int, Option(min=1, max=65535, help="The port on 127.0.0.1.")] = 8765,
     style: options.Style = "home",
-    houses: Annotated[int, Option(min=1, help="Generated houses, each with one instruction.")] = 50,
-    audit_share: Annotated[float, Option(min=0, max=1, help="The share of episodes picked for audit.")] = 0.3,
-    calibration: Annotated[Path | None, Option(help="[default: one made now, on generated homes]")] = None,
+    houses: Annotated[
+        int | None, Option(min=1, help="Tour this many generated houses, calibrated and with no memory.")
+    ] = None,
+    audit_share: Annotated[
+        float | None, Option(min=0, max=1, help="The share of episodes picked for audit. [default: 0.3 on a tour]")
+    ] = None,
+    calibration: Annotated[
+        Path | None, Option(help="Tour with this calibration. [default: one made now, on generated homes]")
+    ] = None,
     output: Annotated[Path, Option("--output", "-o", help="Where the files go.")] = Path("build/console"),
     as_json: options.Json = False,
     target_success: Annotated[
-        float, Option(min=0, max=0.999, help="Steer the asking to this success, from your verdicts; 0 does not steer.")
+        float,
+        Option(
+            min=0, max=0.999, help="Steer the asking to this success, from your verdicts; 0 is 0.9, or none on a tour."
+        ),
     ] = 0.0,
 ) -> None:
-    """Run the demo through ROS 2 with you as the operator, in a web page, until Ctrl-C."""
+    """Be a simulated robot's operator, in a web page, until Ctrl-C. It lives in one house, and remembers it."""
     from askwise_cli.demos.console import run_console_demo
 
     def ready(url: str) -> None:

@@ -8,12 +8,14 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from askwise import Gate, calibrate
 from askwise.errors import InputError, import_extra
 from askwise.io.files import write_text
 from askwise.journal.entries import Steered
 from askwise.journal.reading import JournalReader
+from askwise_cli.demos.one_house import one_house
 from askwise_cli.demos.through_ros import ros_python, run_nodes
 from askwise_cli.output import progress
 from askwise_policies import DEMO_BUNDLE, Policy, load_policy
@@ -22,6 +24,8 @@ from askwise_sim.worlds.houses.catalogue import ROOMS
 from askwise_sim.worlds.houses.generate import GeneratedHouse, generate_houses, house_world
 
 _CALIBRATION_HOUSES = 300
+_TOUR_HOUSES = 50
+_TOUR_AUDITS = 0.3
 
 
 def _calibrate(policy: Policy, path: Path) -> None:
@@ -64,21 +68,10 @@ def _robot_name(folder: Path) -> str:
     return kept.read_text().strip()
 
 
-def run_console_demo(
-    port: int,
-    style: str,
-    houses: int,
-    audit_share: float,
-    calibration: Path | None,
-    folder: Path,
-    ready: Callable[[str], None],
-    target_success: float = 0.0,
-) -> None:
-    """Returns after Ctrl-C. `ready` is called with the page's address."""
-    ros_python()  # these three fail now, and not after the calibration
-    import_extra("aiohttp", "console")
-    _check_port(port)
-    folder = folder.resolve()
+def _tour(
+    houses: int, style: str, calibration: Path | None, folder: Path, audit_share: float, target_success: float
+) -> tuple[dict[str, dict[str, Any]], dict[str, str]]:
+    """The nodes of a calibrated robot that visits many houses, and its first goal."""
     policy, made = load_policy(DEMO_BUNDLE), generate_houses("test", houses, 1, style)
     if calibration is None:
         _calibrate(policy, calibration := folder / "calibration.json")
@@ -87,19 +80,44 @@ def run_console_demo(
         for e in _programme(made, policy, Gate.load(calibration))
     ]
     write_text(folder / "goals.jsonl", "".join(json.dumps(goal) + "\n" for goal in [*goals[1:], goals[0]]))
-    journal, calibration = folder / "journal", calibration.resolve()
-    steering = {"target_success": target_success, "journal": journal} if target_success else {}
-    nodes = {
+    steering = {"target_success": target_success, "journal": folder / "journal"} if target_success else {}
+    nodes: dict[str, dict[str, Any]] = {
         "simulator": {"houses": houses, "routes": 1, "style": style, "pictures": True},
-        "navigator": {"calibration": calibration, "audit_share": audit_share, "help_timeout": 0} | steering,
-        "recorder": {"journal": journal},
+        "navigator": {"calibration": calibration.resolve(), "audit_share": audit_share, "help_timeout": 0} | steering,
         "concept_reasoner": {},
-        "console": {"port": port, "journal": journal, "goals": folder / "goals.jsonl"},
     }
+    return nodes, goals[0]
+
+
+def run_console_demo(
+    port: int,
+    style: str,
+    houses: int | None,
+    audit_share: float | None,
+    calibration: Path | None,
+    folder: Path,
+    ready: Callable[[str], None],
+    target_success: float = 0.0,
+) -> None:
+    """One house with memory, or with `houses` or a `calibration` a tour without it.
+
+    It returns after Ctrl-C. `ready` is called with the page's address.
+    """
+    ros_python()  # these three fail now, and not after the calibration
+    import_extra("aiohttp", "console")
+    _check_port(port)
+    folder, goal = folder.resolve(), None
+    if houses or calibration:
+        audits = _TOUR_AUDITS if audit_share is None else audit_share
+        nodes, goal = _tour(houses or _TOUR_HOUSES, style, calibration, folder, audits, target_success)
+    else:
+        nodes = one_house(style, folder, audit_share or 0.0, target_success)
+    nodes["recorder"] = {"journal": folder / "journal"}
+    nodes["console"] = {"port": port, "journal": folder / "journal", "goals": folder / "goals.jsonl"}
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with suppress(KeyboardInterrupt):
-            job = {"nodes": nodes, "goal": goals[0], "logs": folder / "logs", "namespace": _robot_name(folder)}
+            job = {"nodes": nodes, "goal": goal, "logs": folder / "logs", "namespace": _robot_name(folder)}
             for _ in run_nodes("console", job):
                 ready(f"http://127.0.0.1:{port}/")
     finally:

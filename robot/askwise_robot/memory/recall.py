@@ -19,6 +19,9 @@ _NEW_BY_BOTH = 0.25
 _TEMPERATURE = 0.03
 _OWN_SHARE = 0.1  # what a place's own weight adds to that of its neighbourhood, so that the meant one of two wins
 _FAMILIAR = 4  # words that a place has heard, from which an order's other words no longer raise a doubt
+# A young memory cannot tell rare words from common ones, so it is sure only from a higher similarity.
+_YOUNG_SIMILARITY = 0.7
+_YOUNG = 20  # orders at which that has halved
 _WEIGHED = 12  # places
 _NEGLIGIBLE = 1e-5  # of the greatest weight
 _OFFERED = 3
@@ -93,7 +96,10 @@ class Recall:
         if probabilities[offered].sum() < 0.5:
             return Recalled(went_wrong=went_wrong)
         heard = np.flatnonzero(np.isin(places, weighed[together[offered[0]]]) & (standing > 0))
-        strange = _strangeness(text, words, [self._words[row] for row in heard])
+        wordings, strange = [self._words[row] for row in heard], 0.0
+        if destination_of(text) not in wordings:
+            needed = _YOUNG_SIMILARITY * _YOUNG / (_YOUNG + np.count_nonzero(standing))
+            strange = max(_strangeness(words, wordings), 1 - float(similar[heard].max()) / needed)
         likely = tuple(Likely(int(weighed[one]), float(probabilities[one] * (1 - strange))) for one in offered)
         return Recalled(likely, 1.0 if strange else max(1 - likely[0].probability, 0.0), went_wrong)
 
@@ -129,14 +135,14 @@ def _standing(said: Iterable[int]) -> int:
     return standing
 
 
-def _strangeness(text: str, words: tuple[str, ...], heard: Sequence[tuple[str, ...]]) -> float:
+def _strangeness(words: tuple[str, ...], heard: Sequence[tuple[str, ...]]) -> float:
     """The share of an order's words that its likeliest place has never heard, if they may well name another place.
 
     "Bob's desk" is very like "Anna's desk", and "room 12" like "room 21". In a long order, a new verb matters less.
     """
     known = set().union(*heard)
     unheard = set(words) - known
-    if not unheard or destination_of(text) in heard:
+    if not unheard:
         return 0.0
     other_number = any(map(is_number, unheard)) and any(map(is_number, known - set(words)))
     if other_number or len(set(words) & known) < _FAMILIAR:

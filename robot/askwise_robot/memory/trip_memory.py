@@ -58,6 +58,10 @@ class TripMemory:
         """The robot knows where it is, and the building matches."""
         return self._origin is not None
 
+    @property
+    def may_go_unasked(self) -> bool:
+        return bool(self._cut_off)
+
     def sensed(
         self,
         sensed: FloorMap | SeenGraph | None,

@@ -71,6 +71,10 @@ def test_one_lesson_serves_for_other_words(first, again):
         ("go to Anna's desk", "go to Bob's desk"),
         ("go to room A", "go to room B"),
         ("go to the large meeting room on floor 2", "go to the large meeting room on floor 3"),
+        (
+            "Walk into the bedroom, turn left, and wait near the blue cabinet in the storeroom.",
+            "Head into the bedroom. Turn left, then wait near the yellow chair in the bedroom.",
+        ),
         ("Idź do kuchni", "Idź do sypialni"),
         ("去厨房", "去书房"),
         ("go two metres forward", "go two metres forward"),

@@ -8,6 +8,8 @@
     allow_other_policy: false   # true runs with another model's calibration, and no guarantee
     max_steps: 0                # 0 takes the calibration's, or else 15: too few for 0.25 m steps
     verdict_share: 1.0          # of steered trips, drawn at random to need a verdict
+    memory_folder: ""           # empty keeps the memory in the journal's folder
+    map_frame: map              # of the robot's SLAM or AMCL, in which the memory is kept
     world: ""                   # the kind of world, such as gazebo, for the guarantee; empty asks the simulator
     scenes: ""                  # the kind of building, for the guarantee; empty asks the simulator
     mask_value: 1.0             # a logit of 0 or less that means masked; a positive one takes the calibration's

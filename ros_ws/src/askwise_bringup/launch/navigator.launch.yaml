@@ -7,6 +7,8 @@ launch:
   - arg: {name: tau, default: "-1", description: "Ask when the set is larger; 0 always asks, -1 takes the file's"}
   - arg: {name: target_success, default: "0", description: "Steer the asks to this success rate; 0 does not steer"}
   - arg: {name: device, default: auto, description: "auto, cpu, cuda or tensorrt"}
+  - arg: {name: memory, default: "false", description: "Keep the map, and recall where orders ended; needs target_success"}
+  - arg: {name: sentence_model, default: "", description: "Recall's encoder on Hugging Face, or a folder; empty matches words"}
   - arg: {name: autostart, default: "true", description: "false leaves the navigator to a lifecycle manager"}
   - arg: {name: namespace, default: /, description: "One for each robot on a network"}
   - arg: {name: use_sim_time, default: "false", description: "Take the time from /clock"}
@@ -44,6 +46,8 @@ launch:
         - {name: target_success, value: $(var target_success)}
         - {name: journal, value: $(var journal)}
         - {name: device, value: $(var device)}
+        - {name: memory, value: $(var memory)}
+        - {name: sentence_model, value: $(var sentence_model)}
         - {name: autostart, value: $(var autostart)}
   - node:
       if: $(var console)

@@ -3,6 +3,7 @@
 # Askwise is not safety-certified. In Gazebo the base has no cmd_vel time-out, and drives on if the driver is killed.
 launch:
   - arg: {name: target_success, default: "0.9", description: "Steer the asks to this success rate; 0 does not steer"}
+  - arg: {name: memory, default: "true", description: "Keep the map, and recall where orders ended; needs target_success"}
   - arg: {name: image, default: camera/image, description: "The colour Image topic"}
   - arg: {name: depth, default: camera/depth_image, description: "The depth Image topic, registered to the colour"}
   - arg: {name: camera_info, default: camera/camera_info, description: "The depth image's CameraInfo topic"}

@@ -1,4 +1,4 @@
-"""The nodes of `askwise console`. It sends the job's "goal", says that it is ready, and waits to be stopped."""
+"""The nodes of `askwise console`. It sends the job's "goal" if any, says that it is ready, and waits to be stopped."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -39,8 +39,10 @@ def console(runner: Runner, job: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
     # The console subscribes to the heartbeat once it is serving.
     runner.until(lambda: listening("console", "heartbeat") and listening("recorder", "observation"))
-    runner.until(observation_probe(runner))
-    runner.result(runner.navigate.send_goal_async(Navigate.Goal(**job["goal"])))
+    if "concept_reasoner" in job["nodes"]:
+        runner.until(observation_probe(runner))
+    if job["goal"]:
+        runner.result(runner.navigate.send_goal_async(Navigate.Goal(**job["goal"])))
     yield {"ready": True}
     runner.until(lambda: False, float("inf"))
 

@@ -20,6 +20,7 @@ from askwise_policies.bundles.loading import read_manifest
 from askwise_policies.bundles.probes import INSTRUCTIONS, probe_episodes
 from askwise_policies.bundles.sessions import Device
 from askwise_policies.policy import policy_conditions
+from askwise_robot.memory.no_policy import NO_POLICY, NoPolicy
 from askwise_robot.pointing.ways import REACH
 from askwise_robot.trip.pacing import default_pacing
 from askwise_robot.trip.settings import MAX_STEPS, RETRIES, STUCK_ASKS, TripSettings
@@ -27,7 +28,11 @@ from askwise_robot.trip.settings import MAX_STEPS, RETRIES, STUCK_ASKS, TripSett
 
 class NavigatorParameters(Parameters):
     autostart: bool = Field(True, description="Configure and activate at start, without a lifecycle manager.")
-    bundle: str = Field("", description="The policy bundle's folder, or its server's URL; empty for a shipped one.")
+    bundle: str = Field(
+        "",
+        description="The policy bundle's folder, or its server's URL; empty for a shipped one. With none, only "
+        "memory and the operator drive.",
+    )
     device: Device = Field("auto", description="What runs the model.")
     threads: int = Field(1, ge=1, description="CPU threads for inference.")
     external_policy: bool = Field(False, description="Take scores from action_scores, and load no bundle.")
@@ -43,6 +48,12 @@ class NavigatorParameters(Parameters):
     )
     verdict_share: float = Field(1.0, ge=0.001, le=1, description="Share of steered trips drawn to need a verdict.")
     journal: str = Field("", description="The folder that keeps steering and drift alarms; empty forgets them.")
+    memory: bool = Field(False, description="Keep the map, and recall where orders ended. It needs target_success.")
+    memory_folder: str = Field("", description="Where the memory is kept; empty for memory in the journal's folder.")
+    sentence_model: str = Field(
+        "", description="Recall's ONNX sentence encoder, by its Hugging Face name or folder; empty matches words."
+    )
+    map_frame: str = Field("map", min_length=1, description="The frame of the robot's SLAM or AMCL, for memory.")
     world: str = Field(
         "", description="The kind of world, such as gazebo, for the guarantee; empty asks the simulator."
     )
@@ -78,6 +89,7 @@ class NavigatorParameters(Parameters):
 
 # These take effect when the navigator is configured; the others also between episodes.
 POLICY_PARAMETERS = ("bundle", "device", "threads", "external_policy", "policy_fingerprint", "action_space")
+MEMORY_PARAMETERS = ("memory", "memory_folder", "sentence_model", "map_frame")
 _STEERING_PARAMETERS = ("target_success", "verdict_share", "journal")
 
 
@@ -91,6 +103,8 @@ class Configuration:
     steering: Steering | None = None
 
     def __post_init__(self) -> None:
+        if isinstance(self.policy, NoPolicy) and not self.settings.target_success:
+            raise InputError(f"the bundle '{NO_POLICY}' needs 'target_success', since no calibration applies to it.")
         self.guarantee(self.conditions(self.max_steps))  # refuses another model's calibration
 
     @classmethod
@@ -122,7 +136,7 @@ class Configuration:
         """A steered audit asks at every step. No one rule drives the others, so only that can calibrate sets."""
         if self.steering is None:
             return self.gate
-        return self.steering.careful_gate if audit else self.steering.gate
+        return self.steering.careful_gate if audit or isinstance(self.policy, NoPolicy) else self.steering.gate
 
     def trip_settings(self, max_steps: int) -> TripSettings:
         """`max_steps` is the goal's, where 0 takes the navigator's own limit."""
@@ -137,6 +151,11 @@ class Configuration:
             observation_timeout=settings.observation_timeout,
             motion_timeout=settings.motion_timeout,
         )
+
+    @property
+    def remembers(self) -> bool:
+        """Memory runs only steered, since no other guarantee holds with it."""
+        return self.settings.memory and self.steering is not None
 
     @property
     def calibration_path(self) -> str:
@@ -173,6 +192,7 @@ class Configuration:
         model = policy_conditions(self.policy) if self.policy else Conditions()
         stuck = self.settings.stuck_asks > 0
         asking = Conditions(stuck_asks=stuck, pacing_asks=self.pacing, steered=self.steering is not None)
+        asking |= Conditions(memory=self.remembers or None)
         answers = answers or self.answers
         asking |= Conditions(
             answers=answers, pointing_range=self.settings.pointing_range if answers == "place" else None
@@ -212,6 +232,8 @@ def _gate(settings: NavigatorParameters, calibration: Calibration) -> Gate:
 
 
 def _warm_policy(settings: NavigatorParameters) -> Policy:
+    if settings.bundle == NO_POLICY:
+        return NoPolicy()
     bundle = settings.bundle or (HABITAT_BUNDLE if settings.action_space == "waypoints" else DEMO_BUNDLE)
     manifest, policy = read_manifest(bundle), load_policy(bundle, settings.device, settings.threads)
     if policy.action_space and settings.action_space not in ("", policy.action_space):

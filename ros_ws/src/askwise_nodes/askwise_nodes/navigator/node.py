@@ -13,13 +13,19 @@ from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from askwise import InputError
 from askwise.io.text import one_line
 from askwise_nodes.navigator import step_messages
-from askwise_nodes.navigator.configuration import POLICY_PARAMETERS, Configuration, NavigatorParameters
+from askwise_nodes.navigator.configuration import (
+    MEMORY_PARAMETERS,
+    POLICY_PARAMETERS,
+    Configuration,
+    NavigatorParameters,
+)
 from askwise_nodes.navigator.driver_link import DriverLink
 from askwise_nodes.navigator.events import Events
 from askwise_nodes.navigator.guarantee_link import GuaranteeLink
 from askwise_nodes.navigator.help_requests import HelpRequests
 from askwise_nodes.navigator.interventions import Interventions
 from askwise_nodes.navigator.markers import Markers
+from askwise_nodes.navigator.memory_link import MemoryLink
 from askwise_nodes.navigator.places import Places
 from askwise_nodes.navigator.policy_link import ExternalPolicy, LocalPolicy, PolicyLink
 from askwise_nodes.navigator.run_state import RunStates
@@ -54,12 +60,15 @@ class Navigator(LifecycleNode):
         self._active = self._busy = False
         self._drift = msg.DriftStatus()
         self._trouble = ""  # why configuring, or the last episode, failed
+        clock = running_clock(self)
+        self._memory = MemoryLink(self, clock, lambda: self._busy)
         self._connections = Connections(
             node=self,
             boot_id=str(uuid.uuid4()),
-            clock=running_clock(self),
+            clock=clock,
             requests=self.create_publisher(msg.ObservationRequest, "observation_request", qos.EXCHANGE),
             motions=MotionLink(self),
+            memory=self._memory,
             publish=self._publish,
         )
         self._steering = SteeringLink(self)
@@ -67,7 +76,7 @@ class Navigator(LifecycleNode):
         self._requests = HelpRequests(self, lambda: self._trip)
         self._tally = Tally()
         self._markers = Markers(self)
-        verdicts = Verdicts(self, self._steering)
+        verdicts = Verdicts(self, self._steering, self._memory)
         self._outlets = (verdicts, Events(self), self._tally, self._requests, self._markers, RunStates(self))
         self._places = Places(self, self._requests)
         self._interventions = Interventions(self, lambda: self._trip)
@@ -94,8 +103,10 @@ class Navigator(LifecycleNode):
 
     def on_configure(self, _: Any) -> TransitionCallbackReturn:
         try:
+            self._memory.open(self._settings)
             configuration = Configuration.load(self._settings, self.get_namespace())
         except Exception as error:  # rclpy would swallow it
+            self._memory.close()
             self._trouble = str(error) if isinstance(error, InputError) else repr(error)
             self.get_logger().error(f"not configured: {self._trouble}")
             return _REFUSED
@@ -103,6 +114,7 @@ class Navigator(LifecycleNode):
         self._configuration, self._trouble = configuration, ""
         self._steering.follow(configuration.steering)
         self._guarantee.follow(configuration)
+        self._memory.follow(configuration)
         self.get_logger().info(f"ready on {configuration.provider}. {self._guarantee.statement}")
         return _DONE
 
@@ -120,6 +132,8 @@ class Navigator(LifecycleNode):
         self._configuration = self._policy = None
         self._steering.follow(None)
         self._guarantee.follow(None)
+        self._memory.close()
+        self._memory.follow(None)
         return _DONE
 
     def on_shutdown(self, state: Any) -> TransitionCallbackReturn:
@@ -147,11 +161,12 @@ class Navigator(LifecycleNode):
         if self._busy:
             raise InputError("an episode is under way. Change parameters between episodes.")
         if self._configuration:
-            if fixed := changed.intersection(POLICY_PARAMETERS):
+            if fixed := changed.intersection(POLICY_PARAMETERS + MEMORY_PARAMETERS):
                 raise InputError(f"'{min(fixed)}' is read when configuring. Deactivate and clean up first.")
             self._configuration = self._configuration.changed(settings, "calibration" in changed, self.get_namespace())
             self._steering.follow(self._configuration.steering)
             self._guarantee.follow(self._configuration)
+            self._memory.follow(self._configuration)
             self.get_logger().info(f"changed. {self._guarantee.statement}")
         if "audit_seed" in changed:
             self._audits = _audit_draws(settings.audit_seed)
@@ -210,6 +225,7 @@ class Navigator(LifecycleNode):
 
     def _publish(self, trip: TripFacts, event: Event) -> None:
         """Messages carry the guarantee, so it is brought up to date first. The publishers may come in any order."""
+        self._memory(trip, event)
         self._steering(trip, event)
         self._guarantee(trip, event)
         for publisher in self._outlets:
@@ -229,6 +245,7 @@ class Navigator(LifecycleNode):
         self._heartbeat.publish(beat)
         self._markers.refresh()
         self._guarantee.refresh()
+        self._memory.refresh()
 
     def _on_observation(self, message: msg.Observation) -> None:
         if self._trip:
@@ -265,6 +282,8 @@ class Navigator(LifecycleNode):
             return Health("WARN", self._steering.warning, values)
         if self._trip and self._trip.pause_reason:
             return Health("WARN", f"paused: {self._trip.pause_reason}", values)
+        if self._memory.warning:
+            return Health("WARN", self._memory.warning, values)
         if self._trip:
             return Health("OK", self._trip.phase.name.lower(), values)
         return Health("WARN", f"stopped: {self._trouble}", values) if self._trouble else Health("OK", "idle", values)

@@ -6,6 +6,7 @@ from rclpy.node import Node
 from std_msgs.msg import Header
 
 from askwise_nodes.navigator import step_messages
+from askwise_nodes.navigator.memory_messages import destination_label
 from askwise_nodes.navigator.trip_facts import TripFacts
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.surroundings import point_message
@@ -30,9 +31,11 @@ class RunStates:
                 state.way = _way_after(trip, step)
                 state.observation_id = step.observation_id
                 state.pose = trip.seen.pose
-                state.surroundings = trip.seen.surroundings
+                state.surroundings = trip.surroundings
+                state.destination = destination_label(trip, step)
                 state.views = step_messages.captions(trip.seen)
             case events.Answered(step):
+                state.destination = destination_label(trip, step)
                 state.way = _way_after(trip, step)
             case events.Paused(reason=reason):
                 state.paused = state.taken_over = True
@@ -47,6 +50,8 @@ class RunStates:
                 state.paused = False
                 state.pause_reason = ""
                 state.way = []
+        if isinstance(event, events.Instructed | events.Ended):
+            state.destination = ""
         state.header = Header(stamp=self._clock.now().to_msg(), frame_id=trip.seen.header.frame_id)
         state.instruction = trip.instruction
         state.steps = trip.steps

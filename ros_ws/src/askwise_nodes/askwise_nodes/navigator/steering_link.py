@@ -28,7 +28,8 @@ class SteeringLink:
 
     def __call__(self, trip: TripFacts, event: Event) -> None:
         if self._steering and isinstance(event, Started):
-            self._steering.begin(trip.info.run_id, ask_always=trip.info.audit)
+            recalls = bool(trip.memory and trip.memory.may_go_unasked)
+            self._steering.begin(trip.info.run_id, ask_always=trip.info.audit, recalls=recalls)
         elif self._steering and isinstance(event, Ended):
             expired = event.outcome is Outcome.HELP_TIMEOUT and not event.taken_over
             self._steering.end(trip.info.run_id, event.asks, failed=not event.may_have_arrived, expired=expired)

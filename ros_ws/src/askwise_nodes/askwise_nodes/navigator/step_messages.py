@@ -7,6 +7,7 @@ from askwise_msgs.action import Motion
 from std_msgs.msg import Header
 
 from askwise.distribution import as_row
+from askwise_nodes.navigator.memory_messages import offered_places
 from askwise_nodes.navigator.trip_facts import TripFacts
 from askwise_nodes.plumbing.conversions import candidate_message, pose_from_message
 from askwise_nodes.plumbing.surroundings import point_message
@@ -71,7 +72,8 @@ def help_request(header: Header, trip: TripFacts, step: Step) -> msg.HelpRequest
         actions=decision.actions,
         best=decision.best,
         steps=list(trip.steps),
-        surroundings=trip.seen.surroundings,
+        places=offered_places(trip, step),
+        surroundings=trip.surroundings,
         views=captions(trip.seen),
         reach=float(trip.reach),
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from askwise_msgs import msg
 
 from askwise_policies import Pose
+from askwise_robot.memory.trip_memory import TripMemory
 
 
 @dataclass
@@ -18,7 +19,9 @@ class TripFacts:
     conditions: msg.Conditions = field(default_factory=msg.Conditions)
     instruction: str = ""  # the one in force
     seen: msg.Observation = field(default_factory=msg.Observation)  # the latest that was usable
+    surroundings: msg.Surroundings = field(default_factory=msg.Surroundings)  # its own, or the lasting map
     origin: Pose = field(default_factory=Pose)  # of the episode's frame, in the odometry frame
     steps: list[msg.StepTaken] = field(default_factory=list)  # those executed
     seen_at: float = 0.0  # by `time.perf_counter`
     policy_seconds: float = 0.0  # that the latest inference took
+    memory: TripMemory | None = None

@@ -18,6 +18,7 @@ from std_msgs.msg import Header
 from askwise import InputError
 from askwise_nodes.navigator import step_messages
 from askwise_nodes.navigator.configuration import Configuration
+from askwise_nodes.navigator.memory_link import MemoryLink
 from askwise_nodes.navigator.policy_link import PolicyLink, Scored
 from askwise_nodes.navigator.trip_facts import TripFacts
 from askwise_nodes.plumbing.conversions import candidate_message, observation_from_message, pose_from_message
@@ -46,6 +47,7 @@ class Connections:
     clock: RunningClock
     requests: Publisher
     motions: MotionLink
+    memory: MemoryLink
     publish: Callable[[TripFacts, events.Event], None]
 
     def header(self, frame: str = "") -> Header:
@@ -80,8 +82,9 @@ class TripLink:
             audit=audit,
         )
         self.facts = TripFacts(info, connections.boot_id, settings.pointing_range, settings.help_timeout)
+        self.facts.memory = connections.memory.for_trip(info.run_id, audit)
         self.finished = Future()
-        self._machine = TripMachine(order.instruction, gate, limits, self._now())
+        self._machine = TripMachine(order.instruction, gate, limits, self._now(), self.facts.memory)
         self._command: Command | None = None  # the one that was last carried out
         self._request = msg.ObservationRequest()
         self._requested_at = 0.0
@@ -140,6 +143,8 @@ class TripLink:
                 machine.end(Outcome.OBSERVATION_FAILED, str(error))
                 return
             self.facts.seen = message
+            self.facts.surroundings = message.surroundings
+            self._connections.memory.observed(self.facts, wanted.first)
             machine.observed(wanted.id, observation)
 
     def on_observation_status(self, status: msg.ObservationStatus) -> None:

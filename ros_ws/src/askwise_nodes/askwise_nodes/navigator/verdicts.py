@@ -6,6 +6,7 @@ from askwise_msgs.msg import Verdict
 from askwise_msgs.srv import GiveVerdict
 from rclpy.node import Node
 
+from askwise_nodes.navigator.memory_link import MemoryLink
 from askwise_nodes.navigator.steering_link import SteeringLink
 from askwise_nodes.navigator.trip_facts import TripFacts
 from askwise_nodes.plumbing import qos
@@ -15,8 +16,10 @@ _REMEMBERED = 1000  # episodes. Steering remembers all of its own
 
 
 class Verdicts:
-    def __init__(self, node: Node, steering: SteeringLink) -> None:
-        self._clock, self._steering = node.get_clock(), steering
+    def __init__(self, node: Node, steering: SteeringLink, memory: MemoryLink) -> None:
+        self._clock = node.get_clock()
+        self._steering = steering
+        self._memory = memory
         self._taken_over: OrderedDict[str, bool] = OrderedDict()  # of the episodes that have ended
         self._publisher = node.create_publisher(Verdict, "verdicts", qos.RECORD)
         node.create_service(GiveVerdict, "give_verdict", self._on_call)
@@ -30,7 +33,8 @@ class Verdicts:
     def _on_call(self, call: GiveVerdict.Request, reply: GiveVerdict.Response) -> GiveVerdict.Response:
         verdict = call.verdict
         run_id = verdict.run_id = verdict.run_id or next(reversed(self._taken_over), "")
-        reply.accepted = self._steering.verdict(run_id, verdict.arrived) or run_id in self._taken_over
+        taught = self._memory.verdict(run_id, verdict.arrived)
+        reply.accepted = self._steering.verdict(run_id, verdict.arrived) or taught or run_id in self._taken_over
         if reply.accepted:
             verdict.header.stamp, verdict.taken_over = self._clock.now().to_msg(), self._taken_over.get(run_id, False)
             self._publisher.publish(verdict)

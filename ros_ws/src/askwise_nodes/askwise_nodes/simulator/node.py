@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 from typing import Any
 
 from askwise_msgs import msg
@@ -12,18 +13,19 @@ from rclpy.node import Node
 
 from askwise import Conditions, InputError
 from askwise_nodes.plumbing import qos
-from askwise_nodes.plumbing.conversions import candidate_from_message, observation_message
+from askwise_nodes.plumbing.conversions import candidate_from_message, observation_message, pose_message
 from askwise_nodes.plumbing.diagnostics import Health, publish_diagnostics
 from askwise_nodes.plumbing.parameters import declare
 from askwise_nodes.plumbing.spinning import run_node
 from askwise_nodes.plumbing.surroundings import point_message, surroundings_message
 from askwise_nodes.plumbing.world_conditions import announce
 from askwise_nodes.simulator.base import SimulatedBase
+from askwise_nodes.simulator.localiser import Localiser
 from askwise_nodes.simulator.parameters import SimulatorParameters
 from askwise_nodes.simulator.scenery import Pictures
 from askwise_policies.geometry import Pose, compose
 from askwise_robot.pointing.viewpoints import Hops
-from askwise_sim import Episode, Oracle, Trip
+from askwise_sim import Episode, GraphWorld, Oracle, Trip, World
 from askwise_sim.embodied import Embodied
 from askwise_sim.pointable import Pointable
 
@@ -41,8 +43,10 @@ class Simulator(Node):
         spec = settings.world_spec()
         self._world = spec.open()
         announce(self, Conditions(motion="ideal") | self._world.conditions())
+        self._dock = _docked(self._world, settings.dock) if settings.dock else None
+        self._motion_time = settings.motion_time
         self._episodes = {episode.id: episode for episode in self._world.episodes}
-        self._pictures = Pictures(self, spec, settings.pictures)
+        self._pictures = Pictures(self, spec, settings.pictures, lasting=bool(settings.dock))
         self._trip: Trip | None = None
         self._run_id = self._episode = ""
         self._step = 0
@@ -51,6 +55,7 @@ class Simulator(Node):
         self._unspent_observation = ""  # the one from which a motion may still start
         self._observations = self.create_publisher(msg.Observation, "observation", qos.EXCHANGE)
         self._base = SimulatedBase(self, settings.stamped, settings.speed) if settings.as_robot else None
+        self._localiser = Localiser(self, self._odometry_in_map)
         if self._base:
             self.create_subscription(msg.Observation, "observation", self._base.looked, qos.EXCHANGE)
         else:
@@ -76,17 +81,25 @@ class Simulator(Node):
         return self._episodes.get(request.episode) or next(iter(matches), None)
 
     def _begin(self, request: msg.ObservationRequest) -> None:
-        """An instruction of the user's own is followed from where the robot stands, and has no goal."""
+        """An instruction of the user's own is followed from the dock or from where the robot stands, and has no goal."""
         named = self._find(request)
-        if named or self._trip is None:
-            episode = named or self._world.episodes[0]
+        if named or self._dock or self._trip is None:
+            episode = named or self._dock or self._world.episodes[0]
             self._trip = self._world.start(episode)
             self._pictures.begin(episode, self._trip)
             if self._base:
                 if not isinstance(self._trip, Embodied):
                     raise InputError("as_robot needs trips with the methods of askwise_sim.embodied.Embodied.")
                 self._base.embody(self._trip)
+            self._localiser.publish()
         self._run_id, self._step, self._episode = request.run_id, 0, named.id if named else ""
+
+    def _odometry_in_map(self) -> Pose | None:
+        """None in a world that has no lasting frame. Until the first trip there is no robot, so any pose is true."""
+        if self._trip is None:
+            return Pose()
+        origin = self._trip.map_origin() if isinstance(self._trip, Pointable) else None
+        return origin and compose(origin, Pose().relative_to(self._base.origin if self._base else Pose()))
 
     def _judged(self, run_id: str, step: int | None = None) -> Trip:
         trip = self._current(run_id, step)
@@ -119,6 +132,8 @@ class Simulator(Node):
         message.header.stamp, message.header.frame_id = self.get_clock().now().to_msg(), "odom"
         if not message.error and isinstance(self._trip, Pointable):
             message.surroundings = surroundings_message(message.header, self._trip.sensed())
+            if origin := self._trip.map_origin():
+                message.map_pose = [pose_message(compose(origin, self._trip.whereabouts()))]
             self._pictures.add(message)
         self._observations.publish(message)
         self._answered, self._quiet_until = request.id, 2 * time.monotonic() - began
@@ -132,6 +147,7 @@ class Simulator(Node):
         except InputError as error:
             handle.abort()
             return Motion.Result(code=Motion.Result.REFUSED, message=str(error))
+        time.sleep(self._motion_time)
         self._unspent_observation = ""
         code = _RESULTS.get(how, Motion.Result.ARRIVED) if isinstance(how, str) else Motion.Result.ARRIVED
         if code in (Motion.Result.ARRIVED, Motion.Result.WORLD_ENDED):
@@ -190,6 +206,15 @@ class Simulator(Node):
         except InputError as error:
             reply.error = str(error)
         return reply
+
+
+def _docked(world: World, viewpoint: str) -> Episode:
+    """An episode that starts at that viewpoint of the first scene. Its goal is never judged."""
+    if not isinstance(world, GraphWorld):
+        raise InputError("the parameter 'dock' names a viewpoint, so it needs a graph world.")
+    first = world.episodes[0]
+    world.buildings[first.scene].node(viewpoint)
+    return replace(first, path=(viewpoint, viewpoint))
 
 
 def main() -> None:

@@ -28,6 +28,10 @@ _WorldParameters: Any = create_model("_WorldParameters", __base__=Parameters, **
 
 class SimulatorParameters(_WorldParameters):
     pictures: bool = Field(False, description="Draw generated houses for the operator, where Habitat does not.")
+    dock: str = Field(
+        "", description="In a graph world, the viewpoint from which each instruction of your own starts; empty goes on."
+    )
+    motion_time: float = Field(0.0, ge=0, le=10, description="Seconds that each motion takes, so that one can watch.")
     as_robot: bool = Field(False, description="Publish a body's sensors and /clock, and obey cmd_vel.")
     stamped: bool = Field(True, description="As a robot, take TwistStamped; false for Twist.")
     speed: float = Field(1.0, gt=0, le=20, description="As a robot, simulated seconds a second, at most.")

@@ -26,18 +26,24 @@ _FIELD = AROUND * 3 // 10  # columns of one candidate's picture
 
 
 class Pictures:
-    """Habitat's cameras give a panorama. A house in the graph world has only captions, unless it is `drawn`."""
+    """Habitat's cameras give a panorama. A house in the graph world has only captions, unless it is `drawn`.
 
-    def __init__(self, node: Node, world: WorldSpec, drawn: bool) -> None:
+    A `lasting` floor plan keeps what earlier trips in the same house have seen.
+    """
+
+    def __init__(self, node: Node, world: WorldSpec, drawn: bool, lasting: bool = False) -> None:
         if drawn and (not world.houses or world.habitat_python):
             raise InputError("the parameter 'pictures' is for generated houses without Habitat.")
         self._outlet, self._world, self._drawn = PanoramaOutlet(node), world, drawn
+        self._lasting = lasting
         self._trip: Trip | None = None
         self._house: _DrawnHouse | None = None
 
     def begin(self, episode: Episode, trip: Trip) -> None:
         self._trip, world = trip, self._world
-        if self._drawn:
+        if self._lasting and self._house and self._house.name == episode.scene:
+            self._house.follow(trip)
+        elif self._drawn:
             number = int(episode.scene.rpartition("-")[2])
             self._house = _DrawnHouse(generate_house(world.split, number, world.routes, world.style), trip)
 
@@ -51,12 +57,17 @@ class Pictures:
 
 
 class _DrawnHouse:
-    """Of one trip. It shows only what is in sight from the viewpoints at which `look` was called."""
+    """It shows only what is in sight from the viewpoints at which `look` was called."""
 
     def __init__(self, made: GeneratedHouse, trip: Trip) -> None:
-        self._made, self._trip, self._plan = made, trip, SeenPlan(made.house)
-        self._origin = self._pose()  # that of the odometry frame
+        self.name = made.house.name
+        self._made, self._plan = made, SeenPlan(made.house)
         self._view: tuple[Pose, np.ndarray] | None = None
+        self.follow(trip)
+
+    def follow(self, trip: Trip) -> None:
+        self._trip = trip
+        self._origin = self._pose()  # that of the odometry frame
 
     def _pose(self) -> Pose:
         viewpoint, heading, _ = self._trip.trajectory()[-1]
