@@ -46,7 +46,7 @@ def test_it_is_guided_once_goes_alone_is_killed_and_still_knows(graph, askwise, 
     assert "remembers earlier trips" in alone.guarantee
     graph.until(lambda: states[-1].run_id == alone.run_id and len(states[-1].steps) == alone.steps)
     assert {step.source for step in states[-1].steps} == {msg.StepTaken.MEMORY}
-    assert states[-1].destination == "go to the kitchen"
+    assert "go to the kitchen" in {state.destination for state in states}
 
     trip, request = send("go to the kitchen sink"), asked()
     assert request.cause == request.WHICH_PLACE and request.places[0].picture

@@ -81,7 +81,7 @@ class Simulator(Node):
         return self._episodes.get(request.episode) or next(iter(matches), None)
 
     def _begin(self, request: msg.ObservationRequest) -> None:
-        """An instruction of the user's own is followed from the dock or from where the robot stands, and has no goal."""
+        """An instruction of the user's own has no goal. It starts from the dock, or from where the robot stands."""
         named = self._find(request)
         if named or self._dock or self._trip is None:
             episode = named or self._dock or self._world.episodes[0]
