@@ -13,17 +13,26 @@ _NAMED = 3  # torn lines of one file
 
 
 def warn_torn(message: str) -> None:
+    """Warn of a torn line, with this `message`."""
     warn(message, "torn_line")
 
 
 class TornLines:
-    """Parses one file's lines, and reports those that are torn."""
+    """Parses one file's lines, and reports those that are torn.
+
+    Args:
+        source: The file's name, for messages.
+        report: Is called with a message for each of the first few torn lines.
+    """
 
     def __init__(self, source: str | os.PathLike[str], report: Callable[[str], object] = warn_torn) -> None:
         self._source, self._report, self._count = source, report, 0
 
     def whole(self, line: str, number: int) -> list[Any]:
-        """The line's record. Of a torn one, the whole record that was appended straight after the tear, if any."""
+        """Return the whole records on a `line`, which has this `number` in its file.
+
+        A sound line has one. A torn line has none, unless a record was appended straight after the tear.
+        """
         if not line.strip():
             return []
         try:

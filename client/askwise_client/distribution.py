@@ -16,7 +16,12 @@ _ROUNDING = 0.005  # per action: what printing two decimals can lose
 
 
 class StepError(InputError):
-    """A fault in row `row` of a batch, so that the caller can name the step."""
+    """A fault in one row of a batch. `row` is its index, so that the caller can name the step.
+
+    Args:
+        faulty: For each row, whether it has the fault.
+        message: What the fault is.
+    """
 
     def __init__(self, faulty: Any, message: str) -> None:
         super().__init__(message)
@@ -24,7 +29,7 @@ class StepError(InputError):
 
 
 def ordered_sum(values: np.ndarray) -> np.ndarray:
-    """Row sums, left to right. NumPy's own sum regroups with the width, so padding would change the last bit."""
+    """Sum each row of `values` from left to right. NumPy's own sum regroups, so padding would change its last bit."""
     if len(values) < 256 or not values.flags.f_contiguous:
         return np.add.accumulate(values, 1)[:, -1:]
     total = values[:, :1].copy()  # the same additions, a column at a time
@@ -34,12 +39,12 @@ def ordered_sum(values: np.ndarray) -> np.ndarray:
 
 
 def row_maxima(values: np.ndarray) -> np.ndarray:
-    """As a column. The ufunc saves the method's overhead, which counts in a single step."""
+    """Return the largest of each row of `values`, as a column. The ufunc is quicker than the method for one step."""
     return np.maximum.reduce(values, 1, keepdims=True)
 
 
 def as_row(values: Any, name: str = "logits") -> np.ndarray:
-    """One step's list, array or tensor as float64, with -inf for None."""
+    """Return one step's `values` as float64, with -inf for None. `name` is what an error calls them."""
     if type(values) is np.ndarray:
         pass
     elif hasattr(values, "detach"):  # a torch tensor, perhaps on a GPU or in half precision
@@ -56,7 +61,10 @@ def as_row(values: Any, name: str = "logits") -> np.ndarray:
 
 
 def with_mask(values: np.ndarray, mask_value: float | None) -> np.ndarray:
-    """With -inf for `mask_value`. From -1000 down, also for what is lower or within 1%: masks get added and rounded."""
+    """Return `values` with -inf in place of `mask_value`.
+
+    A mask of -1000 or less also stands for anything lower or within 1% of it, since masks get added and rounded.
+    """
     if mask_value is None:
         return values
     return np.where(values <= 0.99 * mask_value if mask_value <= FAR_MASK else values == mask_value, -np.inf, values)
@@ -72,14 +80,14 @@ def _checked_maximum(values: np.ndarray, name: str) -> np.ndarray:
 
 
 def from_logits(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(steps, actions) float64 logits to probabilities and the unmasked actions."""
+    """Return the probabilities and the unmasked actions of float64 `logits`, which have the shape (steps, actions)."""
     weights = np.exp(logits - _checked_maximum(logits, "logits"))
     weights /= ordered_sum(weights)
     return weights, logits > -np.inf
 
 
 def from_probs(probs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The same from probabilities. Zero is an unlikely action; only -inf masks."""
+    """Do as `from_logits` does, from `probs`. A zero is an unlikely action, and only -inf masks one."""
     _checked_maximum(probs, "probs")
     valid = probs > -np.inf
     values = np.where(valid, probs, 0.0)

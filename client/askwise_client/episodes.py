@@ -17,6 +17,7 @@ IGNORED_LABELS = (-100, -1)  # PyTorch's ways of saying "no label"
 
 
 def is_number(value: Any) -> bool:
+    """Whether `value` is a finite number. True and False are not."""
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
@@ -37,7 +38,7 @@ _CONDITIONS: dict[str, tuple[Callable[[Any], bool], str]] = {
 
 
 def checked_conditions(conditions: Any, **named: Any) -> dict[str, Any]:
-    """Those that are known, as they read back from JSON. The `named` ones come before `conditions`."""
+    """Return the known `conditions`, as they read back from JSON. The `named` ones take precedence."""
     given = conditions.known() if hasattr(conditions, "known") else conditions or {}
     if not isinstance(given, dict):
         raise InputError("RolloutWriter: conditions must be a dictionary or an askwise.Conditions.")
@@ -49,6 +50,7 @@ def checked_conditions(conditions: Any, **named: Any) -> dict[str, Any]:
 
 
 def check_episode(record: dict[str, Any], place: str) -> None:
+    """Raise `InputError` if a reader would refuse an episode's `record`. The message begins with `place`."""
     for key in ("scene", "route"):
         if isinstance(record[key], (list, dict)):
             raise InputError(f"{place}: '{key}' must be a string or a number.")
@@ -80,7 +82,7 @@ def _check_teacher(teacher: Any, count: int) -> None:
 
 
 def check_not_one_hot(teacher: list[Any], count: int) -> bool:
-    """Refuse flags in place of indices. Returns whether it is a pair that could be either."""
+    """Refuse a `teacher` that is flags for `count` actions. Return whether it is a pair that could be either."""
     flags = len(teacher) >= max(count, 2) and all(entry in (0, 1) for entry in teacher)
     if flags and (len(teacher) > 2 or isinstance(teacher[0], bool)):
         raise InputError(
@@ -91,5 +93,6 @@ def check_not_one_hot(teacher: list[Any], count: int) -> bool:
 
 
 def not_an_action(teacher: float, count: int) -> str:
+    """Return the message for a `teacher` that is not an index of one of `count` actions."""
     mend = ": if yours count from 1, subtract 1" if teacher == count else ""
     return f"teacher {teacher} is not one of the {count} actions. Indices count from 0{mend}."

@@ -20,7 +20,7 @@ _FORMATS = (
 
 
 def check_output_name(path: PathLike, form: str, *suffixes: str) -> None:
-    """Refuse a name that promises another format than `form`, which has these `suffixes`."""
+    """Refuse a `path` whose name promises another format than `form`, which has these `suffixes`."""
     suffix = Path(re.sub(r"\.gz$", "", os.fspath(path).lower())).suffix
     if suffix in _FORMATS and suffix not in suffixes:
         raise InputError(f"{path}: this is written as {form}, not {suffix}. Name it {suffixes[0]} or {suffixes[0]}.gz.")
@@ -28,7 +28,7 @@ def check_output_name(path: PathLike, form: str, *suffixes: str) -> None:
 
 @contextmanager
 def cannot_write(path: PathLike) -> Iterator[None]:
-    """Turn a failure to write, such as a full disk, into an `InputError`."""
+    """Turn a failure to write `path`, such as a full disk, into an `InputError`."""
     try:
         yield
     except OSError as error:
@@ -36,6 +36,7 @@ def cannot_write(path: PathLike) -> Iterator[None]:
 
 
 def prepare_target(path: PathLike) -> None:
+    """Make the folder that will hold the file `path`. Refuse a path that is itself a folder or a device."""
     target = Path(path)
     if target.exists() and not target.is_file():
         raise InputError(f"{path}: is a folder or a device. Give the name of a file to write.")

@@ -33,11 +33,12 @@ def _lock(file: IO[bytes]) -> bool:
 
 
 def check_rollouts_name(path: PathLike) -> None:
+    """Refuse a `path` whose name promises another format than JSON Lines."""
     check_output_name(path, "JSON Lines", ".jsonl", ".json")
 
 
 def open_partial(partial: Path) -> IO[bytes]:
-    """For appending and reading, by this process alone. The lock ends with the process, however that ends."""
+    """Open and lock the `partial` file, to append and read. The lock ends with the process, however that ends."""
     with cannot_write(partial):
         prepare_target(partial)
         while True:
@@ -56,7 +57,7 @@ def open_partial(partial: Path) -> IO[bytes]:
 
 
 def release_partial(file: IO[bytes], partial: Path, to: Path | None = None) -> None:
-    """Rename or remove it, and close it."""
+    """Close the open `file`, and rename its path `partial` to `to`. Without `to`, remove it."""
     if sys.platform == "win32":  # elsewhere the lock is held to the end
         file.close()
     with file:
@@ -67,11 +68,12 @@ def release_partial(file: IO[bytes], partial: Path, to: Path | None = None) -> N
 
 
 def as_line(record: dict[str, Any]) -> bytes:
+    """Return a `record` as one line of JSON."""
     return json.dumps(record, separators=(",", ":"), default=plain).encode() + b"\n"
 
 
 def plain(value: Any) -> Any:
-    """Tensors and arrays as lists."""
+    """Return `value` with its tensors and arrays as lists."""
     if isinstance(value, (list, tuple)):
         return [plain(item) for item in value]
     return value.tolist() if hasattr(value, "tolist") else value

@@ -15,7 +15,12 @@ MAX_SAMPLES = 4096
 
 
 class Pixel(NamedTuple):
-    """A proposal to go to what this pixel of the observation's `rgb` shows. Both count from 0 at the top left."""
+    """A proposal to go to what one pixel of the observation's `rgb` shows.
+
+    Attributes:
+        column: Pixels from the left edge, from 0.
+        row: Pixels from the top edge, from 0.
+    """
 
     column: float
     row: float
@@ -30,6 +35,10 @@ class Proposals(NamedTuple):
         state: The state for the next step.
         values: Optionally a number for each proposal, such as a critic's. Higher is better.
         doubt: Optionally the policy's own doubt, from 0 (sure) to 1.
+
+    Example:
+        >>> sentence = Proposals(["The next action is move forward 75 cm."], doubt=0.2)
+        >>> two_paths = Proposals([[(0.5, 0.0), (1.0, 0.1)], [(0.4, 0.3), (0.6, 0.8)]], values=[1.3, -0.2])
     """
 
     proposals: Any
@@ -77,14 +86,20 @@ class Voting:
 
 
 class Ballot(Tuple[Candidate, ...]):
-    """The candidates of a step on which proposals have voted, with what the vote adds to their logits."""
+    """The candidates of a step on which proposals have voted, with what their logits cannot say.
 
-    moves: tuple[Candidate | None, ...] = ()  # for each, the proposal that a robot acting by itself carries out
-    spoiled: str = ""  # why the robot may not act on this vote, if it may not
+    Attributes:
+        moves: For each candidate, the proposal that the robot drives if it picks that candidate by itself. Where it is
+            None, the robot drives the candidate.
+        spoiled: Why the robot may not act on this vote. It is empty if the robot may.
+    """
+
+    moves: tuple[Candidate | None, ...] = ()
+    spoiled: str = ""
 
 
 def as_plain(proposal: Any) -> Any:
-    """A proposal as JSON holds it, so that it means the same from a server as from a local policy."""
+    """Return `proposal` as JSON holds it, so that it means the same from a server as from a local policy."""
     if isinstance(proposal, Pixel):
         return {"pixel": [as_plain(proposal.column), as_plain(proposal.row)]}
     if isinstance(proposal, Candidate):
@@ -99,7 +114,11 @@ def as_plain(proposal: Any) -> Any:
 
 
 def checked_proposals(answer: Any, voting: Voting) -> Proposals:
-    """With plain lists. A proposal that cannot be read is the model's doing and passes; a wrong count does not."""
+    """Check a policy's `answer` against its `voting`, and return it with plain lists.
+
+    A proposal that cannot be read passes, since that is the model's doing. A wrong number of proposals is a fault in
+    the policy's code, and raises `InputError`.
+    """
     if not isinstance(answer, Proposals):
         raise InputError(f"the policy has `voting`, so `infer` must return Proposals, not {type(answer).__name__}.")
     proposals = as_plain(answer.proposals)

@@ -10,9 +10,10 @@ _ALIKE = 1e-2  # between logits: the other rows of a batch move their last digit
 
 
 def without_repeat(steps: _Steps, begun: Sequence[int]) -> _Steps:
-    """`begun` counts the episodes that had begun by each step.
+    """Return an episode's `steps`, without their second copy if the episode was run twice.
 
-    A policy that is caught in a loop repeats its steps too, but no new batch begins at the seam.
+    `begun` says how many episodes had begun at each step. A policy that is caught in a loop repeats its steps too, but
+    then no new batch begins between the two halves.
     """
     half, odd = divmod(len(steps), 2)
     if odd or all(_same(steps[0], step) for step in steps[1:]):

@@ -22,7 +22,7 @@ _DAMAGED = (EOFError, zlib.error, gzip.BadGzipFile)
 
 
 class RolloutFile:
-    """Whole episodes, through `<path>.partial`. That is never compressed, so each is safe once `add` returns.
+    """Writes whole episodes through `<path>.partial`. That is not compressed, so each is safe once `add` returns.
 
     Args:
         path: The file to write.
@@ -84,6 +84,7 @@ class RolloutFile:
         warn(f"took up {len(names)} episodes from {earlier}. Skip those in the writer's `ended`.", "resumed")
 
     def check_new(self, name: str) -> None:
+        """Raise `InputError` if an episode of this `name` has been written."""
         if name in self.ended:
             raise InputError(
                 f"episode {name} has already ended. Give every episode its own name, "
@@ -91,6 +92,7 @@ class RolloutFile:
             )
 
     def add(self, record: dict[str, Any]) -> None:
+        """Write an episode's `record`."""
         self.check_new(record["episode"])
         with cannot_write(self._partial):
             self._file.write(as_line(record))
@@ -104,6 +106,7 @@ class RolloutFile:
         self.close(whole=kind is None)
 
     def close(self, whole: bool) -> None:
+        """Close the file. If the run is `whole`, give it its final name. Otherwise keep it as the partial file."""
         with cannot_write(self.path), self._file:
             self._file.flush()
             os.fsync(self._file.fileno())

@@ -77,16 +77,28 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class PolicyServer(ThreadingHTTPServer):
-    """Serves a policy from `serve_forever()` on. Its `url` goes wherever a bundle's folder does.
+    """An HTTP server around a policy. Call `serve_forever()`, and give its `url` wherever a bundle's folder goes.
 
     Args:
         policy: Any `Policy`.
-        model: Its name, which ties calibrations to it: change it with the weights. By default it is the policy's
-            fingerprint.
+        model: A name for the model, which ties calibrations to it. Change it with the weights. By default it is the
+            policy's fingerprint.
         host: The address to listen on. Any but loopback needs a token in $ASKWISE_POLICY_TOKEN.
-        port: 0 takes a free one.
+        port: The port to listen on. 0 takes a free one.
         manifest: A bundle's manifest, or a dictionary with its `images`, `feature_size` or `pad_candidates`. These tell
             clients what to put in the made-up observations that check the policy.
+
+    Example:
+        >>> from askwise_client import Inference
+        >>> class Undecided(Policy):
+        ...     def reset(self, instruction):
+        ...         return None
+        ...
+        ...     def infer(self, state, observation):
+        ...         return Inference([0.0] * len(observation.candidates))
+        >>> with PolicyServer(Undecided(), model="undecided-1", port=0) as server:
+        ...     server.url.startswith("http://127.0.0.1:")
+        True
     """
 
     def __init__(
@@ -119,4 +131,4 @@ class PolicyServer(ThreadingHTTPServer):
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self.server_port}"
 
     def handle_error(self, *_: Any) -> None:
-        """All that gets here is a client that hung up."""
+        """Ignore the error, since the only one that gets here is a client that hung up."""

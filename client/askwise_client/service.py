@@ -21,13 +21,21 @@ _KEPT = 24 * 3600.0  # seconds for which a state outlives its last use, in case 
 
 
 class Refusal(Exception):
+    """A request that is not carried out, with the HTTP `status` and the `message` of its reply."""
+
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
 
 
 class Service:
-    """One call runs at a time. `inputs` are the keys of the description that shape made-up observations."""
+    """Answers the protocol's calls for one policy, one call at a time.
+
+    Args:
+        policy: The policy to run.
+        model: The name that every reply gives for it.
+        inputs: The keys of the description that shape made-up observations.
+    """
 
     def __init__(self, policy: Policy, model: str, inputs: dict[str, Any]) -> None:
         self._instance = uuid.uuid4().hex[:16]
@@ -48,6 +56,7 @@ class Service:
         self._lock = threading.Lock()
 
     def reset(self, request: Any) -> dict[str, Any]:
+        """Answer a `request` to POST /reset."""
         try:
             instructions = wire.texts(request, "instructions")
             release = wire.texts(request, "release", [])
@@ -58,6 +67,7 @@ class Service:
             return {"states": self._keep(self._policy.reset_batch(instructions) if instructions else [])}
 
     def infer(self, request: Any) -> dict[str, Any]:
+        """Answer a `request` to POST /infer."""
         try:
             steps = wire.member(request, "steps", list)
             names = [wire.member(step, "state", str) for step in steps]

@@ -21,6 +21,7 @@ _KINDS: dict[Any, str] = {str: "a text", int: "a whole number", list: "a list", 
 
 
 def read_secret(variable: str) -> str:
+    """Return the token or key in this environment `variable`, or "" if it is not set."""
     secret = os.environ.get(variable, "").strip()
     if not (secret.isascii() and secret.isprintable()):
         raise InputError(f"${variable} holds characters that cannot be sent in an HTTP header.")
@@ -28,6 +29,7 @@ def read_secret(variable: str) -> str:
 
 
 def is_loopback(host: str) -> bool:
+    """Whether this `host` name or address is the loopback interface."""
     try:
         return host in ("localhost", "127.0.0.1") or ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -44,6 +46,7 @@ def _with_arrays(plain: dict[str, Any], **arrays: np.ndarray | None) -> dict[str
 
 
 def candidate_json(candidate: Candidate) -> dict[str, Any]:
+    """Return a `candidate` as the protocol sends it."""
     path = [[*map(float, pose)] for pose in candidate.path]
     plain = {"id": candidate.id, "label": candidate.label, "path": path, "caption": candidate.caption}
     return _with_arrays(plain, features=candidate.features, picture=candidate.picture)
@@ -55,6 +58,7 @@ def _view_json(view: View) -> dict[str, Any]:
 
 
 def observation_json(seen: Observation) -> dict[str, Any]:
+    """Return the observation `seen` as the protocol sends it."""
     plain = {
         "candidates": [*map(candidate_json, seen.candidates)],
         "views": [*map(_view_json, seen.views)],
@@ -71,7 +75,7 @@ def observation_json(seen: Observation) -> dict[str, Any]:
 
 
 def member(sent: Any, key: str, kind: Any, default: Any = None) -> Any:
-    """The value of a key. Without a `default` it is required."""
+    """Return the value of `key` in the object `sent`, as this `kind`. With no `default`, it is required."""
     if not isinstance(sent, dict):
         raise ValueError(f"what holds {key!r} must be an object.")
     value = sent.get(key, default)
@@ -83,6 +87,7 @@ def member(sent: Any, key: str, kind: Any, default: Any = None) -> Any:
 
 
 def texts(sent: Any, key: str, default: list[str] | None = None) -> list[str]:
+    """Return the list of texts at `key` in the object `sent`. With no `default`, it is required."""
     values: list[str] = member(sent, key, list, default)
     if not all(isinstance(value, str) for value in values):
         raise ValueError(f"{key}: must be a list of texts.")
@@ -113,6 +118,7 @@ def _pose(sent: Any) -> Pose:
 
 
 def candidate_from_json(sent: Any) -> Candidate:
+    """Read a candidate from the JSON that was `sent`."""
     path = tuple(map(_pose, member(sent, "path", list)))  # required, so that a slip never reads as STOP
     return Candidate(member(sent, "id", str), member(sent, "label", str), path, *_sight(sent))
 
@@ -126,6 +132,7 @@ def _sight(sent: dict[str, Any]) -> tuple[str, np.ndarray | None, np.ndarray | N
 
 
 def observation_from_json(sent: Any) -> Observation:
+    """Read an observation from the JSON that was `sent`."""
     return Observation(
         candidates=tuple(map(candidate_from_json, member(sent, "candidates", list))),
         views=tuple(map(_view, member(sent, "views", list))),

@@ -15,25 +15,32 @@ from askwise_client.rollout_file import FORMAT, VERSION, RolloutFile
 
 
 class RolloutWriter:
-    """Collects steps, in any interleaving of episodes, and writes JSON Lines. Use it in a `with` block.
+    """Writes the steps of your own evaluation loop as a rollouts file. Use it in a `with` block.
 
-    Each episode goes to `<path>.partial` when you `end` it, and that becomes `path` when the block ends well. After a
-    crash or a kill, the old `path` is untouched and the partial file holds the ended episodes. An earlier run that is
-    not resumed, finished or not, is renamed and kept.
+    The steps of several episodes may be interleaved. Each episode goes to `<path>.partial` when you `end` it, and that
+    file becomes `path` when the block ends without an error. After a crash or a kill, the old `path` is untouched, and
+    the partial file holds the ended episodes. The file of an earlier run is either resumed, or renamed and kept.
 
     Args:
         path: The file to write: .jsonl or .jsonl.gz.
         driver: Who chose the executed actions: "policy", "teacher" or "assisted".
-        tau: The tau of assisted runs.
+        tau: In assisted episodes, the largest set at which the robot acted without asking.
         max_steps: The step limit.
         action_space: The kind of action, such as "graph".
         policy: A name for the model, which must change with its weights.
-        ask_rule: The rule that steered assisted runs, from `Gate.conditions`.
+        ask_rule: In assisted episodes, the rule that decided when to ask, from `Gate.conditions`.
         operator_error: The share of a simulated operator's answers that are wrong.
-        conditions: Any others, as an `askwise.Conditions` or a dictionary of its keys.
+        conditions: Any other conditions, as an `askwise.Conditions` or a dictionary of its keys.
         resume: Go on from an earlier run, which must have the same `policy` and conditions. Your loop then skips the
             episodes in `ended`.
         mask_value: A finite logit that stands for a masked action.
+
+    Example:
+        >>> with RolloutWriter("rollouts.jsonl", policy="checkpoint-40000", driver="policy") as writer:
+        ...     writer.step("episode-1", logits=[2.1, 0.3, -1.0], teacher=0, scene="lab", route="route-1")
+        ...     writer.step("episode-1", probs=[0.2, 0.8], teacher=1)
+        >>> list(writer.ended)
+        ['episode-1']
     """
 
     def __init__(
@@ -69,7 +76,7 @@ class RolloutWriter:
 
     @property
     def ended(self) -> AbstractSet[str]:
-        """The names of the episodes that are written."""
+        """The names of the episodes that have been written, including those of a resumed run."""
         return self._file.ended.keys()
 
     def step(
@@ -83,10 +90,17 @@ class RolloutWriter:
         route: object = None,
         **notes: Any,
     ) -> None:
-        """Add an episode's next step, with its `logits` or its `probs`. Lists, arrays and tensors all do.
+        """Add an episode's next step. Numbers may come as lists, arrays or tensors.
 
-        `teacher` is the right action's index, or a list of several. None is no label, and an empty list says that no
-        action is right. `notes` are saved with the step.
+        Args:
+            episode: The episode's name.
+            logits: One number for each action. -inf or None masks an action.
+            teacher: The right action's index, or a list of several. None is no label, and an empty list says that no
+                action is right.
+            probs: The actions' probabilities, in place of `logits`.
+            scene: The name of the building. It is read at an episode's first step.
+            route: A name that is shared by the episodes that follow the same path. It is read at the first step too.
+            **notes: Anything else to save with the step.
         """
         name = str(plain(episode))
         self._file.check_new(name)
@@ -103,7 +117,7 @@ class RolloutWriter:
         self._begun.setdefault(name, []).append(len(self._open) + len(self.ended))
 
     def end(self, episode: object, **notes: Any) -> None:
-        """Check and write an episode now, with `notes`. Those still open are ended with the block."""
+        """Check and write this `episode` now, with any `notes`. Episodes that are still open end with the block."""
         name = str(plain(episode))
         if name not in self._open:
             raise InputError(f"episode {name} has no steps, or has already ended.")
@@ -124,7 +138,7 @@ class RolloutWriter:
         self._file.add(record)
 
     def end_all(self) -> None:
-        """End every open episode, as after a batch. A bad one is refused once the others are written."""
+        """End every open episode, as after a batch. If one is faulty, the others are written before it is refused."""
         faults = []
         for name in list(self._open):
             try:

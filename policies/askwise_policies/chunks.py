@@ -14,9 +14,17 @@ _LONGEST, _WIDEST = 10.0, 180.0  # metres in a chunk, and degrees in a turn
 
 
 def chunk(text: str) -> Candidate:
-    """The candidate for "stop", or for moves with commas between them: "turn left 30 degrees, forward 75 cm".
+    """Make one candidate of several moves that are written in words.
 
-    Anything else raises `InputError`, so that a model's stray words never become a motion.
+    Args:
+        text: "stop", or moves with commas between them, such as "turn left 30 degrees, forward 75 cm".
+
+    Raises:
+        InputError: For any other text, so that a model's stray words never become a motion.
+
+    Example:
+        >>> chunk("forward 25 cm, forward 50 cm").path[-1]
+        Pose(x=0.75, y=0.0, z=0.0, yaw=0.0)
     """
     label = " ".join(text.lower().split()).removesuffix(".")
     if label == "stop":

@@ -41,13 +41,24 @@ def export_bundle(
     action_space: str = "graph",
     training_scenes: Iterable[str] = (),
 ) -> None:
-    """Export `module` to the folder `bundle`, which appears only once ONNX is seen to match torch.
+    """Export a torch module as a policy bundle. The folder appears only once ONNX has been seen to match torch.
 
-    The arguments of `module.forward` are named after sources (docs/policies.md), after the keys of `state`,
-    or after the keys of the dict that an optional `module.encode` returns once an episode. `forward` returns
-    the logits, or the logits and a dict of the next state. Text needs a `vocabulary` of words that starts
-    with <pad> and <unk>, or a Hugging Face `tokenizer_file`. The module is left as it is. One that is on a GPU or in
-    bfloat16 is exported from a copy on the CPU, in float32.
+    Args:
+        module: The model. Each argument of its `forward` is named after a source (docs/policies.md), a key of `state`,
+            or a key of the dictionary that its optional `encode` method returns once an episode. `forward` returns the
+            logits, or the logits and a dictionary of the next state. The module is left as it is: one that is on a GPU
+            or in bfloat16 is exported from a copy on the CPU, in float32.
+        bundle: The folder to write.
+        vocabulary: The words that the model reads, starting with <pad> and <unk>.
+        tokenizer_file: A Hugging Face tokenizer.json, in place of `vocabulary`.
+        instruction_length: The tokens to which an instruction is padded or cut.
+        caption_length: The tokens to which a caption is padded or cut.
+        state: The name and the shape, without the batch axis, of each tensor that `forward` hands to its next step.
+        images: For a model that reads pictures, their `height` and `width`, and optionally `mean`, `std`, `max_depth`.
+        feature_size: For a model that reads features, the length of a view's vector.
+        pad_candidates: For a model that takes a fixed number of candidates, that number.
+        action_space: The kind of candidates that it takes: "graph", "waypoints" or "vln-ce".
+        training_scenes: The scenes that it was trained in. Calibrating in them gives a warning.
     """
     import_extra("onnxscript", "train")
     target = Path(bundle).resolve()

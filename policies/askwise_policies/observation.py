@@ -10,7 +10,12 @@ from askwise_policies.geometry import Pose
 
 
 def describe_move(move: Pose) -> str:
-    """A label for a person, such as '2.1 m ahead left, going up'."""
+    """Return a label for a person that says where `move` leads.
+
+    Example:
+        >>> describe_move(Pose(1.5, 1.5, 0.5))
+        '2.1 m ahead left, going up'
+    """
     sectors = ("ahead", "ahead left", "left", "back left", "back", "back right", "right", "ahead right")
     direction = sectors[round(math.atan2(move.y, move.x) / (math.pi / 4)) % 8]
     slope = ", going up" if move.z > 0.3 else ", going down" if move.z < -0.3 else ""

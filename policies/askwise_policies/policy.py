@@ -10,6 +10,7 @@ from askwise_policies.proposals.voted import VotedPolicy, voted
 
 
 def policy_conditions(policy: Policy) -> Conditions:
+    """Return the conditions of a guarantee that depend on the `policy`, such as its fingerprint."""
     policy = voted(policy)
     return Conditions(
         policy=policy.fingerprint or None,
@@ -20,7 +21,7 @@ def policy_conditions(policy: Policy) -> Conditions:
 
 
 def scored_candidates(inference: Inference, observation: Observation) -> tuple[Candidate, ...]:
-    """The candidates that the logits belong to, after checking that there is one logit for each."""
+    """Return the candidates that an `inference` on this `observation` scores, and check that each has one logit."""
     count = len(as_row(inference.logits))
     candidates = observation.candidates if inference.candidates is None else inference.candidates
     if count != len(candidates):

@@ -44,5 +44,5 @@ class _Replaying(Replaying):
 
 
 def replaying(policy: Policy) -> Policy:
-    """A policy that may be given any of its earlier states."""
+    """Return `policy`, wrapped if need be so that it may be given any of its earlier states."""
     return policy if policy.forks or isinstance(policy, Replaying) else _Replaying(policy)

@@ -22,13 +22,22 @@ _Reader = Callable[["InputEncoder", Sequence[Any]], Any]
 
 @dataclass(frozen=True)
 class InputEncoder:
+    """Turns instructions and observations into the arrays that a model reads.
+
+    Attributes:
+        tokenizer: Turns text into ids.
+        images: The size and the scaling of pictures.
+        feature_size: The length of a view's feature vector.
+        pad_candidates: The number to which candidates are padded. By default it is the most in the batch.
+    """
+
     tokenizer: Tokenizer | None = None
     images: ImageSpec | None = None
     feature_size: int | None = None
     pad_candidates: int | None = None
 
     def missing_setting(self, source: str) -> str | None:
-        """The manifest key that `source` needs and that is not set, if any."""
+        """Return the manifest key that `source` needs and that is not set, if there is one."""
         if source in INSTRUCTION_SOURCES or source.endswith("_tokens"):
             return None if self.tokenizer else "tokenizer"
         if source in ("rgb", "depth") or source.endswith("_images"):
@@ -36,6 +45,7 @@ class InputEncoder:
         return "feature_size" if source.endswith("_features") and not self.feature_size else None
 
     def instructions(self, texts: Sequence[str]) -> dict[str, np.ndarray]:
+        """Return the array of each instruction source for these `texts`."""
         if self.tokenizer is None:
             return {}
         tokens = np.array([self.tokenizer.instruction(text) for text in texts])
@@ -43,6 +53,7 @@ class InputEncoder:
         return dict(zip(INSTRUCTION_SOURCES, values, strict=True))
 
     def observations(self, batch: Sequence[Observation], sources: Iterable[str]) -> dict[str, np.ndarray]:
+        """Return the array of each of these `sources` for a `batch` of observations."""
         groups = {
             "candidate": _flatten([seen.candidates for seen in batch], self.pad_candidates),
             "view": _flatten([seen.views for seen in batch], None),

@@ -27,6 +27,7 @@ def _marks(text: str) -> str:
 
 
 def split_words(text: str) -> list[str]:
+    """Return the lower-case words, full stops and commas of `text`."""
     if text.isascii() or not (marks := _marks(plain := as_name(text).lower())):
         return _split_at_marks(text)
     return re.findall(rf"[^\W_](?:[^\W_]|[{marks}])*|[.,]", plain)
@@ -40,14 +41,19 @@ def _split_at_marks(text: str) -> list[str]:
 
 
 def build_vocabulary(texts: Iterable[str], min_count: int = 1) -> list[str]:
-    """Padding, the unknown word, then the words of `texts` from most to least frequent."""
+    """Return <pad>, <unk>, and then the words that `texts` hold at least `min_count` times, the commonest first."""
     counts = Counter(word for text in texts for word in split_words(text))
     kept = [word for word, count in counts.items() if count >= min_count]
     return [*RESERVED, *sorted(kept, key=lambda word: (-counts[word], word))]
 
 
 class Tokenizer:
-    """Lower-case words, full stops and commas. Id 0 pads and id 1 is any unknown word."""
+    """Turns text into the ids of its lower-case words, full stops and commas. Id 0 pads, and 1 is any unknown word.
+
+    Args:
+        vocabulary: The words, in the order of their ids.
+        spec: The lengths of an instruction and of a caption.
+    """
 
     pad, unknown = 0, 1
 
@@ -64,7 +70,7 @@ class Tokenizer:
         return self._instruction_ids(text)
 
     def losses(self, instructions: Sequence[str]) -> Cautions:
-        """What the model would not be given of these."""
+        """Return warnings of what the model would not be given of these `instructions`."""
         encoded, limit, cautions = [*map(self._uncut_ids, instructions)], self.spec.instruction_length, Cautions()
         if cut := [len(ids) for ids in encoded if len(ids) > limit]:
             cautions.add(
@@ -89,6 +95,7 @@ class Tokenizer:
         return np.array(ids[:length] + [self.pad] * (length - len(ids)), dtype=np.int64)
 
     def instruction(self, text: str) -> np.ndarray:
+        """Return the ids of the instruction `text`, padded or cut."""
         return self._padded(self._instruction_ids(text), self.spec.instruction_length)
 
     def _caption(self, text: str) -> np.ndarray:
@@ -129,6 +136,7 @@ class _HuggingFaceTokenizer(Tokenizer):
 
 
 def load_tokenizer(bundle: Path, spec: TokenizerSpec) -> Tokenizer:
+    """Load the tokenizer that `spec` names from the folder `bundle`."""
     path = bundle / spec.file
     if spec.kind == "huggingface":
         return _HuggingFaceTokenizer(path, spec)

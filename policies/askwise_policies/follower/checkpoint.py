@@ -17,6 +17,8 @@ from askwise_policies.follower.model import Follower
 
 
 class Settings(SavedFile):
+    """What a checkpoint holds beside its weights: all that is needed to rebuild and export the model."""
+
     format: str = "askwise.follower"
     version: int = 1
     vocabulary: tuple[str, ...]
@@ -28,15 +30,24 @@ class Settings(SavedFile):
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """A follower, as `askwise policy train` saves it.
+
+    Attributes:
+        settings: Its vocabulary, its inputs and the scenes that it was trained in.
+        model: The network.
+    """
+
     settings: Settings
     model: Follower
 
     @classmethod
     def untrained(cls, settings: Settings) -> "Checkpoint":
+        """Return a follower with these `settings` and random weights."""
         return cls(settings, Follower(len(settings.vocabulary), settings.feature_size).eval())
 
     @classmethod
     def load(cls, path: PathLike) -> "Checkpoint":
+        """Read the checkpoint at `path`."""
         try:
             with open_arrays(path) as arrays:
                 checkpoint = cls.untrained(
@@ -51,12 +62,14 @@ class Checkpoint:
         return checkpoint
 
     def save(self, path: PathLike) -> None:
+        """Write the checkpoint to `path`, whole or not at all."""
         arrays = {name: value.numpy() for name, value in self.model.state_dict().items()}
         arrays["settings"] = np.frombuffer(self.settings.model_dump_json().encode(), dtype=np.uint8)
         with atomic_write(path) as stream:
             np.savez(stream, **arrays)
 
     def export(self, bundle: PathLike) -> None:
+        """Write the follower as an ONNX bundle, into the folder `bundle`."""
         settings = self.settings
         export_bundle(
             self.model,

@@ -53,7 +53,14 @@ def _place_features(poses: Tensor, odometry: Tensor, trail: Tensor) -> Tensor:
 
 
 class Follower(nn.Module):
-    """`forward` and `encode` name their arguments after bundle sources, as `export_bundle` expects."""
+    """The reference follower's network. `forward` and `encode` name their arguments as `export_bundle` expects.
+
+    Args:
+        words: The size of its vocabulary.
+        feature_size: The length of a view's feature vector, or None if it reads captions alone.
+        width: The size of its hidden state.
+        dropout: The share of units that are dropped in training.
+    """
 
     def __init__(self, words: int, feature_size: int | None, width: int = 128, dropout: float = 0.2) -> None:
         super().__init__()
@@ -79,9 +86,11 @@ class Follower(nn.Module):
         self.score = nn.Linear(half, 1)
 
     def state_shapes(self, instruction_length: int) -> dict[str, tuple[int, ...]]:
+        """Return the shape of each tensor that a step hands on, for instructions of `instruction_length` tokens."""
         return {"hidden": (2, self.width), "attention": (instruction_length,), "trail": (TRAIL, 3)}
 
     def encode(self, instruction_tokens: Tensor) -> dict[str, Tensor]:
+        """Read the `instruction_tokens`, once an episode."""
         mask = instruction_tokens != 0
         words = self.drop(self.words(instruction_tokens))
         # Each row is reversed within its own length, so padding never reaches a real word.
@@ -125,6 +134,7 @@ class Follower(nn.Module):
         candidate_features: Tensor | None = None,
         view_features: Tensor | None = None,
     ) -> tuple[Tensor, dict[str, Tensor]]:
+        """Return the candidates' logits and the next state. docs/policies.md describes each source."""
         memory, intent = hidden[:, 0], hidden[:, 1]
 
         # Look around.

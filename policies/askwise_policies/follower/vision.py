@@ -19,7 +19,11 @@ def _block(before: int, after: int, stride: int) -> nn.Module:
 
 
 class Vision(nn.Module):
-    """From pictures scaled to 0..1 to one logit for each label."""
+    """A network that takes pictures, scaled to 0..1, and gives one logit for each label.
+
+    Args:
+        labels: The number of labels.
+    """
 
     def __init__(self, labels: int) -> None:
         super().__init__()
@@ -46,9 +50,14 @@ def train_vision(
     on_progress: Callable[[int, float], None] | None = None,
     start: Vision | None = None,
 ) -> Vision:
-    """`sample(n)` draws n uint8 pictures and their labels. `on_progress` hears the update and the recent loss.
+    """Train a `Vision` network, and return it.
 
-    With `start`, that network is trained further, in place.
+    Args:
+        sample: Given n, draws n uint8 pictures and their labels.
+        updates: The number of gradient steps.
+        seed: Seeds the weights and the changes of brightness.
+        on_progress: Is called now and then with the number of the update and the recent loss.
+        start: A network to train further, in place. By default a new one is made.
     """
     torch.manual_seed(seed)
     vision = (start or Vision(sample(1)[1].shape[1])).train()
@@ -73,18 +82,26 @@ def train_vision(
 
 @torch.no_grad()
 def label_pictures(vision: Vision, pictures: np.ndarray) -> np.ndarray:
+    """Return the probability that `vision` gives to each label, for each of the uint8 `pictures`."""
     return torch.cat([vision(batch).sigmoid() for batch in _scaled(pictures).split(_BATCH)]).numpy()
 
 
 def caption(probabilities: np.ndarray, words: Sequence[str]) -> str:
+    """Return a caption made of the `words` whose labels have `probabilities` above one half."""
     return " ".join(word for word, sure in zip(words, probabilities > _SURE, strict=True) if sure and word)
 
 
 class SeeingFollower(nn.Module):
-    """The network's probabilities are the follower's features, and the labels that it is sure of are its captions.
+    """A follower that sees through a `Vision` network.
 
-    Each label has a word, or "". A direction's caption takes `direction_words`, and STOP's takes `stop_words` from
-    all the views together.
+    The network's probabilities are the follower's features, and the labels that it is sure of are its captions.
+
+    Args:
+        vision: The network that labels pictures.
+        follower: The follower that reads those labels.
+        vocabulary: The follower's words.
+        direction_words: For each label, its word in the caption of a direction, or "".
+        stop_words: For each label, its word in the caption of STOP, or "". That caption is of all the views together.
     """
 
     direction_tokens: Tensor

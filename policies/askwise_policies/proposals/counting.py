@@ -16,14 +16,23 @@ _WIDEST = math.radians(60)  # between a proposal and a move that it may vote for
 
 
 class Count(NamedTuple):
-    votes: np.ndarray  # for each candidate. With the spoiled ones, they add up to the number of samples
-    leaders: list[Candidate | None]  # for each candidate, the best of the proposals that voted for it
+    """The result of one step's vote.
+
+    Attributes:
+        votes: The votes for each candidate. With the spoiled ones, they add up to the number of samples.
+        leaders: For each candidate, the best of the proposals that voted for it, if any did.
+        spoiled: The votes of the proposals that could not be read.
+        fault: What was wrong with the first of those.
+    """
+
+    votes: np.ndarray
+    leaders: list[Candidate | None]
     spoiled: float
-    fault: str  # of the first spoiled vote
+    fault: str
 
 
 def count_votes(answer: Proposals, observation: Observation, voting: Voting) -> Count:
-    """`answer` is as `checked_proposals` leaves it."""
+    """Count the votes of an `answer`, from `checked_proposals`, on the `observation`'s candidates, as `voting` says."""
     candidates = observation.candidates
     directions = [None if candidate.stop else direction(candidate.path) for candidate in candidates]
     votes = np.zeros(len(candidates))

@@ -29,21 +29,27 @@ class Past(NamedTuple):
     turn: float = 0.0  # its angle, if it was a turn on the spot
 
     def at(self, pose: Pose) -> "Past":
+        """Return the past after a step that began at `pose`."""
         if self.has_visited(pose):
             return self._replace(idle=self.idle + 1)
         return self._replace(places=(*self.places, pose), idle=0)
 
     def has_visited(self, pose: Pose) -> bool:
+        """Whether an earlier step began at or next to `pose`."""
         return any(math.dist(pose[:3], place[:3]) <= _SAME_PLACE for place in self.places)
 
     def proposing(self, move: Candidate | None, choice: int, here: Pose) -> "Past":
+        """Return the past after `move` was proposed from `here`, and voted for the candidate `choice`."""
         path = move.path if move else ()
         turn = path[-1].yaw if path and is_turn(path) else 0.0
         return self._replace(plan=tuple(compose(here, pose) for pose in path), choice=choice, turn=turn)
 
 
 def lone_doubt(move: Candidate, observation: Observation, past: Past) -> float:
-    """From 0 to 1. Each sign is taken as an independent chance of a mistake. `past` includes the present place."""
+    """Return the doubt, from 0 to 1, about the one `move` that was proposed for this `observation`.
+
+    Each sign is taken as an independent chance of a mistake. `past` must already include the present place.
+    """
     overruled = observation.previous is not None and observation.previous_index != past.choice
     signs = (
         _departure(move, observation.odometry, past),

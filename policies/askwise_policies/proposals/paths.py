@@ -11,11 +11,12 @@ _SHORTEST_LEG = 0.2
 
 
 def length(path: Sequence[Pose]) -> float:
+    """Return the metres along a `path`."""
     return sum(map(distance, (Pose(), *path), path))
 
 
 def split(path: Sequence[Pose], metres: float) -> tuple[tuple[Pose, ...], tuple[Pose, ...]]:
-    """Its first `metres`, and the rest."""
+    """Return the first `metres` of a `path`, and the rest of it."""
     last = Pose()
     for index, pose in enumerate(path):
         leg = distance(last, pose)
@@ -32,11 +33,12 @@ def split(path: Sequence[Pose], metres: float) -> tuple[tuple[Pose, ...], tuple[
 
 
 def is_turn(path: Sequence[Pose]) -> bool:
+    """Whether a `path` only turns on the spot."""
     return all(distance(pose, Pose()) < _ON_THE_SPOT for pose in path)
 
 
 def direction(path: Sequence[Pose]) -> float:
-    """The bearing along which it sets out. That of a turn on the spot is the one that it turns to."""
+    """Return the bearing along which a `path` sets out. For a turn on the spot, that is where it turns to."""
     if is_turn(path):
         return path[-1].yaw
     ahead = split(path, _LOOK_AHEAD)[0][-1]
@@ -44,7 +46,7 @@ def direction(path: Sequence[Pose]) -> float:
 
 
 def thinned(path: Sequence[Pose]) -> tuple[Pose, ...]:
-    """With the same end, and legs that are long enough to steer by. A model's own points may be centimetres apart."""
+    """Return `path` with legs that are long enough to steer by. A model's own points may be centimetres apart."""
     kept = [Pose()]
     for pose in path[:-1]:
         if min(distance(pose, kept[-1]), distance(pose, path[-1])) >= _SHORTEST_LEG:

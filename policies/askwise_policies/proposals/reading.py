@@ -24,11 +24,17 @@ _STANDOFF, _BLIND_STEP = 0.3, 0.5  # metres: short of what a pixel shows, and to
 
 
 class Unreadable(Exception):
-    """Its text says what is wrong with a proposal."""
+    """A proposal is no move. The message says what is wrong with it."""
 
 
 def read_proposal(proposal: Any, observation: Observation, voting: Voting) -> Candidate:
-    """`proposal` is as `as_plain` leaves it. One that names a candidate gives that very object."""
+    """Return the move that a proposal stands for, or raise `Unreadable`.
+
+    Args:
+        proposal: One proposal, as `as_plain` leaves it.
+        observation: What the policy saw. A proposal that names one of its candidates gives that very object.
+        voting: Gives the sizes of coded moves, and the camera's field of view.
+    """
     if isinstance(proposal, str):
         return _sentence(proposal, observation, voting)
     if type(proposal) is int:
@@ -118,7 +124,7 @@ def _pixel(column: float, row: float, observation: Observation, voting: Voting) 
 
 
 def as_move(path: list[Pose]) -> Candidate:
-    """A path that does nothing is not taken for STOP, which would say that the robot has arrived."""
+    """Return `path` as a candidate. One that does nothing is unreadable, since STOP would claim an arrival."""
     if all(distance(pose, Pose()) <= _STILL and abs(pose.yaw) <= _UNTURNED for pose in path):
         raise Unreadable("its move goes nowhere")
     end = path[-1]

@@ -31,6 +31,7 @@ class _State:
 
 
 def describe(spec: RemoteSpec) -> protocol.Description:
+    """Ask the server that `spec` names for the description of its policy."""
     server = Connection(spec.url, read_secret(TOKEN_VARIABLE))
     reply = server.send("/policy", None, min(spec.timeout, _GREETING))
     if reply.status == 404:
@@ -44,7 +45,13 @@ def describe(spec: RemoteSpec) -> protocol.Description:
 
 
 class RemotePolicy(Policy):
-    """After a restart of the server the episodes under way fail, and new ones run if the model is the same."""
+    """A policy that runs on a server which speaks our protocol.
+
+    When the server restarts, the episodes under way fail. New ones run if the model is still the same.
+
+    Args:
+        spec: The server's address, and how long to wait for it.
+    """
 
     def __init__(self, spec: RemoteSpec) -> None:
         about = describe(spec)

@@ -21,17 +21,19 @@ _QUOTED = 300  # characters of a server's own error
 
 
 class Unanswered(InputError):
-    """The server is dead, slow or hung up."""
+    """The server is dead, is too slow, or hung up."""
 
 
 class Reply(NamedTuple):
+    """An HTTP reply: its status, its body and its Retry-After header."""
+
     status: int
     body: bytes
     retry_after: str | None
 
 
 def unanswered(url: str, error: BaseException, seconds: float) -> Unanswered:
-    """For a server that is not reached over HTTP."""
+    """Return the error for a server at `url` whose socket raised `error`. It had these `seconds` to answer."""
     if isinstance(error, TimeoutError):
         return Unanswered(f"the server at {url} did not answer within {seconds:g} s.")
     cause = " ".join((getattr(error, "strerror", None) or str(error)).split())[:_QUOTED]
@@ -39,7 +41,7 @@ def unanswered(url: str, error: BaseException, seconds: float) -> Unanswered:
 
 
 def check_url(url: str, schemes: tuple[str, ...] = ("http", "https")) -> str:
-    """The messages do not quote it, since it may hold a secret."""
+    """Check that `url` has one of these `schemes`, and return it. No message quotes it, as it may hold a secret."""
     try:
         parts = urlsplit(url)
         usable = (
@@ -55,7 +57,7 @@ def check_url(url: str, schemes: tuple[str, ...] = ("http", "https")) -> str:
 
 
 def proxy_for(url: str) -> str | None:
-    """The proxy that $HTTPS_PROXY, $HTTP_PROXY and $NO_PROXY name for it. Loopback never has one."""
+    """Return the proxy that $HTTPS_PROXY, $HTTP_PROXY and $NO_PROXY name for `url`. Loopback never has one."""
     parts = urlsplit(url)
     if is_loopback(parts.hostname or "") or proxy_bypass(parts.netloc):
         return None
@@ -78,7 +80,12 @@ def _pools(proxy: str | None, **settings: Any) -> urllib3.PoolManager:
 
 
 class Connection:
-    """Several threads may share it. It follows no redirect, so the `secret` goes to `url` alone."""
+    """JSON requests to one server. Several threads may share it.
+
+    Args:
+        url: The server's address.
+        secret: A bearer token. No redirect is followed, so it goes to `url` alone.
+    """
 
     def __init__(self, url: str, secret: str = "") -> None:
         self.url = check_url(url)
@@ -87,7 +94,7 @@ class Connection:
         self._pool = _pools(proxy_for(self.url), maxsize=_KEPT, retries=False, headers=headers)
 
     def send(self, path: str, content: Any, seconds: float) -> Reply:
-        """A POST, or without `content` a GET."""
+        """POST `content` to `path`, or GET `path` if there is none. Wait at most these `seconds`."""
         deadline = time.monotonic() + seconds
         method, body = ("GET", None) if content is None else ("POST", to_json(content, inf_nan_mode="null"))
         try:
@@ -127,6 +134,7 @@ class Connection:
         return Unanswered(f"the server at {self.url} does not answer ({cause}). {mend}")
 
     def read(self, reply: Reply, kind: type[M]) -> M:
+        """Return the body of `reply` as a `kind`. Raise `InputError` if it is a failure, or is malformed."""
         if reply.status != 200:
             raise self.refusal(reply)
         malformed = f"the server at {self.url} gave a malformed reply"
@@ -138,6 +146,7 @@ class Connection:
             raise InputError(f"{malformed}, which is not JSON: {self._text(reply)!r}") from None
 
     def refusal(self, reply: Reply) -> InputError:
+        """Return the error for a failed `reply`, with the server's own words."""
         try:
             error = from_json(reply.body)["error"]
             said = self.quote(str(error["message"] if isinstance(error, dict) else error))
@@ -146,9 +155,11 @@ class Connection:
         return InputError(f"the server at {self.url} answered with status {reply.status}: {said}")
 
     def redact(self, text: str) -> str:
+        """Return `text` without the secret."""
         return text.replace(self._secret, "<secret>") if self._secret else text
 
     def quote(self, text: str) -> str:
+        """Return `text` as a message may quote it: short, on one line, and without the secret."""
         return " ".join(self.redact(text).split())[:_QUOTED]
 
     def _text(self, reply: Reply) -> str:

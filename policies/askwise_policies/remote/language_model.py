@@ -63,6 +63,13 @@ class _Memory(NamedTuple):
 
 
 class LanguageModelPolicy(Policy):
+    """A policy whose logits are a language model's log-probabilities of the candidates' letters.
+
+    Args:
+        spec: The endpoint, the model and the prompt.
+        images: The size to which pictures are scaled, if the model is shown any.
+    """
+
     provider = "language model server"
 
     def __init__(self, spec: LanguageModelSpec, images: ImageSpec | None) -> None:

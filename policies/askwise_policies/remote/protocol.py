@@ -28,13 +28,15 @@ def _voting(sent: Any) -> Voting | None:
 
 
 class Signed(BaseModel):
-    """Every reply. Keys that this release does not know are passed over."""
+    """The keys that every reply has. Keys that this release does not know are passed over."""
 
     model: _Name
     instance: _Name  # new at each start of the server
 
 
 class Description(Signed):
+    """The reply to GET /policy."""
+
     protocol: Literal[1]
     forks: bool
     action_space: _Name | None = None
@@ -49,6 +51,8 @@ class Description(Signed):
 
 
 class ResetReply(Signed):
+    """The reply to POST /reset."""
+
     states: list[_Name]
 
 
@@ -59,6 +63,8 @@ class _Result(TypedDict):
 
 
 class InferReply(Signed):
+    """The reply to POST /infer, from a policy that gives logits."""
+
     results: list[_Result]
 
 
@@ -70,4 +76,6 @@ class _Proposed(TypedDict):
 
 
 class ProposalsReply(Signed):
+    """The reply to POST /infer, from a policy that gives proposals."""
+
     results: list[_Proposed]
