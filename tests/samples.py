@@ -47,4 +47,4 @@ def write_lines(path, episodes):
 
 def with_teacher_probabilities(values):
     """One-step episodes whose unweighted THR scores are 1 - value."""
-    return [{"steps": [{"probs": [value, 1 - value], "teacher": 0}]} for value in values]
+    return [{"steps": [{"probs": [float(value), 1 - float(value)], "teacher": 0}]} for value in values]

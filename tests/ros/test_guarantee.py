@@ -44,7 +44,7 @@ def test_the_result_the_topic_and_the_journal_agree(graph, demo_calibration, dem
     announce(graph.node, Conditions(motion="robot"))  # as the driver does
     graph.until(lambda: heard[-1].withdrawn)
     _, run = trip()
-    assert "with ideal motion and run with the robot's own control" in run.info.guarantee
+    assert "with ideal motion, but here it runs with the robot's own control" in run.info.guarantee
     assert (heard[-1].kind, run.conditions.motion, run.conditions.world) == ("none", "robot", "graph")
 
     announce(graph.node, Conditions(motion="ideal"))

@@ -195,7 +195,7 @@ def certify_on(
     changes = {
         "certificate": certificate,
         "ladder": steering_ladder(sweeps[chosen.family], chosen.rule),
-        "guarantee": state_certificate(certificate, sets.guarantee),
+        "guarantee": state_certificate(certificate, sets.guarantee, sets.level()),
         "warnings": (*cautions, *sets.warnings),
         "fitting_routes": tuple(sorted({episode.route for episode in (*split.fitting, *split.certifying)})),
     }

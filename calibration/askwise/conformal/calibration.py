@@ -3,6 +3,7 @@
 import math
 from typing import Any, ClassVar
 
+import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 from pydantic_core import to_json
 
@@ -12,9 +13,10 @@ from askwise.conformal.certificate import Certificate, Rung
 from askwise.conformal.claims import Level, state_certificate, state_guarantee
 from askwise.conformal.evidence import Evidence
 from askwise.conformal.guarantee import Guarantee, Unit, no_guarantee
-from askwise.conformal.scores import Scorer
+from askwise.conformal.scores import Scorer, episode_doubts, opening_doubts
 from askwise.conformal.upgrades import VERSION, upgraded
 from askwise.io.files import PathLike, Record, SavedFile, Unbounded, atomic_write, check_format, validate
+from askwise.rollouts.data import Rollouts, Span
 from askwise.rollouts.names import Names
 
 _AT_ONCE = 10_000
@@ -28,6 +30,10 @@ class Sample(Record):
     routes: tuple[str | None, ...]
     scores: tuple[Unbounded, ...]
     doubts: tuple[float, ...]  # the geometric mean, over an episode's steps, of 1 - max p + 0.001
+
+    @property
+    def names(self) -> Names:
+        return Names(self.episodes, self.scenes, self.routes)
 
     @model_validator(mode="after")
     def _check_lengths(self) -> "Sample":
@@ -54,6 +60,7 @@ class Calibration(SavedFile):
     threshold: Unbounded
     rank: PositiveInt  # of the threshold among the sorted scores
     unit: Unit
+    span: Span = "episode"  # "helped" is about the steps up to and including the policy's first wrong one
     delta: float | None = Field(default=None, gt=0, lt=1)  # the chance that this very calibration falls short
     ask_rule: AskRule
     guarantee: Guarantee  # as it was made; `Gate.guarantee` works out the current one
@@ -73,12 +80,21 @@ class Calibration(SavedFile):
         read = validate(cls, upgraded(content), source)
         if content["version"] == cls.newest or read.guarantee.kind == "none":
             return read
-        names = Names(read.sample.episodes, read.sample.scenes, read.sample.routes)
-        level = Level.of(read.alpha, read.unit, read.delta, names, read.rank)
+        level = read.level()
         stated = state_guarantee(level, math.isfinite(read.threshold), read.guarantee.conditions, read.evidence)
         if read.certificate:
-            stated = state_certificate(read.certificate, stated)
+            stated = state_certificate(read.certificate, stated, level)
         return read.model_copy(update={"guarantee": stated})
+
+    def level(self) -> Level:
+        """How often its sets cover, and over what."""
+        return Level.of(self.alpha, self.unit, self.delta, self.sample.names, self.rank, self.span)
+
+    def doubts(self, rollouts: Rollouts) -> np.ndarray:
+        """Of other episodes, worked out as the sample's were."""
+        if self.span == "helped":
+            return opening_doubts(rollouts, self.method, self.threshold)
+        return episode_doubts(rollouts)
 
     def save(self, path: PathLike) -> None:
         """The sample comes last, and is written in parts: a million episodes would otherwise be held twice more."""

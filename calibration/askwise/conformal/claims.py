@@ -7,6 +7,8 @@ from askwise.conformal.asking.rules import read_driving_rule
 from askwise.conformal.certificate import Certificate
 from askwise.conformal.evidence import Evidence, proven_coverage, route_sizes
 from askwise.conformal.guarantee import Clause, Guarantee, Kind, Unit, clause, no_guarantee
+from askwise.conformal.quantile import confident_coverage
+from askwise.rollouts.data import Span
 from askwise.rollouts.names import Names
 
 _SETTING = ("world", "scenes", "look", "motion")
@@ -24,12 +26,17 @@ class Level(NamedTuple):
     unit: Unit = "episode"
     delta: float | None = None
     proven: float = 1.0  # where episodes share routes
+    span: Span = "episode"
+    groups: int = 0  # the sample's independent routes, or with unit scene its buildings
+    single: bool = True  # whether each of those has one episode
 
     @classmethod
-    def of(cls, alpha: float, unit: Unit, delta: float | None, names: Names, rank: int) -> "Level":
+    def of(cls, alpha: float, unit: Unit, delta: float | None, names: Names, rank: int, span: Span) -> "Level":
         """That of the threshold with this rank among the scores of these episodes."""
-        shared = route_sizes(names) if unit == "episode" and delta is None else None
-        return cls(alpha, unit, delta, proven_coverage(shared, len(names), rank) if shared else 1.0)
+        shared, episodes = route_sizes(names), len(names)
+        groups = len(set(names.scenes)) if unit == "scene" else episodes - sum(shared.values()) + len(shared)
+        proven = proven_coverage(shared, episodes, rank) if shared and unit == "episode" and delta is None else 1.0
+        return cls(alpha, unit, delta, proven, span, groups, groups == episodes)
 
     @property
     def rate(self) -> float:
@@ -63,6 +70,8 @@ def coverage(
 
     `span` and `proviso` are codes of the wording, for which steps are covered and for how long.
     """
+    if level.span == "helped":
+        kind, span = "partial_coverage", f"{span}_until_wrong"
     return Guarantee(
         kind=kind,
         coverage=level.rate,
@@ -106,6 +115,8 @@ def state_guarantee(level: Level, finite: bool, conditions: Conditions, evidence
         return no_guarantee("memory", conditions)
     if level.unit == "step":
         return no_guarantee("pooled_steps", conditions)
+    if level.span == "helped" and conditions.driver != "assisted":
+        return through_first_wrong_step(level, conditions, evidence, "labelled", "alike" if evidence.off_policy else "")
     if conditions.driver != "assisted":
         sampled = conditions.driver == "policy" and evidence.off_policy
         driver = "alike" if sampled else conditions.driver or "alike"
@@ -118,9 +129,20 @@ def state_guarantee(level: Level, finite: bool, conditions: Conditions, evidence
     return helped.assuming(clause("same_rule"), operator(conditions))
 
 
-def state_certificate(certificate: Certificate, sets: Guarantee) -> Guarantee:
+def through_first_wrong_step(level: Level, then: Conditions, evidence: Evidence, span: str, proviso: str) -> Guarantee:
+    """Until the policy is first wrong, the teacher and a faultless operator take its actions, so any may drive."""
+    stated = coverage("partial_coverage", level, then, evidence, span, proviso, then.max_steps)
+    stated = stated.losing(clause("helped_span"))
+    return stated if then.driver else stated.assuming(clause("policy_drove"))
+
+
+def state_certificate(certificate: Certificate, sets: Guarantee, level: Level) -> Guarantee:
     """The certificate's promise, with that of the sets inside it."""
     conditions = sets.conditions
+    if sets.coverage is not None:
+        own = confident_coverage(level.groups, level.rate, certificate.delta, level.single)
+        note = clause("this_file", rate=own, confidence=1 - certificate.delta)
+        sets = sets.model_copy(update={"notes": (*sets.notes, note)})
     judged = conditions.success or "near_goal"
     limit = (
         clause("step_limit", steps=conditions.max_steps) if conditions.max_steps else clause("unrecorded_step_limit")

@@ -1,5 +1,6 @@
 """How a calibration does on other rollouts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,13 +10,13 @@ from askwise.conformal.asking.gate import Gate, overridden
 from askwise.conformal.asking.rules import OnEmpty, Situation, read_driving_rule
 from askwise.conformal.calibration import Calibration
 from askwise.conformal.guarantee import Guarantee, no_guarantee
-from askwise.conformal.refutation import by_unit, check_rate, refuted
-from askwise.conformal.scores import episode_doubts, episode_maxima, in_set, teacher_scores
+from askwise.conformal.refutation import check_rate, refuted
+from askwise.conformal.scores import episode_maxima, in_set, teacher_scores
 from askwise.conformal.streaming import NO_TEACHER
 from askwise.distribution import FAR_MASK
 from askwise.errors import Cautions, InputError
 from askwise.intervals import Interval, mean_interval, rate_interval
-from askwise.rollouts.data import UNKNOWN, Rollouts
+from askwise.rollouts.data import UNKNOWN, Rollouts, Span
 from askwise.rollouts.names import Names
 
 MEASURES = ("episode_coverage", "step_coverage", "mean_set_size", "ask_rate", "asks_per_episode")
@@ -50,6 +51,23 @@ class Evaluation(Figures):
     scenes: dict[str, Figures]
     guarantee: Guarantee  # what applies to rollouts like these
     warnings: tuple[str, ...]
+    span: Span = "episode"  # the steps over which coverage is measured
+    recorded_asks_per_episode: float | None = None  # of runs with help: the real ones. The others are replayed
+    short_by_luck: bool = False  # coverage is below the stated rate, by no more than luck explains
+
+    def rows(self, measures: Sequence[str] = MEASURES) -> list[tuple[str, str]]:
+        """The measures as people read them, each with its name."""
+        rows = []
+        for measure in measures:
+            name = measure.replace("_", " ")
+            if measure.endswith("coverage") and self.span == "helped":
+                name += ", through the first wrong step"
+            if measure.startswith("ask") and self.recorded_asks_per_episode is not None:
+                name += ", replayed by this file's rule"
+            rows.append((name, self.with_interval(measure)))
+        if self.recorded_asks_per_episode is not None and "asks_per_episode" in measures:
+            rows.append(("asks per episode, as the robot made them", f"{self.recorded_asks_per_episode:.3f}"))
+        return rows
 
 
 class Tally(NamedTuple):
@@ -92,7 +110,8 @@ class Tally(NamedTuple):
 
 
 def tally(gate: Gate, rollouts: Rollouts, scores: np.ndarray, threshold: float) -> Tally:
-    sizes, labelled = in_set(scores, threshold).sum(axis=1), rollouts.labelled
+    sizes = in_set(scores, threshold).sum(axis=1)
+    labelled = rollouts.labelled & rollouts.in_span(gate.calibration.span)
     covered = labelled & in_set(teacher_scores(scores, rollouts), threshold)
     per_step = (labelled, covered, np.maximum(sizes, 1), sizes == 0, choices := rollouts.valid.sum(axis=1))
     labels, hits, members, empty, candidates = (np.add.reduceat(x.astype(np.int64), rollouts.starts) for x in per_step)
@@ -140,28 +159,42 @@ def evaluate(
     for index, name in enumerate(rollouts.names):
         if name.scene is not None:
             members.setdefault(name.scene, []).append(index)
+    helped = live.driver == "assisted" or rollouts.audited is not None  # the latter are from the field
+    figures, guarantee = counts.figures(), refuted(guarantee, cautions)
+    tested = _measures_the_claim(calibration, guarantee) and not rollouts.label_bias
     return Evaluation(
-        **vars(counts.figures()),
+        **vars(figures),
         alpha=calibration.alpha,
         tau=gate.tau,
         rule=gate.rule.describe(),
         scenes={scene: Tally(*(column[members[scene]] for column in counts)).figures() for scene in sorted(members)},
-        guarantee=refuted(guarantee, cautions),
+        guarantee=guarantee,
         warnings=cautions.raised(),
+        span=calibration.span,
+        recorded_asks_per_episode=float(rollouts.asks.mean()) if helped and rollouts.asks is not None else None,
+        short_by_luck=tested and (figures.episode_coverage or 0) < (guarantee.coverage or 0),
     )
 
 
 def _check_rates(
     cautions: Cautions, calibration: Calibration, guarantee: Guarantee, rollouts: Rollouts, counts: Tally
 ) -> None:
-    scenes = Names.of(rollouts.names).scene_numbers()
-    whole = guarantee.kind != "partial_coverage" and not rollouts.label_bias  # then what is measured is what is stated
-    arrived = np.full(len(rollouts), UNKNOWN) if rollouts.arrived is None else rollouts.arrived
-    for measure, stated, hits, known in (
-        ("coverage", guarantee.coverage if whole else None, counts.covered == counts.labelled, counts.labelled > 0),
-        ("the rate of arrival", guarantee.success, arrived, arrived != UNKNOWN),
-    ):
-        check_rate(cautions, measure, stated, *by_unit(calibration, hits[known], counts.routes[known], scenes[known]))
+    groups = Names.of(rollouts.names).scene_numbers() if calibration.unit == "scene" else counts.routes
+    if _measures_the_claim(calibration, guarantee) and not rollouts.label_bias:
+        hits, known = counts.covered == counts.labelled, counts.labelled > 0
+        check_rate(cautions, calibration, guarantee.coverage, hits[known], groups[known], arrival=False)
+    if rollouts.arrived is not None:
+        known = rollouts.arrived != UNKNOWN
+        check_rate(cautions, calibration, guarantee.success, rollouts.arrived[known], groups[known], arrival=True)
+
+
+def _measures_the_claim(calibration: Calibration, guarantee: Guarantee) -> bool:
+    """Whether the steps over which coverage is measured are those for which it is stated."""
+    if guarantee.kind != "partial_coverage":
+        return True
+    facts = guarantee.claim.facts if guarantee.claim else {}
+    may_end_sooner = facts.get("proviso") in ("unless_asked", "unless_pointed", "unless_overruled")
+    return calibration.span == "helped" and not may_end_sooner and facts.get("span") != "first_until_wrong"
 
 
 def _cautions(calibration: Calibration, rollouts: Rollouts) -> Cautions:
@@ -181,7 +214,7 @@ def _cautions(calibration: Calibration, rollouts: Rollouts) -> Cautions:
     same = set(zip(sample.episodes, sample.doubts, strict=True))
     reused = sum(
         (name.scene, name.route) in routes or name.route in fitted or (name.episode, doubt) in same
-        for name, doubt in zip(rollouts.names, episode_doubts(rollouts).tolist(), strict=True)
+        for name, doubt in zip(rollouts.names, calibration.doubts(rollouts).tolist(), strict=True)
     )
     if reused:
         cautions.add(

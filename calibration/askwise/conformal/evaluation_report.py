@@ -31,9 +31,7 @@ def add_evaluation(
     report.paragraph(result.guarantee.statement)
     for caution in (*(f"At calibration: {text}" for text in calibration.warnings), *result.warnings):
         report.warning(caution)
-    report.table(
-        ["Measure", "Value (95% interval)"], [(m.replace("_", " "), result.with_interval(m)) for m in measures]
-    )
+    report.table(["Measure", "Value (95% interval)"], result.rows(measures))
     report.paragraph(
         "Intervals treat routes as independent and the threshold as fixed. They do not cover the luck of the "
         "calibration sample, nor the step to other buildings."

@@ -1,9 +1,11 @@
 """From rollouts to a calibration."""
 
 import math
+import os
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -11,30 +13,32 @@ from askwise.conditions import Conditions, as_calibrated
 from askwise.conformal.asking.rules import AskRule, OnEmpty, SetSizeRule, Situation, read_driving_rule
 from askwise.conformal.calibration import Calibration, Sample, SweepPoint
 from askwise.conformal.claims import Level, state_guarantee, why_no_arrival
-from askwise.conformal.evidence import Evidence, proven_coverage, route_sizes
+from askwise.conformal.evidence import Evidence, route_sizes
 from askwise.conformal.guarantee import Unit
 from askwise.conformal.quantile import check_alpha
 from askwise.conformal.scores import Score, Scorer, Weight, in_set
-from askwise.conformal.set_sizes import listing_cautions, smallest_weight
-from askwise.conformal.streaming import TRIED, Pieces, Scored, fit_network, kept_pieces, score_pieces
+from askwise.conformal.set_sizes import smallest_weight
+from askwise.conformal.streaming import TRIED, Pieces, Scored, fit_network, kept_pieces, score_openings, score_pieces
 from askwise.conformal.units import Ranking, check_delta_fits, check_scenes_named, rank_scores, some_scenes
 from askwise.conformal.wording import sentence
 from askwise.errors import Cautions, InputError
 from askwise.io.files import PathLike, validate
-from askwise.rollouts.data import Rollouts
-from askwise.rollouts.reading import read_pieces
+from askwise.rollouts.data import Rollouts, Span
+from askwise.rollouts.names import Names
+from askwise.rollouts.reading import read_shards
 
 _SWEEP = (0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
 _CHOOSING_SHARE, _MOST_CHOOSING = 0.25, 20_000  # of the routes, and episodes, that choose the weight
 
 
 def calibrate(
-    rollouts: Rollouts | PathLike,
+    rollouts: Rollouts | PathLike | Sequence[PathLike],
     alpha: float = 0.1,
     *,
     score: Score = "thr",
     weight: Weight | Literal["auto"] = "confidence",
     unit: Unit = "episode",
+    span: Span = "episode",
     delta: float | None = None,
     tau: int | None = None,
     on_empty: OnEmpty | None = None,
@@ -50,19 +54,30 @@ def calibrate(
     masked action, here and for every gate that loads the result.
     The rule is the paper's, at tau 1 unless told; assisted rollouts keep the rule that drove them.
 
+    `span="helped"` is for a robot that will be helped. It scores each episode only up to and including the policy's
+    first wrong step, so the robot asks less, and coverage is stated through that step and no further.
+
     The learned weight spends half of the routes, picked by `seed`, on its network. `weight="auto"` spends a
     quarter on choosing between "confidence" and "none", whichever gives the smaller sets. Whatever weakens the
     result is raised as an `AskwiseWarning` and kept in the calibration.
 
-    A path is read piece by piece, so its steps need not fit in memory. The result is the same.
+    A path is read piece by piece, so its steps need not fit in memory. The result is the same. Several paths are
+    the shards of one run, and must have the same conditions.
     """
     check_alpha(alpha)
     check_delta_fits(unit, delta)
-    pieces: Pieces
+    if span not in get_args(Span):
+        raise InputError(f"span must be episode or helped, not {span!r}.")
+    whole: Pieces
     if isinstance(rollouts, Rollouts):
-        pieces = rollouts.masked(mask_value).pieces
+        whole = rollouts.masked(mask_value).pieces
     else:
-        pieces = partial(read_pieces, rollouts, mask_value)
+        paths = [rollouts] if isinstance(rollouts, str | os.PathLike) else list(rollouts)
+        whole = partial(read_shards, paths, mask_value)
+
+    def pieces() -> Iterator[Rollouts]:
+        return (piece.cut_to(span) for piece in whole())
+
     settings: dict[str, object] = {"score": score, "raps_penalty": raps_penalty, "raps_free_ranks": raps_free_ranks}
     scorer = validate(Scorer, {**settings, "weight": "none" if weight in ("learned", "auto") else weight}, "calibrate")
     found = score_pieces(pieces, scorer, weighted_steps=unit == "step")
@@ -73,6 +88,7 @@ def calibrate(
     slips = tuple(getattr(caution, "code", "") for caution in cautions)
     cautions += _data_cautions(found)
     fitting_routes: tuple[str, ...] = ()
+    kept = None
     if weight in ("learned", "auto"):
         share = 0.5 if weight == "learned" else min(_CHOOSING_SHARE, _MOST_CHOOSING / len(found.names))
         fitting = some_scenes(found.names, seed, share) if unit == "scene" else found.names.some_routes(share, seed)
@@ -83,7 +99,8 @@ def calibrate(
             settings["weight"] = smallest_weight(kept_pieces(pieces, fitting), scorer, alpha, by_step=unit == "step")
         scorer = validate(Scorer, settings, "calibrate")
         del found
-        found = score_pieces(pieces, scorer, weighted_steps=unit == "step", keep=~fitting)
+        kept = ~fitting
+        found = score_pieces(pieces, scorer, weighted_steps=unit == "step", keep=kept)
 
     names, scores, doubts, conditions = found.names, found.scores, found.doubts, found.conditions
     by_episode, pooled = rank_scores(scores, names, unit, delta, seed), Ranking(found.unweighted_steps, "step")
@@ -93,19 +110,19 @@ def calibrate(
         SweepPoint(alpha=a, episode=by_episode.threshold(a), pooled=pooled.threshold(a))
         for a in sorted({*_SWEEP, alpha})
     )
-    cautions += _threshold_cautions(ranked, rank, alpha, weight)
+    if span == "helped":
+        doubts = score_openings(whole, scorer, threshold, kept)
+    cautions += _threshold_cautions(ranked, rank, alpha, weight, found.unweighted_steps)
     evidence = Evidence.model_validate({**found.evidence, "slips": slips})
-    _driving_cautions(cautions, conditions, evidence)
+    _driving_cautions(cautions, conditions, evidence, span)
     _asking_cautions(cautions, rule, scorer, threshold, found.head[0])
-    cautions += listing_cautions(rule, scorer, threshold, found.head, chosen=weight == "auto")
     del found, pooled, ranked, by_episode  # makes room for the sample
 
-    shared = route_sizes(names) if unit == "episode" and delta is None else Counter()
-    level = Level(alpha, unit, delta, proven_coverage(shared, len(names), rank) if shared else 1.0)
+    level = Level.of(alpha, unit, delta, names, rank, span)
     recorded = Conditions(**as_calibrated(conditions.known()))
     guarantee = state_guarantee(level, math.isfinite(threshold), recorded, evidence)
     if guarantee.kind != "none":
-        _route_cautions(cautions, shared, len(names), level)
+        _route_cautions(cautions, names, level)
     elif conditions.driver == "assisted":
         cautions.add(guarantee.statement, "no_guarantee")
     return Calibration(
@@ -113,6 +130,7 @@ def calibrate(
         threshold=threshold,
         rank=rank,
         unit=unit,
+        span=span,
         delta=delta,
         ask_rule=rule,
         guarantee=guarantee,
@@ -170,7 +188,7 @@ def _data_cautions(found: Scored) -> Cautions:
     return cautions
 
 
-def _threshold_cautions(ranked: Ranking, rank: int, alpha: float, weight: str) -> Cautions:
+def _threshold_cautions(ranked: Ranking, rank: int, alpha: float, weight: str, step_scores: np.ndarray) -> Cautions:
     cautions, scores = Cautions(), ranked.scores
     if rank > len(scores):
         taken = {"learned": "the half that the learned weight takes", "auto": "the quarter that chooses the weight"}
@@ -183,28 +201,31 @@ def _threshold_cautions(ranked: Ranking, rank: int, alpha: float, weight: str) -
     if masked := int(np.isinf(scores).sum()):
         fatal = len(scores) - masked < rank <= len(scores)
         effect = " That makes the threshold infinite, and no coverage is claimed." if fatal else ""
+        lacking = np.isinf(step_scores)
+        episodes = "" if ranked.unit == "step" else f", in {masked} of {len(scores)} episodes"
+        mend = " Offer a fixed set of candidates that always holds a right move." if fatal else ""
         cautions.add(
-            f"in {masked} of {len(scores)} {'steps' if ranked.unit == 'step' else 'episodes'} the teacher's action is "
-            f"masked, so no set can hold it.{effect}",
+            f"the candidates lack a right move at {lacking.sum()} of {len(lacking)} steps ({lacking.mean():.0%})"
+            f"{episodes}: none is right, or the teacher's action is masked. No set can hold one, so each is a miss."
+            f"{effect}{mend}",
             "masked_teacher",
         )
     return cautions
 
 
-def _route_cautions(cautions: Cautions, shared: Counter[str], episodes: int, level: Level) -> None:
+def _route_cautions(cautions: Cautions, names: Names, level: Level) -> None:
     if level.rate < 1 - level.alpha - 0.005:
-        routes = episodes - sum(shared.values()) + len(shared)
-        most = ", ".join(f"{route} ({count})" for route, count in shared.most_common(3))
+        most = ", ".join(f"{route} ({count})" for route, count in route_sizes(names).most_common(3))
         cautions.add(
-            f"the {episodes} episodes share {routes} routes and are not independent, so coverage on a new route "
-            f"may be as low as about {level.rate:g} where {1 - level.alpha:g} was asked for. The routes with most "
-            f"episodes are {most}. Give --unit route to weigh each route equally, or record more routes.",
+            f"the {len(names)} episodes share {level.groups} routes and are not independent, so coverage on a new "
+            f"route may be as low as about {level.rate:g} where {1 - level.alpha:g} was asked for. The routes with "
+            f"most episodes are {most}. Give --unit route to weigh each route equally, or record more routes.",
             "shared_routes",
         )
 
 
-def _driving_cautions(cautions: Cautions, conditions: Conditions, evidence: Evidence) -> None:
-    if conditions.driver == "teacher" and (why := why_no_arrival(evidence)):
+def _driving_cautions(cautions: Cautions, conditions: Conditions, evidence: Evidence, span: Span) -> None:
+    if conditions.driver == "teacher" and span == "episode" and (why := why_no_arrival(evidence)):
         cautions.add(sentence(why), "no_arrival")
     if conditions.driver == "policy" and evidence.off_policy:
         cautions.add(
@@ -223,7 +244,11 @@ def _asking_cautions(cautions: Cautions, rule: AskRule, scorer: Scorer, threshol
     asks = rule.asks(Situation(*steps, in_set(scorer.scores(*steps), threshold).sum(axis=1)))
     if (len(rows) >= 100 or (len(rows) and threshold >= 1)) and asks.mean() > 0.995:
         cause = "RAPS's penalty for low ranks lifts" if scorer.score == "raps" else "the policy's worst mistakes lift"
-        other = "Try --score thr or a lower --raps-penalty" if scorer.score == "raps" else "Try a larger alpha or tau"
+        other = (
+            "Try --score thr or a lower --raps-penalty"
+            if scorer.score == "raps"
+            else "Try --span helped, a larger alpha or tau"
+        )
         cautions.add(
             f"at tau {tau} the robot will ask at every step that has a choice: {cause} the threshold to "
             f"{threshold:.4g}, at which even a sure step's set is larger. {other}, or `askwise certify`.",

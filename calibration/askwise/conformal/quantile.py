@@ -5,7 +5,7 @@ from fractions import Fraction
 from functools import partial
 
 import numpy as np
-from scipy.special import bdtrc
+from scipy.special import bdtrc, betaincinv
 
 from askwise.errors import InputError, warn
 
@@ -47,6 +47,20 @@ def confident_rank(count: int, alpha: float, delta: float) -> int:
     """The least k whose coverage, Beta(k, n + 1 - k), is under 1 - alpha with probability at most delta (Vovk 2012)."""
     short = bdtrc(np.arange(count), count, 1 - alpha)  # P(Binomial(n, 1 - alpha) >= k), for k from 1
     return int((short > delta).sum()) + 1
+
+
+def confident_coverage(groups: int, rate: float, delta: float, single: bool) -> float:
+    """What one calibration covers with confidence 1 - delta, where calibrations like it cover `rate` on average.
+
+    Of K independent groups that each weigh 1, at most L = K - rate (K + 1) lies above the threshold. With a `single`
+    score in each, the coverage is Beta(K - L, L + 1) (Vovk 2012). With several, however they depend on each other, the
+    same tail holds within a factor of e (Bentkus 2004). It is rounded down.
+    """
+    above = groups - rate * (groups + 1)
+    lost = max(math.floor(above + 1e-9) if single else math.ceil(above - 1e-9), 0)
+    if lost >= groups:
+        return 0.0
+    return math.floor(1000 * betaincinv(groups - lost, lost + 1, delta if single else delta / math.e)) / 1000
 
 
 def least_confident_sample(alpha: float, delta: float) -> int:

@@ -1,46 +1,91 @@
-"""Measurements that speak against a guarantee."""
+"""Measurements that speak against a guarantee.
 
+A stated rate is an average over calibrations, so honest runs vary for two reasons: their own luck, and the
+calibration's. What one calibration of K independent units achieves is Beta-distributed with K + 1 trials, and the
+misses among m new units are then beta-binomial. A route or building with several episodes counts as one unit, whose
+share of misses varies less than one trial would.
+"""
+
+import math
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import betaln
 
 from askwise.conformal.calibration import Calibration
 from askwise.conformal.guarantee import Guarantee, clause
 from askwise.errors import Cautions
-from askwise.intervals import rate_interval
+
+FALSE_ALARM = 0.01  # over the calibration and the test together
 
 
-def check_rate(cautions: Cautions, measure: str, stated: float | None, hits: np.ndarray, groups: np.ndarray) -> None:
-    """Add a caution if the 95% interval of these episodes' `hits` lies wholly below the `stated` rate."""
-    if stated is None or not len(hits):
+def chance_of_misses(misses: float, units: int, stated: float, made_on: float) -> float:
+    """The chance of at least so many misses in `units` honest ones, where the `stated` rate came from `made_on`."""
+    if (least := math.floor(misses + 1e-9)) <= 0 or stated <= 0:
+        return 1.0
+    missing, holding = (1 - stated) * (made_on + 1), stated * (made_on + 1)
+    counts = np.arange(least, units + 1)
+    log_ways = -math.log(units + 1) - betaln(counts + 1, units - counts + 1)
+    log_chances = log_ways + betaln(counts + missing, units - counts + holding) - betaln(missing, holding)
+    return float(np.exp(log_chances).sum())
+
+
+def _equal_groups(groups: np.ndarray) -> float:
+    """How many groups of one size would give a mean over episodes that varies as much (Kish 1965)."""
+    return float(len(groups) ** 2 / (np.bincount(groups).astype(float) ** 2).sum())
+
+
+def _made_on(calibration: Calibration, arrival: bool) -> float:
+    """The independent units behind a stated rate."""
+    if arrival and (certificate := calibration.certificate):
+        return certificate.scenes or certificate.routes
+    groups = calibration.level().groups
+    if calibration.unit != "episode" or calibration.delta:
+        return groups
+    return min(groups, _equal_groups(calibration.sample.names.route_numbers()))
+
+
+def _check(
+    cautions: Cautions, calibration: Calibration, arrival: bool, stated: float | None, rate: float, units: int
+) -> None:
+    if stated is None or rate >= stated:
         return
-    low, high = rate_interval(hits.astype(float), np.ones(len(hits)), groups)
-    if high < stated:
+    # A certificate and the teacher's runs also promise arrival, and the two promises then share the false alarms.
+    alone = not arrival and calibration.guarantee.conditions.driver != "teacher" and not calibration.certificate
+    level = FALSE_ALARM if alone else FALSE_ALARM / 2
+    if chance_of_misses((1 - rate) * units, units, stated, _made_on(calibration, arrival)) <= level:
+        measure = "the rate of arrival" if arrival else "coverage"
         cautions.add(
-            f"these runs refute the guarantee: {measure} is {hits.mean():.3f} ({low:.3f} to {high:.3f}), where at "
-            f"least {stated:g} is stated. Either they are unlike the calibration's runs, or that sample was a lucky "
-            "one. Calibrate on runs like these; --delta guards against luck, and --unit scene covers new buildings.",
+            f"these runs refute the guarantee: {measure} is {rate:.3f}, where at least {stated:g} is stated. Luck, in "
+            f"the calibration and in these runs together, raises this alarm at most {FALSE_ALARM:.0%} of the time. "
+            "Calibrate on runs like these. For new buildings, calibrate with --unit scene.",
             "guarantee_refuted",
         )
 
 
-def by_unit(
-    calibration: Calibration, hits: np.ndarray, routes: np.ndarray, scenes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The values whose mean the calibration's guarantee is about, and the independent group of each."""
-    if calibration.unit not in ("scene", "route") and not calibration.certificate:
-        return hits, routes
-    groups = np.unique(scenes if calibration.unit == "scene" else routes, return_inverse=True)[1]
-    means = np.bincount(groups, hits) / np.bincount(groups)
-    return means, np.arange(len(means))
+def check_rate(
+    cautions: Cautions,
+    calibration: Calibration,
+    stated: float | None,
+    hits: np.ndarray,
+    groups: np.ndarray,
+    *,
+    arrival: bool,
+) -> None:
+    """Add a caution if these episodes' `hits` refute the `stated` rate. Each of their `groups` weighs the same."""
+    if len(hits):
+        numbers = np.unique(groups, return_inverse=True)[1]
+        means = np.bincount(numbers, hits) / np.bincount(numbers)
+        _check(cautions, calibration, arrival, stated, float(means.mean()), len(means))
 
 
 def after_trips(
     calibration: Calibration, guarantee: Guarantee, arrival_rate: float, routes: Sequence[str], scenes: Sequence[str]
 ) -> Guarantee:
     """Warn if a run's mean refutes the promised rate of arrival. Each route or building counts as only one trial."""
-    cautions, count = Cautions(), len(set(scenes if calibration.unit == "scene" else routes))
-    check_rate(cautions, "the rate of arrival", guarantee.success, np.full(count, arrival_rate), np.arange(count))
+    cautions = Cautions()
+    groups = np.unique(scenes if calibration.unit == "scene" else routes, return_inverse=True)[1]
+    _check(cautions, calibration, True, guarantee.success, arrival_rate, int(_equal_groups(groups) + 1e-9))
     cautions.raised()
     return refuted(guarantee, cautions)
 

@@ -159,5 +159,19 @@ def episode_doubts(rollouts: Rollouts) -> np.ndarray:
     near p = 1 from mattering. Saved calibrations hold these values as the drift monitor's reference, so a change
     here needs a new version of that file.
     """
-    logs = np.log(1 - rollouts.probabilities.max(axis=1) + 1e-3)
-    return np.exp(np.add.reduceat(logs, rollouts.starts) / rollouts.lengths)
+    return np.exp(np.add.reduceat(_log_doubts(rollouts), rollouts.starts) / rollouts.lengths)
+
+
+def opening_doubts(rollouts: Rollouts, scorer: Scorer, threshold: float) -> np.ndarray:
+    """The same over the steps through the first whose set is not one action, which help cannot have changed.
+
+    The policy's first wrong step cannot mark that end on a robot, since only labels tell where it is.
+    """
+    sizes = in_set(scorer.score_rollouts(rollouts), threshold).sum(axis=1)
+    counted = rollouts.through_first(sizes != 1).astype(float)
+    totals = np.add.reduceat(_log_doubts(rollouts) * counted, rollouts.starts)
+    return np.exp(totals / np.add.reduceat(counted, rollouts.starts))
+
+
+def _log_doubts(rollouts: Rollouts) -> np.ndarray:
+    return np.log(1 - rollouts.probabilities.max(axis=1) + 1e-3)

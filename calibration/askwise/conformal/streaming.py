@@ -9,7 +9,7 @@ import numpy as np
 
 from askwise.conditions import Conditions
 from askwise.conformal.evidence import count_evidence
-from askwise.conformal.scores import Scorer, episode_doubts, episode_maxima
+from askwise.conformal.scores import Scorer, episode_doubts, episode_maxima, opening_doubts
 from askwise.conformal.weight_network import WeightNetwork, fit_weight_network, regression_examples
 from askwise.errors import InputError
 from askwise.rollouts.data import Rollouts
@@ -108,6 +108,12 @@ def score_pieces(pieces: Pieces, scorer: Scorer, weighted_steps: bool, keep: np.
         piece.slips,
         head,
     )
+
+
+def score_openings(pieces: Pieces, scorer: Scorer, threshold: float, keep: np.ndarray | None) -> np.ndarray:
+    """`opening_doubts` of the episodes that `score_pieces` scored."""
+    kept = map(_Selection(keep), pieces())
+    return np.concatenate([opening_doubts(piece, scorer, threshold) for piece in kept if len(piece)])
 
 
 def kept_pieces(pieces: Pieces, keep: np.ndarray) -> list[Rollouts]:

@@ -71,9 +71,13 @@ def rank_scores(scores: np.ndarray, names: Names, unit: Unit, delta: float | Non
     if delta is None:
         return Ranking(np.sort(scores), "episode")
     # A route's episodes fail together, so the Beta law holds only for one of each.
-    shuffled = np.random.default_rng(seed).permutation(len(scores))
-    firsts = np.unique(names.route_numbers()[shuffled], return_index=True)[1]
-    return Ranking(np.sort(scores[shuffled[firsts]]), "route", delta)
+    return Ranking(np.sort(scores[one_of_each(names.route_numbers(), seed)]), "route", delta)
+
+
+def one_of_each(routes: np.ndarray, seed: int) -> np.ndarray:
+    """The position of a random episode of each route."""
+    shuffled = np.random.default_rng(seed).permutation(len(routes))
+    return np.asarray(shuffled[np.unique(routes[shuffled], return_index=True)[1]])
 
 
 def some_scenes(names: Names, seed: int, share: float = 0.5) -> np.ndarray:

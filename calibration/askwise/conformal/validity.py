@@ -10,12 +10,18 @@ from collections.abc import Sequence
 from askwise.conditions import RETIRED_LOOK, Conditions
 from askwise.conformal.asking.rules import DrivingRule, read_driving_rule
 from askwise.conformal.calibration import Calibration
-from askwise.conformal.claims import Level, coverage, operator, state_certificate, state_guarantee, why_no_arrival
+from askwise.conformal.claims import (
+    coverage,
+    operator,
+    state_certificate,
+    state_guarantee,
+    through_first_wrong_step,
+    why_no_arrival,
+)
 from askwise.conformal.differences import Difference, differences, sides
 from askwise.conformal.guarantee import Clause, Guarantee, Kind, clause, no_guarantee
 from askwise.conformal.wording import sentence
 from askwise.errors import Cautions, InputError, warn
-from askwise.rollouts.names import Names
 
 _Rules = list[DrivingRule | None]
 
@@ -28,8 +34,8 @@ class Validity:
         self._evidence = calibration.evidence
         self._made = "certified" if self._certificate else "calibrated"
         sample = calibration.sample
-        names = Names(sample.episodes, sample.scenes, sample.routes)
-        self._level = Level.of(calibration.alpha, calibration.unit, calibration.delta, names, calibration.rank)
+        names = sample.names
+        self._level = calibration.level()
         self._sets = state_guarantee(self._level, math.isfinite(calibration.threshold), self._then, self._evidence)
         named = {scene for scene in sample.scenes if scene}
         # With a building for each route, a new route was in a new building all along.
@@ -67,6 +73,8 @@ class Validity:
         rules: _Rules = [rule, read_driving_rule(live.ask_rule)] if live.ask_rule else [rule]
         if then.driver == "assisted":
             left = self._with_help(rules, live)
+        elif self._level.span == "helped":
+            left = self._until_wrong(live)
         else:
             left = self._without_help(rules, live, {one.key for one in found})
         if left.kind == "none":
@@ -143,7 +151,7 @@ class Validity:
             return no_guarantee("other_error_rate", live, made=made, then=then.operator_error, now=live.operator_error)
         extra = self._extra_steps(live)
         if not extra:
-            return state_certificate(self._certificate, sets) if self._certificate else sets
+            return state_certificate(self._certificate, sets, self._level) if self._certificate else sets
         if sets.kind == "none":
             return no_guarantee("other_step_limit", live, steps=then.max_steps)
         left = sets.model_copy(update={"conditions": live})  # a run that is cut short is the start of a full one
@@ -151,6 +159,24 @@ class Validity:
             left = self._coverage("partial_coverage", live, "helped").losing(clause("later_steps"))
             left = left.assuming(clause("same_rule"), operator(then))
         return left.losing(clause("certificate_lapsed", steps=then.max_steps)) if self._certificate else left
+
+    def _until_wrong(self, live: Conditions) -> Guarantee:
+        """What is left of a calibration with the helped span, whose runs had no help."""
+        then, evidence = self._then, self._evidence
+        if evidence.off_policy and live.driver not in (None, then.driver):
+            return no_guarantee("sampled_actions", live)
+        longer = self._extra_steps(live) > 0
+        span = "first" if longer else "labelled" if evidence.unlabelled else "every"
+        proviso = "alike" if evidence.off_policy else ""
+        if live.driver != then.driver and then.proposals:  # an answer drives the candidate, and not the proposal
+            proviso = "unless_asked"
+        elif live.driver == "assisted" and (live.answers == "place" or live.operator_error != 0):
+            proviso = "unless_pointed" if live.answers == "place" else "unless_overruled"
+        left = through_first_wrong_step(self._level, then, evidence, span, proviso)
+        if live.max_steps and not then.max_steps:
+            left = left.assuming(clause("unrecorded_step_limit"))
+        left = left.model_copy(update={"conditions": live})
+        return left.losing(clause("later_steps")) if longer else left
 
     def _without_help(self, rules: _Rules, live: Conditions, differing: set[str]) -> Guarantee:
         then = self._then

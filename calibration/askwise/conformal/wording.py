@@ -24,7 +24,7 @@ def _look(name: str) -> str:
     return f"in scenes with the look '{name}'{gone}"
 
 
-# Each completes "it was calibrated ..." and "and run ...".
+# Each completes "it was calibrated ..." and "but here it runs ...".
 CONDITIONS: dict[str, Callable[[Any], str]] = {
     "action_space": "on {} actions".format,
     "turn_degrees": "with turns of {:g} degrees".format,
@@ -57,11 +57,12 @@ CONDITIONS: dict[str, Callable[[Any], str]] = {
 
 
 def _described(conditions: Mapping[str, Any]) -> str:
-    return ", ".join(CONDITIONS[key](value) for key, value in conditions.items())
+    *earlier, last = [CONDITIONS[key](value) for key, value in conditions.items()] or [""]
+    return f"{', '.join(earlier)} and {last}" if earlier else last
 
 
 def _other_conditions(made: str, then: Mapping[str, Any], now: Mapping[str, Any]) -> str:
-    return f"it was {made} {_described(then)} and run {_described(now)}"
+    return f"it was {made} {_described(then)}, but here it runs {_described(now)}"
 
 
 _EPISODES = {
@@ -74,6 +75,10 @@ _SPANS = {
     "every": "at every step",
     "first": "in the first {steps} steps",
 }
+_SPANS |= {
+    f"{span}_until_wrong": f"{words}, up to and including the policy's first wrong step"
+    for span, words in _SPANS.items()
+}
 _PROVISOS = {
     "policy": ", if it is driven by the policy alone",
     "teacher": ", if it is driven by the teacher",
@@ -82,6 +87,9 @@ _PROVISOS = {
     "overruled": ", up to and including the first at which the operator overrules the policy",
     "pointed": ", up to and including the first at which the operator points at a place",
     "asked": ", up to and including the first at which the robot asks",
+    "unless_overruled": ", unless the operator has overruled a right step before that",
+    "unless_asked": ", unless somebody has chosen a step for the policy before that",
+    "unless_pointed": ", unless the operator has pointed at a place before that",
     "on_path": ", for as long as the robot stays on the teacher's path",
     "arrives": ", so the robot follows the teacher and arrives",
     "": "",
@@ -168,11 +176,15 @@ _EXCLUSIONS = {
     "buildings, use `--unit scene`.",
     "refuted": "These runs fall short of the guarantee, so do not rely on it for them.",
 }
-_AFTER_EXCLUSION = {"other_scenes": "In its own buildings: ", "refuted": "It was: "}
+_AFTER_EXCLUSION = {
+    "other_scenes": "For its own buildings, it says:",
+    "refuted": "The guarantee that they refute is:",
+}
 
 # Why less is promised than could be. These follow the claim.
 _LIMITS: dict[str, _Words] = {
     "later_steps": "Later steps were never calibrated.",
+    "helped_span": "Nothing is guaranteed after that step.",
     "certificate_lapsed": "Success was certified for a limit of {steps} steps alone.",
     "certificate_steered": "The certificate does not hold for a steered rule.",
     "calibrated_without_help": "Nothing is guaranteed after that, as the calibration runs had no help.",
@@ -214,7 +226,7 @@ _ASSUMPTIONS: dict[str, _Words] = {
     "same_world": "The world behaves as the one that it was certified in.",
     "same_model_and_rule": "The model and the ask rule stay as they are.",
     "same_rule": "The robot asks by the rule of the calibration runs, which was chosen without their routes.",
-    "step_limit": "The limit is {steps} steps.",
+    "step_limit": "An episode has at most {steps} steps.",
     "unrecorded_step_limit": "The step limit is that of the calibration runs, which they do not record.",
     "operator": _operator,
     "policy_drove": "The policy alone drove the calibration rollouts, which name no driver.",
@@ -235,15 +247,16 @@ _ASSUMPTIONS: dict[str, _Words] = {
 }
 
 _NOTES: dict[str, _Words] = {
-    "marginal": "The probability is over both the calibration and the new episode.",
-    "shared_routes": "It is under {nominal:.6g} because episodes share routes.",
+    "marginal": "The probability is an average over calibrations, and one of them can be less lucky than another.",
+    "shared_routes": "It is below {nominal:.6g} because some calibration episodes share a route.",
     "over_buildings": "It is an average over new buildings, and one building can fall short.",
     "this_calibration": "It holds for this very calibration with confidence {confidence:.6g}.",
-    "success_by_stop": "Success is choosing STOP near the goal.",
+    "this_file": "This very file's sets cover at least {rate:.6g}, with confidence {confidence:.6g}.",
+    "success_by_stop": "An episode succeeds if it ends with STOP near the goal.",
     "success_as_reported": "Success is what the world or your own code reported.",
     "success_without_stop": "Any ending near the goal counted as success, even without STOP, which the navigator "
     "reports as a failure. Certify again for a guarantee of arrival.",
-    "past_trips": "This is a rate over past trips, and no chance for the next one.",
+    "past_trips": "This is a rate over past trips. It is not the chance that the next one arrives.",
     "help_must_suffice": "The target is reached only if asking at every step reaches it.",
 }
 _ALL = _CLAIMS | _VOIDS | _EXCLUSIONS | _LIMITS | _ASSUMPTIONS | _NOTES
@@ -255,12 +268,12 @@ def sentence(clause: "Clause") -> str:
 
 
 def statement(guarantee: "Guarantee") -> str:
-    lines = [f"No guarantee: {_why_none(guarantee)}."] if guarantee.claim is None else _lines(guarantee, "", ())
+    lines = [f"No guarantee: {_why_none(guarantee)}."] if guarantee.claim is None else _lines(guarantee, ())
     sets = guarantee.sets
     if sets and sets.claim is None:
         lines.append(f"The sets carry no guarantee: {_why_none(sets)}.")
     elif sets:
-        lines += _lines(sets, "The sets: ", (*guarantee.assumptions, *guarantee.notes))
+        lines += ["", "For the prediction sets:", *_lines(sets, (*guarantee.assumptions, *guarantee.notes))]
     return "\n".join(lines)
 
 
@@ -268,19 +281,18 @@ def _why_none(guarantee: "Guarantee") -> str:
     return "; ".join(map(sentence, guarantee.losses)) or "none is stated"
 
 
-def _lines(guarantee: "Guarantee", opening: str, said: Sequence["Clause"]) -> list[str]:
+def _lines(guarantee: "Guarantee", said: Sequence["Clause"]) -> list[str]:
     """The result, the assumptions and the notes, without the clauses that were `said` above."""
     assert guarantee.claim
-    lines = []
-    for loss in guarantee.losses:
-        if loss.code in _EXCLUSIONS:
-            lines.append(opening + sentence(loss))
-            opening = _AFTER_EXCLUSION[loss.code]
+    excluding = [loss for loss in guarantee.losses if loss.code in _EXCLUSIONS]
+    lines = [sentence(loss) for loss in excluding]
+    if excluding:
+        lines.append(_AFTER_EXCLUSION[excluding[-1].code])
     limits = [loss for loss in guarantee.losses if loss.code not in _EXCLUSIONS]
-    lines.append(opening + " ".join(map(sentence, [guarantee.claim, *limits])))
+    lines.append(" ".join(map(sentence, [guarantee.claim, *limits])))
     if assumptions := [one for one in guarantee.assumptions if one not in said]:
         lines.append("This also assumes:" if said else "This assumes:")
         lines += [f"- {sentence(one)}" for one in assumptions]
     if notes := [one for one in guarantee.notes if one not in said]:
-        lines.append(" ".join(map(sentence, notes)))
+        lines += map(sentence, notes)
     return lines

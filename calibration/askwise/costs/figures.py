@@ -2,6 +2,7 @@
 
 The interval is a Bayesian bootstrap over cases or groups, with the threshold frozen. Its upper end allows for one
 unseen error of each kind, so a test with no misses does not rule them out. Its percentiles widen for few units.
+A few groups may all be easy ones, so each end also allows for one whole group that was not seen.
 """
 
 from collections.abc import Mapping, Sequence
@@ -16,6 +17,7 @@ from askwise.errors import InputError
 from askwise.io.files import Record
 
 RESAMPLES = 4000
+_FEW_GROUPS = 10  # up to so many, the unseen group is the worst there can be
 _POSSIBLE = {"threshold": (1, 1, 1, 1), "always": (1, 0, 1, 0), "never": (0, 1, 0, 1)}  # cells of a Confusion
 
 
@@ -124,5 +126,22 @@ def _interval(patterns: np.ndarray, repeats: np.ndarray, costs: Costs, seed: int
     tail = ndtr(np.sqrt((units + 1) / (units - 1)) * stdtrit(units - 1, 0.025))
     low = np.quantile(costs.per_case(counts + unseen * [0, 0, 1, 1]), tail)
     high = np.quantile(costs.per_case(counts + unseen * [1, 1, 0, 0]), 1 - tail)
+    if patterns.sum(axis=1).max() > 1:
+        best, worst = _unseen_groups(repeats @ patterns, units, rule)
+        weights = rng.exponential(size=(RESAMPLES, 1))
+        low = min(low, np.quantile(costs.per_case(counts + weights * best), 0.025))
+        high = max(high, np.quantile(costs.per_case(counts + weights * worst), 0.975))
     observed = costs.per_case(repeats @ patterns)
     return float(min(low, observed)), float(max(high, observed))
+
+
+def _unseen_groups(counts: np.ndarray, groups: int, rule: Rule) -> tuple[np.ndarray, np.ndarray]:
+    """The confusion counts of a group of average size that is decided all rightly, and of one decided all wrongly.
+
+    Giving such a group a weight of its own is Gaffke's (2005) bound for the mean of a bounded quantity. It is cautious,
+    so past a few groups, where the bootstrap becomes sound, the group shrinks.
+    """
+    fp, fn, tp, tn = counts / groups * min(1.0, (_FEW_GROUPS / groups) ** 2)
+    positives, negatives = tp + fn, fp + tn
+    possible = _POSSIBLE[rule]
+    return np.array([0, 0, positives, negatives]) * possible, np.array([negatives, positives, 0, 0]) * possible

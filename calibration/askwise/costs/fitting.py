@@ -149,7 +149,7 @@ def _size_cautions(chosen: Alternative) -> Cautions:
                 cautions.add(f"too few {kind}: the {part} data has {count}, {advice}", "few_cases")
     groups = (chosen.test or chosen.validation).groups
     if groups is not None and groups < _FEW_GROUPS:
-        cautions.add(f"the interval rests on only {groups} groups, and may be too narrow.", "few_groups")
+        cautions.add(f"the interval rests on only {groups} groups, so it is wide.", "few_groups")
     return cautions
 
 

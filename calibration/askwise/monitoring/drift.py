@@ -16,7 +16,7 @@ from askwise.conformal.asking.gate import Gate
 from askwise.conformal.calibration import Calibration
 from askwise.conformal.differences import differences as compared
 from askwise.conformal.guarantee import Guarantee
-from askwise.conformal.scores import episode_doubts, episode_maxima, teacher_scores
+from askwise.conformal.scores import episode_maxima, teacher_scores
 from askwise.errors import Caution, Cautions, InputError
 from askwise.monitoring.martingale import EITHER_WAY, RISING, Martingale
 from askwise.rollouts.data import EpisodeName, Rollouts
@@ -61,8 +61,9 @@ class DriftMonitor:
         return True
 
     def scores(self, rollouts: Rollouts) -> np.ndarray:
-        """Each episode's score; -inf for one with no label."""
-        return episode_maxima(teacher_scores(self.calibration.method.score_rollouts(rollouts), rollouts), rollouts)
+        """Each episode's score over the calibration's span; -inf for one with no label."""
+        steps = teacher_scores(self.calibration.method.score_rollouts(rollouts), rollouts)
+        return episode_maxima(np.where(rollouts.in_span(self.calibration.span), steps, -np.inf), rollouts)
 
     @property
     def cause(self) -> str:
@@ -72,7 +73,7 @@ class DriftMonitor:
         """A warning if runs under `live` differ from the reference even where the world does not; else empty."""
         then, differences = self.calibration.guarantee.conditions, []
         driver = then.driver or ("policy" if live.driver == "assisted" else None)  # what calibrate assumes
-        if driver and live.driver and driver != live.driver:
+        if driver and live.driver and driver != live.driver and not self._same_opening(live):
             differences.append(f"{_DRIVEN[driver]}, and these runs {_DRIVEN[live.driver]}")
         elif live.driver == then.driver == "assisted" and (then.ask_rule != live.ask_rule or not live.ask_rule):
             differences.append("with another ask rule")
@@ -88,8 +89,15 @@ class DriftMonitor:
             return ""
         return (
             f"the reference was driven {'; '.join(differences)}. That alone can raise an alarm, so the false-alarm "
-            "bound does not hold. Calibrate on runs that are driven as the live ones are."
+            "bound does not hold. Calibrate on runs that are driven as the live ones are, or with --span helped."
         )
+
+    def _same_opening(self, live: Conditions) -> bool:
+        """With the helped span both statistics end before help can change the path, if only larger sets ask."""
+        by_sets = bool(live.tau) and not live.steered and live.answers != "place" and not live.operator_error
+        then = self.calibration.guarantee.conditions
+        unhelped = then.driver != "assisted" and not then.proposals
+        return self.calibration.span == "helped" and unhelped and live.driver == "assisted" and by_sets
 
 
 _DRIVEN = {"policy": "by the policy alone", "teacher": "by the teacher", "assisted": "with help"}
@@ -125,7 +133,7 @@ def monitor_pieces(
     names: list[EpisodeName] = []
     for rollouts in pieces:
         audited = np.zeros(len(rollouts), bool) if rollouts.audited is None else rollouts.audited
-        parts.append((episode_doubts(rollouts), watch.scores(rollouts), audited))
+        parts.append((calibration.doubts(rollouts), watch.scores(rollouts), audited))
         names += rollouts.names
     all_doubts, scores, audited = map(np.concatenate, zip(*parts, strict=True))
     doubts, scored = all_doubts.tolist(), scores > -np.inf

@@ -8,7 +8,6 @@ from contextlib import closing
 from typing import Any
 
 from askwise.conformal.calibration import Calibration
-from askwise.conformal.scores import episode_doubts
 from askwise.errors import InputError, warn
 from askwise.io.files import PathLike
 from askwise.journal.entries import Entry, Started
@@ -85,7 +84,10 @@ class LiveMonitor:
             self._complain(f"not counted: {error}")
             return [run.info.run_id]
         score = float(self.monitor.scores(rollouts)[0]) if run.info.audit and not run.unlabelled else None
-        return [run.info.run_id, rollouts.names[0], float(episode_doubts(rollouts)[0]), run.info.audit, score]
+        return [run.info.run_id, rollouts.names[0], self._doubt(rollouts), run.info.audit, score]
+
+    def _doubt(self, rollouts: Rollouts) -> float:
+        return float(self.monitor.calibration.doubts(rollouts)[0])
 
     def _remember(self, run_id: str, run: FieldRun | None) -> None:
         self._runs[run_id] = run
@@ -161,7 +163,7 @@ class LiveMonitor:
             return
         rollouts = self._one(run)
         self.warning = self._load_fault or self.monitor.mismatch(run.conditions)
-        self.monitor.add("doubt", float(episode_doubts(rollouts)[0]), rollouts.names[0])
+        self.monitor.add("doubt", self._doubt(rollouts), rollouts.names[0])
         if run.info.audit:
             self._audits[run.info.run_id] = run
             self._score_audits()

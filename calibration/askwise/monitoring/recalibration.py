@@ -15,12 +15,14 @@ from askwise.errors import AskwiseWarning, Caution, Cautions, InputError
 from askwise.io.files import PathLike
 from askwise.journal.index import JournalIndex
 from askwise.journal.runs import FieldRun
-from askwise.rollouts.data import Rollouts
-from askwise.rollouts.from_journal import open_runs, run_record, scores_infinity
+from askwise.rollouts.data import Rollouts, Span
+from askwise.rollouts.from_journal import known_through_first_wrong_step, open_runs, run_record, scores_infinity
 from askwise.rollouts.records import from_records
 
 _QUIET = 900.0  # seconds without an entry after which an episode that others followed is taken to have died
 _NAMED = 5
+# Until the policy is first wrong, an answer of one step is the policy's own action, whatever made the robot ask.
+_AS_IF_ALONE = {"driver": "policy", "teacher": "person", "tau": None, "ask_rule": None, "steered": None}
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,9 @@ def recalibrate(
     If a rule decided when to ask, the new file keeps that rule, frozen: only the sets change. If the robot asked
     at every step, the audits are the teacher's runs, and the new file asks at tau 1, unless the robot was
     steered: it then keeps `old`'s rule and ladder, so that steering goes on from where it is.
+
+    A file with the helped span keeps that span and its rule. No rule changes the steps through the policy's first
+    wrong one, so there the new threshold also moves the asks, unless operators could point.
     """
     check_alpha(old.alpha if alpha is None else alpha)
     with open_runs(journal) as index:
@@ -79,11 +84,21 @@ class _Audit(NamedTuple):
     steered: bool
 
     @classmethod
-    def of(cls, run: FieldRun, latest_start: float) -> "_Audit":
-        none_right = any(step.teacher == [] for step in run.steps)
-        state = (_under_way(run, latest_start), scores_infinity(run), none_right, run.unlabelled if run.whole else 0)
-        steered = bool(run.conditioned and run.conditioned.conditions.steered)
-        return cls(run.info.run_id, run.info.episode, run.conditions, *state, steered)
+    def of(cls, run: FieldRun, latest_start: float, span: Span) -> "_Audit":
+        conditions, unfinished = run.conditions, scores_infinity(run)
+        if span == "helped" and conditions.answers != "place" and not conditions.proposals:
+            conditions = conditions.model_copy(update=_AS_IF_ALONE)
+            unfinished = not known_through_first_wrong_step(run)
+        return cls(
+            run_id=run.info.run_id,
+            episode=run.info.episode,
+            conditions=conditions,
+            running=_under_way(run, latest_start),
+            unfinished=unfinished,
+            none_right=any(step.teacher == [] for step in run.steps),
+            unlabelled=run.unlabelled if run.whole else 0,
+            steered=bool(run.conditioned and run.conditioned.conditions.steered),
+        )
 
 
 def _recalibrate(
@@ -96,7 +111,8 @@ def _recalibrate(
     seed: int,
 ) -> Recalibration:
     latest_start = index.count()[2] or 0.0
-    wanted = [_Audit.of(run, latest_start) for run in index.runs(audited=True) if _wanted(run, since, scene)]
+    audited = (run for run in index.runs(audited=True) if _wanted(run, since, scene))
+    wanted = [_Audit.of(run, latest_start, old.span) for run in audited]
     running, audits = [run for run in wanted if run.running], [run for run in wanted if not run.running]
     if running and not audits:
         raise InputError(f"{journal}: its only audited episodes are still running ({_named(running)}). Let them end.")
@@ -144,6 +160,7 @@ def _recalibrate(
             rollouts(used),
             old.alpha if alpha is None else alpha,
             unit="route" if old.unit == "route" else "episode",
+            span=old.span,
             delta=old.delta,
             score=method.score,
             weight=method.weight,
@@ -156,7 +173,8 @@ def _recalibrate(
     said = ("unlabelled", "masked_teacher") if any(unfinished) else ("masked_teacher",) if hopeless else ()
     cautions += [Caution(text, codes[text]) for text in new.warnings if codes[text] not in said]
     new = new.model_copy(update={"warnings": cautions.raised()})
-    if conditions.driver == "teacher" and (audits[-1].steered or not old.sample.scores):
+    steered = conditions.driver == "teacher" and (audits[-1].steered or not old.sample.scores)
+    if steered or conditions.driver == "policy":
         new = new.model_copy(update={"ask_rule": old.ask_rule, "ladder": old.ladder})
     finished = [run for run, open_ended in zip(used, unfinished, strict=True) if not open_ended]
     sample = rollouts(finished) if finished else None

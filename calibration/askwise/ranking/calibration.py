@@ -2,13 +2,15 @@
 
 import math
 import zlib
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
+from scipy.special import stdtrit
 
-from askwise.conformal.quantile import check_alpha, conformal_threshold, least_sample
+from askwise.conformal.quantile import check_alpha, conformal_rank, conformal_threshold, least_sample
 from askwise.errors import InputError, warn
 from askwise.io.files import Record, SavedFile
 from askwise.io.limits import MAX_RESAMPLES
@@ -46,6 +48,29 @@ class Score(Record):
     battles: int = Field(ge=1)
 
 
+def margin(scores: Collection[Score], alpha: float, battles: int) -> float:
+    """Half the width of an interval, in standard errors, for a model with so many battles.
+
+    The judge's bias does not shrink with more battles, while the standard error does. So a model with more battles than
+    is usual among the calibration's is given, for each of their scores, the error that it would have had with that
+    one's battles. With fewer than any of them, its standard error is itself uncertain, which Student's t allows for.
+    """
+    if not scores:
+        return math.inf
+    values = np.array([one.score for one in scores])
+    theirs = np.array([one.battles for one in scores])
+    if battles > np.median(theirs):
+        values = values * np.sqrt(np.maximum(battles / theirs, 1))
+    if battles < theirs.min():
+        values = values * _students_width(battles, alpha) / _students_width(int(theirs.min()), alpha)
+    return conformal_threshold(values, alpha)
+
+
+def _students_width(count: int, alpha: float) -> float:
+    freedom = max(count - 1, 1)
+    return float(stdtrit(freedom, 1 - alpha / 2) * math.sqrt(count / freedom))
+
+
 class RankCalibration(SavedFile):
     """Only a new model's battles against the anchors count."""
 
@@ -68,6 +93,16 @@ class RankCalibration(SavedFile):
     def quantile(self, alpha: float | None = None) -> float:
         return conformal_threshold(np.array([one.score for one in self.scores.values()]), alpha or self.alpha)
 
+    def level(self, alpha: float | None = None) -> float:
+        """The share of new models that the intervals are stated to hold.
+
+        Held-out scores are not quite exchangeable with a new model's, since each model helped to rate the others. On
+        real judges that costs about half a rank, so approximate intervals state the level of one rank less.
+        """
+        alpha, count = alpha or self.alpha, len(self.scores)
+        allowed = math.floor((conformal_rank(count, alpha) - 1) / (count + 1) * 100 + 1e-9) / 100
+        return round(1 - alpha, 12) if self.exact else min(round(1 - alpha, 12), allowed)
+
     def statement(self, alpha: float | None = None) -> str:
         alpha, count = alpha or self.alpha, len(self.scores)
         if math.isinf(self.quantile(alpha)):
@@ -75,12 +110,12 @@ class RankCalibration(SavedFile):
                 f"The intervals are infinite: alpha {alpha:g} needs {least_sample(alpha)} calibration models with "
                 f"human votes, and there are {count}. Add models, or raise alpha."
             )
-        claim = f"The {100 * (1 - alpha):g}% intervals, from {count} calibration models, are"
+        claim = f"The {100 * self.level(alpha):g}% intervals, from {count} calibration models, are"
         if self.exact:
             return f"{claim} exact: beta, the anchors, the rescaling and the choice of method used none of them."
         return (
-            f"{claim} approximate: each was held out in turn, and helped to rate the others. With few models they "
-            "can cover a few points less; --exact avoids that."
+            f"{claim} approximate: each was held out in turn, and helped to rate the others. The stated level allows "
+            f"for that, and --exact states the full {100 * (1 - alpha):g}%."
         )
 
     def rate(self, battles: Battles, alpha: float | None = None, seed: int = 0) -> list[Rating]:
@@ -99,9 +134,8 @@ class RankCalibration(SavedFile):
         return sorted(ratings, key=lambda rating: -rating.elo)
 
     def rate_models(self, battles: Battles, names: list[str], alpha: float | None, seed: int) -> list[Rating]:
-        members, quantile = np.isin(battles.models, list(self.anchors)), self.quantile(alpha)
+        members = np.isin(battles.models, list(self.anchors))
         anchors = (np.array([self.anchors[m] for m in battles.models if m in self.anchors]) - ELO_MEAN) / ELO_SCALE
-        fewest = min((one.battles for one in self.scores.values()), default=0)
         ratings = []
         for name in names:
             newcomer = Newcomer(battles, battles.models.index(name), members)
@@ -110,17 +144,12 @@ class RankCalibration(SavedFile):
                     f"{name} has no judged battle against an anchor, so it has no rating on the human scale.", "unrated"
                 )
                 continue
-            if len(newcomer) < fewest / 2:
-                warn(
-                    f"{name} has {len(newcomer)} battles against the anchors, and every calibration model at least "
-                    f"{fewest}. Its interval may not hold.",
-                    "few_battles",
-                )
             theta, error = newcomer.rate(
                 target_of(self.method), self.beta, anchors, self.resamples, model_rng(seed, name)
             )
             elo, se = ELO_MEAN + ELO_SCALE * self.slope * theta, ELO_SCALE * self.slope * error
-            low, high = elo - quantile * se, elo + quantile * se
+            half = se * margin(self.scores.values(), alpha or self.alpha, len(newcomer))
+            low, high = elo - half, elo + half
             ratings.append(Rating(name, elo, se, low, high, len(newcomer), "new", self.method))
         return ratings
 

@@ -9,12 +9,12 @@ import numpy as np
 from scipy.special import expit
 from scipy.stats import kendalltau, spearmanr
 
-from askwise.conformal.quantile import conformal_threshold, least_sample
+from askwise.conformal.quantile import least_sample
 from askwise.errors import warn
 from askwise.ranking.anchors import TARGETS, Newcomer, Tally, Target
 from askwise.ranking.battles import Battles
 from askwise.ranking.bradley_terry import ELO_MEAN, ELO_SCALE, fit, fit_with_errors
-from askwise.ranking.calibration import RankCalibration, Rating, Score, mean_gap, model_rng
+from askwise.ranking.calibration import RankCalibration, Rating, Score, margin, mean_gap, model_rng
 from askwise.ranking.checks import allowed_methods, check_graph, check_settings, voted_models
 from askwise.ranking.choice import Method, target_of
 from askwise.ranking.diagnostics import Bias, Splits, biases, error_by_battles, over_splits
@@ -94,13 +94,14 @@ def rank(
     )
     residuals = ELO_SCALE * np.array([one.residual(one.choice.method) for one in held])
     scores = np.abs(residuals) / errors
+    own_scores = [Score(score=score, battles=len(own)) for score, own in zip(scores, newcomers, strict=True)]
     ratings = []
     for row, one in enumerate(held):
         # A held-out model's interval is the one that it would have had with no votes: its own score is left out.
-        margin = conformal_threshold(np.delete(scores, row), alpha) * float(errors[row])
+        half = margin(own_scores[:row] + own_scores[row + 1 :], alpha, len(newcomers[row])) * float(errors[row])
         name, human = battles.models[one.model], _elo(one.strengths["human"])
         elo, se, count = human + float(residuals[row]), float(errors[row]), len(newcomers[row])
-        ratings.append(Rating(name, elo, se, elo - margin, elo + margin, count, "held-out", one.choice.method, human))
+        ratings.append(Rating(name, elo, se, elo - half, elo + half, count, "held-out", one.choice.method, human))
     spearman, kendall = _correlations(ratings)
 
     joint: dict[Target, dict[str, tuple[float, float]]] = {"hard": joint_ratings(battles, None, resamples, seed)}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +21,9 @@ IGNORED_LABELS = (-100, -1)  # PyTorch's ways of saying "no label"
 UNKNOWN = -1
 PIECE = 1 << 17  # actions worked on at once: they stay in the processor's cache
 
+# The steps that count: all of an episode's, or those up to and including the policy's first wrong one.
+Span = Literal["episode", "helped"]
+
 
 @dataclass(frozen=True, eq=False)
 class Rollouts:
@@ -37,6 +40,7 @@ class Rollouts:
     executed: np.ndarray | None = None  # (steps,): the action that was carried out, or UNKNOWN
     arrived: np.ndarray | None = None  # (episodes,): 1, 0 or UNKNOWN
     slips: Slips = field(default_factory=Slips)
+    asks: np.ndarray | None = None  # (episodes,): how often the robot asked as they were recorded
 
     @classmethod
     def from_arrays(
@@ -79,6 +83,30 @@ class Rollouts:
         """The steps at which no candidate is right. Their right action is a masked one, which no set can hold."""
         return np.asarray(self.labelled & ~(self.right & self.valid).any(axis=1))
 
+    @property
+    def wrong(self) -> np.ndarray:
+        """The labelled steps at which the policy's best action is not a right one."""
+        best = self.probabilities.argmax(axis=1)
+        return np.asarray(self.labelled & ~self.right[np.arange(len(best)), best])
+
+    def through_first(self, marked: np.ndarray) -> np.ndarray:
+        """A mask of each episode's steps up to and including its first marked one."""
+        before = marked.cumsum() - marked
+        return np.asarray(before == before[self.starts].repeat(self.lengths))
+
+    def in_span(self, span: Span) -> np.ndarray:
+        """A mask of the steps that a calibration with this span is about."""
+        return self.through_first(self.wrong) if span == "helped" else np.ones(len(self.valid), bool)
+
+    def cut_to(self, span: Span) -> "Rollouts":
+        """Without the steps past the span. What was executed at a wrong step shapes only those, so it goes too."""
+        if span == "episode":
+            return self
+        executed = None if self.executed is None else np.where(self.wrong, UNKNOWN, self.executed)
+        rows = self.in_span(span)
+        lengths = np.add.reduceat(rows.astype(np.int64), self.starts)
+        return replace(self, executed=executed, lengths=lengths)._part(slice(None), rows, Names.of(self.names))
+
     def route_numbers(self) -> np.ndarray:
         """Each episode's route, numbered from 0. An episode that names none is a route of its own."""
         return Names.of(self.names).route_numbers()
@@ -100,6 +128,7 @@ class Rollouts:
             audited=None if self.audited is None else self.audited[episodes],
             executed=None if self.executed is None else self.executed[rows],
             arrived=None if self.arrived is None else self.arrived[episodes],
+            asks=None if self.asks is None else self.asks[episodes],
         )
 
     def masked(self, mask_value: float | None) -> "Rollouts":

@@ -68,14 +68,15 @@ def run_record(run: FieldRun, conditions: Conditions | None, uncovered: bool = F
     steps: list[dict[str, Any]] = [{"logits": step.decided.logits, "teacher": step.teacher} for step in taken]
     for record, step in zip(steps, taken, strict=True):
         record["action"] = step.executed and step.executed.executed
-    if uncovered:
-        steps[-1:] = [{"logits": taken[-1].decided.logits if steps else [0.0], "teacher": []}]
+    if uncovered:  # the first step lies in every span
+        steps[:1] = [{"logits": taken[0].decided.logits if steps else [0.0], "teacher": []}]
     info = run.info
     # The goal's name for an episode can repeat, and then it is the same route again.
     names = {"episode": info.episode or info.run_id, "scene": info.scene, "route": info.route or info.episode}
+    asks = sum(decided.ask for decided in run.decided.values())
     arrived = False if run.taken_over else run.verdict and run.verdict.arrived
     ending = {"outcome": run.ended and run.ended.outcome, "arrived": arrived}
-    return {**names, "conditions": conditions and conditions.model_dump(), "steps": steps, **ending}
+    return {**names, "conditions": conditions and conditions.model_dump(), "steps": steps, "asks": asks, **ending}
 
 
 def read_field_log(path: PathLike, whole: bool, mask_value: float | None) -> Iterator[Rollouts]:
@@ -142,3 +143,17 @@ def scores_infinity(run: FieldRun) -> bool:
     # The guarantee is about the teacher's whole path, so the run must have been that path.
     strayed = any(not step.executed or step.executed.executed not in (step.teacher or ()) for step in run.steps)
     return strayed or run.ended.outcome not in ("stopped", "step_limit")
+
+
+def known_through_first_wrong_step(run: FieldRun) -> bool:
+    """Whether every step up to the policy's first wrong one, or to the end, is recorded, labelled and its own."""
+    if run.taken_over:
+        return False
+    for number, step in enumerate(run.steps):
+        if step.decided.step != number or step.teacher is None:
+            return False
+        if step.decided.proposed not in step.teacher:
+            return True
+        if not step.executed or step.executed.executed != step.decided.proposed:
+            return False
+    return run.whole and run.ended is not None and run.ended.outcome in ("stopped", "step_limit")

@@ -45,6 +45,7 @@ class _Episode(msgspec.Struct, gc=False):
     metrics: Any = None
     arrived: Any = None
     success: Any = None
+    asks: Any = None
 
 
 _decode = msgspec.json.Decoder(_Episode).decode

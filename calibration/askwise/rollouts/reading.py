@@ -1,10 +1,12 @@
 """The forms of rollouts: JSON Lines, a table, NumPy columns, and a journal or bag."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from askwise.errors import InputError
 from askwise.io.files import PathLike
 from askwise.io.frames import holds_records, read_records
 from askwise.io.tables import read_table
@@ -12,6 +14,7 @@ from askwise.rollouts.columns import read_columns
 from askwise.rollouts.data import Rollouts
 from askwise.rollouts.from_journal import is_field_log, read_field_log
 from askwise.rollouts.lines import in_blocks
+from askwise.rollouts.names import Names
 from askwise.rollouts.records import from_records, pieces_from_records
 from askwise.rollouts.table import COLUMNS, table_records
 from askwise.rollouts.unfinished import PARTIAL, read_partial
@@ -35,6 +38,49 @@ def read_pieces(path: PathLike, mask_value: float | None = None) -> Iterator[Rol
     if is_field_log(path):
         return read_field_log(path, False, mask_value)
     return pieces_from_records(_records(path), path, mask_value=mask_value)
+
+
+def read_shards(paths: Sequence[PathLike], mask_value: float | None = None) -> Iterator[Rollouts]:
+    """The pieces of several files of one run, as if they were one file."""
+    if not paths:
+        raise InputError("give at least one file of rollouts.")
+    if len({Path(path).resolve() for path in paths}) < len(paths):
+        raise InputError("a file of rollouts is given twice. Copies are no fresh evidence, so give each once.")
+    if len(paths) == 1:
+        yield from read_pieces(paths[0], mask_value)
+        return
+    before: Rollouts | None = None
+    for path in paths:
+        for piece in read_pieces(path, mask_value):
+            piece = _following(before, _named_by_file(piece, path))
+            yield piece
+        if before and piece.conditions != before.conditions:
+            differing = [key for key, value in piece.conditions if value != getattr(before.conditions, key)]
+            raise InputError(
+                f"{path}: differs from {paths[0]} in {', '.join(differing)}. Only shards of one run can be "
+                "calibrated together: one policy, driven in one way."
+            )
+        before = piece
+
+
+def _named_by_file(piece: Rollouts, path: PathLike) -> Rollouts:
+    """An episode with no name goes by its line, which every file has."""
+    names = Names.of(piece.names)
+    episodes = [f"{path}, {name}" if name.startswith("line ") else name for name in names.episodes]
+    return replace(piece, names=Names(episodes, names.scenes, names.routes))
+
+
+def _following(before: Rollouts | None, piece: Rollouts) -> Rollouts:
+    """The piece, with what is known of the files before its own."""
+    if before is None:
+        return piece
+    piece.slips.earlier = [*before.slips.earlier, before.slips]
+    return replace(
+        piece,
+        training_scenes=before.training_scenes | piece.training_scenes,
+        ignored_labels=before.ignored_labels + piece.ignored_labels,
+        label_bias=before.label_bias or piece.label_bias,
+    )
 
 
 def _is_columns(path: PathLike) -> bool:

@@ -70,7 +70,7 @@ class _Gatherer:
         self._texts: dict[str | None, str | None] = {}  # so that equal names share one string
         self._values, self._widths, self._are_probs = array("d"), array("q"), array("b")
         self._right_rows, self._right_columns, self._lengths = array("q"), array("q"), array("q")
-        self._executed, self._arrived = array("q"), array("b")
+        self._executed, self._arrived, self._asks = array("q"), array("b"), array("q")
         self._widest = 0
 
     @property
@@ -102,6 +102,7 @@ class _Gatherer:
         self._places.append(place)
         self._lengths.append(len(steps))
         self._arrived.append(_arrival(record))
+        self._asks.append(_ask_count(record.get("asks"), sum(bool(step.get("asked")) for step in steps)))
         self._widest = max(self._widest, *self._widths[-len(steps) :])
 
     def _add_episode(self, episode: Any, scene: Any, route: Any, training_scene: Any, place: str) -> None:
@@ -117,6 +118,8 @@ class _Gatherer:
             )
             told = (one.outcome, one.metrics, one.arrived, one.success)
             self._arrived.append(UNKNOWN if told.count(None) == 4 else _arrival(dict(zip(_TOLD, told, strict=True))))
+        asked_steps = np.add.reduceat(block.asked.astype(np.int64), block.lengths.cumsum() - block.lengths)
+        self._asks.extend(map(_ask_count, (one.asks for one in block.episodes), asked_steps.tolist()))
         self._places += map(f"{source}, ".__add__, block.places)
         kept, labelled = block.labels >= 0, np.zeros(len(block.widths), bool)
         labelled[block.label_rows[kept]] = True
@@ -217,13 +220,18 @@ class _Gatherer:
             if convert is from_logits:
                 self._slips.look_for_mask(given, *converted)
         trained, bias = frozenset(self._training_scenes), ASKED_ONLY if self._asked_only() else ""
-        names, seen = self.names, (np.array(self._executed), np.array(self._arrived), self._slips)
+        names, seen = self.names, (np.array(self._executed), np.array(self._arrived), self._slips, np.array(self._asks))
         self._clear()
         return Rollouts(values, valid, right, lengths, names, conditions, trained, self._ignored, bias, None, *seen)
 
     def _asked_only(self) -> bool:
         """Whether the steps that asked have labels, while most of the others have none."""
         return self._steps[True, True] > 0 and self._steps[False, False] > self._steps[False, True]
+
+
+def _ask_count(given: Any, asked_steps: int) -> int:
+    """An episode's own count also has the asks about steps that were then decided again."""
+    return given if type(given) is int and 0 <= given < 2**31 else asked_steps
 
 
 def _arrival(record: dict[str, Any]) -> int:

@@ -19,6 +19,7 @@ class Slips:
     def __init__(self) -> None:
         self._kept: list[tuple[np.ndarray, ...]] = []
         self._cells = 0
+        self.earlier: list[Slips] = []  # of the files that were read before this one
         self.mask: float | None = None  # a logit so low that its probability is exactly 0
         self.pairs = self.lists = 0  # teachers given as [0, 1] or [1, 0] for two actions, and as any list
 
@@ -33,6 +34,11 @@ class Slips:
             self.mask = lowest if lowest <= FAR_MASK else None
 
     def cautions(self) -> Cautions:
+        """Each file is judged by itself, and each kind of slip is named once."""
+        each = (caution for slips in (*self.earlier, self) for caution in slips._own_cautions())
+        return Cautions({getattr(caution, "code", ""): caution for caution in each}.values())
+
+    def _own_cautions(self) -> Cautions:
         found = Cautions()
         if self.mask is not None:
             found.add(
@@ -117,8 +123,15 @@ def _padding(values: np.ndarray, right: np.ndarray) -> float | None:
         return None
     rare = (values[before] == pad).mean() < 0.1 * padded / len(runs)
     never_right = (right & trailing).any(axis=1).sum() <= 0.01 * padded
-    # With no teacher to tell, a policy that gives STOP a fixed logit looks padded by one.
-    return pad if rare and never_right and (right.any() or runs.max() > 1) else None
+    if not (rare and never_right):
+        return None
+    if runs.max() > 1:
+        return pad
+    # A STOP whose logit depends only on the step looks like padding by one. But padding fills steps to the full width,
+    # the last logits of the other steps are then all different, and a teacher shows that it is never right.
+    widths, others = valid.sum(axis=1), lasts[runs == 0]
+    fills = (widths[runs > 0] == widths.max()).all()
+    return pad if fills and len(np.unique(others)) > len(others) / 2 and right.any() else None
 
 
 def _counts_from_one(values: np.ndarray, right: np.ndarray) -> bool:

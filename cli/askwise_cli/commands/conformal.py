@@ -1,7 +1,8 @@
 """`askwise calibrate` and `askwise evaluate`."""
 
+import math
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
@@ -9,13 +10,20 @@ import askwise
 from askwise_cli import options
 from askwise_cli.output import print_json, print_table, protect_inputs
 
+if TYPE_CHECKING:
+    from askwise import Calibration
+    from askwise.conformal.evaluation import Evaluation
+
+_SCENES_SHOWN = 15
 RolloutsFile = Annotated[Path, Argument(help="JSON Lines, a table with one row per action, or .npz.")]
 _MASK = "A finite logit that stands for a masked or padded action, such as -1e9."
 _ON_EMPTY = "What to do when the set is empty; argmax reproduces the paper."
 
 
 def calibrate(
-    rollouts: RolloutsFile,
+    rollouts: Annotated[
+        list[Path], Argument(help="JSON Lines, a table with one row per action, or .npz; several for a run in shards.")
+    ],
     output: Annotated[Path, Option("--output", "-o", help="The calibration file to write.")],
     alpha: options.Alpha = 0.1,
     score: Annotated[Literal["thr", "aps", "raps"], Option(help="The nonconformity score.")] = "thr",
@@ -23,7 +31,7 @@ def calibrate(
         Literal["confidence", "none", "learned", "auto"],
         Option(
             help="Scales each step's scores. auto picks confidence or none, whichever gives smaller sets on a quarter "
-            "of the routes, which then do not set the threshold."
+            "of the routes, which then do not set the threshold. Smaller sets can mean more asks."
         ),
     ] = "confidence",
     unit: Annotated[
@@ -31,6 +39,13 @@ def calibrate(
         Option(
             help="What weighs the same: route suits routes that were driven unequally often, and scene covers a new "
             "building. step, with weight none, is the pooled baseline."
+        ),
+    ] = "episode",
+    span: Annotated[
+        Literal["episode", "helped"],
+        Option(
+            help="helped is for a robot that will be helped, and asks less. It scores and covers each episode only up "
+            "to and including the policy's first wrong step."
         ),
     ] = "episode",
     delta: Annotated[
@@ -47,13 +62,14 @@ def calibrate(
     as_json: options.Json = False,
 ) -> None:
     """Find the conformal threshold from rollouts."""
-    protect_inputs([output], [rollouts])
+    protect_inputs([output], rollouts)
     made = askwise.calibrate(
         rollouts,
         alpha,
         score=score,
         weight=weight,
         unit=unit,
+        span=span,
         delta=delta,
         tau=tau,
         on_empty=on_empty,
@@ -66,16 +82,31 @@ def calibrate(
     episodes = len(made.sample.scores)
     if as_json:
         print_json(
-            made.model_dump(include={"threshold", "rank", "alpha", "unit", "delta", "guarantee", "warnings"})
+            made.model_dump(include={"threshold", "rank", "alpha", "unit", "span", "delta", "guarantee", "warnings"})
             | {"episodes": episodes, "weight": made.method.weight}
         )
     else:
-        ranked = "step" if unit == "step" else "route" if delta else "episode"
-        print(f"Threshold {made.threshold:.6g}: the {ranked} score of rank {made.rank}, from {episodes} episodes.")
-        if weight == "auto":
-            print(f"Weight: {made.method.weight}, which gave the smaller sets on routes of its own.")
-        print(f"Ask rule: {made.ask_rule.describe()}.")
-        print(f"{made.guarantee.statement}\nSaved to {output}")
+        _show_calibration(made, chose_weight=weight == "auto")
+        print(f"\nSaved to {output}")
+
+
+def _show_calibration(made: "Calibration", chose_weight: bool) -> None:
+    ranked = "step" if made.unit == "step" else "route" if made.delta else "episode"
+    found = f"The threshold is {made.threshold:.6g}, which is the {ranked} score of rank {made.rank}."
+    if math.isinf(made.threshold):
+        found = "The threshold is infinite."
+    print(f"Calibrated on {len(made.sample.scores)} episodes. {found}")
+    if chose_weight:
+        print(f"The weight '{made.method.weight}' gave the smaller sets, on routes that were set aside for the choice.")
+        if made.method.weight == "none":
+            print("It may ask more often than the default weight. `askwise evaluate` counts the asks of each.")
+    if "sets" not in made.ask_rule.needs:
+        print(f"The robot keeps the ask rule that drove these rollouts: {made.ask_rule.describe()}.")
+    elif tau := made.ask_rule.settings()["tau"]:
+        print(f"The robot asks when the set holds more than {tau} action{'s' * (tau > 1)} (tau {tau}).")
+    else:
+        print("The robot asks at every step (tau 0).")
+    print(f"\n{made.guarantee.statement}")
 
 
 def evaluate(
@@ -90,7 +121,6 @@ def evaluate(
 ) -> None:
     """Measure coverage, set sizes and asks on other rollouts."""
     from askwise.conformal.asking.gate import overridden
-    from askwise.conformal.evaluation import MEASURES
     from askwise.monitoring.alarms import recorded_alarm
 
     protect_inputs([report], [calibration, rollouts])
@@ -108,20 +138,33 @@ def evaluate(
     if as_json:
         print_json(result)
         return
-    print(f"{result.episodes} episodes, {result.steps} steps; alpha {result.alpha:g}, {result.rule}; 95% intervals")
-    print_table((measure.replace("_", " "), result.with_interval(measure)) for measure in MEASURES)
+    _show_evaluation(result, gate.calibration)
+    if report:
+        print(f"\nThe report is in {report}")
+
+
+def _show_evaluation(result: "Evaluation", made: "Calibration") -> None:
+    print(f"Measured on {result.episodes} episodes of {result.steps} steps, at alpha {result.alpha:g}.")
+    print(f"The ask rule is {result.rule}. The brackets hold 95% intervals.\n")
+    print_table(result.rows())
+    if result.short_by_luck:
+        print(f"\nCoverage is below {result.guarantee.coverage:g} here, by no more than luck explains.")
+        print("That rate is an average over calibrations and tests, and a single pair falls on either side of it.")
     if result.full_set_share is not None:
-        print(f"{result.full_set_share:.0%} of asks list every candidate; a step has {result.mean_candidates:.1f}.")
-    if result.scenes:
-        worst = sorted(result.scenes.items(), key=lambda item: item[1].episode_coverage or 0)[:15]
+        print(
+            f"\nA step has {result.mean_candidates:.1f} candidates on average, and at {result.full_set_share:.0%} of "
+            "the asks the set holds all of them."
+        )
+        if result.full_set_share > 0.5 and made.method.weight == "confidence":
+            print("`calibrate --weight none` usually gives shorter lists, at the price of more asks.")
+    if any(figures.episodes > 1 for figures in result.scenes.values()):  # one episode says nothing of its scene
+        worst = sorted(result.scenes.items(), key=lambda item: item[1].episode_coverage or 0)[:_SCENES_SHOWN]
         print(f"\nThe {len(worst)} least covered of {len(result.scenes)} scenes:")
         rows = [
             (name, f.episodes, f.with_interval("episode_coverage"), f.mean_set_size, f.ask_rate) for name, f in worst
         ]
         print_table([("scene", "episodes", "episode coverage", "mean set", "ask rate"), *rows])
     print(f"\n{result.guarantee.statement}")
-    if report:
-        print(f"Report: {report}")
 
 
 COMMANDS = (calibrate, evaluate)

@@ -76,13 +76,16 @@ def recalibrate(
         figures = {name: value for name, value in vars(result).items() if name != "calibration"}
         print_json(made.model_dump(include={"threshold", "rank", "alpha", "guarantee", "warnings"}) | figures)
         return
-    print(f"{result.episodes} audited episodes, {result.unfinished} of them unfinished.")
+    print(f"Recalibrated on {result.episodes} audited episodes.")
+    if result.unfinished:
+        print(f"{result.unfinished} of them are unfinished, and count as misses.")
     rows = [(name.replace("_", " "), old, getattr(result.new, name)) for name, old in vars(result.old).items()]
     print_table([("", "old", "new"), *rows])
-    print("The rates are on the finished audits. The new calibration was made from them, so its coverage is no test.")
+    print("The rates are measured on the finished audits.")
+    print("The new calibration was made from the same audits, so its coverage here is not a fair test.")
     if made.guarantee.conditions.driver == "assisted":
-        print("The robot will ask exactly where it did in these audits; only the sets change.")
-    print(f"\n{made.guarantee.statement}\nSaved to {output}")
+        print("The robot keeps the ask rule of these audits, so only the sets change.")
+    print(f"\n{made.guarantee.statement}\n\nSaved to {output}")
     if made.guarantee.kind != "none":
         path = shlex.quote(str(output.resolve()))
         print(f"To use it, start the robot with calibration:={path}, or `askwise console` with --calibration {path}")

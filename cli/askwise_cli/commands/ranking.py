@@ -163,6 +163,7 @@ def _show(board: "Leaderboard", auto: bool, report: Path | None, as_json: bool) 
 def _about(saved: "RankCalibration | None", alpha: float | None) -> dict[str, Any]:
     return {
         "intervals": saved and ("exact" if saved.exact else "approximate"),
+        "level": saved and saved.level(alpha),
         "quantile": saved and saved.quantile(alpha),
         "slope": saved and saved.slope,
         "calibration_models": len(saved.scores) if saved else 0,

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import ttest_1samp
+from scipy.stats import betabinom, ttest_1samp
 
 from askwise import AskwiseWarning, Calibration, Conditions, Gate, Rollouts, calibrate, evaluate
 from askwise.conformal.differences import COMPARED
@@ -112,7 +112,10 @@ def test_runs_that_sampled_say_nothing_of_a_robot():
 def test_an_evaluation_that_refutes_the_guarantee_says_so():
     rng = np.random.default_rng(0)
     made = calibrate(scoring(np.linspace(0.001, 0.9, 999)), weight="none")
-    alike, harder = (evaluate(made, scoring(rng.random(2000) * top)) for top in (0.9, 0.94))
+    alike, unlucky, harder = (evaluate(made, scoring(rng.random(2000) * top)) for top in (0.9, 0.94, 0.96))
+    # An honest calibration on 999 episodes does as badly as `unlucky` more often than once in a hundred.
+    assert betabinom.sf(round(2000 * (1 - unlucky.episode_coverage)) - 1, 2000, 100, 900) > 0.01
+    assert unlucky.short_by_luck and not unlucky.warnings and not harder.short_by_luck
     assert not alike.warnings and alike.guarantee == made.guarantee
     assert harder.intervals["episode_coverage"][1] < 0.9 and "refute the guarantee" in harder.warnings[0]
     assert harder.guarantee.coverage is None and harder.guarantee.statement.startswith("These runs fall short")
@@ -131,9 +134,13 @@ def test_other_scenes_are_warned_of_unless_the_guarantee_is_for_new_ones():
 THEN = {"action_space": "vln-ce", "turn_degrees": 15, "world": "habitat", "scenes": "homes", "look": "plain"}
 THEN |= {"motion": "robot", "teacher": "shortest", "answers": "place", "pointing_range": 5, "stuck_asks": True}
 THEN |= {"pacing_asks": 2, "steered": False, "provider": "cpu", "precision": "fp32"}
+THEN |= {"control": "mapped", "looking": "turning", "clear_start": 0.5, "no_drops": False, "laser_is_enough": False}
+THEN |= {"proposals": 8}
 NOW = {"action_space": "graph", "turn_degrees": 30, "world": "gazebo", "scenes": "offices", "look": "varied"}
 NOW |= {"motion": "ideal", "teacher": "reference", "answers": "step", "pointing_range": 3, "stuck_asks": False}
 NOW |= {"pacing_asks": 0, "steered": True, "provider": "cuda", "precision": "fp16"}
+NOW |= {"control": "unmapped", "looking": "stops", "clear_start": 1.0, "no_drops": True, "laser_is_enough": True}
+NOW |= {"proposals": 32}
 
 
 @pytest.mark.parametrize(("key", "cost"), COMPARED.items())
@@ -148,7 +155,7 @@ def test_each_condition_is_recorded_and_compared(tmp_path, key, cost):
 
 
 def test_every_condition_is_compared_somewhere():
-    by_hand = {"driver", "tau", "max_steps", "policy", "ask_rule", "operator_error"}
+    by_hand = {"driver", "tau", "max_steps", "policy", "ask_rule", "operator_error", "memory"}
     assert Conditions.model_fields.keys() - COMPARED.keys() == by_hand | {"success", "mask_value"}
 
 
@@ -160,7 +167,7 @@ def test_a_key_that_a_file_leaves_out_means_what_version_1_did(live):
 def test_what_cannot_be_compared_is_stated():
     gate = Gate(calibrate(driven(driver="policy", world="habitat", motion="ideal")))
     statement = gate.guarantee(gate.conditions(15, policy="sha256:a")).statement
-    assert all(words in statement for words in ("in the habitat world, with ideal motion", "step limit", "no model"))
+    assert all(words in statement for words in ("in the habitat world and with ideal motion", "step limit", "no model"))
     assert gate.guarantee(Conditions(), alarm="it drifted").statement == "No guarantee: it drifted."
 
 

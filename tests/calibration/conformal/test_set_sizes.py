@@ -24,9 +24,8 @@ def quietly(*arguments, **options):
 
 
 def test_the_papers_weight_lists_everything_and_auto_does_not():
-    with pytest.warns(AskwiseWarning, match="list every candidate.*--weight auto") as caught:
-        papers = calibrate(drawn(0))
-    assert [warning.message.code for warning in caught] == ["full_sets"] and papers.method.weight == "confidence"
+    papers = calibrate(drawn(0))
+    assert not papers.warnings and papers.method.weight == "confidence"  # the default does not warn of itself
     chosen = calibrate(drawn(0), weight="auto")
     assert chosen.method.weight == "none" and not chosen.warnings
     assert len(chosen.fitting_routes) == 50 and len({*chosen.fitting_routes, *chosen.sample.routes}) == 200
@@ -42,7 +41,6 @@ def test_auto_takes_the_confidence_weight_where_that_is_smaller():
     assert quietly(rollouts, weight="auto").method.weight == "confidence"
 
 
-@pytest.mark.filterwarnings("ignore:these runs refute")  # one small calibration can be unlucky
 def test_auto_keeps_the_coverage():
     test = drawn(999, 1000)
     coverages = [evaluate(quietly(drawn(seed, 80), weight="auto"), test).episode_coverage for seed in range(30)]
@@ -72,3 +70,5 @@ def test_the_commands(askwise):
     )
     result = askwise("evaluate", "c.json", "r.jsonl", "--json").json()
     assert result["mean_candidates"] > result["mean_set_size"] and 0 <= result["full_set_share"] <= 1
+    assert askwise("calibrate", "r.jsonl", "-o", "c.json").code == 0
+    assert "shorter lists, at the price of more asks" in askwise("evaluate", "c.json", "r.jsonl").out

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from benchmarks.stated_rates.intervals import cost_coverage
 from scipy import stats
 
 from askwise import InputError
@@ -76,6 +77,11 @@ def test_the_interval_covers_the_true_cost_at_another_prevalence():
     samples = (grouped(rng, 25, 12) for _ in range(200))
     intervals = [judge(cases, cases.scores >= 1, costs).interval for cases in samples]
     assert stats.binomtest(sum(low <= truth <= high for low, high in intervals), 200, 0.95, "less").pvalue > 0.001
+
+
+def test_the_interval_covers_the_true_cost_from_five_uneven_groups():
+    covered = cost_coverage(np.random.default_rng(0), groups=5, draws=200)
+    assert stats.binomtest(int(covered.sum()), 200, 0.95, "less").pvalue > 0.05
 
 
 def test_no_misses_seen_does_not_rule_them_out():

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from benchmarks.ranking.accuracy import refitted_coverage
 from benchmarks.ranking.arenas import Arena
+from benchmarks.stated_rates.intervals import elo_coverage
 from scipy.stats import ttest_1samp
 
 from askwise import AskwiseWarning
@@ -34,6 +35,12 @@ def test_new_models_are_covered(exact):
     covered = [refitted_coverage(battles, 8, 0.2, exact, rng) for battles in arenas]
     assert ttest_1samp(covered, 0.8, alternative="less").pvalue > 0.001
     assert np.mean(covered) < 0.92
+
+
+def test_the_intervals_hold_however_many_battles_a_new_model_has():
+    covered, stated = elo_coverage(np.random.default_rng(0), arenas=10, shares=(0.02, 0.25, 10))
+    assert stated == 0.86  # of one rank less: 13 / 15
+    assert covered.mean(axis=0).min() > 0.82  # intervals that shrink with the battles cover about 0.6
 
 
 def test_coverage_over_splits_is_the_mean_over_every_split():
@@ -74,7 +81,9 @@ def test_nine_models_give_the_largest_score_and_eight_give_infinity():
     battles = draw(models=10, battles_each=100)
     board = rank(battles.without_votes_on(battles.models[:1]))
     new = by_name(board)[battles.models[0]]
-    largest = max(abs(r.elo - r.human_elo) / r.se for r in board.models if r is not new)
+    others = [r for r in board.models if r is not new]
+    busier = new.battles > np.median([r.battles for r in others])
+    largest = max(abs(r.elo - r.human_elo) / r.se * max(busier * new.battles / r.battles, 1) ** 0.5 for r in others)
     assert (new.role, new.human_elo) == ("new", None)
     assert (new.low, new.high) == pytest.approx((new.elo - largest * new.se, new.elo + largest * new.se))
     with pytest.warns(AskwiseWarning, match="needs 9 calibration models.*there are 8"):

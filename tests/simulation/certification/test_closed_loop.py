@@ -219,7 +219,10 @@ def test_the_commands_with_each_kind_of_rule(askwise, tmp_path, family):
     run = ("rollout", "--houses", 4, "--calibration", "c.json", "--json")
     helped = askwise(*run, "--operator-error", 0.02, "-o", "helped.jsonl").json()
     elsewhere, rest = helped["guarantee"].split("\n", 1)
-    assert "does not cover these buildings" in elsewhere and rest == f"In its own buildings: {result['statement']}"
+    assert (
+        "does not cover these buildings" in elsewhere
+        and rest == f"For its own buildings, it says:\n{result['statement']}"
+    )
     assert askwise(*run, "--operator-error", 0.02, "--tau", 0).json()["guarantee"].startswith("No guarantee")
     assert "made the calibration" in askwise(*run, "--split", "certification").err
 

@@ -1,0 +1,1 @@
+"""Stated rates on made-up data whose truth is known: intervals and alarms. `benchmarks.guarantees` runs them."""
