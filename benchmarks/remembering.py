@@ -10,11 +10,11 @@ import numpy as np
 from scipy import ndimage
 
 from askwise_policies import Pose
+from askwise_robot.mapping.floor_map import FREE, OBSTACLE, FloorMap
 from askwise_robot.memory.building import Memory
 from askwise_robot.memory.known_floor import CELL
 from askwise_robot.memory.places import Spot
 from askwise_robot.memory.sentences import SentenceEncoder
-from askwise_robot.pointing.floor_map import FREE, OBSTACLE, FloorMap
 from benchmarks.running import run
 
 _ORDERS, _PLACES, _WORDS = 10_000, 300, 12

@@ -1,4 +1,7 @@
-"""`.venv/bin/with-ros .venv/bin/python -m benchmarks.disturbances [--ros] [--waffle] [--trips N] [KIND ...]`"""
+"""`.venv/bin/with-ros .venv/bin/python -m benchmarks.disturbances [--ros] [--waffle] [--trips N] [KIND ...]`
+
+Or `--layout FILE`, which runs one layout of hazards, or `--generated N`, which runs so many seeded ones.
+"""
 
 import argparse
 import json
@@ -11,10 +14,14 @@ from contextlib import ExitStack, closing
 from itertools import count, islice
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from askwise import RolloutWriter, calibrate, read_rollouts
 from benchmarks.disturbances.course import Course
 from benchmarks.disturbances.hardware import ROUND, WAFFLE, Build
+from benchmarks.disturbances.hazards import run_generated, run_layout
 from benchmarks.disturbances.kinds import KINDS
+from benchmarks.disturbances.layouts import Layout
 from benchmarks.disturbances.stepped import Trip, stepped_trip
 
 
@@ -53,7 +60,24 @@ def main() -> None:
     parser.add_argument("--trips", type=int, default=5, help="for each kind, each in another house")
     parser.add_argument("--ros", action="store_true", help="through the three nodes, and not in lock step")
     parser.add_argument("--waffle", action="store_true", help="a rectangular base with a low camera and a laser")
+    parser.add_argument("--layout", type=Path, help="a JSON file with one robot in one place")
+    parser.add_argument("--stamp-error", type=float, default=0.0, help="seconds by which its frames' stamps are off")
+    parser.add_argument("--json", action="store_true", help="print the layout's result as JSON, with the true track")
+    parser.add_argument("--generated", type=int, default=0, help="the number of seeded layouts to run")
+    parser.add_argument("--first", type=int, default=0, help="the first of their seeds")
+    parser.add_argument("--save", type=Path, help="a file for their results, from which a later run goes on")
     options = parser.parse_args()
+    if options.layout:
+        try:
+            result = run_layout(Layout.model_validate_json(options.layout.read_bytes()), options.stamp_error)
+        except (OSError, ValidationError) as error:
+            parser.error(f"{options.layout}: {error}")
+        print(json.dumps(result) if options.json else {key: result[key] for key in result if key != "track"})
+        sys.exit(not (options.json or result["passed"]))
+    if options.generated:
+        summary = run_generated(range(options.first, options.first + options.generated), options.save)
+        print(json.dumps(summary))
+        sys.exit(bool(summary["harmed"]))
     if unknown := set(options.kinds) - set(KINDS):
         parser.error(f"there is no kind {min(unknown)!r}")
     build, failed = WAFFLE if options.waffle else ROUND, False

@@ -8,7 +8,7 @@ import numpy as np
 
 from askwise_policies.geometry import Pose, compose
 from askwise_robot.control.path_follower import Velocity
-from benchmarks.disturbances.hardware import Hardware, Solid
+from benchmarks.disturbances.hardware import Hardware, Solid, as_boxes
 
 
 class Disturbance(NamedTuple):
@@ -45,7 +45,7 @@ def _visit(base: Hardware, seconds: float, width: float, height: float, ahead: f
         box = _box(compose(spot[0], Pose(0.0, aside)), width, height)
         if since > seconds + (3 if walks else 0):
             base.visitor = None
-        elif base.gap(base.pose, np.array([box])) > 0.1:
+        elif base.gap(base.pose, as_boxes([box])) > 0.1:
             base.visitor = box
 
     _once_under_way(base, act, lambda: base.gap(compose(base.pose, Pose(ahead)), base.solids) > 0.1)

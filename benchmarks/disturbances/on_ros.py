@@ -24,7 +24,7 @@ from askwise_policies import Pose
 from askwise_robot.control.path_follower import Velocity
 from benchmarks.disturbances.course import Course
 from benchmarks.disturbances.hardware import LASER_LIMITS, RAYS, Build, mount_text
-from benchmarks.disturbances.stepped import ANSWER_TIME, MAX_STEPS, Trip
+from benchmarks.disturbances.stepped import Trip
 from benchmarks.robot.rig import Rig
 
 _TICK = 0.05  # simulated seconds
@@ -59,13 +59,15 @@ class RosRobot:
         node.create_subscription(msg.RunState, "run_state", self._on_state, qos.STATE)
         node.create_timer(_TICK / _SPEED, self._tick)
         shared: dict[str, Any] = {"use_sim_time": True, "camera_mount": mount_text(build.lens)}
-        self._driving: dict[str, Any] = {"footprint": build.footprint, "rate": _SPEED / _TICK, "heartbeat_timeout": 5}
-        self._driving |= shared
+        self._driving: dict[str, Any] = {"rate": _SPEED / _TICK, "heartbeat_timeout": 5, "estop_required": False}
+        self._driving |= shared | build.parameters
         if build.laser:
             self._driving |= {"obstacle_sensors": "both", "scan_mount": mount_text(build.laser)}
         self._driver = rig.start("driver", **self._driving)
         rig.start("perceiver", action_space="waypoints", **shared)
-        rig.start("navigator", use_sim_time=True, external_policy=True, calibration=calibration, max_steps=MAX_STEPS)
+        rig.start(
+            "navigator", use_sim_time=True, external_policy=True, calibration=calibration, max_steps=Course.max_steps
+        )
         rig.until(lambda: rig.navigate.server_is_ready() and self._topics["odom"].get_subscription_count() == 2, 600)
 
     @property
@@ -108,12 +110,12 @@ class RosRobot:
         if self._course and request.state == msg.HelpRequest.OPEN:
             self._course.clear_the_way()
             answer = msg.HelpResponse(request_id=request.id, action=self._best)
-            self._due.append((self._now + ANSWER_TIME, lambda: self._answers.publish(answer)))
+            self._due.append((self._now + Course.answer_time, lambda: self._answers.publish(answer)))
 
     def _on_state(self, state: msg.RunState) -> None:
         if state.paused and not self._paused:
             self._pauses += 1
-            self._due.append((self._now + ANSWER_TIME, lambda: self._resume.call_async(Trigger.Request())))
+            self._due.append((self._now + Course.answer_time, lambda: self._resume.call_async(Trigger.Request())))
         self._paused = state.paused
 
     def _tick(self) -> None:

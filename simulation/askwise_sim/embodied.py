@@ -21,6 +21,9 @@ class Embodied(ABC):
     def sight(self, colour: bool = True) -> Sight:
         """From the forward camera. Without `colour` only its depth is read."""
 
+    def guided_next(self) -> None:  # noqa: B027
+        """An earlier answer settles the step after the motion that comes now, so its look need not turn."""
+
     def begin_look(self) -> None:  # noqa: B027
         """The robot begins to turn for an observation."""
 

@@ -4,7 +4,7 @@ import random
 from abc import ABC, abstractmethod
 
 from askwise_policies import Pose
-from askwise_robot.pointing.floor_map import FloorMap
+from askwise_robot.mapping.floor_map import FloorMap
 from askwise_robot.pointing.viewpoints import SeenGraph
 from askwise_robot.pointing.ways import Way
 

@@ -62,6 +62,7 @@ class Driving:
             own |= self.gate.conditions() | self.oracle.conditions()
         own |= Conditions(stuck_asks=settings.stuck_asks > 0, pacing_asks=settings.pacing)
         judged = Conditions(success="stop_near_goal")  # of `arrived`, unless the world has a rule of its own
+        judged |= Conditions(control="mapped" if world.has_body else None)
         return (judged | world.conditions() | policy_conditions(policy) | own).as_recorded()
 
 

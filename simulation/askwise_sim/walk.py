@@ -17,6 +17,7 @@ from askwise_robot.trip.machine import TripMachine
 from askwise_robot.trip.settings import RETRIES, STUCK_ASKS, TripSettings
 from askwise_robot.trip.steps import own_choices
 from askwise_robot.trip.wording import Refused
+from askwise_sim.embodied import Embodied
 from askwise_sim.oracle import Oracle
 from askwise_sim.pointable import Pointable
 from askwise_sim.world import Episode, Trip, World
@@ -35,6 +36,7 @@ def trip_settings(
         retries=RETRIES if world.has_body else 0,
         stuck_asks=STUCK_ASKS if world.has_body and helped else 0,
         pacing=pacing,
+        on_robot=world.has_body,
     )
 
 
@@ -86,6 +88,8 @@ class Walk:
             self._get_answer()
         step = self.machine.step
         if step and step.action is not None:
+            if step.leg and step.leg.rest and step.leg.rest.goes_on and isinstance(self.trip, Embodied):
+                self.trip.guided_next()
             how = self.trip.stop_here() if step.chosen.stop else self.trip.execute(step.chosen, step.action)
             self.machine.moved(step.observation_id, _ENDS.get(how, "arrived") if isinstance(how, str) else "arrived")
         return self.take_events()

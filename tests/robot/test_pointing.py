@@ -10,9 +10,9 @@ from askwise_policies import STOP, Candidate, Inference, Observation, Pose
 from askwise_policies.geometry import compose, distance
 from askwise_robot.action_spaces.proposing import FixedSteps
 from askwise_robot.action_spaces.waypoints import Waypoints
-from askwise_robot.pointing.floor_map import FREE, OBSTACLE, UNKNOWN, FloorMap
+from askwise_robot.mapping.floor_map import FREE, OBSTACLE, UNKNOWN, FloorMap
+from askwise_robot.mapping.planning import Reachable
 from askwise_robot.pointing.legs import Legs
-from askwise_robot.pointing.planning import Reachable
 from askwise_robot.pointing.ways import Unreachable
 from askwise_robot.trip.codes import Cause, Outcome, Phase
 from ray_casting import all_round, room_with_a_door
@@ -45,8 +45,6 @@ def test_the_map_holds_what_was_seen_and_no_more(floor):
     assert floor.at(np.array([*kinds, (99, -99)])).tolist() == [*kinds.values(), UNKNOWN]
     free, boxes = floor.centres(*np.nonzero(floor.cells == FREE))[:, None], np.array(BOXES[1:])
     assert not ((free > boxes[:, :2] + 0.05) & (free < boxes[:, 3:5] - 0.05)).all(-1).any()
-    felt = floor.sensing(START, look(START), np.array([[1.0, 0.0]]))
-    assert felt.at(np.array(compose(START, Pose(1.0))[:2])) == OBSTACLE
 
 
 def test_every_way_keeps_its_clearance_over_sensed_floor(floor):
@@ -117,7 +115,7 @@ def go_on(machine, x):
     return decide(machine, Observation(AHEAD.candidates, odometry=Pose(x)), Inference([0, 9]))
 
 
-def test_the_policy_takes_over_at_the_place_and_each_leg_counts_as_a_step():
+def test_the_policy_takes_over_at_the_place_and_each_leg_counts_as_a_step_without_a_body():
     machine = pointed(4)
     assert (go_on(machine, 2).source, go_on(machine, 4).source, machine.asks) == ("guidance", "policy", 1)
     machine = pointed(9, max_steps=2)

@@ -1,7 +1,4 @@
-"""Places to go next, found from a depth panorama alone: through each opening, and across open floor.
-
-The floor must be level. Stairs and drops count as obstacles, and so does a direction with no depth.
-"""
+"""Places to go next: through each opening, and across open floor. A robot finds them on its map."""
 
 import math
 from collections.abc import Sequence
@@ -10,20 +7,19 @@ from itertools import pairwise
 
 import numpy as np
 
-from askwise.errors import InputError
 from askwise_policies import Pose
+from askwise_policies.geometry import compose
 from askwise_policies.observation import STOP, Candidate, View, describe_move
 from askwise_robot.control.footprint import free_run
+from askwise_robot.mapping.floor_map import OBSTACLE, UNSURE, FloorMap
+from askwise_robot.mapping.planning import Reachable
 from askwise_robot.perception.panorama import picture_at, stitch
-from askwise_robot.perception.sensors import Sight, depth_sweep
+from askwise_robot.perception.ranges import BINS, RANGE, free_ranges
+from askwise_robot.perception.sensors import Sight, seen_from
 
 VIEWS = 6
-_BINS = 240  # directions in which the nearest obstacle is kept
-_ANGLES = (np.arange(_BINS) + 0.5) * math.tau / _BINS
+_ANGLES = (np.arange(BINS) + 0.5) * math.tau / BINS
 _RAYS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
-_RANGE = 6.0  # metres; depth beyond this is too coarse to use
-_KERB, _HEAD = 0.1, 1.5  # what lies between these heights above the floor is in the way
-_FLOOR_ERROR = 0.3  # how far the floor may be from where the camera's mount puts it
 _JUMP = 0.45  # a change of range between neighbouring directions that marks an edge
 _WIDEST_OPENING, _FARTHEST_OPENING = 1.7, 4.5
 _THRESHOLD = 0.7  # metres before and beyond an opening at which its path lines up and ends
@@ -32,6 +28,10 @@ _APART = math.radians(50)
 _MOST = 8
 _STRIDE = 0.1  # metres that must be in sight beyond a path's end
 _GIVE = 0.03  # metres of the clearance that a path gives up, to get away from something that is near already
+_SLACK = 0.045  # metres of the clearance that are for imperfect steering, and not the driver's own margin
+_SAME_PLACE = 0.4  # metres from a path's end at which a way round may end
+_DETOUR = 1.5  # metres that a way round may add
+_OPENING = ", through the opening"
 
 
 @dataclass(frozen=True)
@@ -47,21 +47,51 @@ class Waypoints:
     reach: float = 2.5  # metres across open floor
     cautious: bool = True
 
-    def __call__(
-        self, sights: Sequence[Sight], known: np.ndarray | None = None
+    def __call__(self, sights: Sequence[Sight]) -> tuple[tuple[Candidate, ...], tuple[View, ...]]:
+        """For an agent that keeps no map, from one look."""
+        paths = self.paths(free_ranges(sights))
+        return _offer(sights, [(path, aim, _OPENING if len(path) > 1 else "") for path, aim in paths])
+
+    def on_map(
+        self, sights: Sequence[Sight], floor: FloorMap, pose: Pose
     ) -> tuple[tuple[Candidate, ...], tuple[View, ...]]:
-        """`known` has the x and y of further obstacles: those that a laser shows, or that the driver remembers."""
-        panorama = stitch(sights)
-        candidates = []
-        for number, (path, aim) in enumerate(self.paths(free_ranges(sights), known)):
-            label = describe_move(path[-1]) + (", through the opening" if len(path) > 1 else "")
-            candidates.append(Candidate(f"waypoint{number}", label, path, picture=picture_at(panorama, aim)))
-        headings = [math.remainder(view * math.tau / VIEWS, math.tau) for view in range(VIEWS)]
-        return (*candidates, STOP), tuple(View(heading, picture=picture_at(panorama, heading)) for heading in headings)
+        """For a robot at `pose` on `floor`. The sights give only the pictures.
+
+        A path that would cross unseen space goes round it, or else ends before it. Only where neither can be done is it
+        offered as it is, and the driver then tries to see that space, or the robot asks about it.
+        """
+        unsure, reachable, offers = floor.edges(pose, UNSURE), None, []
+        for path, aim in self.paths(floor.ranges(pose), floor.edges(pose, OBSTACLE)):
+            remark = _OPENING if len(path) > 1 else ""
+            corners = np.array([(0.0, 0.0), *(one[:2] for one in path)])
+            known = self._known_part(corners, unsure)
+            if known is not corners:
+                reachable = reachable or Reachable(floor, pose, self.clearance, RANGE)
+                detour = reachable.known_way(compose(pose, path[-1]), _SAME_PLACE)
+                if detour is not None and _length(detour) < _length(corners) + _DETOUR:
+                    path = _poses(list(seen_from(pose, detour)[1:]))
+                elif _length(known) >= _SHORTEST:
+                    path, remark = _poses(list(known[1:])), ""
+                else:
+                    remark += ", over what it has not seen"
+            offers.append((path, aim, remark))
+        return _offer(sights, offers)
+
+    def _known_part(self, corners: np.ndarray, unsure: np.ndarray) -> np.ndarray:
+        """The line as far as it keeps the driver's margins from these points. If it all does, `corners` itself."""
+        for number, (start, end) in enumerate(pairwise(corners), 1):
+            length = math.dist(start, end)
+            along, (x, y) = (end - start) / max(length, 1e-9), (unsure - start).T
+            runs = free_run(along[0] * x + along[1] * y, along[0] * y - along[1] * x, self.clearance - _SLACK)
+            run = float(runs.min(initial=math.inf))
+            if run < length + (self.standoff if number == len(corners) - 1 else 0.0):
+                stop = run - self.standoff
+                return np.vstack([corners[:number], *([start + along * stop] if stop > _STRIDE else [])])
+        return corners
 
     def paths(self, ranges: np.ndarray, known: np.ndarray | None = None) -> list[tuple[tuple[Pose, ...], float]]:
         """Each path with the heading in which to picture it, from left to right."""
-        walls = (_RAYS * ranges[:, None])[(ranges > 0) & (ranges < _RANGE)]
+        walls = (_RAYS * ranges[:, None])[(ranges > 0) & (ranges < RANGE)]
         walls = walls if known is None else np.concatenate([walls, known])
         found = self._openings(ranges, walls)[: _MOST // 2]
         free = np.minimum(self._free(np.zeros(2), _RAYS, walls), ranges)
@@ -84,7 +114,7 @@ class Waypoints:
         along = directions[:, :1] * x + directions[:, 1:] * y
         aside = directions[:, :1] * y - directions[:, 1:] * x
         keep = np.clip(np.hypot(x, y) - _GIVE, self.clearance - _GIVE, self.clearance)
-        return np.asarray(free_run(along, aside, keep).min(1, initial=_RANGE))
+        return np.asarray(free_run(along, aside, keep).min(1, initial=RANGE))
 
     def _free_towards(self, start: np.ndarray, end: np.ndarray, walls: np.ndarray) -> float:
         """The room left beyond `end`; negative if the way there is not free."""
@@ -95,9 +125,9 @@ class Waypoints:
         """Gaps between an edge and the nearest obstacle on its open side, nearest first."""
         points, gaps = _RAYS * ranges[:, None], []
         for side in (1, -1):
-            edges = (np.roll(ranges, -side) - ranges > _JUMP + 0.06 * ranges) & (ranges > 0) & (ranges < _RANGE - 1)
+            edges = (np.roll(ranges, -side) - ranges > _JUMP + 0.06 * ranges) & (ranges > 0) & (ranges < RANGE - 1)
             for edge in np.flatnonzero(edges):
-                across = points[(edge + side * np.arange(2, _BINS // 2)) % _BINS]
+                across = points[(edge + side * np.arange(2, BINS // 2)) % BINS]
                 other = across[np.hypot(*(across - points[edge]).T).argmin()]
                 if 2 * self.clearance + 0.15 < math.dist(other, points[edge]) < _WIDEST_OPENING:
                     gaps.append((points[edge], other))
@@ -124,7 +154,7 @@ class Waypoints:
                 continue
             # Any shadow may hide a wall. Where little is seen through the opening, the path ends in it or before it.
             line = before + onward * np.arange(0, math.dist(before, middle) + beyond + _STRIDE, _STRIDE / 2)[:, None]
-            needed = self.clearance - _GIVE + math.hypot(*middle) * math.tau / _BINS  # what is far is placed less well
+            needed = self.clearance - _GIVE + math.hypot(*middle) * math.tau / BINS  # what is far is placed less well
             clear = np.append(_depths_in_sight(line, ranges) >= needed, False).argmin()
             if clear > 4 and _depths_in_sight(middle[None], ranges)[0] > _STRIDE:
                 found.append(([before, line[clear - 1] - onward * _STRIDE], math.atan2(middle[1], middle[0])))
@@ -132,27 +162,21 @@ class Waypoints:
         return found
 
 
-def free_ranges(sights: Sequence[Sight]) -> np.ndarray:
-    """In each direction, anticlockwise from the front, the metres to the nearest obstacle or to the last reading."""
-    clouds = []
-    for sight in sights:
-        if sight.depth is None:
-            raise InputError("waypoints need depth, and a camera has none.")
-        clouds.append(depth_sweep(sight.depth, sight.camera, -math.inf, math.inf).points)
-    x, y, z = np.concatenate(clouds).T
-    reach, bins = np.hypot(x, y), (np.arctan2(y, x) * (_BINS / math.tau) + _BINS).astype(int) % _BINS
-    low = z[(np.abs(z) < _FLOOR_ERROR) & (reach < _RANGE / 2)]
-    height = z - (np.quantile(low, 0.2) if len(low) else 0.0)
-    solid = (np.abs(height) > _KERB) & (height < _HEAD)
-    # The edge of a drop is where the line of sight passes the floor's level, and not where it lands.
-    eye = np.mean([sight.camera.mount[2, 3] for sight in sights]) - z + height
-    reach = np.where(height < -_KERB, reach * eye / (eye - height.clip(max=0)), reach)
-    nearest, farthest = np.full(_BINS, _RANGE), np.zeros(_BINS)
-    np.minimum.at(nearest, bins[solid], reach[solid])
-    np.maximum.at(farthest, bins[height < _HEAD], reach[height < _HEAD])
-    ranges = np.minimum(nearest, farthest)
-    between = np.minimum(np.roll(ranges, 1), np.roll(ranges, -1))  # a direction that fell between two pixels
-    return np.where(ranges > 0, ranges, between)
+def _offer(
+    sights: Sequence[Sight], offers: Sequence[tuple[tuple[Pose, ...], float, str]]
+) -> tuple[tuple[Candidate, ...], tuple[View, ...]]:
+    """Each offer is a path, the heading in which to picture it, and what to add to its label."""
+    panorama = stitch(sights)
+    candidates = [
+        Candidate(f"waypoint{number}", describe_move(path[-1]) + remark, path, picture=picture_at(panorama, aim))
+        for number, (path, aim, remark) in enumerate(offers)
+    ]
+    headings = [math.remainder(view * math.tau / VIEWS, math.tau) for view in range(VIEWS)]
+    return (*candidates, STOP), tuple(View(heading, picture=picture_at(panorama, heading)) for heading in headings)
+
+
+def _length(corners: np.ndarray) -> float:
+    return sum(math.dist(a, b) for a, b in pairwise(corners))
 
 
 def _turns_from(heading: float) -> np.ndarray:
@@ -160,7 +184,7 @@ def _turns_from(heading: float) -> np.ndarray:
 
 
 def _in_sight(point: np.ndarray, ranges: np.ndarray) -> bool:
-    return bool(math.hypot(*point) < ranges[int(math.atan2(point[1], point[0]) % math.tau / math.tau * _BINS) % _BINS])
+    return bool(math.hypot(*point) < ranges[int(math.atan2(point[1], point[0]) % math.tau / math.tau * BINS) % BINS])
 
 
 def _depths_in_sight(points: np.ndarray, ranges: np.ndarray) -> np.ndarray:

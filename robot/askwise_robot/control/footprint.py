@@ -9,6 +9,7 @@ from scipy.spatial import ConvexHull, QhullError
 _SLACK = 0.05  # metres that a planned path leaves for noise and imperfect steering, beyond the driver's margin
 _LEAST_MARGIN = 0.005
 _TURN_STEP = math.radians(2)
+_NEXT_FEW = 4  # poses
 
 
 def free_run(along: np.ndarray, aside: np.ndarray, radius: float | np.ndarray) -> np.ndarray:
@@ -24,6 +25,8 @@ class Footprint:
         self._side = side_margin
         self._ahead = self._short = max(stop_margin, side_margin)
         self._edges: np.ndarray | None = None  # rows of an outward normal and an offset
+        self._corners = np.zeros(0, complex)
+        self.front = self.half_width = radius
         self.radius = radius  # of the circle that it sweeps as it turns
         if corners.strip():
             try:
@@ -33,8 +36,19 @@ class Footprint:
             if hull is None or hull.ndim != 2 or hull.equations[:, 2].max() >= 0:
                 raise ValueError(f"footprint must be corners around the base frame, as [[x, y], ...], not {corners!r}")
             self._edges, self.radius = hull.equations, float(np.hypot(*hull.points.T).max())
-            # It never reverses, so it stops where its furthest corner can still swing round.
-            self._short = max(self._ahead, self.radius + side_margin + _SLACK / 2 - float(hull.points[:, 0].max()))
+            self._corners = hull.points[hull.vertices] @ (1, 1j)
+            self.front, self.half_width = float(self._corners.real.max()), float(np.abs(self._corners.imag).max())
+            # It stops where its furthest corner can still swing round.
+            self._short = max(self._ahead, self.radius + side_margin + _SLACK / 2 - self.front)
+
+    @property
+    def round(self) -> bool:
+        return self._edges is None
+
+    @property
+    def stop_margin(self) -> float:
+        """Metres that it keeps ahead, beyond the margin that it keeps all round."""
+        return self._short - self._side
 
     @property
     def clearance(self) -> float:
@@ -51,6 +65,36 @@ class Footprint:
         if self._edges is None:
             return np.asarray(np.hypot(points[:, 0], points[:, 1]) - self.radius)
         return np.asarray(self._beyond_edges(points[:, 0], points[:, 1]).max(-1))
+
+    def distances(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """The same, but true round a corner too, where `gaps` gives less. Inside the outline it is zero."""
+        if self._edges is None:
+            return np.asarray(np.maximum(np.hypot(x, y) - self.radius, 0.0))
+        sides, apart = np.roll(self._corners, -1) - self._corners, (x + 1j * y)[..., None] - self._corners
+        nearest = np.abs(apart - sides * (apart / sides).real.clip(0, 1)).min(-1)
+        return np.where(self._beyond_edges(x, y).max(-1) > 0, nearest, 0.0)
+
+    def reach_towards(self, bearing: float) -> float:
+        """Metres from the base frame to the outline."""
+        if self._edges is None:
+            return self.radius
+        closing = self._edges[:, 0] * math.cos(bearing) + self._edges[:, 1] * math.sin(bearing)
+        return float((-self._edges[closing > 1e-9, 2] / closing[closing > 1e-9]).min())
+
+    def touches(self, points: np.ndarray, places: np.ndarray, facings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each point, the first pose at which the body's margin touches it, and its gap from the next few poses.
+
+        The poses are complex `places` and `facings` in the points' frame, from where it stands. For a point that
+        is never touched, the first is their count.
+        """
+        apart = (points[:, 0] + 1j * points[:, 1])[:, None] - places
+        if self._edges is None:
+            gaps = np.abs(apart) - self.radius
+        else:
+            apart *= facings.conj()
+            gaps = np.max([x * apart.real + y * apart.imag + offset for x, y, offset in self._edges], axis=0)
+        touched = gaps < np.minimum(self._margin_at(float(gaps[:, 0].min())), gaps[:, :1] - 1e-3)
+        return np.where(touched.any(1), touched.argmax(1), len(places)), gaps[:, :_NEXT_FEW].min(1)
 
     def room_ahead(self, points: np.ndarray) -> tuple[float, int]:
         """Metres that it can drive straight on and keep its margins, and the point that limits them."""
@@ -79,8 +123,11 @@ class Footprint:
         return int(near[reach[near].argmin()]) if len(near) else -1
 
     def _margin(self, points: np.ndarray) -> float:
+        return self._margin_at(float(self.gaps(points).min()))
+
+    def _margin_at(self, gap: float) -> float:
         """A robot that already stands too near something may move along it."""
-        return min(self._side, max(float(self.gaps(points).min()) - 2 * _LEAST_MARGIN, _LEAST_MARGIN))
+        return min(self._side, max(gap - 2 * _LEAST_MARGIN, _LEAST_MARGIN))
 
     def _beyond_edges(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         assert self._edges is not None

@@ -5,11 +5,15 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import ConvexHull
 
 from askwise_policies.geometry import Pose, wrap_angle
-from askwise_robot.control.path_follower import Intent
-from askwise_robot.control.senses import CAMERA, FROZEN_TURN, Ranger, Senses
-from askwise_robot.perception.memory import seen_from
+from askwise_robot.control.path_follower import Course, Intent
+from askwise_robot.control.senses import CAMERA, FROZEN_TURN, LASER, Ranger, Senses
+from askwise_robot.mapping import evidence, seen_map
+from askwise_robot.mapping.seen_map import CELL, DOUBTS, Barriers
+from askwise_robot.perception.readings import DepthReading
+from askwise_robot.perception.sensors import placed_at
 from askwise_robot.trip.codes import MotionEnd
 
 
@@ -43,12 +47,27 @@ class Halt(Enum):
 
 BLOCKED = (Halt.OBSTACLE, Halt.UNSEEN)  # no fault: the way may clear, or there may be another
 _FROZEN = "the {} repeats one reading as odometry moves on. It is frozen, or the wheels are spinning"
+_IN_THE_WAY = {
+    seen_map.STRUCK: f"the {CAMERA} shows an obstacle",
+    seen_map.SCANNED: f"the {LASER} shows an obstacle",
+    seen_map.FELT: "a bumper or a cliff sensor has found something",
+    seen_map.DROP: f"the {CAMERA} shows a drop",
+    seen_map.KEPT_OUT: "a zone to keep out of begins",
+    seen_map.DARK: "the floor gives no depth",
+    seen_map.NO_FLOOR: "no sensor has seen the floor",
+    seen_map.NO_HEIGHTS: "no sensor has seen all of the robot's height to be free",
+}
+_SHADOW = 0.2  # metres by which the unseen space beside an obstacle may come before it
+_PATCH_MARGIN = 0.12  # metres beside the way that a person is also asked about
+_RIM = CELL * np.array([(1, 1), (1, -1), (-1, 1), (-1, -1)])
 
 
 class Hindrance(NamedTuple):
     halt: Halt
     message: str
     room: float = 0.0  # metres that can be driven before it
+    place: complex | None = None  # of what is in the way, if the map knows of it
+    kind: int | None = None  # and what that is, as the map says it
 
 
 class Lookout:
@@ -56,34 +75,130 @@ class Lookout:
 
     def __init__(self, senses: Senses, pose: Pose) -> None:
         self._senses, self._pose, self._body = senses, pose, senses.body
-        self._around = {name: ranger.memory.around(pose) for name, ranger in senses.rangers.items()}
+        self._here = complex(pose.x, pose.y)
+        self.gap = math.inf  # metres to the nearest obstacle beside or on the last course that was checked
 
-    def gap(self) -> float:
-        """Metres to the nearest obstacle that is not behind."""
-        gaps = (self._body.gaps(points[points[:, 0] > 0]).min(initial=math.inf) for points in self._around.values())
-        return float(min(gaps, default=math.inf))
-
-    def hindrance(self, intent: Intent, may_turn_blind: bool) -> Hindrance | None:
-        """For a run, the nearest one on its line, however far. For a turn on the spot, any that forbids it."""
+    def fault(self, intent: Intent, may_turn_blind: bool) -> Hindrance | None:
+        """Why the live sensors forbid this run or turn, whatever the map says."""
         rangers = self._senses.rangers
-        blind = {name: ranger for name, ranger in rangers.items() if ranger.reading and ranger.reading.blind}
-        excused = not intent.metres and (may_turn_blind or len(blind) < len(rangers))
-        for name, ranger in blind.items():
-            assert ranger.reading
-            if not excused and not (name == CAMERA and self._too_close(ranger)):
-                return Hindrance(Halt.STALE_SENSOR, f"the {name} is unusable: {ranger.reading.blind}")
+        # A further camera that is close to a wall only adds nothing to the map.
+        blind = {
+            name: reading
+            for name, ranger in rangers.items()
+            if (reading := ranger.reading) and reading.blind and (name in (CAMERA, LASER) or not reading.covered)
+        }
+        if blind and (intent.metres or not (may_turn_blind or len(blind) < len(rangers))):
+            name, reading = min(blind.items(), key=lambda pair: pair[1].covered)
+            if not reading.covered:
+                return Hindrance(Halt.STALE_SENSOR, f"the {name} is unusable: {reading.blind}")
+            if intent.metres or not self._too_close(reading.eye):
+                return Hindrance(Halt.OBSTACLE, f"the {name} cannot see: {reading.blind}")
         if not intent.metres:
-            return (None if may_turn_blind else self._frozen_in_turn()) or self._in_turn(intent.radians)
-        if blind:
-            return Hindrance(Halt.OBSTACLE, f"the {CAMERA} is too close to an obstacle to see")
-        found = [one for name in rangers for one in (self._unseen(name), self._obstacle(name)) if one]
-        return min(found, key=lambda one: max(one.room, 0.0), default=None)
+            return None if may_turn_blind else self._frozen_in_turn()
+        for name, ranger in rangers.items():
+            if ranger.frozen:
+                return Hindrance(Halt.SENSOR_FAULT, _FROZEN.format(name))
+            if ranger.contradiction:
+                return Hindrance(Halt.SENSOR_FAULT, f"the {name} {ranger.contradiction}")
+        return None
 
-    def _too_close(self, camera: Ranger) -> bool:
-        """Whether a remembered obstacle explains why it sees nothing."""
-        assert camera.reading
-        ahead, aside, _ = (np.concatenate([*self._around.values()]) - camera.reading.eye).T
-        return bool(((np.abs(aside) < ahead) & (ahead < self._senses.settings.blind_range + 0.1)).any())
+    def veil(self) -> Hindrance | None:
+        """The map may be old, so the sensor that faces the way must also show it now."""
+        rangers = self._senses.rangers
+        name = CAMERA if CAMERA in rangers else LASER
+        reading = rangers[name].reading if name in rangers else None
+        if reading is None or not len(reading.veiled):
+            return None
+        if not isinstance(reading, DepthReading):
+            return Hindrance(Halt.STALE_SENSOR, f"the {name} {reading.why_veiled}")
+        if self._explains(rangers[name], reading):
+            return None
+        return Hindrance(Halt.OBSTACLE, f"the {name} {reading.why_veiled}")
+
+    def on_course(self, course: Course, stop_margin: float) -> Hindrance | None:
+        """The first thing that the body would touch. `stop_margin` is taken off the room before it."""
+        barriers = self._near(course.places, self._body.radius + 2 * CELL)
+        if not len(barriers.points):
+            return None
+        firsts, gaps = self._body.touches(barriers.points, course.places, course.facings)
+        real = barriers.kinds < min(DOUBTS)
+        self.gap = float(gaps[real].min(initial=math.inf))
+        if firsts.min() == len(course.metres):
+            return None
+        metres = np.append(course.metres, math.inf)
+        index = int((metres[firsts] - _SHADOW * real).argmin())
+        room = float(course.metres[max(firsts.min() - 1, 0)]) - stop_margin
+        return self._hindrance(barriers, index, "ahead")._replace(room=room)
+
+    def in_turn(self, angle: float, pose: Pose | None = None) -> Hindrance | None:
+        """What forbids a turn on the spot, here or at `pose`."""
+        pose = pose or self._pose
+        barriers = self._near(np.array([complex(pose.x, pose.y)]), self._body.radius + 2 * CELL, not self._body.round)
+        index = self._body.in_turn(placed_at(Pose().relative_to(pose), barriers.points), angle)
+        return None if index < 0 else self._hindrance(barriers, index, "away, too near to turn")
+
+    def patch(self, course: Course | None) -> np.ndarray:
+        """The corners of a polygon round what is not known along a course, or else within a turn on the spot."""
+        places = course.places if course else np.array([self._here])
+        reach = self._body.radius + _PATCH_MARGIN
+        barriers = self._senses.map.doubts(*_box(places, reach))
+        points = barriers[np.abs((barriers[:, :1] + 1j * barriers[:, 1:]) - places).min(1, initial=math.inf) < reach]
+        if not len(points):
+            return points
+        rim = (points[:, None] + _RIM).reshape(-1, 2)
+        return placed_at(self._senses.map.origin, rim[ConvexHull(rim).vertices])
+
+    def _near(self, places: np.ndarray, reach: float, doubts: bool = True) -> Barriers:
+        """With no sensor at all, the owner has said that nothing is to be checked but zones and touches."""
+        return self._senses.map.barriers(*_box(places, reach), doubts and bool(self._senses.rangers))
+
+    def _hindrance(self, barriers: Barriers, index: int, where: str) -> Hindrance:
+        place, kind = complex(*barriers.points[index]), int(barriers.kinds[index])
+        message = f"{_IN_THE_WAY[kind]} {abs(place - self._here):.2f} m {where}"
+        if kind == seen_map.STRUCK and CAMERA in self._senses.rangers and not self._senses.rangers[CAMERA].saw_floor:
+            message += ", and no floor so far. If nothing is there, check its mount, camera_info and the depth's units"
+        if kind in DOUBTS:
+            return Hindrance(Halt.UNSEEN, message + self._remedy(kind), 0.0, place, kind)
+        return Hindrance(Halt.OBSTACLE, message, 0.0, place, kind)
+
+    def _remedy(self, kind: int) -> str:
+        """What the owner can change, if the robot is blind further out than its start is clear."""
+        senses, settings = self._senses, self._senses.settings
+        if kind == seen_map.DARK:
+            return ". It is dark or shiny, or a deep drop"
+        if CAMERA not in senses.rangers:
+            return ". A laser alone needs no_drops and laser_is_enough, if they are true of the building"
+        blind, clear = senses.blind_distance, self._body.front + settings.clear_start
+        if blind <= clear:
+            return ""
+        seen = f"only from {blind:.2f} m on" if math.isfinite(blind) else "nowhere"
+        mends = [f"raise clear_start to {blind - self._body.front + CELL:.2f}"] if math.isfinite(blind) else []
+        mends.append("declare no_drops" if kind == seen_map.NO_FLOOR else "set max_obstacle_height to its height")
+        return f". Its cameras show the floor and all of its height {seen}. Add a camera, or {', or '.join(mends)}"
+
+    def _too_close(self, eye: np.ndarray) -> bool:
+        """Whether a remembered obstacle explains why a camera sees nothing."""
+        reach = self._senses.settings.blind_range + 0.1
+        points = self._near(np.array([self._here]), self._body.radius + reach, False).points
+        ahead, aside = (placed_at(Pose().relative_to(self._pose), points) - eye[:2]).T
+        return bool(((np.abs(aside) < ahead) & (ahead < reach)).any())
+
+    def _explains(self, camera: Ranger, reading: DepthReading) -> bool:
+        """Whether the map already holds what hides the nearest floor: an obstacle, or dark floor seen from afar."""
+        world = self._senses.map
+        rays = np.stack([np.cos(reading.veiled), np.sin(reading.veiled)], -1)[:, None]
+
+        def along(metres: np.ndarray) -> np.ndarray:
+            points = reading.eye[:2] + rays * metres[..., None]
+            return placed_at(camera.pose, points.reshape(-1, 2)).reshape(points.shape)
+
+        near = np.arange(0, 1.3 * self._senses.settings.blind_range + CELL, CELL / 2)
+        taken = world.floor_at(along(near[None]))[1].any(1)
+        floor = along(reading.veil_floor[:, None] + np.arange(-2, 4) * CELL)
+        dark = (world.floor_at(floor)[0] == evidence.DARK).any(1) | world.vouched_for(floor[:, 2])
+        explained = taken | (reading.veil_is_low & (dark | self._senses.settings.no_drops))
+        # The edge of a veil is ragged, so a ray or two beside what is explained count as explained too.
+        return bool((np.convolve(explained, np.ones(5))[2:-2] > 0).all())
 
     def _frozen_in_turn(self) -> Hindrance | None:
         """A turn may begin on a reading that stood still, which shows whether the sensor or the view is to blame."""
@@ -92,32 +207,7 @@ class Lookout:
                 return Hindrance(Halt.SENSOR_FAULT, _FROZEN.format(name))
         return None
 
-    def _in_turn(self, angle: float) -> Hindrance | None:
-        for name, points in self._around.items():
-            if (index := self._body.in_turn(points, angle)) >= 0:
-                reach = math.hypot(*points[index, :2])
-                return Hindrance(Halt.OBSTACLE, f"the {name} shows an obstacle {reach:.2f} m away, too near to turn")
-        return None
 
-    def _obstacle(self, name: str) -> Hindrance | None:
-        room, index = self._body.room_ahead(self._around[name])
-        if math.isinf(room):
-            return None
-        ahead, _, height = self._around[name][index]
-        message = f"the {name} shows {'a drop' if name == CAMERA and not height else 'an obstacle'} {ahead:.2f} m ahead"
-        if name == CAMERA and not self._senses.rangers[name].saw_floor:
-            message += ", and no floor so far. If nothing is there, check its mount, camera_info and the depth's units"
-        return Hindrance(Halt.OBSTACLE, message, room)
-
-    def _unseen(self, name: str) -> Hindrance | None:
-        ranger = self._senses.rangers[name]
-        reading = ranger.reading
-        assert reading
-        if ranger.frozen:
-            return Hindrance(Halt.SENSOR_FAULT, _FROZEN.format(name))
-        if ranger.contradiction:
-            return Hindrance(Halt.SENSOR_FAULT, f"the {name} {ranger.contradiction}")
-        if name != CAMERA and CAMERA in self._senses.rangers:  # the camera shows the way; a laser cannot see a drop
-            return None
-        room, _ = self._body.room_ahead(seen_from(self._pose.relative_to(ranger.pose), reading.unseen))
-        return Hindrance(Halt.UNSEEN if name == CAMERA else Halt.STALE_SENSOR, f"the {name} {reading.why_unseen}", room)
+def _box(places: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray]:
+    x, y = places.real, places.imag
+    return np.array([x.min() - reach, y.min() - reach]), np.array([x.max() + reach, y.max() + reach])

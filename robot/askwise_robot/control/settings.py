@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from askwise.conditions import Conditions
 from askwise_robot.control.footprint import Footprint
 
 
@@ -44,9 +45,9 @@ class DriveSettings(BaseModel):
         default=0.0, ge=-2, le=2, description="Metres from the floor up to odometry's child frame."
     )
     min_obstacle_height: float = Field(
-        default=0.08, description="Metres above the floor; lower depth points are floor."
+        default=0.03, ge=0.01, description="Metres that the base can climb; lower depth points are floor."
     )
-    max_obstacle_height: float = Field(default=1.5, description="Higher depth points are passed under.")
+    max_obstacle_height: float = Field(default=1.5, description="The robot's height. All below it must be seen free.")
     max_step_down: float = Field(
         default=0.03, ge=0.01, le=0.5, description="Metres that the base can step down; a lower floor is a drop."
     )
@@ -94,3 +95,8 @@ class DriveSettings(BaseModel):
 
     def body(self) -> Footprint:
         return Footprint(self.robot_radius, self.footprint, self.side_margin, self.stop_margin)
+
+    def conditions(self) -> Conditions:
+        """What a guarantee depends on: that the robot's own control drives, and what its owner has declared."""
+        declared = self.model_dump(include={"clear_start", "no_drops", "laser_is_enough"})
+        return Conditions(motion="robot", control="mapped", **declared)

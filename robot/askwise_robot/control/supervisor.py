@@ -6,10 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from askwise_policies.geometry import Pose, distance, wrap_angle
-from askwise_robot.control.lookout import BLOCKED, Halt, Hindrance, Lookout
+from askwise_policies.geometry import Pose, distance
+from askwise_robot.control.lookout import BLOCKED, Halt, Hindrance
 from askwise_robot.control.obedience import Obedience
-from askwise_robot.control.path_follower import Intent, PathFollower, Velocity
+from askwise_robot.control.path_follower import PathFollower, Velocity
+from askwise_robot.control.pilot import Pilot
 from askwise_robot.control.senses import Senses
 from askwise_robot.perception.odometer import Odometer
 
@@ -17,10 +18,10 @@ _PROGRESS = 0.01  # metres gained that count as progress
 _FREED = 0.05  # metres gained after which a wait is over
 _ASTRAY = 0.5  # metres lost that mean a base that does not do as told
 _LONGEST_STEP = 0.2  # seconds; a late cycle earns no larger change of speed than this
-_LATE = 0.1  # seconds of age up to which odometry is taken as it is
 _OVERRUN = 1.6  # times a motion's own length or angle, which its commands may add up to
-_BESIDE = 2.0  # m/s allowed for each metre to the nearest obstacle
-_TURN_ON_THE_SPOT = 0.05  # radians
+_PATIENCE = 0.6  # seconds that it stands before it backs up
+_UNSEEN_TIMEOUT = 1.5  # seconds; what it cannot see does not walk away
+_TOUCHED = {"bumper": "the bumper has touched something", "cliff": "a cliff sensor has found a drop"}
 
 
 class Drive:
@@ -30,6 +31,7 @@ class Drive:
         self.halt: Halt | None = None
         self.message = ""
         self.waiting = ""  # why it stands still, while it does
+        self.patch = np.zeros((0, 2))  # with UNSEEN, a polygon round what it has not seen, in the odometry frame
         self.may_turn_blind = False  # set when a person has chosen this motion
         self.distance_left = self._length = sum(distance(a, b) for a, b in pairwise([Pose(), *path]))
         self._senses, self._settings = senses, senses.settings
@@ -37,10 +39,14 @@ class Drive:
         self._stepped_at = self._progress_at = now
         self._heard_at: float | None = None
         self._odometer: Odometer | None = None  # once it is under way
-        self._follower: PathFollower | None = None
+        self._pilot: Pilot | None = None
+        self._follower: PathFollower | None = None  # the one whose progress is watched
+        self._touches = senses.touches[0]
+        self._recoiling = ""  # why, while it backs off what it has touched
         self._leg, self._least_error = -1, math.inf
         self._stood_at = math.inf  # when it first stopped at what odometry showed as its target
         self._waited = {True: 0.0, False: 0.0}  # seconds since it last got on: for the way, and for a sensor
+        self._standing = 0.0  # seconds for which something has held it up without a break
         self._waited_at = (-1, math.inf)  # the leg and its error
         if not path or not np.isfinite([origin, *path]).all():
             self.stop(Halt.REFUSED, "the motion's path is empty, or it or its origin is not finite")
@@ -75,51 +81,63 @@ class Drive:
         return velocity
 
     def _command(self, now: float, seconds: float) -> Velocity | None:
-        senses, settings = self._senses, self._settings
+        senses = self._senses
         if fault := self._stale(now):
             self._wait(Hindrance(Halt.STALE_SENSOR, fault), seconds)
             return None
-        if not (odometer := self._placed()) or not (follower := self._follower):
+        if not (odometer := self._placed()) or not (pilot := self._pilot):
             return None
-        intent, self.distance_left = follower.intent(odometer.pose), follower.distance_left(odometer.pose)
         self._obedience.measure(odometer.pose, odometer.at)
-        self._check_progress(follower, now, now - odometer.at)
-        fastest = math.inf
-        if any(intent):
-            lookout = Lookout(senses, odometer.pose)
-            hindrance = lookout.hindrance(intent, self.may_turn_blind)
-            if intent.metres:
-                fastest = settings.min_speed + _BESIDE * max(lookout.gap(), 0.0)
-            if hindrance and hindrance.room < max(intent.metres - settings.position_tolerance, 1e-9):
-                lag, room = now - odometer.at + _LONGEST_STEP, hindrance.room - (_PROGRESS if self.waiting else 0)
-                slowest = max(min(settings.min_speed, settings.max_speed), follower.velocity.linear, _PROGRESS)
-                if slowest * lag + slowest**2 / (2 * settings.max_acceleration) < room:
-                    fastest = min(fastest, _speed_within(room, lag, settings.max_acceleration / 2))
-                elif self._still_aiming(follower, intent, lookout):
-                    intent = Intent(0.0, intent.radians)
-                else:
-                    self._wait(hindrance, seconds)
-                    return None
-        self.waiting = ""
-        velocity = follower.step(self._less_unseen(intent, odometer, now), min(seconds, _LONGEST_STEP), fastest)
-        if not any(intent) and not any(velocity):
+        if self._obedience.latency is not None:
+            senses.latency = self._obedience.latency
+        # It steers from where the commands that are still on their way will take it.
+        pose = self._obedience.foreseen(odometer.pose, odometer.at - senses.latency, now)
+        if senses.touches[0] != self._touches:
+            self._on_touch(pilot, odometer.pose)
+            return None
+        intent = pilot.intent(pose)
+        if pilot.follower is not self._follower:
+            self._watch_progress(pilot.follower, pose)
+        if not pilot.retreating:
+            self.distance_left = pilot.follower.distance_left()
+        age = now - odometer.at
+        self._check_progress(pilot.follower, now, age + senses.latency)
+        step = min(seconds, _LONGEST_STEP)
+        steered = pilot.steer(pose, intent, step, age + _LONGEST_STEP, bool(self.waiting), self.may_turn_blind)
+        if isinstance(steered, Hindrance):
+            self._held_up(pilot, pose, steered, seconds)
+            return None
+        self.waiting, self._standing = "", 0.0
+        if not any(intent) and not any(steered):
             # Late odometry hides an overshoot, so it waits for a newer pose. Only once, or it might hunt for ever.
             self._stood_at = min(self._stood_at, now)
-            if odometer.at >= self._stood_at:
+            if odometer.at >= self._stood_at + senses.latency and self._recoiling:
+                self.stop(Halt.OBSTACLE, self._recoiling)
+            elif odometer.at >= self._stood_at + senses.latency and not pilot.retreating:
                 self.stop(Halt.ARRIVED, "")
-        return velocity
+        return steered
 
-    def _less_unseen(self, intent: Intent, odometer: Odometer, now: float) -> Intent:
-        """What late odometry does not show yet is taken off a turn on the spot, which would otherwise swing past."""
-        unseen = self._obedience.angular.commanded_between(odometer.at, now - _LATE)
-        if intent.metres or unseen * intent.radians <= 0:
-            return intent
-        return Intent(0.0, intent.radians - unseen if abs(unseen) < abs(intent.radians) else 0.0)
+    def _on_touch(self, pilot: Pilot, pose: Pose) -> None:
+        """It stops at once, backs off if it can, and ends as blocked. The bumper stays pressed as it sets off."""
+        self._touches, kind = self._senses.touches
+        if not self._recoiling:
+            self._recoiling = _TOUCHED[kind]
+            if not pilot.recoil(pose):
+                self.stop(Halt.OBSTACLE, self._recoiling)
 
-    def _still_aiming(self, follower: PathFollower, intent: Intent, lookout: Lookout) -> bool:
-        """Before it sets off, what is in the way may only be so because it does not yet point along its line."""
-        askew = intent.metres > 0 and not follower.velocity.linear and abs(intent.radians) > _TURN_ON_THE_SPOT
-        return askew and lookout.hindrance(Intent(0.0, intent.radians), self.may_turn_blind) is None
+    def _held_up(self, pilot: Pilot, pose: Pose, hindrance: Hindrance, seconds: float) -> None:
+        if self._recoiling and hindrance.halt in BLOCKED:
+            self.stop(Halt.OBSTACLE, self._recoiling)
+            return
+        standing = self._standing
+        self._standing += seconds
+        patience = min(_PATIENCE, self._settings.blocked_timeout / 2)
+        if standing <= patience < self._standing and not self.halt and pilot.retreat(pose, hindrance):
+            self._standing = 0.0
+            return
+        self._wait(hindrance, seconds)
+        if self.halt is Halt.UNSEEN:
+            self.patch = pilot.patch(pose)
 
     def _wait(self, hindrance: Hindrance, seconds: float) -> None:
         blocked, follower, settings = hindrance.halt in BLOCKED, self._follower, self._settings
@@ -131,7 +149,9 @@ class Drive:
         patience = settings.dropout_timeout + (
             0 if self._odometer else max(settings.odom_timeout, settings.sensor_timeout)
         )
-        if self._waited[blocked] > (settings.blocked_timeout if blocked else patience):
+        if blocked:
+            patience = min(settings.blocked_timeout, _UNSEEN_TIMEOUT if hindrance.halt is Halt.UNSEEN else math.inf)
+        if self._waited[blocked] > patience:
             self.stop(hindrance.halt, hindrance.message)
 
     def _stale(self, now: float) -> str:
@@ -161,20 +181,26 @@ class Drive:
 
     def _set_off(self, origin: Pose, odometer: Odometer) -> None:
         settings = self._settings
-        self._follower = PathFollower(origin, self._path, settings)
+        self._pilot = Pilot(self._senses, origin, self._path)
         self._obedience: Obedience = Obedience(
             odometer.pose,
             odometer.at,
             min(settings.min_speed, settings.max_speed),
             min(settings.min_turn_rate, settings.max_turn_rate),
         )
-        self._angle = abs(wrap_angle(origin.yaw + self._path[-1].yaw - odometer.pose.yaw))
+
+    def _watch_progress(self, follower: PathFollower, pose: Pose) -> None:
+        """Backing up, and going on after it, are each judged as a motion of their own."""
+        self._follower, self._leg, self._stood_at = follower, -1, math.inf
+        self._waited, self._waited_at = {True: 0.0, False: 0.0}, (-1, math.inf)
+        self._angle = math.inf if follower.length else abs(follower.turn_left(pose))
+        self._obedience.linear.commanded = self._obedience.angular.commanded = 0.0
 
     def _check_progress(self, follower: PathFollower, now: float, age: float) -> None:
         linear, angular, timeout = self._obedience.linear, self._obedience.angular, self._settings.progress_timeout
         left = f"with {self.distance_left:.2f} m left" if self.distance_left else "in a turn"
-        overrun = linear.commanded > _OVERRUN * self._length + 0.05 + follower.velocity.linear * age
-        overrun |= not self._length and angular.commanded > _OVERRUN * self._angle + 0.2 + age
+        overrun = linear.commanded > _OVERRUN * follower.length + 0.05 + abs(follower.velocity.linear) * age
+        overrun |= angular.commanded > _OVERRUN * self._angle + 0.2 + age
         if linear.strays or angular.strays:
             self.stop(Halt.TAKEN_OVER, "the robot moves otherwise than it is told, so someone else may be driving it")
         elif overrun or linear.lags(age) or angular.lags(age):
@@ -185,8 +211,3 @@ class Drive:
             self.stop(Halt.NO_PROGRESS, "the robot is getting further from its target. Did odometry jump?")
         elif now - self._progress_at > timeout:
             self.stop(Halt.NO_PROGRESS, f"no progress for {timeout:g} s, {left}. Check min_speed and min_turn_rate")
-
-
-def _speed_within(room: float, lag: float, braking: float) -> float:
-    """The v of v lag + v^2 / (2 braking) = room."""
-    return braking * (math.sqrt(lag**2 + 2 * room / braking) - lag)

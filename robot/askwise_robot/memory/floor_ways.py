@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from askwise_policies import Pose
-from askwise_robot.pointing.floor_map import FREE, OBSTACLE, FloorMap
+from askwise_robot.mapping.floor_map import FREE, OBSTACLE, FloorMap
 from askwise_robot.pointing.ways import SNAP, Unreachable
 
 _BLOCK = 4  # cells

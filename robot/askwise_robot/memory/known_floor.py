@@ -9,9 +9,9 @@ import numpy as np
 
 from askwise_policies import Pose
 from askwise_policies.geometry import compose
+from askwise_robot.mapping.floor_map import FREE, OBSTACLE, UNKNOWN, FloorMap
 from askwise_robot.memory.floor_ways import shrunk, way_over
 from askwise_robot.memory.places import Spot
-from askwise_robot.pointing.floor_map import FREE, OBSTACLE, UNKNOWN, FloorMap
 from askwise_robot.pointing.legs import Legs
 from askwise_robot.pointing.ways import Unreachable
 

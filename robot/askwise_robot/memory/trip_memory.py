@@ -8,11 +8,11 @@ from askwise.journal.pictures import jpeg
 from askwise.monitoring.steering.controller import Steering
 from askwise_policies import Observation, Pose
 from askwise_policies.geometry import compose
+from askwise_robot.mapping.floor_map import FloorMap
+from askwise_robot.mapping.planning import CLEARANCE
 from askwise_robot.memory.building import SAME_PLACE, Memory
 from askwise_robot.memory.places import Spot
 from askwise_robot.memory.recall import Recalled
-from askwise_robot.pointing.floor_map import FloorMap
-from askwise_robot.pointing.planning import CLEARANCE
 from askwise_robot.pointing.viewpoints import Hops, SeenGraph
 from askwise_robot.pointing.ways import Unreachable, Way
 from askwise_robot.trip import events

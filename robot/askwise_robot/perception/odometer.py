@@ -42,3 +42,7 @@ class Odometer:
                 return Pose(x, y, then.z, then.yaw + share * wrap_angle(later.yaw - then.yaw))
             later_at, later = then_at, then
         return later
+
+    def raw_at(self, at: float) -> Pose:
+        """The same pose in odometry's own frame."""
+        return compose(self.raw, self.pose_at(at).relative_to(self.pose))

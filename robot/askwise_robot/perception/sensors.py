@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from askwise.errors import InputError
+from askwise_policies.geometry import Pose
 
 _COLUMNS = 160  # a depth image is thinned to at most this width
 _TOO_CLOSE = 0.05  # metres; where a reading of -inf is put (REP 117)
@@ -100,3 +101,22 @@ def agreeing(depth: np.ndarray, neighbours: int = 2) -> np.ndarray:
 def place(rotation: np.ndarray, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
     # Written out, since a matrix product would wake BLAS's threads inside the control loop.
     return np.stack([row[0] * x + row[1] * y + row[2] * z for row in rotation], axis=1)
+
+
+def placed_at(pose: Pose, points: np.ndarray) -> np.ndarray:
+    """Points that are relative to `pose`, in the frame that it is given in. A third column stays as it is."""
+    cos, sin, moved = math.cos(pose.yaw), math.sin(pose.yaw), np.array(points, float)
+    moved[:, 0] = pose.x + cos * points[:, 0] - sin * points[:, 1]
+    moved[:, 1] = pose.y + sin * points[:, 0] + cos * points[:, 1]
+    return moved
+
+
+def seen_from(pose: Pose, points: np.ndarray) -> np.ndarray:
+    return placed_at(Pose().relative_to(pose), points)
+
+
+def moved_camera(camera: Camera, base: Pose) -> Camera:
+    """The camera of a robot that stands at `base`, as if it were mounted on one at the origin."""
+    cos, sin = math.cos(base.yaw), math.sin(base.yaw)
+    move = np.array([[cos, -sin, 0, base.x], [sin, cos, 0, base.y], [0, 0, 1, 0], [0, 0, 0, 1]])
+    return camera._replace(mount=move @ camera.mount)

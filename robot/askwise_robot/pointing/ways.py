@@ -42,6 +42,11 @@ class Way(ABC):
                 return Leg(action, candidate, None)
         raise Unreachable("the policy does not allow STOP there")
 
+    @property
+    def goes_on(self) -> bool:
+        """Whether it settles the next step."""
+        return self.stop or bool(self.points)
+
     def in_one_motion(self) -> "Way":
         """The same way for a robot, which should not stop between its legs."""
         return self

@@ -89,7 +89,7 @@ def test_one_turning_camera_finds_the_same_door_as_four():
     while (
         turn := around.add(pose, [cast(room_with_a_door(), pose.x, pose.y, pose.yaw, camera(degrees=69))])
     ) is not None:
-        pose, turns = compose(pose, Pose(0.01, 0, 0, turn + rng.uniform(-0.02, 0.02))), turns + 1
+        pose, turns = compose(pose, Pose(0.01, 0, 0, turn[-1].yaw + rng.uniform(-0.02, 0.02))), turns + 1
     pose = around.pose()
     assert turns == 5 and pose.yaw == 0.4
     [turned], [fixed] = (

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from benchmarks.disturbances.hardware import ROUND, WAFFLE, Hardware
+from benchmarks.disturbances.hardware import ROUND, WAFFLE, Hardware, as_boxes
 
 from askwise import InputError
 from askwise_policies import Pose
@@ -28,7 +28,7 @@ WITH_LASER = replace(ROUND, laser=(0, 0, 0.2))
 
 def robot_in(*solids, build=ROUND, settings=(), **faults):
     base = Hardware([*ROOM, *solids], Pose(), build)
-    base.settings = DriveSettings(**{"footprint": build.footprint, "blocked_timeout": 0.5, **dict(settings)})
+    base.settings = DriveSettings(**{**build.parameters, "blocked_timeout": 0.5, **dict(settings)})
     vars(base).update(faults)
     return SteppedRobot(base, base.settings)
 
@@ -47,14 +47,14 @@ def dark_ahead(depth):
 @pytest.mark.parametrize(
     ("spoil", "halt", "phrase"),
     [
-        (lambda depth: depth * np.inf, Halt.STALE_SENSOR, "dead"),
-        (lambda depth: depth * 0, Halt.STALE_SENSOR, "too close"),
+        (lambda depth: depth * np.inf, Halt.OBSTACLE, "dead"),  # as with someone very near, so it waits and asks
+        (lambda depth: depth * 0, Halt.OBSTACLE, "too close"),
         (lambda depth: depth * 1000, Halt.STALE_SENSOR, "millimetres"),
         (lambda depth: depth / 1000, Halt.STALE_SENSOR, "units"),
         (lambda depth: depth * 3.28, Halt.SENSOR_FAULT, "units"),
         (lambda depth: depth * 0 + 9, Halt.SENSOR_FAULT, "lower than its mount"),
         (lambda depth: depth * 1.5, Halt.SENSOR_FAULT, "camera_mount"),
-        (dark_ahead, Halt.UNSEEN, "no floor ahead"),
+        (dark_ahead, Halt.OBSTACLE, "no floor ahead"),
     ],
 )
 def test_a_camera_that_does_not_show_the_floor_never_moves_it(spoil, halt, phrase):
@@ -88,6 +88,8 @@ def test_a_laser_must_return_from_ahead(nothing, degrees):
     base = Hardware([*ROOM, WALL], Pose(), WITH_LASER)
     base.spoil_scan = lambda ranges: np.where(abs((np.arange(360) + 180) % 360 - 180) < degrees, nothing, ranges)
 
+    base.settings = DriveSettings(no_drops=True, laser_is_enough=True)
+
     def first_command():
         senses = Senses(base.settings, [LASER])
         senses.odometry(Pose(), "odom", 0.0)
@@ -97,8 +99,19 @@ def test_a_laser_must_return_from_ahead(nothing, degrees):
 
     speed, why = first_command()
     assert speed == 0 and "returns" in why
-    base.settings = DriveSettings(open_space=True)
+    base.settings = DriveSettings(no_drops=True, laser_is_enough=True, open_space=True)
     assert (first_command()[0] > 0) == (nothing > 1)
+
+
+@pytest.mark.parametrize("declared", ["no_drops", "laser_is_enough"])
+def test_a_laser_alone_needs_both_declarations(declared):
+    base = Hardware(ROOM, Pose(), WITH_LASER)
+    base.settings = DriveSettings(**{declared: True})
+    senses = Senses(base.settings, [LASER])
+    senses.odometry(Pose(), "odom", 0.0)
+    senses.sense(LASER, base.scan(), 0.0)
+    drive = Drive(senses, Pose(), "odom", AHEAD, 0.0)
+    assert not any(drive.step(0.05)) and "needs no_drops and laser_is_enough" in drive.waiting
 
 
 def test_a_frozen_camera_is_named_before_the_wall():
@@ -120,7 +133,7 @@ def test_a_frozen_view_of_a_distant_wall_is_no_licence_to_drive_on():
     base = Hardware([(4.5, -2, 4.6, 2, 2.5)], Pose())
     frame = base.sight().depth
     base.spoil_depth = lambda _: frame
-    assert stops(SteppedRobot(base), [Pose(6.0)], Halt.SENSOR_FAULT, "frozen").x < 3.5
+    assert stops(SteppedRobot(base, base.settings), [Pose(6.0)], Halt.SENSOR_FAULT, "frozen").x < 3.5
 
 
 def test_a_low_box_is_remembered_under_the_camera():
@@ -136,9 +149,9 @@ def test_a_low_box_is_remembered_under_the_camera():
 
 def test_it_stops_before_a_drop():
     base = Hardware([], Pose())
-    base.edge = 1.5
-    robot = SteppedRobot(base, DriveSettings(blocked_timeout=0.5))
-    assert 0.3 < stops(robot, [Pose(3.0)], Halt.UNSEEN, "drop").x < 1.5 - 0.35
+    base.floors, base.drops = as_boxes([(-9, -9, -9, 1.5, 9, 0), (1.5, -9, -9, 99, 9, -0.5)]), [(1.5, -9, 99, 9)]
+    robot = SteppedRobot(base, base.settings.model_copy(update={"blocked_timeout": 0.5}))
+    assert 0.3 < stops(robot, [Pose(3.0)], Halt.OBSTACLE, "drop").x < 1.5 - 0.35
 
 
 def test_outliers_are_filtered_and_a_thin_pole_is_not():
@@ -169,7 +182,9 @@ def test_a_rear_corner_is_not_swung_into_a_wall(settings):
 def test_where_it_stops_it_has_room_to_turn_away():
     robot = robot_in(WALL, build=WAFFLE)
     stops(robot, AHEAD, Halt.OBSTACLE, "obstacle")
-    assert len(robot.observe(Waypoints()).sights) == 7 and robot.halt is Halt.ARRIVED
+    stood = robot.base.pose[:2]
+    assert len(robot.observe(Waypoints()).candidates) > 2 and robot.halt is Halt.ARRIVED
+    assert robot.base.pose[:2] == stood
 
 
 def test_corners_let_it_pass_where_their_circle_would_not():
@@ -182,12 +197,15 @@ def test_a_footprint_agrees_with_the_bodys_own_geometry():
     base, rng = Hardware([], Pose(), WAFFLE), np.random.default_rng(0)
     body, touches = base.settings.body(), 0
     for point in rng.uniform(-0.5, 0.5, (150, 1, 2)):
-        speck, angle = np.array([[*(point[0] - 0.01), *(point[0] + 0.01), 1]]), rng.uniform(-3, 3)
+        speck, angle = as_boxes([[*(point[0] - 0.01), *(point[0] + 0.01), 1]]), rng.uniform(-3, 3)
         if body.gaps(point)[0] > 0.04:
             turning = min(base.gap(Pose(yaw=yaw), speck) for yaw in np.linspace(0, angle, 40))
             driving = min(base.gap(Pose(x), speck) for x in np.linspace(0, 0.6, 30))
             assert turning > 0 if body.in_turn(point, angle) < 0 else turning < 0.045
             assert driving > 0 if math.isinf(body.room_ahead(point)[0]) else driving < 0.045
+            line = np.linspace(0, 0.6, 21)
+            [first], _ = body.touches(point, line + 0j, np.ones(21, complex))
+            assert driving > 0 if first == 21 else driving < 0.045
             touches += min(turning, driving) <= 0
     assert touches > 10
 
@@ -203,17 +221,17 @@ def test_inside_the_blind_range_it_turns_only_with_another_sensor_or_a_persons_w
     wall = (0.3, -2, 0.4, 2, 2.5)
     assert robot_in(wall, build=WITH_LASER, **near).drive(LEFT)[0] == "arrived"
     robot = robot_in(wall, **near)
-    assert stops(robot, LEFT, Halt.STALE_SENSOR, "dead or covered, or too close") == Pose()
+    assert stops(robot, LEFT, Halt.OBSTACLE, "dead or covered, or too close") == Pose()
     for path, moves in ((LEFT, True), (AHEAD, False)):
         drive = Drive(robot.senses, Pose(), "odom", path, robot.seconds)
         drive.may_turn_blind = True
         assert any(drive.step(robot.seconds + 0.05)) == moves
 
 
-def test_a_look_takes_at_most_11_seconds_and_its_paths_keep_the_heading_of_arrival():
+def test_a_look_takes_at_most_7_seconds_and_its_paths_keep_the_heading_of_arrival():
     robot = robot_in()
     seen = robot.observe(Waypoints())
-    assert robot.seconds <= 11 and seen.pose == Pose() and abs(robot.base.pose.yaw) > 1
+    assert robot.seconds <= 7 and seen.pose == Pose() and abs(robot.base.pose.yaw) > 1
     robot.base.drift = 0.003  # as it waits for a slow answer
     robot.rest(100)
     path = seen.candidates[0].path

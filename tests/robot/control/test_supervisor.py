@@ -25,7 +25,9 @@ class Trial:
         self.now, self.place, self.yaw = 1.0, complex(*origin[:2]), origin[3]
         self.commands, self._delay, self._dead_band = [(0.0, 0.0)] * (delay + 1), delay, dead_band
         self._obstacles, self._rng = obstacles, np.random.default_rng(0)
-        self.senses = Senses(DriveSettings(**settings), [] if obstacles is None else [LASER])
+        self.senses = Senses(
+            DriveSettings(no_drops=True, laser_is_enough=True, **settings), [] if obstacles is None else [LASER]
+        )
         self.drive = Drive(self.senses, Pose(*origin), "odom", path, self.now)
 
     def scan(self):
@@ -99,7 +101,7 @@ def test_odometry_that_is_always_late_does_not_make_it_hunt(cycles):
 
 @pytest.mark.parametrize("speed", [0.1, 0.5, 1.5])
 def test_it_slows_and_stops_with_room_to_brake(speed):
-    trial = Trial([Pose(8.0)], max_speed=speed, obstacles=[5 + 0.1j, 5 + 0.15j], blocked_timeout=1).run()
+    trial = Trial([Pose(8.0)], max_speed=speed, obstacles=[5 - 0.1j, 5 + 0.1j, 5 + 0.15j], blocked_timeout=1).run()
     assert trial.drive.halt is Halt.OBSTACLE and trial.commands[-1] == (0, 0)
     last = next(linear for linear, _ in reversed(trial.commands) if linear)
     assert last < 0.2 and 0.15 <= 5 - trial.place.real - last**2 / (2 * 0.5) - math.sqrt(0.2**2 - 0.1**2) < 0.3

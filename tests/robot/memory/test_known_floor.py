@@ -10,10 +10,10 @@ from scipy import ndimage
 
 from askwise_policies import Pose
 from askwise_policies.geometry import compose
+from askwise_robot.mapping.floor_map import FREE, OBSTACLE, FloorMap
 from askwise_robot.memory.floor_ways import shrunk
 from askwise_robot.memory.known_floor import KnownFloor, turned
 from askwise_robot.memory.known_zones import KnownZones
-from askwise_robot.pointing.floor_map import FREE, OBSTACLE, FloorMap
 from askwise_robot.pointing.ways import Unreachable
 from askwise_sim.worlds.houses.generate import generate_house
 from askwise_sim.worlds.houses.sightlines import SeenPlan

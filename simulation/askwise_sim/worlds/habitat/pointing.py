@@ -7,10 +7,10 @@ from contextlib import suppress
 import numpy as np
 
 from askwise_policies import Pose
+from askwise_robot.mapping.floor_map import FREE, FloorMap
+from askwise_robot.mapping.planning import CLEARANCE, Reachable
 from askwise_robot.perception.sensors import Sight
-from askwise_robot.pointing.floor_map import FREE, FloorMap
 from askwise_robot.pointing.legs import Legs
-from askwise_robot.pointing.planning import CLEARANCE, Reachable
 from askwise_robot.pointing.ways import Unreachable
 
 _HIDDEN = 1.0  # metres for which a route may be out of sight, as behind a door post, and still be followed by eye
@@ -20,11 +20,16 @@ _TRIES = 20
 
 
 class Outlook:
-    """`route` is the teacher's from `pose` on, as (count, 3) points that lie close together."""
+    """`route` is the teacher's from `pose` on, as (count, 3) points that lie close together.
 
-    def __init__(self, pose: Pose, sights: Sequence[Sight], route: np.ndarray, reach: float) -> None:
+    Ways lead over `known`, the map of a robot that keeps one, and otherwise over what is in sight.
+    """
+
+    def __init__(
+        self, pose: Pose, sights: Sequence[Sight], route: np.ndarray, reach: float, known: FloorMap | None = None
+    ) -> None:
         self._pose, self._route, self._floor = pose, route, FloorMap().sensing(pose, sights)
-        self._reachable = Reachable(self._floor, pose, CLEARANCE, reach)
+        self._reachable = Reachable(known or self._floor, pose, CLEARANCE, reach)
 
     def right_way(self) -> Legs | None:
         route = self._route[:, :2]

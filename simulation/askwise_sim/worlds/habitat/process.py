@@ -140,9 +140,13 @@ class HabitatProcess:
         """Try several walks, (walks, strides, 3), from one place. Returns the place after each stride."""
         return from_habitat(self._call("walk", start=to_habitat(start), strides=to_habitat(strides))["places"])
 
-    def roll(self, start: ArrayLike, end: ArrayLike, radius: float) -> np.ndarray:
-        """Where a round body gets to without sliding, from the nearest place at which it fits; NaN if there is none."""
-        return from_habitat(self._call("roll", start=to_habitat(start), end=to_habitat(end), radius=radius)["place"])
+    def roll(self, start: ArrayLike, end: ArrayLike, radius: float) -> tuple[list[float], float]:
+        """Where a round body gets to without sliding, from the nearest place at which it fits; NaN if there is none.
+
+        It also gives the metres that the body could then go in any direction without touching.
+        """
+        rolled = self._call("roll", start=to_habitat(start), end=to_habitat(end), radius=radius)
+        return from_habitat(rolled["place"]).tolist(), rolled["room"]
 
     def distances(self, starts: ArrayLike, ends: ArrayLike) -> np.ndarray:
         """Geodesic, from each start to each end; infinite where there is no way."""

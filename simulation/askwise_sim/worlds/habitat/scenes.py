@@ -42,10 +42,12 @@ class HouseScenes:
     def __init__(self, houses: Sequence[House], models: FurnitureModels | None = None) -> None:
         self._models, self.look = models, models.look if models else VARIED_LOOK
         self._houses = {f"{house.name}.glb": house for house in houses}
+        self._written: dict[str, Path] = {}
         self._folder = Path(tempfile.mkdtemp(prefix="askwise-houses-"))
         Finalize(self, shutil.rmtree, (self._folder, True), exitpriority=0)  # also in a pool's process
 
     def __call__(self, name: str) -> Path:
-        if not (self._folder / name).exists():
+        if name not in self._written:
             write_scene(self._houses[name], self._folder / name, self._models)
-        return self._folder / name
+            self._written[name] = self._folder / name
+        return self._written[name]

@@ -17,6 +17,7 @@ import numpy as np
 
 _SCENES_A_SIMULATOR = 20  # a simulator keeps every scene that it has loaded in memory
 _LARGE_SCENE = 5e6  # bytes, above which a scene is not kept beside the next
+_STRIDE = 0.25  # metres
 _FINE_CELL = 0.025  # metres; a body's contacts are judged to about this
 
 
@@ -103,18 +104,23 @@ class Habitat:
         return {"places": _array(places).reshape(strides.shape)}
 
     def roll(self, start: np.ndarray, end: np.ndarray, radius: float) -> dict[str, Any]:
-        """Where a round body gets to, from the nearest place at which it fits. It does not slide."""
+        """Where a round body gets to, from the nearest place at which it fits. It does not slide.
+
+        `room` is how far it could go from there in any direction, up to a stride.
+        """
         if radius not in self._floors:
             self._floors[radius] = self._habitat.PathFinder()
             fine = {"cell_size": _FINE_CELL, "edge_max_error": 0.7, "detail_sample_dist": 24.0}
             self._bake(self._floors[radius], agent_radius=radius, agent_max_climb=0.1, **fine)
         floor = self._floors[radius]
         if not floor.is_loaded:
-            return {"place": np.full(3, np.nan)}
+            return {"place": np.full(3, np.nan), "room": 0.0}
         here = floor.snap_point(self._vector(*start.tolist()))
         if (start != end).any():
             here = floor.try_step_no_sliding(self._vector(*_array([here])[0].tolist()), self._vector(*end.tolist()))
-        return {"place": _array([here])[0]}
+        place = _array([here])[0]
+        room = floor.distance_to_closest_obstacle(self._vector(*place.tolist()), _STRIDE)
+        return {"place": place, "room": min(float(room), _STRIDE) if np.isfinite(place).all() else 0.0}
 
     def _find(self, start: np.ndarray, end: np.ndarray) -> Any:
         path = self._habitat.ShortestPath()

@@ -18,8 +18,8 @@ from askwise_policies import Candidate, Observation
 from askwise_policies.geometry import Pose, compose, wrap_angle
 from askwise_robot.action_spaces.proposing import FixedSteps, Proposer
 from askwise_robot.action_spaces.waypoints import Waypoints
+from askwise_robot.mapping.floor_map import FloorMap
 from askwise_robot.perception.sensors import Sight
-from askwise_robot.pointing.floor_map import FloorMap
 from askwise_robot.pointing.legs import Legs
 from askwise_robot.trip.codes import MotionEnd
 from askwise_sim.metrics import path_metrics
@@ -268,7 +268,12 @@ class HabitatTrip(Trip, Pointable):
         return [Pose(*point).relative_to(self._origin) for point in line.tolist()]
 
     def _outlook(self, reach: float) -> Outlook:
-        return Outlook(self.whereabouts(), self.sights, np.array(self._route_from(self.pose, self._due))[:, :3], reach)
+        route = np.array(self._route_from(self.pose, self._due))[:, :3]
+        return Outlook(self.whereabouts(), self.sights, route, reach, self._robots_map())
+
+    def _robots_map(self) -> FloorMap | None:
+        """That of a driver, if one runs in this trip."""
+        return None
 
     def _may_stop(self, way: Sequence[Pose], margin: float) -> bool:
         """Whether the teacher would accept STOP at the end of a way."""

@@ -71,11 +71,12 @@ def test_the_teacher_arrives_on_the_robots_own_control(world):
     assert run.outcome is Outcome.STOPPED and run.metrics["arrived"] and not run.metrics["collisions"]
     for step in run.trajectory:
         assert room_around((step["position"][0], -step["position"][2]), HOUSE.walls) > 0.22
-    # It turns four fifths of the way round at each step, and keeps to its speed limits.
-    assert 1.6 * math.pi / 0.8 < run.metrics["seconds_looking"] / len(run.steps) <= 11
+    # It turns at most three quarters of the way round at each step, and keeps to its speed limits.
+    assert 1.5 * math.pi / 0.8 < run.metrics["seconds_looking"] <= 7.5 * len(run.steps)
     assert run.metrics["seconds"] - run.metrics["seconds_looking"] > run.metrics["length"] / 0.3
     conditions = driving.conditions(world, Indifferent())
     assert (conditions.motion, conditions.stuck_asks, conditions.look) == ("robot", True, "varied")
+    assert (conditions.control, conditions.looking, conditions.clear_start) == ("mapped", "turning", 0.8)
     assert world.propose == Waypoints()  # the perceiver's, and not the sliding agent's
 
 

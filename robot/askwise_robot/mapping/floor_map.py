@@ -1,4 +1,4 @@
-"""A map of the floor that the robot has sensed, in a fixed frame."""
+"""The map as planners and people read it: one value for each cell, in a fixed frame."""
 
 import math
 from collections.abc import Sequence
@@ -7,14 +7,16 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from askwise_policies import Pose
-from askwise_robot.action_spaces.waypoints import free_ranges
-from askwise_robot.perception.sensors import Sight, depth_sweep
+from askwise_robot.perception.ranges import BINS, RANGE, free_ranges
+from askwise_robot.perception.sensors import Sight, depth_sweep, placed_at, seen_from
 
 UNKNOWN, FREE, OBSTACLE = -1, 0, 100  # as in nav_msgs/OccupancyGrid
+UNSURE = 50  # in line of sight, but its floor or some of the body's height has not been seen
 _KEPT = 20.0  # metres around the robot, beyond which the map is forgotten
 _SOLID = (0.1, 1.5)  # what lies between these heights is drawn as an obstacle
 _THICK = 0.12  # metres; of a wall as it is drawn
 _UNDER = 0.1  # metres around the robot's centre that are free because it stands there
+_UNTURNED = 1e-4  # radians
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +49,47 @@ class FloorMap:
         corner = (self.corner[0] + left * self.cell, self.corner[1] + top * self.cell)
         return FloorMap(self.at(self.centres(rows, columns)), corner, self.cell)
 
-    def sensing(self, pose: Pose, sights: Sequence[Sight], obstacles: np.ndarray | None = None) -> "FloorMap":
-        """The map with one more look, which overrules what was seen before.
+    def trimmed(self) -> "FloorMap":
+        """Without the rows and columns at its edges of which nothing is known."""
+        known = self.cells != UNKNOWN
+        rows, columns = np.flatnonzero(known.any(1)), np.flatnonzero(known.any(0))
+        if not len(rows):
+            return FloorMap(cell=self.cell)
+        corner = (float(self.corner[0] + columns[0] * self.cell), float(self.corner[1] + rows[0] * self.cell))
+        return FloorMap(self.cells[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1], corner, self.cell)
 
-        The floor is free in each direction as far as the nearest obstacle, drop or gap in the depth. `obstacles` are
-        further points, (count, 2) in the base frame, that something else has sensed.
+    def placed_at(self, origin: Pose) -> "FloorMap":
+        """The same map, in the frame in which its own frame has the pose `origin`."""
+        if abs(origin.yaw) < _UNTURNED or not self.cells.size:
+            return FloorMap(self.cells, (self.corner[0] + origin.x, self.corner[1] + origin.y), self.cell)
+        size = np.array(self.cells.shape[::-1]) * self.cell
+        rim = placed_at(origin, self.corner + size * np.array([(0, 0), (0, 1), (1, 0), (1, 1)]))
+        moved = FloorMap(cell=self.cell).window(rim.min(0), rim.max(0))
+        centres = moved.centres(*np.indices(moved.cells.shape))
+        moved.cells[...] = self.at(seen_from(origin, centres.reshape(-1, 2))).reshape(moved.cells.shape)
+        # Sampling can miss a cell, which must not be one that is in the way.
+        moved._block(origin, self.centres(*np.nonzero(self.cells == OBSTACLE)))
+        return moved
+
+    def ranges(self, pose: Pose) -> np.ndarray:
+        """In each direction, anticlockwise from the robot's front, the metres to an obstacle or to the unknown."""
+        angles = pose.yaw + (np.arange(BINS) + 0.5) * math.tau / BINS
+        metres = np.arange(_UNDER, RANGE + self.cell, self.cell / 2)
+        rays = np.column_stack([np.cos(angles), np.sin(angles)])[:, None] * metres[:, None]
+        cells = self.at(rays + pose[:2])
+        ends = (cells == OBSTACLE) | (cells == UNKNOWN)
+        return np.where(ends.any(1), metres[ends.argmax(1)], RANGE).clip(max=RANGE)
+
+    def edges(self, pose: Pose, kind: int) -> np.ndarray:
+        """The cells of one kind within range that border on floor, as x and y in the frame of a robot at `pose`."""
+        floor = (self.cells == FREE) | ((self.cells == UNSURE) & (kind != UNSURE))
+        points = seen_from(pose, self.centres(*np.nonzero((self.cells == kind) & bordering(floor))))
+        return np.asarray(points[np.hypot(*points.T) < RANGE])
+
+    def sensing(self, pose: Pose, sights: Sequence[Sight]) -> "FloorMap":
+        """The map with one more look by an agent that has no body, and so no driver with a map of what it has seen.
+
+        The floor is free in each direction as far as the nearest obstacle, drop or gap in the depth.
         """
         ranges, here = free_ranges(sights), np.array(pose[:2])
         far = ranges.max() + _THICK + self.cell
@@ -75,8 +113,6 @@ class FloorMap:
         beyond = away - ranges[bins]
         grown.cells[(beyond >= 0) & (beyond < _THICK) & walled[bins]] = OBSTACLE
         grown.cells[(beyond < 0) | (away < _UNDER)] = FREE
-        if obstacles is not None:
-            grown._block(pose, obstacles)
         return grown
 
     def _block(self, pose: Pose, points: np.ndarray) -> None:
@@ -93,8 +129,19 @@ class FloorMap:
         line = np.array(pose[:2]) + metres[:, None] * direction
         if not len(line):
             return pose
-        free = self.at(line) == FREE
+        free = np.isin(self.at(line), (FREE, UNSURE))
         # Floor behind a low obstacle can be in sight, and may have been sensed from elsewhere.
         last = len(line) - 1 if to_floor < _KEPT and free[-1] else int(np.append(free, False).argmin()) - 1
         x, y = line[max(last, 0)].tolist()
         return Pose(x, y, pose.z)
+
+
+def bordering(cells: np.ndarray) -> np.ndarray:
+    """The cells that are true, and their eight neighbours."""
+    rows = cells.copy()
+    rows[1:] |= cells[:-1]
+    rows[:-1] |= cells[1:]
+    both = rows.copy()
+    both[:, 1:] |= rows[:, :-1]
+    both[:, :-1] |= rows[:, 1:]
+    return both
