@@ -23,7 +23,7 @@ from askwise_policies.policy import policy_conditions
 from askwise_robot.memory.no_policy import NO_POLICY, NoPolicy
 from askwise_robot.pointing.ways import REACH
 from askwise_robot.trip.pacing import default_pacing
-from askwise_robot.trip.settings import MAX_STEPS, RETRIES, STUCK_ASKS, TripSettings
+from askwise_robot.trip.settings import RETRIES, STUCK_ASKS, TripSettings, default_max_steps
 
 
 class NavigatorParameters(Parameters):
@@ -62,7 +62,9 @@ class NavigatorParameters(Parameters):
         1.0, description="A logit of 0 or less that stands for a masked action; a positive one takes the calibration's."
     )
     allow_other_policy: bool = Field(False, description="Run with a calibration made for another model.")
-    max_steps: int = Field(0, ge=0, le=1e6, description="Step limit; 0 takes the calibration's, or else 15.")
+    max_steps: int = Field(
+        0, ge=0, le=1e6, description="Step limit; 0 takes the calibration's, or else 15 (500 for vln-ce)."
+    )
     audit_share: float = Field(0.0, ge=0, le=1, description="Share of episodes picked at random for labelling.")
     audit_seed: int = Field(-1, ge=-1, description="Seeds that pick; -1 seeds it afresh at each start.")
     help_timeout: float = Field(120.0, ge=0, le=1e6, description="Seconds to wait for an answer; 0 waits for ever.")
@@ -138,8 +140,8 @@ class Configuration:
             return self.gate
         return self.steering.careful_gate if audit or isinstance(self.policy, NoPolicy) else self.steering.gate
 
-    def trip_settings(self, max_steps: int) -> TripSettings:
-        """`max_steps` is the goal's, where 0 takes the navigator's own limit."""
+    def trip_settings(self, max_steps: int, on_robot: bool = False) -> TripSettings:
+        """`max_steps` is the goal's, which is final. 0 takes the navigator's own limit, at which a robot asks."""
         settings = self.settings
         return TripSettings(
             max_steps=max_steps or self.max_steps,
@@ -150,6 +152,8 @@ class Configuration:
             inference_timeout=settings.inference_timeout,
             observation_timeout=settings.observation_timeout,
             motion_timeout=settings.motion_timeout,
+            on_robot=on_robot,
+            goes_on=on_robot and not max_steps,
         )
 
     @property
@@ -163,7 +167,8 @@ class Configuration:
 
     @property
     def max_steps(self) -> int:
-        return self.settings.max_steps or self.gate.calibration.guarantee.conditions.max_steps or MAX_STEPS
+        calibrated = self.gate.calibration.guarantee.conditions.max_steps
+        return self.settings.max_steps or calibrated or default_max_steps(self.action_space)
 
     @property
     def pacing(self) -> int:

@@ -47,6 +47,11 @@ class GuaranteeLink:
         self._inputs: Any = None
         self.statement = ""
 
+    @property
+    def on_robot(self) -> bool:
+        """Whether a driver or a simulator has announced a body."""
+        return self._world.motion not in (None, "ideal")
+
     def follow(self, configuration: Configuration | None) -> None:
         """The one in force from now on. An alarm in the journal counts before the monitor is heard from."""
         self._configuration = configuration

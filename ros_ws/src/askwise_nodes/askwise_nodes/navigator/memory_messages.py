@@ -13,8 +13,8 @@ from askwise_nodes.plumbing.conversions import pose_from_message
 from askwise_nodes.plumbing.surroundings import point_message, surroundings_message
 from askwise_policies import Pose
 from askwise_policies.geometry import compose
+from askwise_robot.mapping.floor_map import FREE, OBSTACLE, UNKNOWN, FloorMap
 from askwise_robot.memory.building import KnownPlace
-from askwise_robot.pointing.floor_map import FREE, OBSTACLE, UNKNOWN, FloorMap
 from askwise_robot.pointing.viewpoints import SeenGraph
 from askwise_robot.trip.steps import Step
 

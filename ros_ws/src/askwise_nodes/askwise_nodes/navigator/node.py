@@ -26,6 +26,7 @@ from askwise_nodes.navigator.help_requests import HelpRequests
 from askwise_nodes.navigator.interventions import Interventions
 from askwise_nodes.navigator.markers import Markers
 from askwise_nodes.navigator.memory_link import MemoryLink
+from askwise_nodes.navigator.patches import Patches
 from askwise_nodes.navigator.places import Places
 from askwise_nodes.navigator.policy_link import ExternalPolicy, LocalPolicy, PolicyLink
 from askwise_nodes.navigator.run_state import RunStates
@@ -70,6 +71,7 @@ class Navigator(LifecycleNode):
             motions=MotionLink(self),
             memory=self._memory,
             publish=self._publish,
+            on_robot=lambda: self._guarantee.on_robot,
         )
         self._steering = SteeringLink(self)
         self._guarantee = GuaranteeLink(self)
@@ -79,6 +81,7 @@ class Navigator(LifecycleNode):
         verdicts = Verdicts(self, self._steering, self._memory)
         self._outlets = (verdicts, Events(self), self._tally, self._requests, self._markers, RunStates(self))
         self._places = Places(self, self._requests)
+        self._patches = Patches(self, self._requests)
         self._interventions = Interventions(self, lambda: self._trip)
         self._driver = DriverLink(self, lambda: self._trip)
         self._heartbeat = self.create_publisher(msg.Heartbeat, "heartbeat", qos.HEARTBEAT)

@@ -12,7 +12,7 @@ from askwise_nodes.navigator.trip_facts import TripFacts
 from askwise_nodes.plumbing.conversions import pose_from_message
 from askwise_nodes.plumbing.surroundings import point_message, sensed_from_message
 from askwise_policies.geometry import Pose, compose
-from askwise_robot.pointing.planning import Reachable
+from askwise_robot.mapping.planning import Reachable
 from askwise_robot.pointing.viewpoints import SeenGraph
 from askwise_robot.pointing.ways import Unreachable, Way
 from askwise_robot.trip.codes import Refusal

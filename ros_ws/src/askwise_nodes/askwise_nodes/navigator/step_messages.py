@@ -10,7 +10,7 @@ from askwise.distribution import as_row
 from askwise_nodes.navigator.memory_messages import offered_places
 from askwise_nodes.navigator.trip_facts import TripFacts
 from askwise_nodes.plumbing.conversions import candidate_message, pose_from_message
-from askwise_nodes.plumbing.surroundings import point_message
+from askwise_nodes.plumbing.surroundings import corner_messages, point_message
 from askwise_policies.geometry import Pose, compose
 from askwise_robot.trip.commands import Observe
 from askwise_robot.trip.events import Ended
@@ -28,6 +28,7 @@ def observation_request(header: Header, trip: TripFacts, wanted: Observe) -> msg
         step=wanted.step,
         previous=[candidate_message(previous.chosen)] if previous else [],
         previous_index=previous.action if previous else -1,
+        brief=wanted.brief,
     )
 
 
@@ -76,6 +77,7 @@ def help_request(header: Header, trip: TripFacts, step: Step) -> msg.HelpRequest
         surroundings=trip.surroundings,
         views=captions(trip.seen),
         reach=float(trip.reach),
+        patch=corner_messages(step.patch),
     )
 
 

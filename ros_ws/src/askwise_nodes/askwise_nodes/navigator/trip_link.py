@@ -49,6 +49,7 @@ class Connections:
     motions: MotionLink
     memory: MemoryLink
     publish: Callable[[TripFacts, events.Event], None]
+    on_robot: Callable[[], bool]  # whether a body carries out the motions
 
     def header(self, frame: str = "") -> Header:
         return Header(stamp=self.node.get_clock().now().to_msg(), frame_id=frame)
@@ -65,7 +66,7 @@ class TripLink:
         self._policy = policy
         self._goal = goal
         order, settings, gate = goal.request, configuration.settings, configuration.episode_gate(audit)
-        limits = configuration.trip_settings(order.max_steps)
+        limits = configuration.trip_settings(order.max_steps, connections.on_robot())
         info = msg.RunInfo(
             run_id=str(uuid.uuid4()),
             episode=order.episode,
@@ -173,8 +174,9 @@ class TripLink:
         self.end(Outcome.POLICY_FAILED, f"the policy failed: {error}")
 
     def _on_moved(self, observation_id: str, result: Motion.Result) -> None:
+        patch = tuple((corner.x, corner.y) for corner in result.patch)
         with self.machine() as machine:
-            machine.moved(observation_id, motion_end(result), result.message)
+            machine.moved(observation_id, motion_end(result), result.message, patch)
 
     def _identify(self, fingerprint: str) -> None:
         """An external policy may name its model only with its scores."""

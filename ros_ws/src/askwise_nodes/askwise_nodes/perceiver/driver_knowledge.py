@@ -1,18 +1,18 @@
 """What the driver knows, so that the perceiver offers only what it will drive."""
 
+import math
 from collections.abc import Callable
 
-import numpy as np
-from askwise_msgs.msg import DriverStatus
+from askwise_msgs.msg import DriverStatus, Surroundings
 from rclpy.node import Node
-from sensor_msgs.msg import PointCloud2
+from rclpy.serialization import deserialize_message
 
+from askwise import InputError
 from askwise_nodes.plumbing import qos
-from askwise_nodes.plumbing.clouds import points_from_message
-from askwise_nodes.plumbing.feeds import Feed
 from askwise_robot.action_spaces.waypoints import Waypoints
 
-_FRESH = 2.0  # seconds
+_JUST_BEFORE = 0.15  # seconds; the driver sends its map as a motion ends, and so a little before a look begins
+_PATIENCE = 1.0  # seconds that a look waits for a newer map
 
 
 class DriverKnowledge:
@@ -20,14 +20,25 @@ class DriverKnowledge:
 
     def __init__(self, node: Node, finder: Waypoints, clock: Callable[[], float]) -> None:
         self.finder = self._own = finder
-        self._clock, self._obstacles = clock, Feed(node, PointCloud2, "obstacles", clock)
+        self._node, self._clock = node, clock
+        self._raw: bytes | None = None  # most maps are never read
+        self._heard_at = -math.inf
+        self._topic = node.create_subscription(Surroundings, "surroundings", self._keep, qos.STATE, raw=True).topic_name
         node.create_subscription(DriverStatus, "driver_status", self._on_status, qos.STATE)
 
-    def obstacles(self) -> np.ndarray:
-        """In the odometry frame. None at all from a driver that does not publish them."""
-        if self._clock() - self._obstacles.heard_at > _FRESH:
-            return np.zeros((0, 2))
-        return points_from_message(self._obstacles.read())
+    def surroundings(self, frame: str, since: float) -> Surroundings | None:
+        """The driver's map, or None if it keeps none in that frame.
+
+        Raises `InputError` for a moment if the newest is from before `since`, when the robot came to rest.
+        """
+        late = self._heard_at < since - _JUST_BEFORE and self._clock() < since + _PATIENCE
+        if late and self._node.count_publishers(self._topic):
+            raise InputError(f"no map has come on {self._topic}")
+        message = deserialize_message(self._raw, Surroundings) if self._raw else None
+        return message if message and message.floor and message.floor[0].header.frame_id == frame else None
+
+    def _keep(self, raw: bytes) -> None:
+        self._raw, self._heard_at = raw, self._clock()
 
     def _on_status(self, status: DriverStatus) -> None:
         own = self._own

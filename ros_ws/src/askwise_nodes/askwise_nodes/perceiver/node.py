@@ -1,11 +1,10 @@
-"""The perceiver: answers each observation request with what the camera saw after the robot came to rest."""
+"""The perceiver: answers each observation request with what the cameras see around the robot."""
 
 import math
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any, Literal
 
-import numpy as np
 from askwise_msgs import msg
 from askwise_msgs.action import Motion
 from nav_msgs.msg import Odometry
@@ -14,9 +13,11 @@ from rclpy.clock import Clock, ClockType, JumpThreshold
 from rclpy.duration import Duration
 from rclpy.node import Node
 
-from askwise import InputError
+from askwise import Conditions, InputError
+from askwise.conditions import Looking
 from askwise_nodes.perceiver.camera_feeds import CameraFeeds
 from askwise_nodes.perceiver.driver_knowledge import DriverKnowledge
+from askwise_nodes.perceiver.gathering import Gathering
 from askwise_nodes.perceiver.turning import Turning
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.clocks import ros_seconds, running_clock
@@ -28,11 +29,13 @@ from askwise_nodes.plumbing.mounts import Mount
 from askwise_nodes.plumbing.panoramas import PanoramaOutlet, stitched
 from askwise_nodes.plumbing.parameters import Parameters, declare
 from askwise_nodes.plumbing.spinning import run_node
-from askwise_nodes.plumbing.surroundings import FloorMapper
+from askwise_nodes.plumbing.surroundings import FloorMapper, sensed_from_message
+from askwise_nodes.plumbing.world_conditions import announce
 from askwise_policies import Observation, Pose
 from askwise_policies.geometry import displaced
 from askwise_robot.action_spaces.proposing import FixedSteps, Proposer
 from askwise_robot.action_spaces.waypoints import Waypoints
+from askwise_robot.mapping.floor_map import FloorMap
 from askwise_robot.perception.looking_around import LookAround
 from askwise_robot.perception.odometer import Odometer
 from askwise_robot.perception.settling import SETTLE_TIME, Settling
@@ -52,6 +55,9 @@ class PerceiverParameters(Parameters):
     base_height: float = Field(0.0, ge=-2, le=2, description="Metres from the floor up to odometry's child frame.")
     other_cameras: str = Field("", description="Namespaces of further cameras for waypoints, with commas between.")
     other_mounts: str = Field("", description="Their mounts, with semicolons between; empty reads them from TF.")
+    looking: Looking = Field(
+        "turning", description="Look round while turning, or with stops, for a camera that blurs or has poor stamps."
+    )
     settle_time: float = Field(SETTLE_TIME, ge=0, le=60, description="Seconds at rest before an image counts.")
     still_distance: float = Field(0.01, gt=0, description="Metres of odometry noise that still count as rest.")
     still_angle: float = Field(0.01, gt=0, description="The same in radians.")
@@ -95,7 +101,10 @@ class Perceiver(Node):
         self._turning: Turning | None = None
         if settings.action_space == "waypoints":
             self._turning = Turning(self, settings.driver_timeout)
-            self._driver = DriverKnowledge(self, Waypoints(settings.clearance, reach=settings.reach), self._time)
+            announce(self, Conditions(looking=settings.looking))
+        self._driver = DriverKnowledge(self, Waypoints(settings.clearance, reach=settings.reach), self._time)
+        self._gathering: Gathering | None = None
+        self._last_step = ("", 0)  # the run and the step of the last request
         self._wait: _Wait | None = None
         self._answer: msg.Observation | None = None
         self._outdated = self._jumped = False
@@ -110,6 +119,8 @@ class Perceiver(Node):
             for prefix, mount in mounts.items()
         ]
         self._images = [feed for camera in self._cameras for feed in camera.images]
+        if self._turning and settings.looking == "turning":
+            self._gathering = Gathering(self._cameras)
         self._observations = self.create_publisher(msg.Observation, "observation", qos.EXCHANGE)
         self._panoramas, self._mapper = PanoramaOutlet(self), FloorMapper()
         self._statuses = self.create_publisher(msg.ObservationStatus, "observation_status", qos.EXCHANGE)
@@ -154,11 +165,22 @@ class Perceiver(Node):
         settings = self._settings
         if self._turning:
             self._turning.cancel()
-        settling = Settling(ros_seconds(self), settings.settle_time, settings.still_distance, settings.still_angle)
-        self._wait, self._answer = _Wait(request, settling, self._time(), around or LookAround(self._proposer())), None
+        settle_time = 0.0 if self._gathering else settings.settle_time
+        settling = Settling(ros_seconds(self), settle_time, settings.still_distance, settings.still_angle)
+        self._wait, self._answer = _Wait(request, settling, self._time(), around or self._look_for(request)), None
         self._outdated = self._jumped = False
 
+    def _look_for(self, request: msg.ObservationRequest) -> LookAround:
+        recent = self._gathering.recent if self._gathering else None
+        if recent and (request.run_id, request.step - 1) != self._last_step:  # things may not be as it saw them
+            recent.forget()
+        self._last_step = (request.run_id, request.step)
+        return LookAround(self._proposer(), self._settings.looking, recent, request.brief)
+
     def _on_odometry(self) -> None:
+        passed = self._gathering.add(self._odom.read()) if self._gathering else None
+        if passed and self._wait:
+            self._wait.around.passing(*passed)
         if self._wait:
             odom = self._odom.read()
             if self._wait.settling.odometry(pose_from_message(odom.pose.pose), stamp_of(odom)):
@@ -232,18 +254,26 @@ class Perceiver(Node):
         self._rest = (Odometer(pose, self._odom.sensed_at), pose)
         if self._turning:
             self._turning.require(wait.request.run_id)
-        turn = wait.around.add(pose, sights)
+        surroundings = self._driver.surroundings(odom.header.frame_id, wait.since)
+        floor = sensed_from_message(surroundings) if surroundings else None
+        assert floor is None or isinstance(floor, FloorMap)
+        if self._gathering:
+            self._gathering.recent.add(pose, sights, stamp_of(odom))
+        turn = wait.around.add(pose, sights, floor)
         if turn is not None and self._turning:
             self._turning.start(odom, turn, lambda result: self._turned(wait, result))
             return
-        remembered = self._driver.obstacles() if self._turning else np.zeros((0, 2))
-        seen = wait.around.seen(self._proposer(), remembered)
+        seen = wait.around.seen(self._proposer(), floor)
         ahead = seen.sights[0]
         observation = Observation(seen.candidates, seen.views, seen.pose, rgb=ahead.rgb, depth=ahead.depth)
         message = observation_message(observation, wait.request)
         message.header.stamp, message.header.frame_id = wait.frames[self._images[0]].header.stamp, odom.header.frame_id
         self._panoramas.offer(message, lambda: stitched(seen.sights))
-        self._mapper.add(message, seen, self._driver.finder.clearance if self._turning else self._settings.clearance)
+        if surroundings:
+            message.surroundings = surroundings
+            message.surroundings.clearance = float(self._driver.finder.clearance)
+        else:
+            self._mapper.add(message, seen, self._driver.finder.clearance)
         self._reply(message)
 
     def _lagging(self, feed: Feed, newest: Any) -> str:

@@ -31,7 +31,7 @@ class Turning:
         if self._beat.run_id != run_id:
             raise InputError("the navigator's heartbeat does not name this episode, so the robot cannot look around")
 
-    def start(self, odom: Odometry, angle: float, done: Callable[[Motion.Result], None]) -> None:
+    def start(self, odom: Odometry, path: tuple[Pose, ...], done: Callable[[Motion.Result], None]) -> None:
         self._done = done
         goal = Motion.Goal(
             header=odom.header,
@@ -39,7 +39,7 @@ class Turning:
             run_id=self._beat.run_id,
             boot_id=self._beat.boot_id,
             origin=odom.pose.pose,
-            candidate=candidate_message(Candidate("look", "look around", (Pose(yaw=angle),))),
+            candidate=candidate_message(Candidate("look", "look around", path)),
         )
         self._motions.start(goal, self._end, self._driver_timeout)
 

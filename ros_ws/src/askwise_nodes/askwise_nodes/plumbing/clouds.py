@@ -1,4 +1,4 @@
-"""Points on the floor: from a LaserScan, and to and from the PointCloud2 that the driver publishes."""
+"""Points on the floor: from a LaserScan, and to the PointCloud2 that the driver publishes."""
 
 from array import array
 
@@ -21,7 +21,3 @@ def cloud_message(header: Header, points: np.ndarray) -> PointCloud2:
     data = np.column_stack([points, np.zeros(len(points))]).astype("<f4").tobytes()
     size = {"height": 1, "width": len(points), "point_step": 12, "row_step": len(data)}
     return PointCloud2(header=header, fields=_FIELDS, data=array("B", data), is_dense=True, **size)
-
-
-def points_from_message(cloud: PointCloud2) -> np.ndarray:
-    return np.frombuffer(cloud.data, "<f4").reshape(-1, 3)[:, :2].astype(float)

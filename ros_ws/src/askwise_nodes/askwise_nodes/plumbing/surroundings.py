@@ -2,6 +2,7 @@
 
 import math
 from array import array
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from askwise_msgs import msg
@@ -12,9 +13,10 @@ from std_msgs.msg import Header
 from askwise import InputError
 from askwise_nodes.plumbing.conversions import pose_from_message
 from askwise_policies import Pose
+from askwise_robot.mapping.floor_map import FloorMap
+from askwise_robot.mapping.planning import CLEARANCE
+from askwise_robot.mapping.zones import Zone
 from askwise_robot.perception.looking_around import Seen
-from askwise_robot.pointing.floor_map import FloorMap
-from askwise_robot.pointing.planning import CLEARANCE
 from askwise_robot.pointing.viewpoints import SeenGraph, Viewpoint
 
 
@@ -22,8 +24,24 @@ def point_message(pose: Pose) -> Point:
     return Point(x=float(pose.x), y=float(pose.y), z=float(pose.z))
 
 
+def corner_messages(corners: Iterable[Sequence[float]]) -> list[Point]:
+    return [Point(x=float(x), y=float(y)) for x, y in corners]
+
+
+def zone_message(name: str, zone: Zone) -> msg.Zone:
+    kind = msg.Zone.CLEAR if zone.clear else msg.Zone.KEEP_OUT
+    return msg.Zone(id=name, kind=kind, corners=corner_messages(zone.corners))
+
+
+def zone_from_message(message: msg.Zone) -> Zone:
+    """Raises `InputError` for one that is no zone."""
+    if message.kind not in (msg.Zone.KEEP_OUT, msg.Zone.CLEAR):
+        raise InputError(f"the kind of a zone is KEEP_OUT or CLEAR, not {message.kind}.")
+    return Zone.polygon([(corner.x, corner.y) for corner in message.corners], message.kind == msg.Zone.CLEAR)
+
+
 def surroundings_message(
-    header: Header, sensed: FloorMap | SeenGraph, clearance: float = CLEARANCE
+    header: Header, sensed: FloorMap | SeenGraph | None, clearance: float = CLEARANCE
 ) -> msg.Surroundings:
     """`header` is the observation's."""
     message = msg.Surroundings(clearance=float(clearance))
@@ -61,7 +79,7 @@ def sensed_from_message(message: msg.Surroundings) -> FloorMap | SeenGraph:
 
 
 class FloorMapper:
-    """Keeps the map of one episode, and puts it into each observation."""
+    """Where no driver keeps a map, as under Nav2 alone, it sketches one of each episode from the looks."""
 
     def __init__(self) -> None:
         self._run_id = ""
@@ -71,6 +89,6 @@ class FloorMapper:
         if message.request.run_id != self._run_id:
             self._run_id = message.request.run_id
             self._floor = FloorMap()
-        if all(sight.depth is not None for sight in seen.sights):
-            self._floor = self._floor.sensing(seen.pose, seen.sights, seen.obstacles)
+        if sights := [sight for sight in seen.sights if sight.depth is not None]:
+            self._floor = self._floor.sensing(seen.pose, sights)
         message.surroundings = surroundings_message(message.header, self._floor, clearance)
