@@ -3,7 +3,7 @@
 VENV := .venv
 BIN := $(VENV)/bin
 
-EXTRAS := train,bags,console,gym,habitat,hdf5,parquet,ray,tokenizers
+EXTRAS := train,bags,console,gym,habitat,hdf5,parquet,ray,sentences,tokenizers,webgpu
 
 # ROS_DISTRO is set by a sourced ROS 2 install, whose Python and libraries the venv must then share.
 ifdef ROS_DISTRO
@@ -26,19 +26,25 @@ RUNTIME ?= $(shell $(BIN)/python -c '$(HAS_GPU_BUILD)' 2>/dev/null || echo cpu)
 COMMA := ,
 
 PINS := requirements/constraints-$(ROS).txt
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint $(PINS)
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint $(PINS)
+# uv leaves each module to be compiled when it is first imported, unless Python is told to keep no bytecode.
+UV := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint $(PINS) $(if $(PYTHONDONTWRITEBYTECODE),--compile-bytecode)
+HAS_UV = $(shell test -x $(BIN)/uv && echo yes)
+INSTALL = $(if $(HAS_UV),$(UV),$(PIP))
 DONE := $(VENV)/done-$(ROS)
 INTERFACES := $(wildcard ros_ws/src/*/msg/* ros_ws/src/*/srv/* ros_ws/src/*/action/*)
 PACKAGING := $(wildcard ros_ws/src/*/package.xml ros_ws/src/*/CMakeLists.txt ros_ws/src/*/setup.*)
 LOCK := uv pip compile --quiet --universal --python-version 3.10 --no-annotate --no-header \
-	pyproject.toml --extra cpu --extra gpu --extra train --extra bags --extra console --extra gym --extra habitat --extra hdf5 --extra parquet --extra ray --extra tokenizers requirements/dev.txt
+	pyproject.toml --extra cpu --extra gpu --extra train --extra bags --extra console --extra gym --extra habitat --extra hdf5 --extra parquet --extra ray --extra sentences --extra tokenizers --extra webgpu requirements/dev.txt
 NEED_HABITAT = test -n "$(HABITAT_PYTHON)" || { echo "usage: make $@ HABITAT_PYTHON=python (see docs/habitat.md)"; exit 2; }
 
-.PHONY: demo console habitat test test-full test-install test-client setup lint reference site bench r2r gazebo follower habitat-policy lock
+.PHONY: demo console habitat test test-quick test-full test-install test-client setup lint reference site bench bench-devices r2r gazebo follower habitat-policy lock
 .NOTPARALLEL:
 
-demo: $(DONE)/ros
-	@$(BIN)/askwise demo --ros
+# The demo calibrates while ROS is being set up, and waits for the end of that pipe before it starts the nodes.
+SET_UP_ROS = $(MAKE) --silent --no-print-directory $(DONE)/ros
+demo: $(DONE)/core
+	@$(SET_UP_ROS) | $(BIN)/askwise demo --ros --after-build
 
 console: $(DONE)/ros
 	@$(BIN)/askwise console $(ARGS)
@@ -52,7 +58,13 @@ test: setup
 	OMP_NUM_THREADS=1 $(BIN)/with-ros $(BIN)/python -m pytest \
 		-n logical --maxprocesses 4 --dist loadfile --no-loadscope-reorder -m "not full" --ignore tests/install/test_ubuntu.py --ignore tests/install/test_python_3_8.py $(ARGS)
 
-# Those tests, then the ones that need large programs. docs/architecture.md says which.
+# The guarantees, the trip machine, the bundles and the stored formats. It needs no ROS, Habitat or browser.
+QUICK := tests/calibration/conformal tests/calibration/rollouts tests/calibration/journal tests/compatibility \
+	tests/policies/test_bundles.py tests/robot/trip tests/simulation/test_rollout.py tests/test_layout.py
+test-quick: $(DONE)/dev
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --quiet -n logical --maxprocesses 4 --dist loadfile -m "not full" $(QUICK) $(ARGS)
+
+# The tests of `make test`, then the ones that need large programs. docs/architecture.md says which.
 test-full: test
 	$(BIN)/with-ros $(BIN)/python -m pytest -m full
 
@@ -84,6 +96,9 @@ site: setup
 bench: setup build/peers/done
 	PYTHONPATH=build/peers OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.speed $(if $(DATA),--data "$(DATA)") $(ARGS)
 
+bench-devices: $(DONE)/dev
+	$(BIN)/python -m benchmarks.devices $(ARGS)
+
 r2r: setup
 	@test -n "$(DATA)" || { echo "usage: make r2r DATA=folder (docs/benchmarks.md says what it holds)"; exit 2; }
 	$(BIN)/python -m benchmarks.r2r "$(DATA)" $(ARGS)
@@ -111,11 +126,13 @@ lock:
 build/peers/done: requirements/bench.txt | $(DONE)/core
 	@echo "Installing the peers into build/peers ..."
 	@rm -rf build/peers
-	@$(INSTALL) --no-deps --target build/peers --requirement $<
+	@$(PIP) --no-deps --target build/peers --requirement $<
 	@touch $@
 
+# uv is quicker than pip, but sees neither a sourced ROS's packages nor an index that pip was given. Those keep pip.
 $(BIN)/pip:
 	@$(PYTHON) -m venv $(VENV_FLAGS) $(VENV)
+	@test $(ROS) = sourced || $(BIN)/python -m pip config list | grep -Eq '\.(index-url|no-index)=' || $(PIP) uv==0.13.15
 
 $(DONE)/core: pyproject.toml $(PINS) | $(BIN)/pip
 	@test -d $(DONE) || ! ls -d $(VENV)/done-* >/dev/null 2>&1 || \
@@ -127,15 +144,18 @@ $(DONE)/core: pyproject.toml $(PINS) | $(BIN)/pip
 
 $(DONE)/ros-tools: requirements/ros-$(ROS).txt $(DONE)/core
 	@echo "Installing for ROS 2 ($(ROS)) ..."
+	@rm -f $(BIN)/with-ros
 	@$(INSTALL) --requirement $<
 	@touch $@
 
-$(DONE)/ros: scripts/build_ros.py $(INTERFACES) $(PACKAGING) $(DONE)/ros-tools
+$(DONE)/ros: scripts/build_ros.py scripts/python_messages.cmake $(INTERFACES) $(PACKAGING) $(DONE)/ros-tools
 	@echo "Building ros_ws with colcon ..."
 	@$(BIN)/python $< --$(ROS)
 	@touch $@
 
+# torch always comes through pip, whose settings are where people choose its CPU or CUDA build.
 $(DONE)/dev: requirements/dev.txt $(DONE)/core
 	@echo "Installing torch and the test tools ..."
+	@$(if $(HAS_UV),$(PIP) --no-deps $(if $(PYTHONDONTWRITEBYTECODE),,--no-compile) torch)
 	@$(INSTALL) --requirement $< --editable '.[$(EXTRAS)]'
 	@touch $@

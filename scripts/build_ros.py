@@ -35,6 +35,8 @@ def repair_wheels() -> None:
 
 
 def main() -> None:
+    wrapper = VENV / "bin/with-ros"
+    wrapper.unlink(missing_ok=True)  # so that nothing runs on the remains of a build that failed
     on_wheels = "--wheels" in sys.argv
     exports = {"AMENT_PREFIX_PATH": str(VENV), "CMAKE_PREFIX_PATH": str(VENV)} if on_wheels else {}
     programs = [str(VENV / "bin"), os.environ["PATH"]]
@@ -71,7 +73,6 @@ def main() -> None:
     lines = ["#!/bin/bash", "# Runs a command in the Askwise ROS workspace."]
     lines += [f"export {name}={shlex.quote(value)}" for name, value in exports.items()]
     lines += [f"source {shlex.quote(str(BUILD / 'install/setup.bash'))}", 'exec "$@"']
-    wrapper = VENV / "bin/with-ros"
     wrapper.write_text("\n".join(lines) + "\n")
     wrapper.chmod(0o755)
 

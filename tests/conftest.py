@@ -1,5 +1,7 @@
+import importlib.util
 import json
 import os
+import tempfile
 import warnings
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +13,7 @@ from askwise import calibrate
 from askwise_cli.main import main
 from askwise_policies import DEMO_BUNDLE, load_policy
 from askwise_sim import Driving, WorldSpec, as_rollouts, run_episodes
+from vulkan import software_driver
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("quick")
@@ -82,3 +85,18 @@ def habitat_python():
     if not (python := os.environ.get("HABITAT_PYTHON")):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("set HABITAT_PYTHON to a Python with habitat-sim")
     return Path(python)
+
+
+@pytest.fixture
+def software_gpu(monkeypatch, tmp_path_factory):
+    """Processes that the test starts can run `--device webgpu` on a software driver. Gives their environment."""
+    in_ci = os.environ.get("CI")
+    prefix = os.environ.get("LAVAPIPE_PREFIX") or (in_ci and Path(tempfile.gettempdir(), "askwise-vulkan"))
+    if not (prefix and Path(prefix).is_dir() and importlib.util.find_spec("onnxruntime_ep_webgpu")):
+        (pytest.fail if in_ci else pytest.skip)("needs the webgpu extra, and LAVAPIPE_PREFIX as in docs/devices.md")
+    added = software_driver(Path(prefix), tmp_path_factory.mktemp("vulkan"))
+    if others := os.environ.get("LD_LIBRARY_PATH"):
+        added["LD_LIBRARY_PATH"] += os.pathsep + others
+    for name, value in added.items():
+        monkeypatch.setenv(name, value)
+    return added

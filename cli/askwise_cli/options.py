@@ -16,7 +16,7 @@ AllowOtherPolicy = Annotated[
 Bundle = Annotated[
     str | None, Option("--policy", help="A policy bundle, or the URL of its server. [default: the demo policy]")
 ]
-Device = Annotated[Literal["auto", "cpu", "cuda", "tensorrt"], Option(help="What runs the model.")]
+Device = Annotated[Literal["auto", "cpu", "cuda", "tensorrt", "webgpu"], Option(help="What runs the model.")]
 Threads = Annotated[int, Option(min=1, help="CPU threads.")]
 MaxSteps = Annotated[int | None, Option(min=1, help="The step limit. [default: 15, or 500 with VLN-CE's actions]")]
 

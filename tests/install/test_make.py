@@ -1,5 +1,6 @@
 """What `make` and pytest do beside other installs."""
 
+import importlib.util
 import os
 import shutil
 import subprocess
@@ -34,6 +35,22 @@ def test_a_gpu_runtime_that_is_there_stays(tmp_path):
     assert "[cpu,console" in planned(tmp_path / "v") and "[gpu,console" in planned(tmp_path / "v", RUNTIME="gpu")
     (tmp_path / "onnxruntime_gpu-1.20.0.dist-info").mkdir()
     assert "[console" in planned(tmp_path / "v", PYTHONPATH=str(tmp_path))
+
+
+def test_uv_installs_only_where_it_sees_all_that_pip_would(tmp_path):
+    def has_uv(name, **environment):
+        """Makes a venv, whose pip only says that it was asked."""
+        venv = tmp_path / name
+        command = ["make", f"VENV={venv}", f"PYTHON={sys.executable}", f"PIP=echo >{tmp_path}/{name}.asked"]
+        command += ["VENV_FLAGS=--without-pip", f"{venv}/bin/pip"]
+        subprocess.run(command, cwd=ROOT, env=PLAIN | unconfigured | environment, check=True, capture_output=True)
+        return (tmp_path / f"{name}.asked").exists()
+
+    (tmp_path / "pip").symlink_to(Path(importlib.util.find_spec("pip").origin).parent)
+    unconfigured = {"PYTHONPATH": str(tmp_path), "PIP_CONFIG_FILE": os.devnull}
+    assert has_uv("plain") == ("PIP_INDEX_URL" not in os.environ)
+    assert not has_uv("mirrored", PIP_INDEX_URL="file:///mirror")
+    assert not has_uv("sourced", ROS_DISTRO="humble")
 
 
 @pytest.mark.parametrize("settings", [True, False])

@@ -117,6 +117,8 @@ def test_what_onnx_runtime_printed_is_in_the_error(gpu, monkeypatch):
         load_policy(DEMO_BUNDLE, "cuda")
     with pytest.warns(AskwiseWarning, match="libcufft"):
         load_policy(DEMO_BUNDLE)
+    with pytest.raises(InputError, match=r"TensorRT 10.*tensorrt-cu13<11"):
+        load_policy(DEMO_BUNDLE, "tensorrt")
 
 
 @pytest.mark.skipif(CUDA not in onnxruntime.get_available_providers(), reason="needs the gpu extra and a GPU")

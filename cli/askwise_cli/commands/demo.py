@@ -1,5 +1,6 @@
 """`askwise demo`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -16,11 +17,15 @@ def demo(
     episodes: Annotated[int, Option(min=1, help="Test episodes, each in a house of its own.")] = 500,
     output: Annotated[Path, Option("--output", "-o", help="Where the files go.")] = Path("build/demo"),
     as_json: options.Json = False,
+    after_build: Annotated[
+        bool, Option("--after-build", hidden=True, help="The ROS workspace is built once standard input has ended.")
+    ] = False,
 ) -> None:
     """Calibrate the bundled policy on generated houses, then watch it act or ask."""
     from askwise_cli.demos.graph import run_demo
 
-    result = run_demo(alpha, tau, episodes, output, ros, say=(lambda *_, **__: None) if as_json else print)
+    say = (lambda *_, **__: None) if as_json else print
+    result = run_demo(alpha, tau, episodes, output, ros, say, sys.stdin if after_build else None)
     if as_json:
         print_json(result)
         return

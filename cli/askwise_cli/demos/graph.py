@@ -26,17 +26,27 @@ _BRIEFS_A_LINE = 10
 
 
 def run_demo(
-    alpha: float, tau: int, episodes: int, folder: Path, ros: bool, say: Callable[..., None]
+    alpha: float,
+    tau: int,
+    episodes: int,
+    folder: Path,
+    ros: bool,
+    say: Callable[..., None],
+    build: Iterable[str] | None = None,
 ) -> dict[str, Any]:
+    """Runs the demo, and returns its figures. `build` is the output of a ROS build that may still be under way."""
     check_alpha(alpha)
-    if ros:
+    if ros and build is None:
         ros_python()  # fail before the work, not after it
     policy = load_policy(DEMO_BUNDLE)
+    say(
+        f"Calibrating on {_CALIBRATION_HOUSES} generated houses that the policy never saw ({policy.provider}) ...",
+        flush=True,
+    )
     # One route a house makes the episodes independent, as the guarantee assumes.
     seen, test = (WorldSpec(_CALIBRATION_HOUSES, "calibration", routes=1).open(), WorldSpec(episodes, "test", routes=1))
     world, conditions = test.open(), Driving().conditions(seen, policy)
 
-    say(f"Calibrating on {_CALIBRATION_HOUSES} generated houses that the policy never saw ({policy.provider}) ...")
     record_runs(run_episodes(seen, policy), conditions, folder / "calibration_rollouts.jsonl")
     calibration = calibrate(read_rollouts(folder / "calibration_rollouts.jsonl"), alpha, tau=tau)
     calibration.save(folder / "calibration.json")
@@ -45,6 +55,9 @@ def run_demo(
     unassisted = record_runs(alone, conditions, folder / "test_rollouts.jsonl")
     rollouts = read_rollouts(folder / "test_rollouts.jsonl")
     evaluation = evaluate(calibration, rollouts)
+
+    for line in build or ():
+        say(line, end="", flush=True)
 
     where = "through the ROS 2 navigator, simulator and oracle" if ros else "in view"
     shown, rest = world.episodes[:_SHOWN], world.episodes[_SHOWN:]

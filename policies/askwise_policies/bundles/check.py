@@ -12,6 +12,7 @@ from askwise.errors import InputError
 from askwise.io.files import PathLike
 from askwise_policies.bundles.devices import nodes_on_cpu, probe_difference
 from askwise_policies.bundles.loading import load_policy, read_manifest
+from askwise_policies.bundles.onnx_policy import OnnxPolicy
 from askwise_policies.bundles.probes import INSTRUCTIONS, probe_episodes
 from askwise_policies.bundles.sessions import Device
 from askwise_policies.observation import Observation
@@ -103,9 +104,10 @@ def check_bundle(bundle: PathLike, device: Device = "auto", threads: int = 1, re
         return found
     reference = load_policy(bundle, "cpu", threads)
     start = reference.reset(INSTRUCTIONS[0])
+    on_cpu = nodes_on_cpu(bundle, manifest, policy.sessions[0].device) if isinstance(policy, OnnxPolicy) else None
     return replace(
         found,
         cpu_step_ms=_milliseconds(lambda: reference.infer(start, steps[0][0]), repeats),
         largest_logit_difference=probe_difference(policy, reference, steps),
-        nodes_on_cpu=nodes_on_cpu(bundle, device) if manifest.step else None,
+        nodes_on_cpu=on_cpu,
     )

@@ -12,7 +12,7 @@ from askwise.conformal.asking.gate import Decision, Gate
 from askwise.distribution import as_row
 from askwise.io.files import PathLike
 from askwise.rollouts.data import Rollouts
-from askwise_policies.bundles.loading import read_manifest
+from askwise_policies.bundles.manifest import Manifest
 from askwise_policies.bundles.onnx_policy import OnnxPolicy
 from askwise_policies.bundles.probes import INSTRUCTIONS, probe_episodes
 from askwise_policies.bundles.sessions import Device
@@ -55,9 +55,8 @@ def probe_difference(one: Policy, other: Policy, steps: list[list[Observation]])
     return max(map(logit_difference, _probe_logits(one, steps), _probe_logits(other, steps)))
 
 
-def nodes_on_cpu(bundle: PathLike, device: Device) -> dict[str, int]:
+def nodes_on_cpu(bundle: PathLike, manifest: Manifest, device: Device) -> dict[str, int]:
     """How many nodes of each operator the device left to the CPU, from ONNX Runtime's trace of one step."""
-    manifest = read_manifest(bundle)
     with tempfile.TemporaryDirectory() as folder:
         policy = OnnxPolicy(Path(bundle), manifest, device, trace=Path(folder))
         policy.infer(policy.reset(INSTRUCTIONS[0]), probe_episodes(manifest)[0][0])

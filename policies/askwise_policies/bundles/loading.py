@@ -5,6 +5,7 @@ from pathlib import Path
 
 from askwise.errors import InputError
 from askwise.io.files import PathLike
+from askwise_policies.bundles.choice import automatic
 from askwise_policies.bundles.manifest import MANIFEST, Manifest, fingerprint
 from askwise_policies.bundles.onnx_policy import OnnxPolicy
 from askwise_policies.bundles.sessions import Device
@@ -64,6 +65,8 @@ def load_policy(bundle: PathLike, device: Device = "auto", threads: int = 1) -> 
     else:
         if manifest.entry_point:
             policy = _from_entry_point(manifest.entry_point, folder, device)
+        elif device == "auto":
+            policy = automatic(folder, manifest, threads)
         else:
             policy = OnnxPolicy(folder, manifest, device, threads)
         policy.fingerprint = fingerprint(folder)

@@ -14,9 +14,9 @@ _CAPTIONS = ("a table and a chair", "door to kitchen", "a hallway with a white w
 _VLN_CE_ACTIONS = 4
 
 
-def probe_episodes(manifest: Manifest, steps: int = 3) -> list[list[Observation]]:
+def probe_episodes(manifest: Manifest, steps: int = 3, seed: int = 0) -> list[list[Observation]]:
     """For each step, one observation per instruction, with differing numbers of candidates where allowed."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     batches: list[list[Observation]] = []
     for step in range(steps):
         counts = [_VLN_CE_ACTIONS if manifest.action_space == "vln-ce" else count + step for count in (5, 2, 4)]

@@ -1,7 +1,9 @@
 """TensorRT builds an engine for a range of shapes, which takes far longer than a step may."""
 
+import importlib
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +11,8 @@ from askwise.io.files import cannot_write
 
 MOST_CANDIDATES = 64  # and views, unless the manifest pads to a number
 NO_PROFILE = "no associated shape profiles"  # ONNX Runtime's words where a profile does not cover a part of the graph
+# ONNX Runtime's provider links to libnvinfer.so.10, and a plain `pip install tensorrt` brings a later version.
+NEEDS_VERSION = "It needs TensorRT 10, not 11: pip install 'tensorrt-cu13<11', or 'tensorrt-cu12<11' with CUDA 12."
 
 Shapes = Mapping[str, tuple[int, ...]]
 
@@ -29,10 +33,20 @@ class Engine(NamedTuple):
         return options
 
 
+def preload() -> None:
+    """Importing pip's TensorRT loads its libraries, which are not on the system's path."""
+    with suppress(ImportError):  # it may have been installed with apt
+        importlib.import_module("tensorrt_libs")
+
+
+def cache_home() -> Path:
+    """Askwise's folder in the user's cache."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "askwise"
+
+
 def cache_folder(fingerprint: str, precision: str) -> Path:
     """ONNX Runtime names an engine after the graph and not its weights, so each bundle needs a folder of its own."""
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return home / "askwise" / "tensorrt" / f"{fingerprint.removeprefix('sha256:')[:32]}-{precision}"
+    return cache_home() / "tensorrt" / f"{fingerprint.removeprefix('sha256:')[:32]}-{precision}"
 
 
 def without_tf32() -> bool:

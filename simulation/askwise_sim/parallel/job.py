@@ -72,6 +72,7 @@ class OpenJob:
             "pacing": conditions.pacing_asks or 0,
             "batch size": job.batch_size,
             "device": job.device,
+            "provider": self._policy.provider,  # which `auto` may choose differently on another machine
         }
         routes, scenes = [e.route for e in episodes], [e.scene for e in episodes]
         self.plan = Plan(identity, batches, conditions, self._policy.provider, routes, scenes)
