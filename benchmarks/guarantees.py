@@ -3,6 +3,8 @@
 A pool of generated routes is the population: homes with ten routes each, and offices, which the policy never saw, with
 two. A draw samples it with replacement, so the truth is the pool's own mean. Each row sets the rate that Askwise
 stated beside that truth. Its control states the rate that was asked for, always, and shows that the check can fail.
+
+The intervals and the alarms are tried on made-up data, in `benchmarks.stated_rates`.
 """
 
 import argparse
@@ -24,10 +26,11 @@ from askwise.conformal.scores import Scorer, episode_maxima, teacher_scores
 from askwise_cli.output import progress
 from askwise_sim.worlds.houses.generate import generate_houses
 from benchmarks.guarantee_designs import DESIGNS, HELPING, Pool, PoolBench, taken
+from benchmarks.stated_rates.rows import REJECT, alarm_rows, interval_rows
 
 _RATE, _ALPHA, _DELTA = 0.9, 0.1, 0.05
 _ROUTES, _SCENES, _CERTIFIED_ROUTES, _CERTIFIED_SCENES, _TRIPS = 100, 40, 400, 160, 150
-_REJECT = 0.001
+_PARTS = ("coverage", "certification", "intervals", "alarms")
 
 
 class Trial(NamedTuple):
@@ -66,10 +69,11 @@ def coverage_checks(pool: Pool) -> Iterator[tuple[str, Check]]:
     overruled = longer.executed != longer.probabilities.argmax(axis=1)
     before = overruled.cumsum() - overruled
     yield "partial_coverage, more steps", covering(helped, longer, early)
-    yield (
-        "partial_coverage, help",
-        covering(alone, longer, early & (before == before[longer.starts].repeat(longer.lengths))),
-    )
+    until_overruled = early & (before == before[longer.starts].repeat(longer.lengths))
+    yield "partial_coverage, help", covering(alone, longer, until_overruled)
+    wrong = ~longer.right[np.arange(len(early)), longer.probabilities.argmax(axis=1)]
+    until_wrong = until_overruled & longer.through_first(wrong)
+    yield "partial_coverage, span helped", covering(alone, longer, until_wrong, span="helped")
 
     arrival = cache(lambda rule: pool.mean(pool.trees.run(rule, pool.all).success))
 
@@ -117,10 +121,10 @@ def success_checks(pool: Pool, families: Sequence[Family]) -> Iterator[tuple[str
 def holds(margins: np.ndarray, draws: int, confident: bool) -> bool:
     """False if a one-sided test rejects the guarantee. `margins` are the true rates less the stated ones."""
     if confident:
-        return bool(binomtest(int((margins < -1e-12).sum()), draws, _DELTA, alternative="greater").pvalue >= _REJECT)
+        return bool(binomtest(int((margins < -1e-12).sum()), draws, _DELTA, alternative="greater").pvalue >= REJECT)
     if not len(margins) or margins.min() >= 0:
         return True
-    return len(margins) < 2 or bool(ttest_1samp(margins, 0, alternative="less").pvalue >= _REJECT)
+    return len(margins) < 2 or bool(ttest_1samp(margins, 0, alternative="less").pvalue >= REJECT)
 
 
 def judge(check: Check, draws: int) -> dict[str, Any]:
@@ -138,23 +142,31 @@ def judge(check: Check, draws: int) -> dict[str, Any]:
     }
 
 
+def _over_designs(arguments: argparse.Namespace) -> dict[str, dict[str, Any]]:
+    houses = generate_houses("population", arguments.houses // 3, 10)
+    houses += generate_houses("population", arguments.houses // 3, 2, "office")
+    results: dict[str, dict[str, Any]] = {}
+    for name in progress(arguments.designs, len(arguments.designs), "designs"):
+        pool = Pool(houses, DESIGNS[name])
+        checks = [*coverage_checks(pool)] if "coverage" in arguments.only else []
+        checks += success_checks(pool, arguments.families) if "certification" in arguments.only else []
+        results[name] = {kind: judge(check, 5 * arguments.draws) for kind, check in checks}
+    return results
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.guarantees", description=__doc__)
     parser.add_argument("--draws", type=int, default=100, help="of success; coverage takes five times as many")
     parser.add_argument("--houses", type=int, default=180, help="sets the size of the population")
     parser.add_argument("--designs", nargs="+", choices=DESIGNS, default=list(DESIGNS))
     parser.add_argument("--families", nargs="+", choices=FAMILIES, default=["confidence"], help="to certify from")
-    parser.add_argument("--only", choices=("certification", "coverage"))
+    parser.add_argument("--only", nargs="+", choices=_PARTS, default=_PARTS)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", AskwiseWarning)
-    houses = generate_houses("population", arguments.houses // 3, 10)
-    houses += generate_houses("population", arguments.houses // 3, 2, "office")
-    results: dict[str, dict[str, Any]] = {}
-    for name in progress(arguments.designs, len(arguments.designs), "designs"):
-        pool = Pool(houses, DESIGNS[name])
-        checks = [*coverage_checks(pool)] if arguments.only != "certification" else []
-        checks += success_checks(pool, arguments.families) if arguments.only != "coverage" else []
-        results[name] = {kind: judge(check, 5 * arguments.draws) for kind, check in checks}
+    results = _over_designs(arguments) if {"coverage", "certification"} & set(arguments.only) else {}
+    for part, rows in (("intervals", interval_rows), ("alarms", alarm_rows)):
+        if part in arguments.only:
+            results[part] = dict(rows(arguments.draws))
     print(json.dumps(results, indent=1))
     sys.exit(not all(row["holds"] for rows in results.values() for row in rows.values()))
 

@@ -168,7 +168,8 @@ def _score_cautions(cases: Cases, bins: tuple[Bin, ...]) -> Cautions:
         cautions.add(
             f"the scores look like probabilities but are miscalibrated: of {worst.cases} cases given about "
             f"{worst.predicted:.2g}, a share of {worst.observed:.2g} is positive. The threshold does not rely on "
-            "calibration, but do not read it or the scores as probabilities.",
+            "calibration, but do not read it or the scores as probabilities. True probabilities get this warning at "
+            "most 1% of the time.",
             "miscalibrated",
         )
     return cautions

@@ -16,7 +16,7 @@ from askwise.io.phone_figures import restack
 from askwise.io.text import visible
 
 BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#777777"  # distinct for colour-blind readers
-_PLOT_STYLE: Any = {
+PLOT_STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
@@ -90,7 +90,7 @@ class Report:
     @contextmanager
     def figure(self, caption: str, size: tuple[float, float] = (9, 3.6)) -> Iterator[Figure]:
         """Draw on the figure inside the block; it joins the page when the block ends."""
-        with matplotlib.rc_context(_PLOT_STYLE), warnings.catch_warnings():
+        with matplotlib.rc_context(PLOT_STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
             figure = Figure(figsize=size, layout="constrained")
             yield figure

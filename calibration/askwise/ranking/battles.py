@@ -148,7 +148,7 @@ def _checked(battles: Battles) -> Battles:
 
 
 def _check_directions(battles: Battles) -> None:
-    """Stop where one column runs against another by more than chance, in a one-sided sign test at 5%."""
+    """Stop where one column runs against another by more than chance, in a one-sided sign test at 1%."""
     if battles.gap is None:
         checks = [("human votes", battles.human, "verdicts", battles.verdict - 0.5, "--a-wins 0 --judge-a-wins 1")]
     else:
@@ -162,7 +162,7 @@ def _check_directions(battles: Battles) -> None:
         if disagree <= agree:
             continue
         found = f"{battles.source}: the {what} run against the judge's {against} in {disagree} of {agree + disagree}"
-        if bdtr(agree, agree + disagree, 0.5) > 0.05:
+        if bdtr(agree, agree + disagree, 0.5) > 0.01:
             warn(f"{found} decided battles. That may be chance; check that they are not flipped.", "flipped_labels")
             continue
         mends = [f"If 0 means that A wins, give {option}."]

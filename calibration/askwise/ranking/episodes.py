@@ -93,7 +93,8 @@ def battles_from_rollouts(
 def policy_names(paths: Sequence[PathLike]) -> list[str]:
     """The files' names, or their folders' where the files are all named alike."""
     stems = [re.sub(r"(\.(jsonl?|ndjson))?(\.gz)?$", "", Path(path).name, count=1) for path in paths]
-    names = [Path(path).resolve().parent.name for path in paths] if len({*stems}) == 1 else stems
+    alike = len(stems) > 1 and len({*stems}) == 1
+    names = [Path(path).resolve().parent.name for path in paths] if alike else stems
     if len({*names}) < len(names):
         twice = Counter(stems).most_common(1)[0][0]
         raise InputError(

@@ -117,6 +117,12 @@ class Rollouts:
             return self
         return self._part(episodes, episodes.repeat(self.lengths), Names.of(self.names).select(episodes))
 
+    def take(self, episodes: np.ndarray) -> "Rollouts":
+        """The episodes at these positions, in this order."""
+        lengths = self.lengths[episodes]
+        rows = np.arange(lengths.sum()) + (self.starts[episodes] - (lengths.cumsum() - lengths)).repeat(lengths)
+        return self._part(episodes, rows, Names.of([self.names[at] for at in episodes.tolist()]))
+
     def _part(self, episodes: np.ndarray | slice, rows: np.ndarray | slice, names: Names) -> "Rollouts":
         return replace(
             self,
