@@ -17,8 +17,17 @@ from pydantic import BaseModel
 
 ROOT = Path(__file__).resolve().parent.parent
 ROS = ROOT / "ros_ws" / "src"
-PACKAGES = ("askwise", "askwise.costs", "askwise.concepts", "askwise.ranking", "askwise_policies", "askwise_sim")
+PACKAGES = (
+    "askwise",
+    "askwise.costs",
+    "askwise.concepts",
+    "askwise.ranking",
+    "askwise_policies",
+    "askwise_sim",
+    "askwise_nodes.client",
+)
 _WRAPPING: dict[str, Any] = {"subsequent_indent": "    ", "expand_tabs": False, "break_long_words": False}
+_LISTS = {"Args:": "Parameters:", "Attributes:": "Attributes:", "Raises:": "Raises:"}
 # What public calls return, though no package lists it.
 RETURNED = {
     "askwise.conformal.asking.gate": ["GateEpisode"],
@@ -42,6 +51,23 @@ def prose(text: str | None) -> str:
     parts = " ".join((text or "").split()).split("`")
     parts[::2] = [re.sub(r"([<*\[])", r"\\\1", part) for part in parts[::2]]
     return "`".join(parts)
+
+
+def docstring(text: str | None) -> Iterator[str]:
+    """A docstring as blocks of Markdown. A section such as Args becomes a list, and an example a block of code."""
+    for paragraph in re.split(r"\n\n(?=\S)", inspect.cleandoc(text or "")):
+        title, _, rest = paragraph.partition("\n")
+        body = textwrap.dedent(rest)
+        if title == "Example:":
+            yield f"```pycon\n{body}\n```"
+        elif title in _LISTS:
+            entries = (entry.partition(": ") for entry in re.split(r"\n(?=\S)", body))
+            yield _LISTS[title]
+            yield "\n".join(f"- `{name}`: {prose(meaning)}" for name, _, meaning in entries)
+        elif title == "Returns:":
+            yield f"Returns: {prose(body)}"
+        else:
+            yield prose(paragraph)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -76,6 +102,13 @@ def _ours(thing: object) -> bool:
     return (getattr(thing, "__module__", None) or "").startswith("askwise")
 
 
+def _member_docstring(kind: type, name: str) -> str | None:
+    """A method that overrides another and has no docstring takes the other's."""
+    nodes = (_declaration(owner)[0] for owner in filter(_ours, kind.__mro__))
+    methods = (part for node in nodes for part in node.body if isinstance(part, ast.FunctionDef) and part.name == name)
+    return next(filter(None, map(ast.get_docstring, methods)), None)
+
+
 def _class(name: str, kind: type) -> Iterator[str]:
     """Its fields, its docstring, and last its members."""
     owners = list(filter(_ours, kind.__mro__))
@@ -91,11 +124,12 @@ def _class(name: str, kind: type) -> Iterator[str]:
             elif isinstance(part, ast.FunctionDef) and not part.name.startswith("_"):
                 call = getattr(kind, part.name)
                 shown = _signature(part.name, call) if inspect.isroutine(call) and callable(call) else part.name
-                members[part.name] = f"- `{shown}` {prose(ast.get_docstring(part))}".rstrip()
+                text = textwrap.indent("\n\n".join(docstring(_member_docstring(kind, part.name))), "  ")
+                members[part.name] = f"- `{shown}`\n\n{text}".rstrip()
     if constructor or fields:
         yield _code("\n".join([*constructor, *fields.values()]).splitlines())
-    yield from map(prose, (ast.get_docstring(_declaration(kind)[0]) or "").split("\n\n"))
-    yield "\n".join(members.values())
+    yield from docstring(ast.get_docstring(_declaration(kind)[0]))
+    yield "\n\n".join(members.values())
 
 
 def _entries(module: str, names: Iterable[str]) -> Iterator[str]:
@@ -106,15 +140,20 @@ def _entries(module: str, names: Iterable[str]) -> Iterator[str]:
             yield from _class(name, thing)
         elif inspect.isfunction(thing):
             yield _code([_signature(name, thing)])
-            yield from map(prose, (thing.__doc__ or "").split("\n\n"))
+            yield from docstring(thing.__doc__)
         else:
             yield f"The folder of the shipped bundle `{thing.name}`." if isinstance(thing, Path) else literal(thing)
 
 
+def public_names() -> dict[str, list[str]]:
+    """The names that users import, by their module."""
+    listed = {package: importlib.import_module(package).__all__ for package in PACKAGES}
+    return listed | {"askwise_policies.export": ["export_bundle"]}
+
+
 def python() -> Iterator[str]:
     yield "# Python API"
-    public = {package: importlib.import_module(package).__all__ for package in PACKAGES}
-    for package, names in (public | {"askwise_policies.export": ["export_bundle"]}).items():
+    for package, names in public_names().items():
         yield from (f"## {package}", prose(importlib.import_module(package).__doc__), *_entries(package, names))
     yield "## Returned objects"
     for module, names in RETURNED.items():

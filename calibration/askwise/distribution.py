@@ -18,7 +18,7 @@ _MASKED = np.array(-np.inf)
 
 
 def from_step(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`from_logits` for one row, in fewer calls of NumPy, whose overhead is most of a step's cost."""
+    """`from_logits` for one row. It makes fewer calls to NumPy, whose overhead is most of a step's cost."""
     top = logits.item(logits.argmax())  # the first NaN, if there is one
     if not math.isfinite(top):
         from_logits(logits[None])  # raises, with the cause

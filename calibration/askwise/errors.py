@@ -24,17 +24,21 @@ class Caution(str):
 
 
 class Cautions(list[str]):
+    """Warnings that are collected during a computation, and raised together at its end."""
+
     def add(self, message: str, code: str) -> None:
+        """Collect a warning. Programs match its `code`."""
         self.append(Caution(message, code))
 
     def raised(self) -> tuple[str, ...]:
-        """Warn of each, and give the texts to keep."""
+        """Raise each warning, and return their texts to keep with the result."""
         for caution in self:
             warn(caution)
         return tuple(map(str, self))
 
 
 def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional module, or raise an `InputError` that names the extra to install."""
     with needs_extra(extra):
         return importlib.import_module(module)
 

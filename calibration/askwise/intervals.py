@@ -15,7 +15,7 @@ def _ratio(totals: np.ndarray, counts: np.ndarray, groups: np.ndarray) -> tuple[
 
 
 def rate_interval(hits: np.ndarray, trials: np.ndarray, groups: np.ndarray) -> Interval:
-    """Clopper-Pearson at the effective sample size (Korn and Graubard 1998), so it is sound near 0 and 1."""
+    """The interval of a rate. It is Clopper-Pearson's at the effective sample size (Korn and Graubard 1998)."""
     rate, variance, size = _ratio(hits, trials, groups)
     if size < 2:
         return 0.0, 1.0
@@ -36,7 +36,11 @@ def mean_interval(totals: np.ndarray, counts: np.ndarray, groups: np.ndarray, le
 
 
 def paired_interval(one: np.ndarray, other: np.ndarray, share: bool) -> tuple[float, Interval]:
-    """The difference of two ratios of sums, by the delta method. Each has totals and counts, with a column a group."""
+    """The difference of two ratios of sums, with its interval by the delta method.
+
+    `one` and `other` each hold a row of totals and a row of counts, with one column for each group. `share` says that
+    the ratios lie between 0 and 1.
+    """
     ratios = [totals.sum() / counts.sum() for totals, counts in (one, other)]
     gap, size = float(ratios[0] - ratios[1]), one.shape[1]
     residuals = (one[0] - ratios[0] * one[1]) / one[1].sum() - (other[0] - ratios[1] * other[1]) / other[1].sum()

@@ -50,7 +50,7 @@ def _fitted(terms: np.ndarray, target: np.ndarray, weights: np.ndarray) -> tuple
 def first_shares(
     concepts: np.ndarray, target: np.ndarray, experts: int, operators: Collection[str], seed: int
 ) -> np.ndarray:
-    """(rows, experts): each row's probability of following each expert's law."""
+    """Each row's probability of following each expert's law, with shape (rows, experts)."""
     if experts == 1:
         return np.ones((len(target), 1))
     rng, terms, target = (

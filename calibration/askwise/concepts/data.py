@@ -18,16 +18,35 @@ Task = Literal["auto", "regression", "classification"]
 
 @dataclass(frozen=True)
 class ConceptData:
-    """A concept whose name is among `input_names` is given, and is not predicted."""
+    """Cases to fit a concept model on, or to test it on.
 
-    inputs: np.ndarray  # (rows, ...): features, or images for a torch encoder
-    concepts: np.ndarray  # (rows, concepts)
-    target: np.ndarray  # numbers, or indices into `classes`
+    Args:
+        inputs: One row for each case. A row holds features, or an image for a torch encoder.
+        concepts: The true concepts, with shape (rows, concepts).
+        target: Each case's number, or its index into `classes`.
+        concept_names: A name for each column of `concepts`. A concept that is also in `input_names` is read from the
+            inputs, and is not predicted.
+        target_name: What the formulas call the target.
+        classes: The names of the classes. Leave it empty for a regression.
+        input_names: A name for each column of `inputs`, or none.
+        groups: Each row's group, such as its route. A split keeps each group whole.
+
+    Example:
+        >>> rows = [[0.0], [1.0], [2.0], [3.0]]
+        >>> data = ConceptData(rows, rows, [1, 3, 5, 7], concept_names=["distance"])
+        >>> train, test = data.split(0.25)
+        >>> len(train), len(test)
+        (3, 1)
+    """
+
+    inputs: np.ndarray
+    concepts: np.ndarray
+    target: np.ndarray
     concept_names: tuple[str, ...]
     target_name: str = "y"
-    classes: tuple[str, ...] = ()  # none for a regression
-    input_names: tuple[str, ...] = ()  # may be left out
-    groups: np.ndarray | None = None  # no split separates rows of one group
+    classes: tuple[str, ...] = ()
+    input_names: tuple[str, ...] = ()
+    groups: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         for name in ("inputs", "concepts", "target"):
@@ -53,15 +72,17 @@ class ConceptData:
 
     @property
     def binary(self) -> np.ndarray:
+        """For each concept, whether all of its values are 0 or 1."""
         return np.asarray(np.isin(self.concepts, (0, 1)).all(axis=0))
 
     def take(self, rows: np.ndarray) -> "ConceptData":
+        """The cases that `rows` selects, as a mask or as indices."""
         groups = None if self.groups is None else self.groups[rows]
         parts = {"inputs": self.inputs[rows], "concepts": self.concepts[rows], "target": self.target[rows]}
         return replace(self, groups=groups, **parts)
 
     def split(self, share: float, seed: int = 0) -> tuple["ConceptData", "ConceptData"]:
-        """The rest, and about `share` of the groups."""
+        """A training part, and a test part with about `share` of the groups, drawn at random with `seed`."""
         names, groups = np.unique(np.arange(len(self)) if self.groups is None else self.groups, return_inverse=True)
         count = math.ceil(share * len(names)) if 0 < share < 1 else 0
         if not 0 < count < len(names):
@@ -71,7 +92,7 @@ class ConceptData:
 
 
 def column(table: Table, name: str, blank: float | None = None) -> np.ndarray:
-    """Finite numbers, with yes and no as 1 and 0."""
+    """Read a column as finite numbers, with yes and no as 1 and 0. An empty cell becomes `blank`, if that is given."""
     cells = table.texts(name, blank="")
     if any(cells) and all(as_flag(cell) is not None or (blank is not None and not cell) for cell in set(cells)):
         return np.array([as_flag(cell) if cell else blank for cell in cells], dtype=float)
@@ -82,11 +103,12 @@ def column(table: Table, name: str, blank: float | None = None) -> np.ndarray:
 
 
 def columns(table: Table, names: Sequence[str]) -> np.ndarray:
+    """Read the named columns as an array with shape (rows, names)."""
     return np.column_stack([column(table, name) for name in names])
 
 
 def expanded(names: Sequence[str], known: Sequence[str], what: str) -> tuple[str, ...]:
-    """A * in a name matches any text."""
+    """Replace each name that holds a * by the `known` names that it matches. `what` names those in an error."""
     found: list[str] = []
     for name in names:
         matches = [title for title in known if fnmatchcase(title, name)] if "*" in name else [name]
@@ -128,9 +150,16 @@ def read_concept_data(
     group: str | None = None,
     classes: Sequence[str] | None = None,
 ) -> ConceptData:
-    """With no `inputs`, the concepts are the inputs. A * in a name matches any text.
+    """Read cases for a concept model from a table.
 
-    Give a model's `classes` to read more data for it. They settle the task.
+    Args:
+        path: The table, in any format that Askwise reads.
+        concepts: The columns of the true concepts. A * in a name matches any text.
+        target: The column to predict.
+        inputs: The columns that the model sees. By default, these are the concepts.
+        task: "regression" or "classification". With "auto", a column of numbers is a regression.
+        group: The column that says which rows belong together.
+        classes: A fitted model's classes, to read more data for it. They settle the task.
     """
     if not concepts:
         raise InputError("name at least one concept.")

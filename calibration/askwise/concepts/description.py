@@ -14,21 +14,26 @@ Form = Literal["linear", "symbolic"]
 
 
 class Concept(Record):
+    """A concept's name, and whether its true values are only 0 and 1."""
+
     name: str
     binary: bool
 
 
 class Expert(Record):
-    expressions: tuple[Expression, ...]  # the target; the second of two classes' logit; or a logit for each class
+    """The formulas of one expert, and the share of the training rows that were routed to it."""
+
+    expressions: tuple[Expression, ...]  # one for each of the description's outputs
     share: float = Field(ge=0, le=1)  # of the training rows
 
     @property
     def complexity(self) -> int:
+        """The number of nodes in its formulas."""
         return sum(expression.complexity for expression in self.expressions)
 
 
 def _children(nodes: list[Any], key: str) -> list[Any]:
-    """Of JSON objects or of records alike. What is malformed is left for the validation to name."""
+    """The items under `key` of each node, which may be a JSON object or a record. Malformed nodes are skipped."""
     lists = (node.get(key) if isinstance(node, dict) else getattr(node, key, None) for node in nodes)
     return [child for children in lists if isinstance(children, list | tuple) for child in children]
 
@@ -50,6 +55,7 @@ class Description(SavedFile):
 
     @classmethod
     def load(cls, path: PathLike) -> "Description":
+        """Read a `model.json`, and refuse one that is over the size limit."""
         most = limits.MAX_EXPRESSION_BYTES
         with open_bytes(path) as stream:
             if len(stream.read(most + 1)) > most:
@@ -59,7 +65,7 @@ class Description(SavedFile):
     @model_validator(mode="before")
     @classmethod
     def _within_limits(cls, content: Any) -> Any:
-        """Level by level, before anything recurses into the trees."""
+        """Check the trees' size and depth level by level, before anything recurses into them."""
         level, count = _children(_children([content], "experts"), "expressions"), 0
         for _ in range(limits.MAX_EXPRESSION_DEPTH):
             if (count := count + len(level)) > limits.MAX_EXPRESSION_NODES:
@@ -89,6 +95,6 @@ class Description(SavedFile):
 
     @property
     def outputs(self) -> list[str]:
-        """What each of an expert's expressions computes."""
+        """What an expert's expressions compute: the target, the second of two classes' logit, or each class's logit."""
         classes = self.classes[1:] if len(self.classes) == 2 else self.classes
         return [f"logit({self.target} = {name})" for name in classes] or [self.target]

@@ -1,4 +1,4 @@
-"""A model in service: it keeps its recent cases, so that an operator can correct their concepts."""
+"""Explaining live cases. The recent ones are kept, so that an operator can correct their concepts."""
 
 import math
 from collections import OrderedDict
@@ -13,6 +13,8 @@ from askwise.errors import InputError
 
 
 class ConceptValue(NamedTuple):
+    """One concept in one case: its prediction, the value in force, and whether the chosen formula uses it."""
+
     name: str
     binary: bool
     predicted: float
@@ -23,7 +25,7 @@ class ConceptValue(NamedTuple):
 
 @dataclass(frozen=True)
 class Case:
-    """But for `inputs`, the fields are those of askwise_msgs/Explanation."""
+    """One explained case. Every field except `inputs` is also a field of askwise_msgs/Explanation."""
 
     id: str
     request_id: str = ""
@@ -42,13 +44,23 @@ class Case:
 
 
 class Explainer:
+    """Explains cases with a model, and explains them again after a correction.
+
+    Args:
+        model: The concept model.
+        size: How many recent cases stay open to correction.
+        shares: The concepts that are not binary, but must still lie between 0 and 1.
+    """
+
     def __init__(self, model: ConceptModel, size: int = 100, shares: Collection[str] = ()) -> None:
-        """`shares` names the concepts that are not binary, and still lie between 0 and 1."""
         self.model, self._size, self._shares = model, size, shares
         self._cases: OrderedDict[str, Case] = OrderedDict()
 
     def explain(self, case: Case, values: Sequence[float], names: Sequence[str] = ()) -> Case:
-        """`values` are in the model's order unless they have `names`. What cannot be read gives an invalid case."""
+        """Explain a case from its input `values`, which are in the model's order unless `names` is given.
+
+        Values that cannot be read give an invalid case, whose message says why.
+        """
         try:
             case = self._reasoned(replace(case, inputs=self._row(values, names)), {})
         except InputError as error:
@@ -56,14 +68,16 @@ class Explainer:
         return self._keep(replace(case, uncorrected=case.result))
 
     def refuse(self, case: Case, reason: str) -> Case:
+        """Keep a case as invalid, for this `reason`."""
         return self._keep(replace(case, message=reason))
 
     def correct(
         self, key: str, names: Sequence[str], values: Sequence[float], undone: Collection[str] | None = None
     ) -> Case:
-        """Replace the corrections of the case with this id or request id, or of the latest if `key` is empty.
+        """Set the concepts in `names` to `values`, and explain the case again.
 
-        With `undone`, only those earlier corrections go, and the others stand.
+        `key` is the case's id or its request's id. If it is empty, the latest case is meant. The new corrections
+        replace all earlier ones, unless `undone` lists the ones to remove.
         """
         case = next((c for c in reversed(self._cases.values()) if key in ("", c.id, c.request_id)), None)
         if case is None:

@@ -1,4 +1,4 @@
-"""Formulas as trees of a fixed set of operators. They are walked, and never run as code."""
+"""Formulas as trees over a fixed set of operators. They are interpreted, and never run as code."""
 
 import keyword
 import operator
@@ -20,6 +20,7 @@ _SIGNS = {"add": " + ", "sub": " - ", "mul": "*", "div": "/"}
 
 
 def check_operators(names: Iterable[str]) -> tuple[str, ...]:
+    """The operators' names in lower case, each once. Raises `InputError` for an unknown one."""
     chosen = tuple(dict.fromkeys(name.strip().lower() for name in names))
     if unknown := [name for name in chosen if name not in OPERATORS]:
         raise InputError(f"unknown operator '{unknown[0]}'. Choose from {', '.join(OPERATORS)}.")
@@ -36,6 +37,8 @@ def symbol(name: str) -> str:
 
 
 class Expression(Record):
+    """A node of a formula: an operator with its arguments, a concept with its name, or a constant with its value."""
+
     op: str  # an operator, "concept" or "constant"
     args: tuple["Expression", ...] = ()  # add and mul take two or more
     name: str | None = None
@@ -57,6 +60,7 @@ class Expression(Record):
         return {key: value for key, value in write(self).items() if value not in (None, (), [])}
 
     def nodes(self) -> Iterator["Expression"]:
+        """This node and all below it, parents first."""
         yield self
         for arg in self.args:
             yield from arg.nodes()
@@ -68,30 +72,38 @@ class Expression(Record):
 
     @property
     def concepts(self) -> set[str]:
+        """The names of the concepts that it reads."""
         return {node.name for node in self.nodes() if node.name is not None}
 
     @property
     def operators(self) -> set[str]:
+        """The operators that it uses."""
         return {node.op for node in self.nodes() if node.args}
 
     @property
     def constants(self) -> list[float]:
+        """Its constants, from left to right."""
         return [node.value for node in self.nodes() if node.value is not None]
 
     def with_constants(self, values: Iterable[float]) -> "Expression":
+        """A copy with other constants, given from left to right."""
         rest = iter(values)
         if self.op == "constant":
             return constant(next(rest))
         return apply(self.op, *(arg.with_constants(rest) for arg in self.args)) if self.args else self
 
     def compute(self, columns: Mapping[str, Any], constants: Iterator[Any], library: Any = np) -> Any:
-        """Unchecked, for fitting: with other constants, in NumPy or in a library that has its function names."""
+        """Compute it with other `constants` and no checks, for fitting. `library` is NumPy or torch."""
         if not self.args:
             return next(constants) if self.name is None else columns[self.name]
         return _operate(self.op, [arg.compute(columns, constants, library) for arg in self.args], library)
 
     def evaluate(self, columns: Mapping[str, np.ndarray], faults: np.ndarray | None = None) -> np.ndarray:
-        """NaN wherever any step is not finite, as in 1/(1/0). The first cause goes into that row of `faults`."""
+        """Compute it for each row of `columns`.
+
+        The result is NaN wherever an intermediate value is not finite, as in 1/(1/0). The first cause is written to
+        that row of `faults`.
+        """
         if not self.args:
             rows = len(next(iter(columns.values())))
             return np.full(rows, self.value) if self.name is None else columns[self.name]
@@ -106,7 +118,7 @@ class Expression(Record):
         return np.where(broken, np.nan, result)
 
     def text(self, digits: int = 6) -> str:
-        """In SymPy's syntax."""
+        """The formula in SymPy's syntax, with constants rounded to `digits`."""
         if not self.args:
             return f"{self.value:.{digits}g}" if self.name is None else symbol(self.name)
         parts = [arg.text(digits) for arg in self.args]
@@ -130,17 +142,21 @@ def _operate(op: str, args: list[Any], library: Any) -> Any:
 
 
 def constant(value: float) -> Expression:
+    """A node that holds a number."""
     return Expression(op="constant", value=float(value))
 
 
 def concept(name: str) -> Expression:
+    """A node that reads a concept."""
     return Expression(op="concept", name=name)
 
 
 def apply(op: str, *args: Expression) -> Expression:
+    """A node that applies an operator. A sum or product of one term is that term."""
     return args[0] if len(args) == 1 and op in ("add", "mul") else Expression(op=op, args=args)
 
 
 def linear(names: Iterable[str], weights: Iterable[float], bias: float) -> Expression:
+    """A weighted sum of concepts plus a bias. Terms whose weight is 0 are left out."""
     terms = [apply("mul", constant(w), concept(name)) for name, w in zip(names, weights, strict=True) if w]
     return apply("add", *terms, constant(bias))

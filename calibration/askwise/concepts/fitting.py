@@ -50,7 +50,22 @@ def fit_concepts(
     effort: float = 1.0,
     seed: int = 0,
 ) -> ConceptModel:
-    """`encoder` turns a batch of inputs into features for the concepts and the selector. A copy of it is trained."""
+    """Fit a mixture of concept bottleneck experts.
+
+    A network predicts the concepts and selects an expert. That expert's formula turns the concepts into the result.
+
+    Args:
+        data: The training cases.
+        experts: The number of experts. One that gets too few rows is dropped, with a warning.
+        form: "linear" for weighted sums, or "symbolic" to search for formulas.
+        operators: Those that symbolic formulas may use. By default, add, sub, mul and div.
+        encoder: Turns a batch of inputs into features for the concepts and the selector. A copy of it is trained.
+        hidden: The width of the network's hidden layers.
+        steps: The steps of gradient descent.
+        l1: The penalty on a linear formula's weights. A higher one leaves fewer terms.
+        effort: Multiplies the length of the symbolic search.
+        seed: Seeds the training and the search.
+    """
     if form not in ("linear", "symbolic"):
         raise InputError(f"the form must be linear or symbolic, not {form!r}.")
     allowed = check_operators(DEFAULT_OPERATORS if operators is None else operators)
@@ -105,7 +120,15 @@ def fit_concepts(
 def adapt_concepts(
     model: ConceptModel, data: ConceptData, operators: Sequence[str], *, effort: float = 1.0, seed: int = 0
 ) -> ConceptModel:
-    """Search again within other operators. The encoder and the selector stay as they are, byte for byte."""
+    """Give a fitted model new formulas within other operators. Its encoder and selector do not change.
+
+    Args:
+        model: The fitted model.
+        data: Cases like those that it was fitted on.
+        operators: Those that the new formulas may use.
+        effort: Multiplies the length of the search.
+        seed: Seeds the search.
+    """
     allowed, old = check_operators(operators), model.description
     model.check(data)
     if not 0 < effort < np.inf:
@@ -142,12 +165,12 @@ def _experts(formulas: _Formulas, routes: np.ndarray) -> tuple[Expert, ...]:
 
 
 def _regression(data: ConceptData, rows: np.ndarray, seed: int) -> Regression:
-    """On the true concepts, so that the encoder's errors do not bias the constants."""
+    """Fit on the true concepts, so that the encoder's errors do not bias the constants."""
     return Regression(data.concept_names, data.concepts[rows].astype(float), data.target[rows].astype(float), seed)
 
 
 def _drop_idle(network: Network, data: ConceptData) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The places of the experts that stay, the predicted concepts, and each row's expert among those."""
+    """Drop experts with too few rows. Returns the others' indices, the predicted concepts and each row's expert."""
     kept = np.flatnonzero(np.bincount(network.encode(data)[1]) >= _LEAST_ROWS)
     network.kept = network.kept[kept]
     return kept, *network.encode(data)
@@ -164,7 +187,7 @@ def _linear(trainer: Trainer, data: ConceptData, steps: int, l1: float) -> _Form
 
 
 def _refitted_line(line: Expression, data: ConceptData, rows: np.ndarray, seed: int) -> Expression:
-    """Without the penalty's bias, and pruned once more."""
+    """Refit a linear formula without the penalty, which biases its weights, and prune it once more."""
     regression, spreads = (
         _regression(data, rows, seed),
         dict(zip(data.concept_names, data.concepts.std(axis=0), strict=True)),
@@ -233,7 +256,7 @@ def _tuned(
     operators: Sequence[str],
     seed: int,
 ) -> _Formulas:
-    """With the constants fitted to the rows that each expert has in the end."""
+    """Fit each expert's constants to the rows that are finally routed to it."""
     concepts, tuned = mixed_concepts(data, predicted, np.random.default_rng(seed)), []
     for number, expert in enumerate(formulas):
         rows = routes == number

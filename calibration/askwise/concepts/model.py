@@ -21,26 +21,49 @@ _BATCH = 1024
 
 @dataclass(frozen=True)
 class Predictions:
-    predicted: np.ndarray  # (rows, concepts), before corrections
-    concepts: np.ndarray  # what the formulas were given
-    experts: np.ndarray  # the chosen one; -1 where the input was unusable
-    values: np.ndarray  # the target, or the index of the likeliest class; NaN where invalid
-    probabilities: np.ndarray  # (rows, classes)
-    faults: np.ndarray  # why a row is invalid; "" where it is valid
+    """What a concept model says about a batch of inputs. Each array has one row for each input.
+
+    Attributes:
+        predicted: The predicted concepts, before corrections.
+        concepts: The concepts that the formulas were given, after corrections.
+        experts: The chosen expert, or -1 where the input was unusable.
+        values: The target, or the index of the likeliest class. It is NaN where the row is invalid.
+        probabilities: Each class's probability. A regression has no columns here.
+        faults: Why a row is invalid, or "" where it is valid.
+    """
+
+    predicted: np.ndarray
+    concepts: np.ndarray
+    experts: np.ndarray
+    values: np.ndarray
+    probabilities: np.ndarray
+    faults: np.ndarray
 
     @property
     def valid(self) -> np.ndarray:
+        """Which rows have a result."""
         return self.faults == ""
 
     @property
     def scores(self) -> np.ndarray:
-        """The target's value; of two classes the second's probability; of more, the likeliest's. NaN where invalid."""
+        """One number for each row, or NaN where it is invalid.
+
+        It is a regression's value, the second of two classes' probability, or else the likeliest class's probability.
+        """
         if (classes := self.probabilities.shape[1]) > 2:
             return self.probabilities.max(axis=1)
         return self.probabilities[:, 1] if classes else self.values
 
 
 class ConceptModel:
+    """A fitted concept model. Get one from `fit_concepts` or from `load`.
+
+    Args:
+        description: Its concepts and formulas.
+        network: The ONNX network that predicts the concepts and selects the expert.
+        source: What an error calls the network.
+    """
+
     def __init__(self, description: Description, network: bytes, source: PathLike = "the model") -> None:
         self.description, self.network = description, network
         self.concept_names = tuple(known.name for known in description.concepts)
@@ -57,6 +80,7 @@ class ConceptModel:
 
     @classmethod
     def load(cls, folder: PathLike) -> "ConceptModel":
+        """Read the model that was saved in `folder`."""
         description, path = Description.load(Path(folder) / DESCRIPTION), Path(folder) / NETWORK
         with open_bytes(path) as stream:
             network = read_whole(stream, path)
@@ -65,24 +89,26 @@ class ConceptModel:
         return cls(description, network, path)
 
     def save(self, folder: PathLike) -> None:
+        """Write `model.json` and `network.onnx` into `folder`."""
         with atomic_write(Path(folder) / NETWORK) as stream:
             stream.write(self.network)
         self.description.save(Path(folder) / DESCRIPTION)
 
     @property
     def complexity(self) -> int:
+        """The number of nodes in all of its formulas."""
         return sum(expert.complexity for expert in self.description.experts)
 
     @property
     def expressions(self) -> list[str]:
-        """Expert by expert, and within one, class by class."""
+        """Its formulas as text, expert by expert, and class by class within an expert."""
         return [str(expression) for expert in self.description.experts for expression in expert.expressions]
 
     def _run(self, inputs: np.ndarray) -> list[np.ndarray]:
         return self._session.run(["concepts", "selector"], {"inputs": inputs})
 
     def encode(self, inputs: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        """The predicted concepts, and the chosen experts."""
+        """The predicted concepts and the chosen expert, for each row of `inputs`."""
         rows, shape, names = np.asarray(inputs), self.description.input_shape, self.description.inputs
         if rows.ndim < 2 or not len(rows) or rows.shape[1:] not in (shape, (math.prod(shape),)):
             raise InputError(f"the model takes rows of shape {shape}, and the inputs have the shape {rows.shape}.")
@@ -110,9 +136,11 @@ class ConceptModel:
         return table
 
     def predict(self, inputs: ArrayLike, corrections: Mapping[str, ArrayLike] | None = None) -> Predictions:
-        """A correction is one value, or one for each row with NaN where the prediction stands.
+        """Predict each row of `inputs`.
 
-        The selector reads the inputs, so only a concept that is itself an input can change the choice of expert.
+        `corrections` gives true values by a concept's name: one value, or one for each row with NaN where the
+        prediction stands. The selector reads the inputs, so a correction changes the expert only if that concept is
+        itself an input.
         """
         predicted, experts = self.encode(inputs)
         wanted = self._corrections(corrections or {}, len(experts))
@@ -141,16 +169,17 @@ class ConceptModel:
         return Predictions(predicted, concepts, experts, labels, odds / odds.sum(axis=1, keepdims=True), faults)
 
     def check(self, data: ConceptData) -> None:
-        """Refuse data with other columns or classes, which would be read in the wrong places."""
+        """Raise `InputError` unless `data` has the model's inputs, concepts and classes, in its order."""
         known = self.description
         other_inputs = known.inputs and data.input_names not in ((), known.inputs)
         if other_inputs or (data.concept_names, data.classes) != (self.concept_names, known.classes):
             raise InputError("the data must have the model's inputs, concepts and classes, in its order.")
 
     def misses(self, data: ConceptData, corrected: float = 0.0, seed: int = 0) -> np.ndarray:
-        """Each row's absolute error, or 1 if it is misclassified, with a random share of the concepts corrected.
+        """The absolute error on each row of `data`. In a classification it is 1 for a wrong class, and otherwise 0.
 
-        An invalid result is a misclassification, and an infinite error in a regression.
+        `corrected` is the share of the concepts that are first set to their true values, drawn with `seed`. An invalid
+        result counts as a wrong class, or as an infinite error.
         """
         self.check(data)
         chosen = np.random.default_rng(seed).random(data.concepts.shape) < corrected
@@ -161,12 +190,13 @@ class ConceptModel:
         return np.where(np.isnan(values), np.inf, np.abs(values - data.target))
 
     def error(self, data: ConceptData, corrected: float = 0.0, seed: int = 0) -> float:
-        """The mean absolute error, or the share misclassified."""
+        """The mean of `misses` on `data`, with the same `corrected` and `seed`."""
         return float(self.misses(data, corrected, seed).mean())
 
 
 def evaluate_all(
     expressions: Sequence[Expression], names: Sequence[str], concepts: np.ndarray, faults: np.ndarray | None = None
 ) -> np.ndarray:
+    """Evaluate expressions on rows of concepts. The result has one column for each expression."""
     columns = dict(zip(names, concepts.T, strict=True))
     return np.column_stack([expression.evaluate(columns, faults) for expression in expressions])

@@ -19,17 +19,19 @@ _FAR = 1e3  # standard deviations: what an invalid result counts as in training
 
 
 def tensor(values: Any) -> Tensor:
+    """The values as a tensor of single precision."""
     return torch.as_tensor(np.asarray(values), dtype=torch.float32)
 
 
 def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+    """A network with two hidden layers."""
     return nn.Sequential(
         nn.Linear(inputs, hidden), nn.SiLU(), nn.Linear(hidden, hidden), nn.SiLU(), nn.Linear(hidden, outputs)
     )
 
 
 class Scale(nn.Module):
-    """To mean 0 and deviation 1, except in the `kept` columns."""
+    """Standardises each column to mean 0 and deviation 1, and leaves the `kept` columns as they are."""
 
     def __init__(self, values: np.ndarray, kept: Any = False) -> None:
         super().__init__()
@@ -39,14 +41,16 @@ class Scale(nn.Module):
         self._centre, self._spread = tensor(self.centre), tensor(self.spread)
 
     def forward(self, values: Tensor) -> Tensor:
+        """Standardise the values."""
         return (values - self._centre) / self._spread
 
     def undo(self, values: Tensor) -> Tensor:
+        """Return standardised values to their own units."""
         return values * self._spread + self._centre
 
 
 class Network(nn.Module):
-    """Inputs to concepts, and to the selector's logits."""
+    """The network that predicts the concepts and the selector's logits from the inputs."""
 
     def __init__(self, data: ConceptData, experts: int, hidden: int, encoder: nn.Module | None) -> None:
         super().__init__()
@@ -68,19 +72,23 @@ class Network(nn.Module):
         return self.concept_head(features), self.selector(features)[:, self.kept]
 
     def activate(self, raw: Tensor) -> Tensor:
+        """Turn the binary concepts' logits into probabilities."""
         return torch.where(self.binary, raw.sigmoid(), raw)
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """The concepts in their own units, and the selector's logits."""
         raw, logits = self.heads(inputs)
         return self.scale.undo(self.activate(raw)), logits
 
     @torch.no_grad()
     def encode(self, data: ConceptData) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's predicted concepts and its expert."""
         batches = [self.eval()(part) for part in tensor(data.inputs).split(1024)]
         concepts, logits = (torch.cat(parts).numpy() for parts in zip(*batches, strict=True))
         return np.where(self.given.numpy(), data.concepts, concepts), logits.argmax(axis=1)
 
     def to_onnx(self, example: np.ndarray) -> bytes:
+        """Export the network, traced on the `example` inputs."""
         names: dict[str, Any] = {"input_names": ["inputs"], "output_names": ["concepts", "selector"]}
         arguments, stream = (tensor(example),), io.BytesIO()
         self.eval()
@@ -99,9 +107,10 @@ class Network(nn.Module):
 
 
 class Experts(nn.Module):
-    """Scaled concepts (rows, concepts) to scaled outputs (rows, experts, outputs)."""
+    """Trainable experts. They map scaled concepts (rows, concepts) to scaled outputs (rows, experts, outputs)."""
 
     def penalty(self) -> Tensor | float:
+        """What these experts add to the loss."""
         return 0.0
 
 
@@ -110,6 +119,8 @@ def _random(*shape: int, deviation: float) -> nn.Parameter:
 
 
 class LinearExperts(Experts):
+    """Experts that are weighted sums of the concepts, with an L1 penalty on the weights."""
+
     def __init__(self, experts: int, concepts: int, outputs: int, l1: float, gain: float) -> None:
         """Weights move `gain` times as fast as the networks', since logits have far to go."""
         super().__init__()
@@ -121,6 +132,7 @@ class LinearExperts(Experts):
 
     @property
     def weights(self) -> Tensor:
+        """The weights in force, with shape (experts, outputs, concepts)."""
         return self.gain * self.raw * self.mask
 
     def forward(self, concepts: Tensor) -> Tensor:
@@ -129,7 +141,7 @@ class LinearExperts(Experts):
 
     @torch.no_grad()
     def start_from(self, concepts: Tensor, target: Tensor, shares: Tensor) -> None:
-        """Ridge regression on each expert's share of the rows."""
+        """Start from a ridge regression on each expert's share of the rows."""
         design = torch.cat([concepts, torch.ones(len(target), 1)], dim=1)
         for number, share in enumerate(shares.T):
             weighted = design.T * share
@@ -140,10 +152,11 @@ class LinearExperts(Experts):
         return self.l1 * self.weights.abs().sum() / len(self.bias)
 
     def prune(self) -> None:
+        """Fix the small weights at 0, and end the penalty."""
         self.mask, self.l1 = (self.weights.abs() > PRUNED_AT).float(), 0.0
 
     def formulas(self, names: Sequence[str], concepts: Scale, target: Scale) -> list[list[Expression]]:
-        """In the data's own units."""
+        """Each expert's formulas, in the data's own units."""
         weights = self.weights.detach().double().numpy() * target.spread / concepts.spread
         biases = self.gain * self.bias.detach().double().numpy() * target.spread + target.centre
         biases -= weights @ concepts.centre

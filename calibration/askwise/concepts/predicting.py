@@ -16,6 +16,7 @@ from askwise.io.text import spreadsheet_text
 
 
 def input_columns(model: ConceptModel) -> tuple[str, ...]:
+    """The columns that a model reads. Raises `InputError` if its inputs have no names."""
     if not model.description.inputs:
         shape = model.description.input_shape
         raise InputError(f"the model reads arrays of shape {shape}, and no named columns. Use it from Python.")
@@ -23,7 +24,7 @@ def input_columns(model: ConceptModel) -> tuple[str, ...]:
 
 
 def write_csv(path: PathLike, named: Mapping[str, Sequence[Any]] | Sequence[tuple[str, Sequence[Any]]]) -> None:
-    """No cell is a formula, also to a spreadsheet that splits at semicolons or tabs."""
+    """Write named columns as CSV. No cell can run as a formula, even if the file is split at semicolons or tabs."""
     check_output_name(path, "CSV", ".csv")
     names, cells = zip(*(named.items() if isinstance(named, Mapping) else named), strict=True)
     text = io.StringIO()
@@ -35,8 +36,16 @@ def write_csv(path: PathLike, named: Mapping[str, Sequence[Any]] | Sequence[tupl
 
 
 class PredictedTable:
+    """A table, with a model's predictions for its rows.
+
+    Args:
+        model: The concept model.
+        path: The table, which must have the model's input columns.
+        fixed: Concepts that are set to one value in every row.
+        correct: Concepts whose true values are read from their columns.
+    """
+
     def __init__(self, model: ConceptModel, path: PathLike, fixed: Mapping[str, float], correct: Sequence[str]) -> None:
-        """`fixed` concepts have one value in every row, and those to `correct` are read from their columns."""
         names = input_columns(model)
         self._classes, self.table = model.description.classes, read_table(path, names)
         chosen = expanded(correct, model.concept_names, "the model's concepts")
@@ -46,19 +55,20 @@ class PredictedTable:
 
     @property
     def predictions(self) -> list[Any]:
-        """Numbers or classes, and None where invalid. Classes that are all whole numbers come as numbers."""
+        """Each row's number or class, or None if it is invalid. Classes named by whole numbers come as numbers."""
         whole = all(name.isdecimal() and name == str(int(name)) for name in self._classes)
         classes = [int(name) if whole else name for name in self._classes]
         pairs = zip(self.found.values.tolist(), self.found.valid, strict=True)
         return [(classes[int(value)] if classes else value) if valid else None for value, valid in pairs]
 
     def columns(self) -> dict[str, list[Any]]:
+        """The results, by the name of their column."""
         named = {"prediction": self.predictions} | ({"score": self.found.scores.tolist()} if self._classes else {})
         named |= {"expert": self.found.experts.tolist(), **{f"concept_{n}": v for n, v in self.concepts.items()}}
         return named | {"fault": self.found.faults.tolist()}
 
     def save(self, path: PathLike) -> None:
-        """The table's own columns, then the results."""
+        """Write the table's own columns and then the results, as CSV."""
         results = self.columns()
         if taken := [name for name in results if self.table.has(name)]:
             raise InputError(f"{self.table.source}: has a column '{taken[0]}', and so do the results. Rename it.")

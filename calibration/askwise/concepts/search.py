@@ -20,7 +20,7 @@ _SEARCH_ROWS, _JUDGED_ROWS = 200, 2000
 
 
 class Regression:
-    """The rows that one formula is to fit."""
+    """The rows that one formula is to fit, and the search for that formula."""
 
     def __init__(self, names: Sequence[str], concepts: np.ndarray, target: np.ndarray, seed: int = 0) -> None:
         rows = np.random.default_rng(seed).permutation(len(target))[:_JUDGED_ROWS]
@@ -29,17 +29,20 @@ class Regression:
         self._spread = float(np.abs(target - np.median(target)).mean()) or 1.0
 
     def error(self, formula: Expression) -> float:
+        """A formula's mean absolute error, as a share of the target's spread."""
         error = float(np.abs(formula.evaluate(self._columns) - self._target).mean()) / self._spread
         return error if math.isfinite(error) else math.inf
 
     def is_exact(self, formula: Expression) -> bool:
+        """Whether a formula's error is too small to improve on."""
         return self.error(formula) < _EXACT
 
     def cost(self, formula: Expression) -> float:
+        """What the search minimises: the logarithm of the error, plus a price for each node."""
         return math.log(self.error(formula) + _EXACT) + _NODE_PRICE * formula.complexity
 
     def refit(self, formula: Expression, held: int | None = None) -> Expression:
-        """Tune the constants but the `held` one. The loss is nearly the absolute error, as some rows are misrouted."""
+        """Tune every constant except the `held` one. The loss is near the absolute error, as rows may be misrouted."""
         values = np.array(formula.constants)
         free, error = np.arange(len(values)) != held, self.error(formula)
         if not free.any() or not math.isfinite(error):
@@ -75,7 +78,7 @@ class Regression:
                 yield simpler
 
     def search(self, operators: Sequence[str], effort: float, known: Sequence[Expression] = ()) -> Expression:
-        """A short run first, since many formulas are easy, and then longer ones until one is exact."""
+        """Find the formula that costs least. Many are easy, so a short search comes before the longer ones."""
         design = np.column_stack([self._concepts, np.ones(len(self._target))])
         *weights, bias = np.linalg.lstsq(design, self._target, rcond=None)[0]
         plain = [constant(np.median(self._target)), *map(concept, self._names)]

@@ -18,6 +18,7 @@ class _Inexpressible(Exception):
 
 
 def to_sympy(formula: Expression) -> Any:
+    """A formula as a SymPy expression."""
     if formula.value is not None:
         whole = formula.value.is_integer() and abs(formula.value) <= 1
         return sympy.Integer(int(formula.value)) if whole else sympy.Float(formula.value)

@@ -25,42 +25,50 @@ _NEGLIGIBLE = 0.01  # of the error of always giving one answer
 
 @dataclass(frozen=True)
 class Trial:
+    """One model of a sweep, with its error on the held-out rows."""
+
     form: Form
-    asked: int  # experts; the model lacks those that got no data
+    asked: int  # the number of experts that was asked for
     model: ConceptModel
     error: float  # on the held-out rows
     standard_error: float
 
     @property
     def experts(self) -> int:
+        """The number of experts that the model has. Those that got no data were dropped."""
         return len(self.model.description.experts)
 
     def figures(self) -> dict[str, Any]:
+        """Its row in a table of results."""
         named = {"form": self.form, "asked": self.asked, "experts": self.experts, "complexity": self.model.complexity}
         return named | {"error": self.error, "standard_error": self.standard_error}
 
 
 @dataclass(frozen=True)
 class Sweep:
+    """The models that were tried. An error within `tolerance` of the lowest counts as equally good."""
+
     trials: list[Trial]
     tolerance: float
     measure: str
 
     @property
     def suggested(self) -> Trial:
-        """Of those within the tolerance of the lowest error: the fewest experts, then the least complex."""
+        """Among the equally good trials, the one with the fewest experts, and then the least complex."""
         limit = min(trial.error for trial in self.trials) + self.tolerance
         good = (trial for trial in self.trials if trial.error <= limit)
         return min(good, key=lambda trial: (trial.experts, trial.model.complexity))
 
     @property
     def advice(self) -> str:
+        """The suggestion in words."""
         return (
             f"Suggested: M = {self.suggested.experts}, {self.suggested.form}. No model with fewer experts comes within "
             f"{self.tolerance:.3g} of the lowest error. It was picked on the held-out rows, so test it on others."
         )
 
     def report(self) -> Report:
+        """A page that plots error against complexity, and lists the suggested model's formulas."""
         page, best = Report("Concept experts: error against complexity"), self.suggested
         page.paragraph(self.advice)
         with page.figure("Each point is labelled with its number of experts. Bars are one standard error.") as figure:
@@ -87,7 +95,7 @@ class Sweep:
 
 
 def _standard_error(misses: np.ndarray, groups: np.ndarray | None) -> float:
-    """Of the mean, with the rows of one group taken as dependent."""
+    """The standard error of the mean, with the rows of one group taken as dependent."""
     if not np.isfinite(misses).all():
         return 0.0
     members = np.arange(len(misses)) if groups is None else np.unique(groups, return_inverse=True)[1]
@@ -105,7 +113,18 @@ def sweep_concepts(
     progress: Callable[[list[Any]], Iterable[Any]] = iter,
     **settings: Any,
 ) -> Sweep:
-    """Fit each pair on one part of the data, and judge it on the rest. `settings` go to `fit_concepts`."""
+    """Fit a model for each number of experts and each form, and suggest the simplest of the good ones.
+
+    Args:
+        data: The cases. Each model is fitted on one part, and judged on the rest.
+        experts: The numbers of experts to try.
+        forms: The forms to try.
+        operators: Those that symbolic formulas may use.
+        held_out: The share of the rows, or of the groups, that judges the models.
+        seed: Seeds the split and the fits.
+        progress: Wraps the list of trials, as `tqdm` does.
+        **settings: Further arguments of `fit_concepts`.
+    """
     if not experts or not forms or min(experts) < 1 or not set(forms) <= {"linear", "symbolic"}:
         raise InputError("give numbers of experts from 1, and the form linear, symbolic or both.")
     if operators is not None and check_operators(operators) and "symbolic" not in forms:

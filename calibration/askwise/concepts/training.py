@@ -36,6 +36,7 @@ class Descent:
             yield torch.randint(rows, (_BATCH,)), left
 
     def step(self, loss: Tensor) -> None:
+        """Take one step down this loss."""
         self._optimiser.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(self._parameters, 5.0, foreach=True)
@@ -50,6 +51,8 @@ def class_losses(logits: Tensor, target: Tensor) -> Tensor:
 
 
 class Trainer:
+    """Trains a network together with its experts. `first_shares` is a first guess at each row's expert."""
+
     def __init__(self, network: Network, data: ConceptData, first_shares: np.ndarray | None) -> None:
         self._first_shares = None if first_shares is None else tensor(first_shares)
         self.network, self._classifies = network, bool(data.classes)
@@ -59,6 +62,7 @@ class Trainer:
         self._noise = nn.Parameter(torch.zeros(len(network.kept)))  # each expert's Laplace scale, as a log
 
     def start(self, experts: LinearExperts) -> None:
+        """Start linear experts from the first guess, if there is one."""
         if self._first_shares is not None:
             experts.start_from(self._concepts, self._target, self._first_shares)
 
@@ -69,6 +73,7 @@ class Trainer:
         return (outputs[..., 0] - target[:, None]).abs() / noise + noise.log()
 
     def train(self, experts: Experts, steps: int, tuning: bool = False) -> None:
+        """Train for this many steps. `tuning` halves the rate, and stops guiding the selector."""
         network = self.network.train()
         descent = Descent([*network.parameters(), *experts.parameters(), self._noise], _RATE / 2 if tuning else _RATE)
         for rows, left in descent.batches(len(self._target), steps):
@@ -100,11 +105,12 @@ class Trainer:
 
 
 def mixed_concepts(data: ConceptData, predicted: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The predicted concepts, with a random share replaced by the true ones, as in training."""
     return np.where(rng.random(predicted.shape) < TRUE_CONCEPTS, data.concepts, predicted)
 
 
 def placeholder_logits(concepts: np.ndarray, target: np.ndarray, outputs: int, steps: int) -> np.ndarray:
-    """The logits of a fresh placeholder for one expert's rows."""
+    """Train a fresh placeholder network on one expert's rows, and return its logits for them."""
     scaled, labels = Scale(concepts)(tensor(concepts)), tensor(target)
     placeholder = Placeholders(1, concepts.shape[1], outputs)
     descent = Descent(placeholder.parameters())

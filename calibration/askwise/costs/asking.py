@@ -15,14 +15,23 @@ from askwise.rollouts.data import Rollouts
 
 
 def doubt(probabilities: np.ndarray) -> np.ndarray:
-    """1 - max p along the last axis, as `ConfidenceRule` computes it."""
+    """The policy's doubt, 1 - max p, along the last axis. `ConfidenceRule` computes the same."""
     return np.asarray(np.maximum(1 - probabilities.max(axis=-1), 0))
 
 
 def rollout_cases(
     rollouts: Rollouts, group: str = "route", calibration: Calibration | None = None, source: str = "the rollouts"
 ) -> Cases:
-    """One case for each labelled step, grouped by route or scene. `calibration` adds its ask rule as a rival."""
+    """Turn each labelled step into a case.
+
+    Its score is the policy's doubt, and it is positive if the top action is wrong.
+
+    Args:
+        rollouts: The recorded episodes.
+        group: "route" or "scene". The steps of one group are not taken as independent.
+        calibration: If given, its ask rule is judged on the same steps, for comparison.
+        source: What messages call the rollouts.
+    """
     cautions = rollouts.slips.cautions()
     if rollouts.label_bias:
         if rollouts.audited is None or not rollouts.audited.any():
@@ -94,10 +103,15 @@ def _asks(calibration: Calibration, rollouts: Rollouts) -> dict[str, np.ndarray]
 
 
 def with_cost_rule(calibration: Calibration, result: CostThreshold) -> Calibration:
-    """The same prediction sets, with the cost-based rule deciding when to ask.
+    """A copy of a calibration that has the same prediction sets, and asks by a cost-based threshold.
 
-    Coverage on runs without help does not depend on the rule, so that statement stays, and `Gate.guarantee`
-    says what is left of it with help. Whatever was established under another rule's help is dropped.
+    Coverage without help does not depend on the ask rule, so that guarantee stays, and `Gate.guarantee` says what is
+    left of it with help. A certificate, or a guarantee from assisted episodes, was made for the old rule and is
+    dropped.
+
+    Args:
+        calibration: The calibration whose sets are kept.
+        result: A threshold that was selected from `rollout_cases`.
     """
     if not result.meaning.is_doubt:
         raise InputError("this threshold is not on a policy's doubt, so it is no ask rule. Select it from rollouts.")

@@ -28,14 +28,28 @@ class Meaning(Record):
 
 @dataclass(frozen=True, eq=False)
 class Cases:
-    scores: np.ndarray  # float64, finite
-    labels: np.ndarray  # True for the positive class
+    """Scored cases with their true classes. Make them with `Cases.of`, `read_cases` or `rollout_cases`.
+
+    Attributes:
+        scores: A finite score for each case.
+        labels: True for each case of the positive class.
+        meaning: What the scores and the classes stand for.
+        source: What messages call the data.
+        groups: Each case's index into `group_names`, if the cases are grouped.
+        group_names: The names of the groups.
+        times: Each case's time, if it is known.
+        rivals: The decisions of other rules on the same cases, by the rule's name.
+        cautions: Warnings about the data, which a result made from it repeats.
+    """
+
+    scores: np.ndarray
+    labels: np.ndarray
     meaning: Meaning = field(default_factory=Meaning)
     source: str = "the data"
-    groups: np.ndarray | None = None  # indices into `group_names`
+    groups: np.ndarray | None = None
     group_names: Sequence[str] = ()
     times: np.ndarray | None = None
-    rivals: Mapping[str, np.ndarray] = field(default_factory=dict)  # the decisions of other rules, by name
+    rivals: Mapping[str, np.ndarray] = field(default_factory=dict)
     cautions: tuple[str, ...] = ()
 
     @classmethod
@@ -48,7 +62,15 @@ class Cases:
         groups: ArrayLike | None = None,
         times: ArrayLike | None = None,
     ) -> "Cases":
-        """`labels` is true or 1 for the positive class. Cases of one group are not independent."""
+        """Check and collect cases.
+
+        Args:
+            scores: A finite score for each case.
+            labels: True or 1 for each case of the positive class.
+            direction: Whether "higher" or "lower" scores suggest the positive class.
+            groups: Each case's group. The cases of one group are not taken as independent.
+            times: Each case's time, for a split by time.
+        """
         if direction not in ("higher", "lower"):
             raise InputError(f"direction must be higher or lower, not {direction!r}.")
         values, classes = _finite(scores, "score"), np.asarray(labels)
@@ -68,6 +90,7 @@ class Cases:
         return cases if groups is None else cases.grouped(np.asarray(groups).tolist(), "group")
 
     def grouped(self, names: Sequence[object], what: str) -> "Cases":
+        """A copy in which `names` gives each case's group. `what` is the kind of group, such as "route"."""
         numbers: dict[str, int] = {}
         groups = np.array([numbers.setdefault(str(name), len(numbers)) for name in names])
         meaning = self.meaning.model_copy(update={"group": what})
@@ -77,9 +100,11 @@ class Cases:
         return len(self.scores)
 
     def present_groups(self) -> set[str]:
+        """The names of the groups that have a case here."""
         return set() if self.groups is None else {self.group_names[index] for index in np.unique(self.groups)}
 
     def require_both_classes(self, mend: str = "A threshold needs cases of both.") -> None:
+        """Raise `InputError` if all cases are of one class. `mend` is the advice that ends its message."""
         positives = int(np.count_nonzero(self.labels))
         if positives in (0, len(self)):
             raise InputError(
@@ -101,7 +126,10 @@ class Cases:
         return part
 
     def split(self, kind: SplitKind, test_share: float, seed: int) -> tuple["Cases", "Cases"]:
-        """The validation part and the test part. A random split keeps any groups whole."""
+        """Split into a validation part, and a test part with about `test_share` of the cases.
+
+        `kind` is "random", "group" or "time". A random split is drawn with `seed`, and keeps any groups whole.
+        """
         if kind not in ("random", "group", "time"):
             raise InputError(f"split must be random, group or time, not {kind!r}.")
         if not 0 < test_share < 1:

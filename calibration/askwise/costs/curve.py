@@ -24,15 +24,17 @@ def never(direction: Direction) -> float:
 
 
 def rule_of(threshold: float, direction: Direction) -> Rule:
+    """Whether a threshold is a real one, or stands for "always" or "never"."""
     return "threshold" if math.isfinite(threshold) else "never" if threshold == never(direction) else "always"
 
 
 def is_positive(scores: Any, threshold: float, direction: Direction) -> Any:
+    """Which scores reach the threshold."""
     return scores >= threshold if direction == "higher" else scores <= threshold
 
 
 def sweep(cases: Cases) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Thresholds, FP and FN: "never", then each distinct score, with "always" in place of the last."""
+    """Each threshold with its false positives and negatives, from "never" over the distinct scores to "always"."""
     sign = 1.0 if cases.meaning.direction == "higher" else -1.0
     oriented = sign * cases.scores
     ordered, positives = np.sort(oriented), np.sort(oriented[cases.labels])  # far quicker than one argsort
@@ -65,7 +67,7 @@ def _hull(fp: np.ndarray, fn: np.ndarray) -> list[int]:
 
 
 class Stability(Record):
-    """Where the choice stays best on the validation data, moving one assumption at a time."""
+    """The ranges over which the choice stays best on the validation data, when one assumption changes at a time."""
 
     cost_ratio: tuple[Unbounded, Unbounded]  # cost_fn / cost_fp; null is unbounded
     prevalence: tuple[float, float]
@@ -73,9 +75,20 @@ class Stability(Record):
 
 @dataclass(frozen=True)
 class Choice:
-    """A threshold, with its figures on the data that chose it. They are optimistic."""
+    """A threshold, with its figures on the data that chose it. Those figures are optimistic.
 
-    threshold: float  # infinite for "always" and "never"
+    Attributes:
+        threshold: The score from which a case is decided positive. It is infinite for "always" and "never".
+        direction: Whether "higher" or "lower" scores are decided positive.
+        costs: The costs and the prevalence that it was chosen for.
+        fp: The number of false positives.
+        fn: The number of false negatives.
+        tp: The number of true positives.
+        tn: The number of true negatives.
+        stable: The cost ratios and the prevalences over which it stays best.
+    """
+
+    threshold: float
     direction: Direction
     costs: Costs
     fp: int
@@ -86,18 +99,21 @@ class Choice:
 
     @property
     def rule(self) -> Rule:
+        """The kind of decision: "threshold", "always" or "never"."""
         return rule_of(self.threshold, self.direction)
 
     @property
     def cost(self) -> float:
+        """The total cost of its errors."""
         return self.costs.total(self.fp, self.fn)
 
     @property
     def cost_per_case(self) -> float:
+        """The expected cost of one case, at the assumed prevalence if there is one."""
         return float(self.costs.per_case(np.array(Confusion(self.fp, self.fn, self.tp, self.tn))))
 
     def decide(self, scores: ArrayLike) -> Any:
-        """True where positive, for one score or an array. Raises `InputError` on NaN or infinity."""
+        """Decide `scores`, one number or an array. True is positive. Raises `InputError` on NaN or infinity."""
         values = np.asarray(scores, dtype=np.float64)
         if not np.isfinite(values).all():
             raise InputError("a score is NaN or infinite, which is neither positive nor negative.")
@@ -118,6 +134,7 @@ class Curve(Record):
 
     @classmethod
     def of(cls, cases: Cases) -> "Curve":
+        """The curve of these cases."""
         cases.require_both_classes()
         thresholds, fp, fn = sweep(cases)
         corners = _hull(fp, fn)
@@ -144,14 +161,17 @@ class Curve(Record):
 
     @property
     def positives(self) -> int:
+        """The number of positive cases."""
         return self.fn[0]
 
     @property
     def negatives(self) -> int:
+        """The number of negative cases."""
         return self.fp[-1]
 
     @property
     def all_thresholds(self) -> tuple[float, ...]:
+        """The threshold of every point, with the two infinite ends."""
         return never(self.direction), *self.thresholds, -never(self.direction)
 
     def switches(self) -> list[float]:
@@ -160,7 +180,7 @@ class Curve(Record):
         return [0.0, *((x1 - x0) / (y0 - y1) if y0 > y1 else math.inf for (x0, y0), (x1, y1) in steps), math.inf]
 
     def select(self, costs: Costs) -> Choice:
-        """The least cost, in exact arithmetic. Of equal costs, the threshold that flags the fewest cases."""
+        """The choice that costs least, in exact arithmetic. A tie goes to the one that flags the fewest cases."""
         positives, negatives = self.positives, self.negatives
         per_fp, per_fn = costs.weights(positives, negatives)
         exchange = per_fn / per_fp if per_fp else Fraction(negatives + 1)
@@ -194,9 +214,23 @@ def select_threshold(
     direction: Direction = "higher",
     prevalence: float | None = None,
 ) -> Choice:
-    """The cheapest of all distinct scores, "always" and "never". `labels` is true or 1 for the positive class.
+    """Choose the threshold that costs least, among all distinct scores, "always" and "never".
 
-    Positive means score >= threshold, or score <= threshold if `direction` is "lower".
+    Args:
+        scores: A finite score for each case.
+        labels: True or 1 for each case of the positive class.
+        cost_fp: The cost of a false positive.
+        cost_fn: The cost of a false negative.
+        direction: With "higher", a score at or above the threshold is decided positive. With "lower", one at or below
+            it is.
+        prevalence: The share of positives in deployment. By default, it is the share in these cases.
+
+    Example:
+        >>> choice = select_threshold([0.1, 0.4, 0.6, 0.9], [0, 1, 0, 1], cost_fp=1, cost_fn=5)
+        >>> choice.threshold, choice.cost
+        (0.4, 1.0)
+        >>> choice.decide([0.3, 0.5]).tolist()
+        [False, True]
     """
     costs = Costs.of(cost_fp, cost_fn, prevalence)
     return Curve.of(Cases.of(scores, labels, direction=direction)).select(costs)

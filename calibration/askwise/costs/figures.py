@@ -22,7 +22,7 @@ _POSSIBLE = {"threshold": (1, 1, 1, 1), "always": (1, 0, 1, 0), "never": (0, 1, 
 
 
 class Figures(Record):
-    """None means not known, or not asked for."""
+    """A rule's errors and cost on one sample. A field is None if it is not known, or was not asked for."""
 
     fp: NonNegativeInt
     fn: NonNegativeInt
@@ -39,6 +39,7 @@ class Figures(Record):
 
 
 def check_population(population: int | None) -> None:
+    """Raise `InputError` unless the population is None or a whole number of cases."""
     if population is not None and not (1 <= population <= 1e18 and population == int(population)):
         raise InputError(f"the population must be a whole number of cases from 1 to 1e18, not {population}.")
 
@@ -51,6 +52,7 @@ def judge(
     seed: int = 0,
     rule: Rule = "threshold",
 ) -> Figures:
+    """Count the errors of these `decisions`, and give their cost with its interval."""
     cells = np.where(decisions == cases.labels, 3 - cases.labels, cases.labels)  # positions in a Confusion
     if cases.groups is None:
         return _figures(np.eye(4, dtype=np.int64), np.bincount(cells, minlength=4), costs, population, seed, rule)
@@ -69,7 +71,21 @@ def compare_counts(
     population: int | None = None,
     seed: int = 0,
 ) -> dict[str, Figures]:
-    """The cost of each named (FP, FN) or (FP, FN, TP, TN). Anything per case needs all four."""
+    """Compare the costs of several rules, from their confusion counts alone.
+
+    Args:
+        counts: Each rule's (FP, FN) or (FP, FN, TP, TN), by its name. A figure per case needs all four counts.
+        cost_fp: The cost of a false positive.
+        cost_fn: The cost of a false negative.
+        prevalence: The share of positives in deployment. By default, it is the share in the counts.
+        population: A number of cases to scale the cost to.
+        seed: Seeds the bootstrap of the intervals.
+
+    Example:
+        >>> figures = compare_counts({"ours": (4, 1), "theirs": (1, 3)}, cost_fp=1, cost_fn=5)
+        >>> figures["ours"].cost, figures["theirs"].cost
+        (9.0, 16.0)
+    """
     costs, results = Costs.of(cost_fp, cost_fn, prevalence), {}
     check_population(population)
     for name, cells in counts.items():

@@ -32,10 +32,22 @@ def fit_threshold(
     compare: Mapping[str, float] | None = None,
     seed: int = 0,
 ) -> CostThreshold:
-    """Select the cheapest threshold, freeze it, and judge it on `test` or on the part that `split` holds out.
+    """Select the threshold that costs least on some cases, and judge it on others.
 
-    `compare` names thresholds to judge beside it. Whatever weakens the result is raised as an
-    `AskwiseWarning` and kept in the result.
+    Anything that weakens the result gives an `AskwiseWarning`, and is also kept in the result.
+
+    Args:
+        cases: The cases that select the threshold.
+        cost_fp: The cost of a false positive.
+        cost_fn: The cost of a false negative.
+        test: Other cases to judge it on.
+        split: In place of `test`, how to hold out a part of `cases`: "random", "group" or "time". With neither, the
+            cost is optimistic.
+        test_share: The share that `split` holds out.
+        prevalence: The share of positives in deployment. By default, it is the share in the cases.
+        population: A number of cases to scale the cost to.
+        compare: Other thresholds to judge on the same cases, by name.
+        seed: Seeds the split and the bootstrap.
     """
     costs = Costs.of(cost_fp, cost_fn, prevalence)
     check_population(population)

@@ -10,12 +10,16 @@ from askwise.costs.saved import CostThreshold
 
 
 class Verdict(NamedTuple):
+    """The decision on one score."""
+
     decision: Literal["invalid", "negative", "positive"]
     threshold: float  # as it was applied
     message: str  # why it is invalid, or why the test figures do not apply
 
 
 class LiveThreshold:
+    """Decides live scores by a saved threshold, and selects again when the costs change."""
+
     def __init__(self, saved: CostThreshold) -> None:
         self.saved = saved
         self.choice = saved.choice
@@ -23,10 +27,11 @@ class LiveThreshold:
 
     @property
     def prevalence(self) -> float:
+        """The share of positives that is assumed now."""
         return float(self.choice.costs.share(self.saved.curve.positives, self.saved.curve.negatives))
 
     def assume(self, cost_fp: float | None, cost_fn: float | None, prevalence: float | None) -> None:
-        """Select again from the stored curve. None means the file's. On `InputError`, nothing changes."""
+        """Select again for these costs and this prevalence. None keeps the file's value. An error changes nothing."""
         costs = self.saved.costs
         self.choice = self.saved.reselect(
             costs.cost_fp if cost_fp is None else cost_fp,
@@ -44,6 +49,7 @@ class LiveThreshold:
         return ""
 
     def decide(self, score: float, single_precision: bool = False) -> Verdict:
+        """Decide one score. `single_precision` says that it was sent as a 32-bit float."""
         threshold = self.choice.threshold
         if single_precision and abs(threshold) <= float(np.finfo(np.float32).max):
             # 0.7 arrives as 0.69999999, and must still reach a threshold that a table gave as 0.7.

@@ -14,6 +14,8 @@ _LARGEST = 1e100  # far from overflow, whatever the counts
 
 
 class Confusion(NamedTuple):
+    """The numbers of false positives, false negatives, true positives and true negatives."""
+
     fp: int
     fn: int
     tp: int
@@ -34,7 +36,7 @@ def _fault(cost_fp: float, cost_fn: float, prevalence: float | None) -> str:
 
 
 class Costs(Record):
-    """The user's assumptions. With no `prevalence`, each sample counts with its own share of positives."""
+    """The cost of each kind of error. With no `prevalence`, each sample counts with its own share of positives."""
 
     cost_fp: float
     cost_fn: float
@@ -42,6 +44,7 @@ class Costs(Record):
 
     @classmethod
     def of(cls, cost_fp: float, cost_fn: float, prevalence: float | None = None) -> "Costs":
+        """Check and collect the costs. Raises `InputError` for unusable ones."""
         if fault := _fault(cost_fp, cost_fn, prevalence):
             raise InputError(fault)
         return cls(cost_fp=cost_fp, cost_fn=cost_fn, prevalence=prevalence)
@@ -53,6 +56,7 @@ class Costs(Record):
         return self
 
     def total(self, fp: int, fn: int) -> float:
+        """The cost of these errors."""
         return self.cost_fp * fp + self.cost_fn * fn
 
     def share(self, positives: int, negatives: int) -> Fraction:
@@ -74,6 +78,7 @@ class Costs(Record):
 
     @property
     def ratio(self) -> float:
+        """How many false positives cost as much as one false negative."""
         return self.cost_fn / self.cost_fp if self.cost_fp else math.inf
 
 

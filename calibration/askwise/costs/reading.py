@@ -30,9 +30,18 @@ def read_cases(
     time: str | None = None,
     calibration: Calibration | None = None,
 ) -> Cases:
-    """Read a table, or rollouts in any of their forms. For rollouts, `calibration` adds its ask rule as a rival.
+    """Read cases from a table of scores and labels, or from rollouts in any of their forms.
 
-    `positive` and `negative` list the labels of each class. Without them, 1, yes and true are positive.
+    Args:
+        path: The file, or a journal's folder.
+        score: The table's column of scores.
+        label: The table's column of labels.
+        direction: Whether "higher" or "lower" scores suggest the positive class.
+        positive: The labels of the positive class. By default, they are 1, yes and true.
+        negative: The labels of the negative class.
+        group: The column that says which cases belong together. For rollouts it is "route", the default, or "scene".
+        time: The table's column of times, for a split by time.
+        calibration: For rollouts, a calibration whose ask rule is judged on the same steps.
     """
     table = _table_unless_rollouts(path, [score, label])
     if table is None:

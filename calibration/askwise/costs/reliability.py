@@ -14,6 +14,8 @@ _FALSE_ALARMS = 0.01  # over all bins
 
 
 class Bin(Record):
+    """One bin of a reliability diagram."""
+
     cases: int
     predicted: float  # the mean probability of the positive class
     observed: float  # the share of positives
@@ -22,11 +24,12 @@ class Bin(Record):
 
 
 def looks_like_probability(scores: np.ndarray) -> bool:
+    """Whether the scores lie between 0 and 1, and are not all at those ends."""
     return bool(scores.min() >= 0 and scores.max() <= 1 and ((scores > 0) & (scores < 1)).any())
 
 
 def reliability(cases: Cases) -> tuple[Bin, ...]:
-    """Ten bins of equal width, or none if the scores are no probabilities."""
+    """Sort the cases into ten bins of equal width. There are no bins if the scores are not probabilities."""
     if not looks_like_probability(cases.scores):
         return ()
     predicted = cases.scores if cases.meaning.direction == "higher" else 1 - cases.scores

@@ -17,7 +17,7 @@ _POINTS = 1500  # of the cost curve; more are not visible
 
 
 def threshold_report(result: CostThreshold, cases: Cases) -> Report:
-    """`cases` are those that `fit_threshold` was given."""
+    """A page with the threshold's figures and plots. `cases` are those that `fit_threshold` was given."""
     report = Report("Threshold from error costs")
     for line in (*wording.decision(result).splitlines(), wording.separation(result)):
         report.paragraph(line)

@@ -25,6 +25,8 @@ OPEN_LOOP = (
 
 
 class Split(Record):
+    """How the test cases were kept apart from those that chose the threshold."""
+
     kind: Literal["none", "file", "random", "group", "time"]
     source: str
     test_source: str | None = None
@@ -43,17 +45,38 @@ class Alternative(Record):
 
 
 class CostThreshold(SavedFile):
-    """A file whose threshold does not follow from its curve and costs is refused."""
+    """A selected threshold with its figures, as `fit_threshold` returns it and a file stores it.
+
+    A file whose threshold does not follow from its curve and costs is refused.
+
+    Attributes:
+        format: Names the kind of file.
+        version: The version of that format.
+        rule: "threshold", "always" or "never".
+        threshold: The score from which a case is decided positive. It is None for "always" and "never".
+        meaning: What the scores and the classes stand for.
+        costs: The costs and the prevalence that it was selected for.
+        population: The number of cases that the costs are scaled to.
+        split: How the test cases were held out.
+        validation: Its figures on the cases that chose it, which are optimistic.
+        test: Its figures on the test cases, if there were any.
+        stable: The cost ratios and the prevalences over which it stays best.
+        compared: The figures of other rules on the same cases.
+        assumptions: What the figures assume, in words.
+        warnings: What weakens the result, in words.
+        reliability: The bins of the reliability diagram, if the scores look like probabilities.
+        curve: The thresholds that are best under some costs. `reselect` chooses among them.
+    """
 
     format: str = "askwise.threshold"
     version: int = 1
     rule: Rule
-    threshold: float | None  # None for "always" and "never"
+    threshold: float | None
     meaning: Meaning
     costs: Costs
     population: PositiveInt | None = None
     split: Split
-    validation: Figures  # optimistic: these cases chose the threshold
+    validation: Figures
     test: Figures | None
     stable: Stability
     compared: tuple[Alternative, ...] = ()
@@ -76,8 +99,9 @@ class CostThreshold(SavedFile):
 
     @property
     def choice(self) -> Choice:
+        """The saved threshold, in the form that decides scores."""
         return self.curve.select(self.costs)
 
     def reselect(self, cost_fp: float, cost_fn: float, prevalence: float | None = None) -> Choice:
-        """The best threshold under other assumptions. The test figures do not apply to it."""
+        """The best threshold for another `cost_fp`, `cost_fn` and `prevalence`. The test figures do not apply to it."""
         return self.curve.select(Costs.of(cost_fp, cost_fn, prevalence))

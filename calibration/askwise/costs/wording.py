@@ -8,10 +8,12 @@ from askwise.costs.saved import CostThreshold, Split
 
 
 def number(value: float) -> str:
+    """A cost as text, with four digits or as a whole number."""
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
 def decision(result: CostThreshold) -> str:
+    """Say what the rule decides, and under which costs."""
     meaning, costs = result.meaning, result.costs
     sign = ">=" if meaning.direction == "higher" else "<="
     rule = f"when {meaning.score} {sign} {result.threshold!r}" if result.rule == "threshold" else result.rule
@@ -23,6 +25,7 @@ def decision(result: CostThreshold) -> str:
 
 
 def separation(result: CostThreshold) -> str:
+    """Say which cases selected the threshold, and which tested it."""
     split: Split = result.split
     order = f"by {result.meaning.time}" if result.meaning.time else "in the order of the file"
     held = {
@@ -37,6 +40,7 @@ def separation(result: CostThreshold) -> str:
 
 
 def stability(result: CostThreshold) -> str:
+    """Say how far the costs or the prevalence may change before another threshold is better."""
     (low, high), (least, most) = result.stable.cost_ratio, result.stable.prevalence
     ratios = f"{low:.4g} or more" if math.isinf(high) else f"{low:.4g} to {high:.4g}"
     return (
@@ -46,6 +50,7 @@ def stability(result: CostThreshold) -> str:
 
 
 def parts(result: CostThreshold) -> dict[str, Figures]:
+    """The chosen rule's figures on the validation data, and on the test data if there is any."""
     return {"validation (optimistic)": result.validation} | ({"test": result.test} if result.test else {})
 
 
@@ -59,7 +64,7 @@ def comparison(result: CostThreshold) -> dict[str, Figures]:
 
 
 def table(rows: Mapping[str, Figures], sizes: bool = True) -> list[list[str]]:
-    """A header and a row for each name, less the columns that no row has."""
+    """A header and a row for each name. Columns that no row fills are left out."""
 
     def estimate(value: float | None, interval: tuple[float, float] | None) -> str | None:
         if value is None or interval is None:

@@ -1,4 +1,4 @@
-"""JSON Lines that a running program appends to, of which a crash can tear any line that was then the last."""
+"""JSON Lines files that a running program appends to. A crash can leave the line that it was writing torn."""
 
 from typing import Any
 

@@ -22,7 +22,7 @@ DAMAGE = (
 
 
 def check_archive(archive: zipfile.ZipFile, path: PathLike) -> None:
-    """zipfile reads no more of a member than it declares, so the declared sizes can be trusted."""
+    """Refuse an archive that would unpack past the limit. zipfile never reads more than a member declares."""
     members = archive.infolist()
     if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
         raise InputError(f"{path}: is packed by a method that NumPy and spreadsheets do not use. Save it again.")
@@ -70,6 +70,7 @@ class Arrays(Mapping[str, np.ndarray]):
 
 @contextmanager
 def open_arrays(path: PathLike) -> Iterator[Arrays]:
+    """Open an .npz file, whose arrays can be read until the block ends."""
     with open_bytes(path) as stream:
         try:
             archive = zipfile.ZipFile(stream)

@@ -23,7 +23,7 @@ class DateError(InputError):
 
 
 def seconds(texts: Sequence[str]) -> list[float]:
-    """Seconds since 1970 for each text."""
+    """Read each date as seconds since 1970. Raises `DateError` for one that is unreadable or ambiguous."""
     parts = {text: _split(text) for text in dict.fromkeys(texts)}
     zoned = {zone is not None: text for text, (_, _, zone) in parts.items()}
     if len(zoned) > 1 and any(zone for _, _, zone in parts.values()):

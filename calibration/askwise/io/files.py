@@ -39,6 +39,7 @@ Name = Annotated[str, BeforeValidator(lambda value: as_name(value) if type(value
 
 
 def check_unpacked(unpacked: int, packed: int, path: PathLike) -> None:
+    """Refuse a compressed file that grows past the limit when it is unpacked."""
     if unpacked > max(limits.FREE_UNPACKED, limits.MAX_UNPACKED_RATIO * packed):
         raise InputError(
             f"{path}: unpacks to more than {limits.size(limits.FREE_UNPACKED)} and {limits.MAX_UNPACKED_RATIO} times "
@@ -91,7 +92,7 @@ def open_bytes(path: PathLike) -> Iterator[IO[bytes]]:
 
 
 def read_whole(stream: IO[AnyStr], path: PathLike) -> AnyStr:
-    """The rest of an open file. A large plain one is refused unread."""
+    """Read the rest of an open file. Raises `InputError` if it is over the size limit."""
     parts, size = [stream.read(0)], 0
     stored = Path(path).stat().st_size
     while max(size, stored) <= limits.MAX_WHOLE:
@@ -105,7 +106,7 @@ def read_whole(stream: IO[AnyStr], path: PathLike) -> AnyStr:
 
 
 def read_lines(stream: IO[AnyStr], path: PathLike, first: int = 1) -> Iterator[tuple[int, AnyStr]]:
-    """Numbered lines, of which none is read past the limit."""
+    """Yield each line with its number. Raises `InputError` at a line that is over the length limit."""
     for number in count(first):
         if not (line := stream.readline(limits.MAX_LINE + 1)):
             return
@@ -123,6 +124,7 @@ def _check_line(line: str | bytes, number: int, path: PathLike) -> None:
 
 @contextmanager
 def open_text(path: PathLike) -> Iterator[IO[str]]:
+    """Open a plain or gzipped text file, in UTF-8 or UTF-16."""
     with open_bytes(path) as stream:
         check_is_text(head := cast(io.BufferedReader, stream).peek(4), path)
         encoding = json.detect_encoding(head)
@@ -133,6 +135,7 @@ def open_text(path: PathLike) -> Iterator[IO[str]]:
 
 
 def read_json(path: PathLike, unique_keys: bool = False) -> Any:
+    """Read a file that holds one JSON value. With `unique_keys`, a repeated key is an error."""
     with open_text(path) as stream:
         return parse_json(read_whole(stream, path), path, unique_keys=unique_keys)
 
@@ -149,6 +152,7 @@ def is_json(path: PathLike) -> bool:
 
 
 def parse_lines(lines: Iterable[tuple[int, str]], path: PathLike) -> Iterator[tuple[str, Any]]:
+    """Parse numbered lines of JSON, and yield each value with its place, such as "line 3"."""
     return ((f"line {number}", parse_json(line, path, number)) for number, line in lines)
 
 
@@ -172,6 +176,7 @@ def read_json_records(path: PathLike, parse: LineParser = parse_lines) -> Iterat
 
 
 def write_text(path: PathLike, text: str) -> None:
+    """Write a text file in one step, so that a failure leaves any earlier file as it was."""
     with atomic_write(path) as stream:
         stream.write(text.encode())
 
@@ -232,12 +237,15 @@ class SavedFile(Record):
 
     @classmethod
     def parse(cls: type[S], content: Any, source: PathLike) -> S:
+        """Check the JSON `content` of a file, and build the record. `source` names the file in errors."""
         check_format(content, cls.model_fields["format"].default, cls.newest, source)
         return validate(cls, content, source)
 
     @classmethod
     def load(cls: type[S], path: PathLike) -> S:
+        """Read the file at `path`. Raises `InputError` if it is damaged, of another kind, or from a later release."""
         return cls.parse(read_json(path, unique_keys=True), path)
 
     def save(self, path: PathLike) -> None:
+        """Write it to `path` as JSON. A failure leaves any earlier file as it was."""
         write_text(path, self.model_dump_json(indent=1) + "\n")

@@ -1,4 +1,4 @@
-"""Data frames as pandas, polars and pyarrow save them, as records."""
+"""Reading the data frames that pandas, polars and pyarrow save, one record for each row."""
 
 import io
 from collections.abc import Iterator
@@ -23,6 +23,7 @@ _ARROW = (b"PAR1\x15", b"ARROW1\0")
 
 
 def holds_records(path: PathLike) -> bool:
+    """Whether a file is JSON, JSON Lines, Parquet or Arrow."""
     return is_json(path) or _is_arrow(path)
 
 
@@ -41,7 +42,7 @@ def _numbered(rows: Iterator[Any]) -> Records:
 
 
 def _frame_rows(content: dict[str, Any]) -> list[Any] | None:
-    """Each `orient` of pandas' `to_json` that has names, and a plain object of columns. None for anything else."""
+    """The rows of a frame from pandas' `to_json`, or of a plain object of columns. None for anything else."""
     data, columns, values = content.get("data"), content.get("columns"), list(content.values())
     if isinstance(data, list) and isinstance(content.get("schema"), dict):
         return data

@@ -1,4 +1,4 @@
-"""Parsing JSON within the limits, with errors that name the slip."""
+"""Parsing JSON within the limits, with errors that name the likely mistake."""
 
 import json
 import os
@@ -51,7 +51,7 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def too_deep(text: str) -> bool:
-    """Of valid JSON. Peeling its brackets costs far less than walking its values."""
+    """Whether valid JSON is nested past the limit. Peeling off its brackets is far quicker than visiting its values."""
     if len(text) <= 2 * limits.MAX_NESTING:
         return False
     data = text.encode(errors="replace")

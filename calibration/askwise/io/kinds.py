@@ -1,4 +1,4 @@
-"""Kinds of file that Askwise does not read or write, told by their first bytes or their name, so as to say which."""
+"""Recognising the kinds of file that Askwise does not read or write, so that an error can name the kind."""
 
 import os
 import re
@@ -27,6 +27,7 @@ _KINDS = (
 
 
 def check_is_text(head: bytes, path: str | os.PathLike[str]) -> None:
+    """Raise `InputError` if a file's first bytes show a known binary format."""
     for start, kind in _KINDS:
         if re.match(start, head, re.DOTALL):
             raise InputError(f"{path}: is {kind}")

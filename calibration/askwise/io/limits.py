@@ -1,4 +1,4 @@
-"""The most that the readers take. Each is above anything real; docs/formats.md states them for users."""
+"""The limits on what the readers accept. Each is above any real file's needs, and docs/formats.md lists them."""
 
 from askwise_client.distribution import MAX_ACTIONS as MAX_ACTIONS
 

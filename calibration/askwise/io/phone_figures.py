@@ -13,7 +13,7 @@ _LINE = 22  # characters of a name on an axis
 
 
 def restack(figure: Figure) -> None:
-    """The panels go one under another, column by column, with one legend below them."""
+    """Put the panels one under another, column by column, with one legend below them."""
     panels = sorted((axes for axes in figure.axes if axes.get_visible()), key=_place)
     legends = [legend for legend in (*figure.legends, *(axes.get_legend() for axes in panels)) if legend]
     keys = {

@@ -50,10 +50,12 @@ def _key(name: str) -> str:
 
 
 def as_flag(cell: str) -> bool | None:
+    """Read a cell such as 1, yes or TRUE as a truth value. None if it is not one."""
     return _FLAGS.get(cell.lower(), bool(int(found[1])) if (found := _LONG_FLAG.fullmatch(cell)) else None)
 
 
 def is_blank(cell: str) -> bool:
+    """Whether a cell is empty, or holds a word for that, such as NA."""
     return cell.lower() in _BLANKS
 
 
@@ -74,7 +76,7 @@ def _check_gaps(gaps: int, source: PathLike) -> None:
 
 
 class Table:
-    """Cells as text. Each accessor converts one column, or names the line and the value that it cannot."""
+    """A table whose cells are text. Each accessor converts one column, and an error names the line and the value."""
 
     def __init__(
         self, source: PathLike, header: list[str], rows: _Rows, unit: str = "line", delimiter: str = ""
@@ -110,10 +112,11 @@ class Table:
 
     @property
     def columns(self) -> list[str]:
+        """The names of the columns that have one."""
         return [name for name in self._header if name]
 
     def rename(self, names: Mapping[str, str]) -> None:
-        """From old to new. Another column that has a new name already is set aside."""
+        """Rename columns, from each key to its value. Any other column with one of the new names is hidden."""
         renamed, taken = {self._index(old): new for old, new in names.items()}, {*map(_key, names.values())}
         self._header = [renamed.get(n, "" if _key(old) in taken else old) for n, old in enumerate(self._header)]
 
@@ -127,18 +130,21 @@ class Table:
         self._flat[self._index(column) :: len(self._header)] = cells
 
     def whole(self) -> list[tuple[str, list[str]]]:
-        """Every column as typed, also one that has cells and no name, such as pandas' index."""
+        """Every column as it was typed, including any that has cells but no name, such as pandas' index."""
         width = len(self._header)
         columns = ((name, [*map(str.strip, self._flat[index::width])]) for index, name in enumerate(self._header))
         return [(name, cells) for name, cells in columns if name or any(cells)]
 
     def place(self, row: int) -> str:
+        """Where a row is in the file, such as "line 3"."""
         return f"{self._unit} {self._numbers[row]}"
 
     def has(self, column: str) -> bool:
+        """Whether it has this column. Case, spaces, hyphens and underscores are ignored."""
         return _key(column) in map(_key, self.columns)
 
     def fault(self, row: int, column: str, cause: str) -> InputError:
+        """An error about one cell, which names the file, the line and the column."""
         return InputError(f"{self.source}, {self.place(row)}, column '{column}': {cause}")
 
     def _index(self, column: str) -> int:
@@ -151,6 +157,7 @@ class Table:
         return found[0]
 
     def as_typed(self, column: str) -> list[str]:
+        """A column's cells as they were typed, without the spaces around them."""
         return list(map(str.strip, self._flat[self._index(column) :: len(self._header)]))
 
     def _cells(self, column: str) -> list[str]:
@@ -158,7 +165,7 @@ class Table:
         return cells if all(map(str.isascii, cells)) else list(map(as_name, cells))
 
     def texts(self, column: str, blank: str | None = None) -> list[str]:
-        """An empty cell becomes `blank`, or is an error if that is None. The same holds below."""
+        """A column as text. An empty cell becomes `blank`, or is an error if that is None."""
         cells = self._cells(column)
         if "" not in cells:
             return cells
@@ -167,6 +174,7 @@ class Table:
         return [cell or blank for cell in cells]
 
     def flags(self, column: str, blank: bool | None = None) -> np.ndarray:
+        """A column as truth values. An empty cell becomes `blank`, or is an error if that is None."""
         cells = self._cells(column)
         meanings = {cell: blank if is_blank(cell) else as_flag(cell) for cell in set(cells)}
         flags = list(map(meanings.__getitem__, cells))
@@ -176,7 +184,10 @@ class Table:
         return np.array(flags, dtype=bool)
 
     def numbers(self, column: str, blank: float | None = None) -> np.ndarray:
-        """NaN and infinity are read as written; a caller that cannot use them must check."""
+        """A column as numbers. An empty cell becomes `blank`, or is an error if that is None.
+
+        NaN and infinity are read as they are written, so a caller that cannot use them must check.
+        """
         cells = self._cells(column)
         if "_" not in "".join(cells):  # which float would take for digit grouping
             with suppress(ValueError):
@@ -195,7 +206,7 @@ class Table:
         return np.array(values)
 
     def times(self, column: str) -> np.ndarray:
-        """Numbers as they are, and dates as seconds since 1970. A date that names no zone is taken as UTC."""
+        """A column of times. Numbers stay as they are, and dates become seconds since 1970, in UTC by default."""
         cells = self.texts(column)
         if not re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", cells[0]) or cells[0].count(".") > 1:
             try:
@@ -208,7 +219,7 @@ class Table:
         return values
 
     def _with_points(self, column: str, cells: list[str]) -> list[str]:
-        """With decimal points and no grouping. The whole column decides which mark is which."""
+        """Rewrite cells with decimal points and no grouping. The whole column decides which mark is which."""
         commas = [row for row, cell in enumerate(cells) if "," in cell]
         if not commas:
             return cells
@@ -225,7 +236,7 @@ class Table:
 
 
 def read_table(path: PathLike, required: Sequence[str], likely: Sequence[str] = ()) -> Table:
-    """Read a table. The `required` and `likely` columns tell the header from any title above it, and the separator."""
+    """Read a table that has the `required` columns. With the `likely` ones, they identify its header and separator."""
     if holds_records(path):
         table = records_table(path, read_records(path))
     else:
@@ -340,6 +351,7 @@ def _workbook_table(path: PathLike, content: bytes, required: Sequence[str], lik
 
 
 def records_table(path: PathLike, given: Records) -> Table:
+    """Make a table from records, each of which is one row."""
     records = list(given)
     if not records:
         raise InputError(f"{path}: is empty.")

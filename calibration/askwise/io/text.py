@@ -1,4 +1,4 @@
-"""Users' text: names that look alike are alike, and nothing that shows or saves text is commanded by it."""
+"""Handling users' text, so that names which look alike match, and no text acts as a command where it is shown."""
 
 import re
 import unicodedata
@@ -19,15 +19,15 @@ def as_name(value: object) -> str:
 
 
 def visible(text: str) -> str:
-    """With control characters spelt out, as in \\x1b. Line feeds and tabs stay."""
+    """The text with its control characters spelt out, as in \\x1b. Line feeds and tabs stay."""
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def one_line(text: str) -> str:
-    """As `visible`, with line feeds spelt out too, so that it cannot forge a line of a log."""
+    """Like `visible`, but line feeds are spelt out too, so that the text cannot forge a line of a log."""
     return visible(text).replace("\n", "\\n")
 
 
 def spreadsheet_text(cell: str) -> str:
-    """With an apostrophe before what a spreadsheet would run as a formula."""
+    """The cell, with an apostrophe in front if a spreadsheet would otherwise run it as a formula."""
     return f"'{cell}" if _FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell) else cell
