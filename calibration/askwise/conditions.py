@@ -11,8 +11,8 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from askwise.io.files import Record
 
 Driver = Literal["policy", "teacher", "assisted"]
-Motion = Literal["ideal", "robot"]
-Control = Literal["unmapped", "mapped"]
+Motion = Literal["ideal", "robot", "nav2"]
+Control = Literal["unmapped", "mapped", "blind"]
 Looking = Literal["stops", "turning"]
 Answers = Literal["step", "place"]
 Success = Literal["stop_near_goal", "near_goal", "reported"]
@@ -47,8 +47,8 @@ class Conditions(Record):
     success: Success | None = None  # STOP near the goal, any ending near it, or the word of the user's own code
     teacher: Teacher | None = None  # heads for the goal, follows the reference route, or is a person
     turn_degrees: PositiveFloat | None = None  # of the VLN-CE actions
-    motion: Motion | None = None  # carried out exactly, or by the robot's own perception and control
-    control: Control | None = None  # the robot's own: it takes unseen space for free, or keeps a map and does not
+    motion: Motion | None = None  # carried out exactly, by the robot's own perception and control, or by Nav2
+    control: Control | None = None  # the robot's own: it takes unseen space for free, keeps a map, or reads no sensor
     looking: Looking | None = None  # it stands still for each view of a look round, or looks while it turns
     clear_start: float | None = Field(default=None, ge=0)  # these three are what the robot's owner has declared
     no_drops: bool | None = None

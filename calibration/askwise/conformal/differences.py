@@ -52,7 +52,7 @@ def _comparable(key: str, then: Conditions, live: Conditions) -> bool:
         return then.answers == live.answers == "place"
     if key == "teacher" and "person" in (then.teacher, live.teacher):  # who may follow either way
         return False
-    if key == "stuck_asks" and "robot" not in (then.motion, live.motion):  # ideal motion is never stuck
+    if key == "stuck_asks" and {then.motion, live.motion} <= {None, "ideal"}:  # ideal motion is never stuck
         return False
     return getattr(then, key) is not None and getattr(live, key) is not None
 

@@ -6,7 +6,7 @@
     threads: 1                  # CPU threads for inference
     policy_fingerprint: ""      # names an external policy's model
     allow_other_policy: false   # true runs with another model's calibration, and no guarantee
-    max_steps: 0                # 0 takes the calibration's, or else 15: too few for 0.25 m steps
+    max_steps: 0                # 0 takes the calibration's, or else 15, or 500 for vln-ce
     verdict_share: 1.0          # of steered trips, drawn at random to need a verdict
     memory_folder: ""           # empty keeps the memory in the journal's folder
     map_frame: map              # of the robot's SLAM or AMCL, in which the memory is kept
@@ -36,6 +36,7 @@
     other_cameras: ""           # namespaces, such as "left, back, right", each with image, depth and camera_info
     other_mounts: ""            # with semicolons between them; empty reads them from TF
     base_height: 0.0            # from the floor up to odometry's child frame; as for the driver
+    looking: turning            # stops, for a camera that blurs or whose stamps cannot be trusted
     settle_time: 0.2            # standing still before an image counts
     still_distance: 0.01        # odometry noise that still counts as standing
     still_angle: 0.01
@@ -63,8 +64,15 @@
     stop_margin: 0.15           # kept free ahead
     side_margin: 0.03           # kept free at the sides, and in a turn
     base_height: 0.0            # from the floor up to odometry's child frame
-    min_obstacle_height: 0.08   # above the floor; lower depth points are floor
-    max_obstacle_height: 1.5
+    min_obstacle_height: 0.03   # what the base can climb; lower depth points are floor
+    max_obstacle_height: 1.5    # the robot's height, all of which must be seen to be free
+    max_step_down: 0.03         # what the base can step down; a lower floor is a drop
+    clear_start: 0.5            # from the body; unseen space within it is clear where the robot starts
+    no_drops: false             # true declares that the floor has no stairs or steps down
+    laser_is_enough: false      # true declares that all that the body could hit crosses the laser's plane
+    max_reverse: 1.5            # back over known floor, to turn or to see; 0 never reverses
+    other_cameras: ""           # namespaces of further depth cameras, each with depth and camera_info
+    other_mounts: ""            # with semicolons between them; empty reads them from TF
     min_obstacle_points: 2      # fewer are noise
     min_valid_share: 0.1        # a sensor with fewer usable readings is blind
     blind_range: 0.3            # within which the depth camera reads nothing

@@ -2,7 +2,7 @@
 
 /**/navigator:
   ros__parameters:
-    max_steps: 30               # each leg of a pointed way is a step
+    max_steps: 30
     world: turtlebot3           # so that a calibration from another world states what it does not cover
 
 /**/driver:

@@ -11,6 +11,10 @@ launch:
   - arg: {name: speed, default: "1.0", description: "Simulated seconds a second, at most"}
   - arg: {name: action_space, default: waypoints, description: "waypoints or vln-ce"}
   - arg: {name: camera_mount, default: "0 0 0.88 0 0 0", description: "Where Habitat's camera is in that action space"}
+  - arg:
+      name: body_file
+      default: $(find-pkg-share askwise_bringup)/config/habitat_$(var action_space).yaml
+      description: "The steps that Habitat's body takes, and its clear start"
   - arg: {name: estop_required, default: "false", description: "The simulated robot has no emergency stop"}
   - arg: {name: use_sim_time, default: "true", description: "Take the time from /clock, which the simulator publishes"}
 

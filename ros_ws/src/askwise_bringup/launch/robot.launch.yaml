@@ -25,6 +25,7 @@ launch:
       file: $(find-pkg-share askwise_bringup)/launch/navigator.launch.yaml
       arg:
         - {name: calibration, value: $(var calibration)}
+  - arg: {name: body_file, default: $(var params_file), description: "Parameters of the driver that overrule params_file"}
 
   - node:
       pkg: askwise_nodes
@@ -50,6 +51,7 @@ launch:
       output: screen
       param:
         - from: $(var params_file)
+        - from: $(var body_file)
         - {name: use_sim_time, value: $(var use_sim_time)}
         - {name: back_end, value: $(var back_end)}
         - {name: stamped, value: $(var stamped)}
@@ -74,6 +76,7 @@ launch:
       output: screen
       param:  # it reads them as the navigator, the perceiver and the driver do
         - from: $(var params_file)
+        - from: $(var body_file)
         - {name: use_sim_time, value: $(var use_sim_time)}
         - {name: calibration, value: $(var calibration)}
         - {name: bundle, value: $(var bundle)}

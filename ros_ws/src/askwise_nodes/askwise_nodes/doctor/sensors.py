@@ -87,8 +87,8 @@ def laser(scan: Any, mount: np.ndarray, settings: DriveSettings) -> Iterator[Fin
     elif inside := int((settings.body().gaps(reading.obstacles) <= 0).sum()):
         mend = "Filter its own body out of the scan, and check scan_mount, robot_radius and footprint"
         yield Finding("PROBLEM", "scan", f"{inside} returns lie within the robot. {mend}")
-    elif (np.hypot(*(reading.unseen - reading.eye[:2]).T) < 0.1).any():
-        yield Finding("PROBLEM", "scan", f"it {reading.why_unseen}")
+    elif len(reading.veiled):
+        yield Finding("PROBLEM", "scan", f"it {reading.why_veiled}")
     else:
         yield Finding("ok", "laser", f"it shows {len(reading.obstacles)} returns nearby, and none within the robot")
 

@@ -11,16 +11,14 @@ from rclpy.action import ActionServer, CancelResponse
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.task import Future
-from sensor_msgs.msg import PointCloud2
-from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
-from askwise import Conditions
 from askwise_nodes.driver.back_end import BackEnd
 from askwise_nodes.driver.bumpers import Bumpers, Contact
 from askwise_nodes.driver.commands import Commands
 from askwise_nodes.driver.emergency_stop import EmergencyStop
 from askwise_nodes.driver.keep_out_mask import KeepOutMask
+from askwise_nodes.driver.map_outlet import MapOutlet
 from askwise_nodes.driver.nav2_link import Nav2Link
 from askwise_nodes.driver.parameters import DriverParameters
 from askwise_nodes.driver.senses import SensorFeeds
@@ -28,11 +26,11 @@ from askwise_nodes.driver.status import StatusOutlet
 from askwise_nodes.driver.teleop import Teleop
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.clocks import running_clock
-from askwise_nodes.plumbing.clouds import cloud_message
 from askwise_nodes.plumbing.conversions import pose_from_message
 from askwise_nodes.plumbing.diagnostics import Health, publish_diagnostics
 from askwise_nodes.plumbing.parameters import declare
 from askwise_nodes.plumbing.spinning import run_node
+from askwise_nodes.plumbing.surroundings import corner_messages
 from askwise_nodes.plumbing.world_conditions import announce
 from askwise_robot.control.lookout import Halt
 from askwise_robot.control.supervisor import Drive
@@ -68,7 +66,7 @@ class Driver(Node):
         nav2 = settings.back_end == "nav2"
         self._back_end: BackEnd = Nav2Link(self, settings, self._on_takeover) if nav2 else Commands(self, settings)
         self._status = StatusOutlet(self, self._senses.body.clearance, self._senses.body.standoff)
-        self._obstacles = self.create_publisher(PointCloud2, "obstacles", qos.SENSOR)
+        self._map = MapOutlet(self, self._senses)
         self.create_subscription(Heartbeat, "heartbeat", self._on_heartbeat, qos.HEARTBEAT)
         self._teleop = Teleop(self, settings.stamped, self._on_teleop)
         self._estop = EmergencyStop(self, settings, self._status, self._on_estop)
@@ -81,10 +79,10 @@ class Driver(Node):
         )
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(1 / settings.rate, self._control, clock=steady)
-        self.create_timer(_IDLE_PERIOD, self._publish_obstacles, clock=steady)
+        self.create_timer(_IDLE_PERIOD, lambda: self._map.publish(moving=self._motion is not None), clock=steady)
         self.create_timer(_IDLE_PERIOD, self._keep_out.update, clock=steady)
         publish_diagnostics(self, self._health)
-        announce(self, Conditions(motion="robot"))
+        announce(self, settings.conditions())
         if settings.obstacle_sensors == "none" and settings.back_end == "cmd_vel":
             self.get_logger().warning("obstacle_sensors is none: the driver will not stop for obstacles")
 
@@ -167,7 +165,9 @@ class Driver(Node):
             handle.canceled()
         else:
             handle.abort()
-        return Motion.Result(code=getattr(Motion.Result, drive.halt.name), message=drive.message)
+        self._map.publish()  # the look that follows waits for it
+        code = getattr(Motion.Result, drive.halt.name)
+        return Motion.Result(code=code, message=drive.message, patch=corner_messages(drive.patch))
 
     def _control(self) -> None:
         self._estop.check()
@@ -211,11 +211,6 @@ class Driver(Node):
         if motion:
             motion.drive.stop(halt, message)
             motion.over.set_result(None)
-
-    def _publish_obstacles(self) -> None:
-        if self._obstacles.get_subscription_count():
-            header = Header(stamp=self.get_clock().now().to_msg(), frame_id=self._senses.frame)
-            self._obstacles.publish(cloud_message(header, self._senses.remembered()))
 
     def _health(self) -> Health:
         settings, senses, now = self._settings, self._senses, self._time()

@@ -18,7 +18,7 @@ from askwise_nodes.plumbing.clouds import reading_from_scan
 from askwise_nodes.plumbing.conversions import pose_from_message
 from askwise_nodes.plumbing.feeds import Feed, stamp_of
 from askwise_nodes.plumbing.images import IMAGE_KINDS, depth_from_message
-from askwise_nodes.plumbing.mounts import Mount
+from askwise_nodes.plumbing.mounts import Mount, named_mounts
 from askwise_robot.control.senses import CAMERA, LASER, Senses
 from askwise_robot.perception.agreement import (
     CAMERA_STRIKES,
@@ -54,6 +54,8 @@ class SensorFeeds:
         self.base_frame = ""
         if settings.obstacle_sensors in ("depth", "both"):
             self._add_camera(CAMERA, "", Mount(node, "camera_mount", settings.camera_mount, settings.base_height))
+        for name, given in named_mounts(settings.other_cameras, settings.other_mounts).items():
+            self._add_camera(f"{CAMERA} {name}", f"{name}/", Mount(node, "other_mounts", given, settings.base_height))
         if settings.obstacle_sensors in ("scan", "both"):
             mount = Mount(node, "scan_mount", settings.scan_mount, settings.base_height)
             feed = Feed(node, LaserScan, "scan", clock)
@@ -103,7 +105,8 @@ class SensorFeeds:
         """`prefix` goes before the names depth and camera_info."""
         info = Feed(self._node, CameraInfo, f"{prefix}camera_info", self._clock)
         feed = Feed(self._node, IMAGE_KINDS, f"{prefix}depth", self._clock)
-        self._sensors[name] = _Sensor(feed, mount, partial(self._read_depth, mount, info), MountCheck(CAMERA_STRIKES))
+        read = partial(self._read_depth, mount, info, name == CAMERA)
+        self._sensors[name] = _Sensor(feed, mount, read, MountCheck(CAMERA_STRIKES))
 
     def _take_in(self, name: str, sensor: _Sensor, message: Any) -> None:
         reading, outline = sensor.read(message)
@@ -122,10 +125,10 @@ class SensorFeeds:
         self.base_frame = odom.child_frame_id
         self.senses.odometry(pose_from_message(odom.pose.pose), odom.header.frame_id, self._odom.sensed_at)
 
-    def _read_depth(self, mount: Mount, info: Feed, image: Any) -> _Sensed:
+    def _read_depth(self, mount: Mount, info: Feed, forward: bool, image: Any) -> _Sensed:
         mounted = mount.camera(self.base_frame, info.read(), stamp_of(image))
         depth, camera = upright(depth_from_message(image), mounted)
-        return DepthReading(depth, camera, self._settings), partial(depth_outline, depth, camera)
+        return DepthReading(depth, camera, self._settings, forward), partial(depth_outline, depth, camera)
 
     def _read_scan(self, mount: Mount, scan: LaserScan) -> _Sensed:
         place = mount.locate(self.base_frame, scan.header.frame_id, stamp_of(scan))

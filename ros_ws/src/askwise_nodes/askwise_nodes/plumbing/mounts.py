@@ -15,6 +15,17 @@ _LINK_TIMEOUT = 1.0  # seconds for which a moving link's value holds
 _RIVALS = 10.0  # seconds for which /tf is still read, since it may contradict a fixed link
 
 
+def named_mounts(other_cameras: str, other_mounts: str) -> dict[str, str]:
+    """From the two parameters of those names, each camera's mount by its namespace. An empty one is read from TF."""
+    names = [name.rstrip("/") for name in other_cameras.replace(",", " ").split()]
+    mounts = [mount.strip() for mount in other_mounts.split(";")] if other_mounts else [""] * len(names)
+    if len(mounts) != len(names):
+        raise ValueError("other_mounts must have one mount for each of other_cameras")
+    if len(set(names)) != len(names):
+        raise ValueError("other_cameras names a camera twice")
+    return dict(zip(names, mounts, strict=True))
+
+
 class Mount:
     """`given` is the value of the parameter `name`. A camera's is that of its body: x forward, z up.
 

@@ -1,0 +1,7 @@
+# Habitat's body with the waypoints camera. A calibration made with --motion robot holds for these values.
+
+/**/driver:
+  ros__parameters:
+    clear_start: 0.8            # its camera sees no nearer floor
+    max_step_down: 0.1
+    min_obstacle_height: 0.05
