@@ -2,6 +2,6 @@
 
 /**/driver:
   ros__parameters:
-    clear_start: 1.44           # its camera sees no nearer floor
+    clear_start: 1.17           # its camera sees no nearer floor
     max_step_down: 0.1
     min_obstacle_height: 0.05

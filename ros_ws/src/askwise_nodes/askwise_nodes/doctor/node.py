@@ -1,10 +1,12 @@
 """The doctor: listens to a robot for a few seconds, moves nothing, and says what is wrong and what mends it."""
 
+import math
 import sys
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import combinations
 from typing import Any, TypeVar
 
@@ -20,6 +22,7 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, LaserScan
 from askwise import AskwiseWarning, InputError
 from askwise_nodes.doctor import sensors, topics
 from askwise_nodes.doctor.findings import Finding
+from askwise_nodes.doctor.looking import way_of_looking
 from askwise_nodes.driver.bumpers import Bumpers
 from askwise_nodes.driver.keep_out_mask import KeepOutMask
 from askwise_nodes.driver.nav2_link import ACTIONS
@@ -29,7 +32,7 @@ from askwise_nodes.perceiver.node import PerceiverParameters
 from askwise_nodes.plumbing.conversions import pose_from_message
 from askwise_nodes.plumbing.feeds import stamp_of
 from askwise_nodes.plumbing.images import IMAGE_KINDS, depth_from_message, rgb_from_message
-from askwise_nodes.plumbing.mounts import Mount
+from askwise_nodes.plumbing.mounts import Mount, named_mounts
 from askwise_nodes.plumbing.parameters import Parameters, declare
 from askwise_robot.control.senses import Senses
 from askwise_robot.perception.agreement import (
@@ -42,6 +45,8 @@ from askwise_robot.perception.agreement import (
 )
 from askwise_robot.perception.blind_zones import BlindZones
 from askwise_robot.perception.sensors import Camera
+from askwise_robot.perception.turn_check import TurnCheck
+from askwise_robot.perception.upright import upright
 
 P = TypeVar("P", bound=Parameters)
 _DISCOVERY = 7.0  # seconds. Fast DDS repeats a lost announcement every 3 s
@@ -88,6 +93,12 @@ class Doctor(Node):
         if (guards := driver.obstacle_sensors in ("depth", "both")) or perceiver.use_depth:
             watches.append(topics.Watch(self, IMAGE_KINDS, "depth", quick if guards else slow))
         self._mounts = {"camera": Mount(self, "camera_mount", driver.camera_mount, driver.base_height)}
+        self._others = []  # what goes before the names depth and camera_info of each further camera
+        for name, given in named_mounts(driver.other_cameras, driver.other_mounts).items():
+            self._others.append(f"{name}/")
+            watches.append(topics.Watch(self, IMAGE_KINDS, f"{name}/depth", quick))
+            watches.append(topics.Watch(self, CameraInfo, f"{name}/camera_info", None))
+            self._mounts[f"{name}/camera"] = Mount(self, "other_mounts", given, driver.base_height)
         if driver.obstacle_sensors in ("scan", "both"):
             watches.append(topics.Watch(self, LaserScan, "scan", quick))
             self._mounts["laser"] = Mount(self, "scan_mount", driver.scan_mount, driver.base_height)
@@ -97,6 +108,7 @@ class Doctor(Node):
         if "scan" in self._watches:
             self._checks["scan"] = MountCheck(LASER_STRIKES)
         self._checked: dict[str, Any] = {}  # each one's last message
+        self._turns = TurnCheck() if perceiver.action_space == "waypoints" else None
         self._stop = topics.StopWatch(self, driver.estop_required)
         self._bumpers = Bumpers(self, lambda _: None)
         self._senses = Senses(driver, [])
@@ -120,6 +132,8 @@ class Doctor(Node):
             odom = self._last("odom")
             self._senses.odometry(pose_from_message(odom.pose.pose), odom.header.frame_id, stamp_of(odom))
             self._keep_out.update()
+            if self._turns:
+                self._follow_turns(self._turns, odom)
         for name, check in self._checks.items():
             with suppress(InputError):
                 if (message := self._last(name)) is not self._checked.get(name) and self._senses.odometer:
@@ -127,12 +141,19 @@ class Doctor(Node):
                     outline = self._scanned if name == "scan" else self._seen
                     check.add(self._senses.odometer.pose_at(stamp_of(message)), outline)
 
+    def _follow_turns(self, check: TurnCheck, odom: Any) -> None:
+        check.odometry(stamp_of(odom), pose_from_message(odom.pose.pose).yaw)
+        if (image := self._last("image")) is not self._checked.get("image"):
+            self._checked["image"] = image
+            check.picture(stamp_of(image), *upright(rgb_from_message(image), self._camera()))
+
     def _last(self, name: str) -> Any:
         return self._watches[name].feed.read()
 
-    def _camera(self) -> Camera:
-        stamp = stamp_of(self._last("depth")) if "depth" in self._watches else stamp_of(self._last("odom"))
-        return self._mounts["camera"].camera(self._last("odom").child_frame_id, self._last("camera_info"), stamp)
+    def _camera(self, prefix: str = "") -> Camera:
+        stamp = stamp_of(self._last(f"{prefix}depth" if "depth" in self._watches else "odom"))
+        base, info = self._last("odom").child_frame_id, self._last(f"{prefix}camera_info")
+        return self._mounts[f"{prefix}camera"].camera(base, info, stamp)
 
     def _laser(self) -> np.ndarray:
         scan = self._last("scan")
@@ -171,6 +192,9 @@ class Doctor(Node):
             found += _tried("camera", lambda: sensors.depth(last["depth"], self._camera(), self._driver))
         elif "camera_info" in last and "depth" not in self._watches:
             found += _tried("camera", self._plain_camera)
+        for prefix in self._others:
+            if {f"{prefix}camera_info", f"{prefix}depth"} <= set(last):
+                found += _tried(f"{prefix}depth", partial(self._other_camera, prefix))
         if "scan" in last:
             found += _tried("scan", lambda: sensors.laser(last["scan"], self._laser(), self._driver))
         yield from found
@@ -189,15 +213,23 @@ class Doctor(Node):
     def _plain_camera(self) -> Iterator[Finding]:
         yield Finding("ok", "camera", f"it is mounted {self._camera().mount[2, 3]:.2f} m above the floor")
 
+    def _other_camera(self, prefix: str) -> Iterator[Finding]:
+        yield sensors.further_depth(f"{prefix}depth", self._last(f"{prefix}depth"), self._camera(prefix), self._driver)
+
     def _geometry(self) -> Iterator[Finding]:
         height = float(self._laser()[2, 3]) if "scan" in self._watches else None
         if self._driver.obstacle_sensors != "none":
-            zones = BlindZones([self._camera()] if self._guards else [], height, self._driver)
+            cameras = [self._camera(prefix) for prefix in ("", *self._others)] if self._guards else []
+            zones = BlindZones(cameras, height, self._driver)
             yield sensors.blind_zones(zones, self._driver.clear_start)
         if height is not None and "depth" in self._watches:
             yield from sensors.laser_against_camera(
                 self._scanned(), self._seen(max(height - 0.08, 0.08), height + 0.08)
             )
+        if self._turns:
+            _, camera = upright(rgb_from_message(self._last("image")), self._camera())
+            width, gap = 2 * math.atan(0.5 / camera.fx), self._watches["image"].longest_gap
+            yield way_of_looking(self._perceiver.looking, self._turns, self._driver.max_turn_rate, width, gap)
 
     def _agreement(self) -> Iterator[Finding]:
         for name in ("camera_mount", "base_height"):

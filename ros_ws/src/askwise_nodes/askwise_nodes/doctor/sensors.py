@@ -64,6 +64,20 @@ def depth(image: Any, camera: Camera, settings: DriveSettings) -> Iterator[Findi
         )
 
 
+def further_depth(name: str, image: Any, camera: Camera, settings: DriveSettings) -> Finding:
+    """A further camera may face anywhere, so it need not see the floor."""
+    reading = DepthReading(*upright(depth_from_message(image), camera), settings, forward=False)
+    if reading.blind:
+        return Finding("PROBLEM", name, reading.blind)
+    if reading.floor_is_lower:
+        return Finding("PROBLEM", name, "it sees the floor lower than its mount puts it. Check other_mounts")
+    if inside := int((settings.body().gaps(reading.obstacles) <= 0).sum()):
+        mend = "Filter its own body out of the depth, and check other_mounts"
+        return Finding("PROBLEM", name, f"{inside} points lie within the robot. {mend}")
+    floor = "sees the floor where its mount puts it" if reading.sees_floor else "sees no floor, so its mount is not checked"
+    return Finding("ok" if reading.sees_floor else "note", name, f"it {floor}")
+
+
 def _floor(metres: np.ndarray, camera: Camera) -> tuple[float, float] | None:
     """The height under the camera, and the slope, of the surface in the image's lowest rows. None if it is no floor."""
     height, width = metres.shape

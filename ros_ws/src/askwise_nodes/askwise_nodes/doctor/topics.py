@@ -33,6 +33,11 @@ class Watch:
     def count(self) -> int:
         return len(self._heard)
 
+    @property
+    def longest_gap(self) -> float:
+        """Seconds between two stamps."""
+        return max((b[0] - a[0] for a, b in pairwise(self._heard)), default=0.0)
+
     def _note(self) -> None:
         stamp = stamp_of(self.feed.read())
         if stamp and self._heard and stamp == self._heard[-1][0]:  # by a subscription and by its successor
@@ -66,6 +71,8 @@ class Watch:
 
     def _alternatives(self) -> str:
         node, topic = self._node, self.feed.topic
+        if "/" in self.name:
+            return "Start that camera, and check the driver's other_cameras"
         if "Image" in self._kinds and self.name == "image" and node.count_publishers(f"{topic}/compressed"):
             return f"{topic}/compressed is there: set the perceiver's compressed to true"
         others = [
@@ -87,7 +94,7 @@ class Watch:
         (parameter, limit), topic = self._limit, self.feed.topic
         stamps, age = [stamp for stamp, _ in self._heard], statistics.median(age for _, age in self._heard)
         silence = ros_seconds(self._node) - age - stamps[-1]  # since the last
-        gap = max([silence, *(b - a for a, b in pairwise(stamps))]) if self.count > 1 else math.inf
+        gap = max(silence, self.longest_gap) if self.count > 1 else math.inf
         if not stamps[-1]:
             return f"the messages on {topic} have no stamp. Its publisher must set header.stamp"
         if abs(age) > _ANOTHER_CLOCK:
