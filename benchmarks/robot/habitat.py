@@ -1,4 +1,4 @@
-"""Trips through the robot's ROS nodes, with Habitat as its hardware and a simulated operator. All else is default."""
+"""Trips through the robot's ROS nodes, with Habitat as its hardware and a simulated operator, as its launch file sets."""
 
 import argparse
 import json
@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 import rclpy
+import yaml
 from askwise_msgs.action import Navigate
 from askwise_msgs.msg import Outcome
 from askwise_msgs.srv import ScoreRun
@@ -17,6 +18,7 @@ from askwise_sim.worlds.habitat.world import RIGS
 from askwise_sim.worlds.houses.generate import generate_house
 from benchmarks.robot.rig import Rig
 
+_BODY = Path(__file__).parents[2] / "ros_ws/src/askwise_bringup/config/habitat_waypoints.yaml"
 _PATIENCE = 1800  # seconds for one trip
 
 
@@ -42,7 +44,8 @@ def main() -> None:
         rig.start("simulator", as_robot=True, speed=given.speed, **world)
         rig.start("navigator", use_sim_time=True, action_space="waypoints", calibration=given.calibration)
         rig.start("perceiver", use_sim_time=True, action_space="waypoints", camera_mount=mount)
-        rig.start("driver", use_sim_time=True, estop_required=False, camera_mount=mount)
+        body = yaml.safe_load(_BODY.read_text())["/**/driver"]["ros__parameters"]
+        rig.start("driver", use_sim_time=True, estop_required=False, camera_mount=mount, **body)
         rig.start("oracle")
         scorer = rig.node.create_client(ScoreRun, "score_run")
         rig.until(lambda: rig.navigate.server_is_ready() and scorer.service_is_ready(), 600)

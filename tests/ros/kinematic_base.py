@@ -22,6 +22,7 @@ from std_msgs.msg import Bool, Header
 from askwise_nodes.plumbing import qos
 
 CAMERA_MOUNT, SCAN_MOUNT = "0.1 0 0.4 0 0 0", "0.05 0 0.2 0 0 3.14159265"  # the laser faces backwards
+BODY = {"max_obstacle_height": 0.5}  # low enough for its camera to see all of it from where it starts
 WIDTH, HEIGHT, FOCAL = 64, 48, 32.0
 
 

@@ -8,7 +8,7 @@ from rclpy.action import ActionClient
 
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.processes import start_node
-from ros.kinematic_base import CAMERA_MOUNT, SCAN_MOUNT, Base
+from ros.kinematic_base import BODY, CAMERA_MOUNT, SCAN_MOUNT, Base
 
 STOP, FORWARD, LEFT, RIGHT = range(4)
 # A busy test machine must not trip a watchdog that the test is not about.
@@ -19,7 +19,7 @@ class Robot:
     def __init__(self, graph, navigator, name="", driver=PATIENT, perceiver=(), sim_time=False):
         self.graph, self._name, self._prefix = graph, name, f"{name}/" if name else ""
         self.base = Base(graph.node, self._prefix, driver.get("stamped", True), sim_time)
-        driver = {"estop_required": False, **driver}
+        driver = {"estop_required": False, **BODY, **driver}
         self._settings = {
             "navigator": {**navigator, "use_sim_time": sim_time},
             "perceiver": {"camera_mount": CAMERA_MOUNT, "use_sim_time": sim_time, **dict(perceiver)},

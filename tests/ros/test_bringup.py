@@ -24,7 +24,7 @@ from askwise_nodes.oracle import OracleParameters
 from askwise_nodes.perceiver.node import PerceiverParameters
 from askwise_nodes.recorder import RecorderParameters
 from askwise_nodes.simulator.node import SimulatorParameters
-from ros.kinematic_base import CAMERA_MOUNT, Base
+from ros.kinematic_base import BODY, CAMERA_MOUNT, Base
 from ros.launch_files import LAUNCH, commands, launch, named, navigate
 
 ROOT = Path(__file__).parents[2]
@@ -64,6 +64,7 @@ def test_a_base_is_driven_through_remapped_topics(graph, tmp_path, robot_policy)
     topics = {name: f"base/{name}" for name in ("image", "depth", "camera_info", "odom", "cmd_vel", "estop")}
     settings = yaml.safe_load((LAUNCH.parent / "config/params.yaml").read_text())
     settings["/**/driver"]["ros__parameters"] |= {"odom_timeout": 3, "sensor_timeout": 3, "heartbeat_timeout": 3}
+    settings["/**/driver"]["ros__parameters"] |= BODY
     settings["/**/perceiver"]["ros__parameters"]["forward_step"] = 0.1
     (tmp_path / "params.yaml").write_text(yaml.safe_dump(settings))
     arguments = {"console": "false", "camera_mount": CAMERA_MOUNT, "params_file": "params.yaml"}
