@@ -6,7 +6,7 @@ launch:
   - arg: {name: action_space, default: "", description: "What the observations offer; a bundle for another is refused"}
   - arg: {name: tau, default: "-1", description: "Ask when the set is larger; 0 always asks, -1 takes the file's"}
   - arg: {name: target_success, default: "0", description: "Steer the asks to this success rate; 0 does not steer"}
-  - arg: {name: device, default: auto, description: "auto, cpu, cuda or tensorrt"}
+  - arg: {name: device, default: auto, description: "auto, cpu, cuda, tensorrt or webgpu"}
   - arg: {name: memory, default: "false", description: "Keep the map, and recall where orders ended; needs target_success"}
   - arg: {name: sentence_model, default: "", description: "Recall's encoder on Hugging Face, or a folder; empty matches words"}
   - arg: {name: autostart, default: "true", description: "false leaves the navigator to a lifecycle manager"}
