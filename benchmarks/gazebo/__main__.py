@@ -42,7 +42,9 @@ def main() -> None:
     if trips:
         print(f"{len(trips)} of the {len(plan)} trips are taken from an earlier run. --afresh makes them again.")
     if left := {name: plan[name] for name in plan if name not in trips}:
-        with closing(_drive(given, house, {"journal": str(saved.journal)} | arguments, left)) as driven:
+        with closing(
+            _drive(given, house, {"journal": str(saved.journal), "memory": "false"} | arguments, left)
+        ) as driven:
             for name, trip in driven:
                 saved.save(name, trip)
                 trips[name] = trip

@@ -1,4 +1,4 @@
-"""Trips through the robot's ROS nodes, with Habitat as its hardware and a simulated operator, as its launch file sets."""
+"""Trips through the robot's ROS nodes, with Habitat as its hardware and a simulated operator."""
 
 import argparse
 import json

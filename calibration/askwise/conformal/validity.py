@@ -98,7 +98,7 @@ class Validity:
             warn(f"the guarantee has a further assumption. {sentence(assumed[-1])} {mend}", "other_device")
         if unnamed := [key for key in ("world", "teacher") if getattr(live, key) and not getattr(self._then, key)]:
             assumed.append(clause("unrecorded_setting", keys=unnamed))
-        if live.motion == "robot" and self._then.motion is None:
+        if live.motion in ("robot", "nav2") and self._then.motion is None:
             assumed.append(clause("unrecorded_setting", keys=["motion"]))
         if live.policy and not self._then.policy:
             assumed.append(clause("unnamed_in_file"))

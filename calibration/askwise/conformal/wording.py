@@ -31,10 +31,15 @@ CONDITIONS: dict[str, Callable[[Any], str]] = {
     "world": "in the {} world".format,
     "scenes": "in {}".format,
     "look": _look,
-    "motion": {"ideal": "with ideal motion", "robot": "with the robot's own control"}.__getitem__,
+    "motion": {
+        "ideal": "with ideal motion",
+        "robot": "with the robot's own control",
+        "nav2": "with Nav2 driving",
+    }.__getitem__,
     "control": {
         "unmapped": "with an earlier release's control, which took unseen space for free",
         "mapped": "with the control that keeps a map",
+        "blind": "with a driver that reads no sensor",
     }.__getitem__,
     "looking": {"stops": "with a stop for each view", "turning": "with looks while turning"}.__getitem__,
     "clear_start": "with {:g} m declared clear at the start".format,

@@ -74,7 +74,9 @@ def further_depth(name: str, image: Any, camera: Camera, settings: DriveSettings
     if inside := int((settings.body().gaps(reading.obstacles) <= 0).sum()):
         mend = "Filter its own body out of the depth, and check other_mounts"
         return Finding("PROBLEM", name, f"{inside} points lie within the robot. {mend}")
-    floor = "sees the floor where its mount puts it" if reading.sees_floor else "sees no floor, so its mount is not checked"
+    floor = (
+        "sees the floor where its mount puts it" if reading.sees_floor else "sees no floor, so its mount is not checked"
+    )
     return Finding("ok" if reading.sees_floor else "note", name, f"it {floor}")
 
 

@@ -122,7 +122,7 @@ class GuaranteeLink:
 
     def _setting(self, configuration: Configuration) -> Conditions:
         settings = configuration.settings
-        driven = Conditions(world=_DEPLOYED) if self._world.motion == "robot" else Conditions()
+        driven = Conditions(world=_DEPLOYED) if self.on_robot else Conditions()
         return driven | self._world | Conditions(world=settings.world or None, scenes=settings.scenes or None)
 
     def _on_world(self, message: msg.Conditions) -> None:

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, field
-from itertools import zip_longest
 from typing import Any, Literal
 
 from askwise_msgs import msg
@@ -25,7 +24,7 @@ from askwise_nodes.plumbing.conversions import observation_message, pose_from_me
 from askwise_nodes.plumbing.diagnostics import Health, publish_diagnostics
 from askwise_nodes.plumbing.feeds import Feed, stamp_of
 from askwise_nodes.plumbing.motion_link import motion_end
-from askwise_nodes.plumbing.mounts import Mount
+from askwise_nodes.plumbing.mounts import Mount, named_mounts
 from askwise_nodes.plumbing.panoramas import PanoramaOutlet, stitched
 from askwise_nodes.plumbing.parameters import Parameters, declare
 from askwise_nodes.plumbing.spinning import run_node
@@ -75,12 +74,8 @@ class PerceiverParameters(Parameters):
     def _fit_together(self) -> "PerceiverParameters":
         if self.action_space == "waypoints" and not self.use_depth:
             raise ValueError("waypoints are found from depth, so use_depth must be true")
-        if self.other_mounts and self.other_mounts.count(";") + 1 != len(self.other_namespaces()):
-            raise ValueError("other_mounts must have one mount for each of other_cameras")
+        named_mounts(self.other_cameras, self.other_mounts)
         return self
-
-    def other_namespaces(self) -> list[str]:
-        return [name.rstrip("/") for name in self.other_cameras.replace(",", " ").split()]
 
 
 @dataclass
@@ -112,8 +107,8 @@ class Perceiver(Node):
         self._rest: tuple[Odometer, Pose] | None = None  # since the answer, and where it stood then
         self._odom = Feed(self, Odometry, "odom", self._time, self._on_odometry)
         mounts = {"": Mount(self, "camera_mount", settings.camera_mount, settings.base_height)}
-        for name, given in zip_longest(settings.other_namespaces(), filter(None, settings.other_mounts.split(";"))):
-            mounts[f"{name}/"] = Mount(self, "other_mounts", given or "", settings.base_height)
+        for name, given in named_mounts(settings.other_cameras, settings.other_mounts).items():
+            mounts[f"{name}/"] = Mount(self, "other_mounts", given, settings.base_height)
         self._cameras = [
             CameraFeeds(self, prefix, mount, settings.compressed, settings.use_depth, self._time)
             for prefix, mount in mounts.items()

@@ -29,6 +29,8 @@ from askwise_sim import Episode, GraphWorld, Oracle, Trip, World
 from askwise_sim.embodied import Embodied
 from askwise_sim.pointable import Pointable
 
+# Conditions that the perceiver and the driver announce themselves, where the simulator is only their hardware.
+_THE_ROBOTS = ("motion", "control", "looking", "clear_start", "no_drops", "laser_is_enough")
 _RESULTS = {
     "blocked": Motion.Result.OBSTACLE,
     "failed": Motion.Result.UNKNOWN,
@@ -42,7 +44,8 @@ class Simulator(Node):
         settings = declare(self, SimulatorParameters)
         spec = settings.world_spec()
         self._world = spec.open()
-        announce(self, Conditions(motion="ideal") | self._world.conditions())
+        conditions = Conditions(motion="ideal") | self._world.conditions()
+        announce(self, conditions.model_copy(update=dict.fromkeys(_THE_ROBOTS)) if settings.as_robot else conditions)
         self._dock = _docked(self._world, settings.dock) if settings.dock else None
         self._motion_time = settings.motion_time
         self._episodes = {episode.id: episode for episode in self._world.episodes}
