@@ -15,9 +15,10 @@ _WORDINGS = (
     "Could you wait by the {place}?",
     "Carry this to the {place}.",
     "I need you at the {place}.",
-    "Go to the {place} in the {room}.",
+    "Go to the {place}, over on the {room} side.",
     "Park next to the {place}.",
     "Come and meet me at the {place}.",
+    "Your next job is waiting at the {place}.",
 )
 
 

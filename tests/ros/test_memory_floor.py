@@ -10,6 +10,8 @@ from geometry_msgs.msg import Point, TransformStamped
 from nav_msgs.msg import OccupancyGrid
 from tf2_msgs.msg import TFMessage
 
+from askwise_nodes.doctor.memory import MemoryWatch
+from askwise_nodes.navigator.configuration import NavigatorParameters
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.processes import stop_nodes
 from ros.robot import PATIENT, Robot
@@ -31,12 +33,16 @@ def test_it_drives_to_a_place_on_the_slams_map_and_a_jump_takes_it_into_nothing(
     statuses = graph.listen(msg.MemoryStatus, "memory_status", qos.STATE)
     graph.until(lambda: statuses)
     assert statuses[-1].state == msg.MemoryStatus.NOT_LOCALISED and "slam_toolbox" in statuses[-1].reason
+    doctor = MemoryWatch(graph.node, NavigatorParameters(memory=True, target_success=0.9))
+    (finding,) = doctor.findings("odom")
+    assert finding.level == "note" and finding.text == statuses[-1].reason
 
     link, links = TransformStamped(child_frame_id="odom"), graph.node.create_publisher(TFMessage, "tf", 10)
     link.header.frame_id, link.transform.translation.x = "map", 10.0
     graph.node.create_timer(0.1, lambda: links.publish(TFMessage(transforms=[link])))
     graph.node.create_publisher(OccupancyGrid, "map", qos.STATE).publish(hall())
     graph.until(lambda: statuses[-1].state == msg.MemoryStatus.READY and statuses[-1].surroundings.floor)
+    graph.until(lambda: next(doctor.findings("odom")).level == "ok")
     robot.base.walls = {"depth": 2.5, "scan": 2.5}
     robot.go(instruction="ahead to the window")
     result = robot.result()

@@ -83,6 +83,8 @@ launch:
         - {name: external_policy, value: $(var external_policy)}
         - {name: tau, value: $(var tau)}
         - {name: target_success, value: $(var target_success)}
+        - {name: memory, value: $(var memory)}
+        - {name: sentence_model, value: $(var sentence_model)}
         - {name: device, value: $(var device)}
         - {name: action_space, value: $(var action_space)}
         - {name: back_end, value: $(var back_end)}

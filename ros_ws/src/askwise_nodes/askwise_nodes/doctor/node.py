@@ -23,6 +23,7 @@ from askwise import AskwiseWarning, InputError
 from askwise_nodes.doctor import sensors, topics
 from askwise_nodes.doctor.findings import Finding
 from askwise_nodes.doctor.looking import way_of_looking
+from askwise_nodes.doctor.memory import MemoryWatch
 from askwise_nodes.driver.bumpers import Bumpers
 from askwise_nodes.driver.keep_out_mask import KeepOutMask
 from askwise_nodes.driver.nav2_link import ACTIONS
@@ -110,6 +111,7 @@ class Doctor(Node):
         self._checked: dict[str, Any] = {}  # each one's last message
         self._turns = TurnCheck() if perceiver.action_space == "waypoints" else None
         self._stop = topics.StopWatch(self, driver.estop_required)
+        self._memory = MemoryWatch(self, self._navigator)
         self._bumpers = Bumpers(self, lambda _: None)
         self._senses = Senses(driver, [])
         self._keep_out = KeepOutMask(self, self._senses, driver.keepout_required)
@@ -179,6 +181,8 @@ class Doctor(Node):
             yield Finding("PROBLEM" if one.message else "ok", one.name, one.message or "the driver will obey it")
         yield from self._agreement()
         yield from _tried("policy", self._policy)
+        frame = self._last("odom").header.frame_id if self._watches["odom"].count else None
+        yield from _tried("sentence model", lambda: self._memory.findings(frame))
 
     def _readings(self) -> Iterator[Finding]:
         last = {name: watch.feed.read() for name, watch in self._watches.items() if watch.count}

@@ -27,7 +27,7 @@ from askwise_robot.memory.trip_memory import TripMemory, recall_cut_off
 from askwise_robot.trip import events
 
 _STATUS_PERIOD = 1.0  # seconds
-_UNSTEERED = "memory is off, since it needs target_success: only steering's guarantee holds with it."
+UNSTEERED = "memory is off, since it needs target_success: only steering's guarantee holds with it."
 _MISMATCH = (
     "what the robot sees does not match its memory, as after a new SLAM map, so it uses none of its places or kept "
     "zones. Correct its localisation, or erase the memory to start afresh."
@@ -182,7 +182,7 @@ class MemoryLink:
     def _state(self, memory: Memory | None) -> tuple[int, str]:
         states = msg.MemoryStatus
         if memory is None or self._configuration is None:
-            return states.OFF, _UNSTEERED if self._kept and self._configuration else ""
+            return states.OFF, UNSTEERED if self._kept and self._configuration else ""
         if memory is self._passing:
             return states.NOT_LOCALISED, no_map_frame(self._configuration.settings.map_frame)
         if memory.mismatched:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from builtin_interfaces.msg import Time
 from geometry_msgs.msg import TransformStamped
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
@@ -24,9 +25,15 @@ class Localiser:
 
     def publish(self) -> None:
         if origin := self._origin():
-            link, pose = TransformStamped(child_frame_id="odom"), pose_message(origin)
-            link.header.stamp, link.header.frame_id = self._clock.now().to_msg(), "map"
-            shift = link.transform.translation
-            shift.x, shift.y, shift.z = pose.position.x, pose.position.y, pose.position.z
-            link.transform.rotation = pose.orientation
-            self._publisher.publish(TFMessage(transforms=[link]))
+            self._publisher.publish(link_message(self._clock.now().to_msg(), origin))
+
+
+def link_message(stamp: Time, origin: Pose, odometry_frame: str = "odom") -> TFMessage:
+    """It says that the odometry frame lies at `origin` in the map frame."""
+    link, pose = TransformStamped(child_frame_id=odometry_frame), pose_message(origin)
+    link.header.stamp = stamp
+    link.header.frame_id = "map"
+    shift = link.transform.translation
+    shift.x, shift.y, shift.z = pose.position.x, pose.position.y, pose.position.z
+    link.transform.rotation = pose.orientation
+    return TFMessage(transforms=[link])
