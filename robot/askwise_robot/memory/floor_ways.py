@@ -5,12 +5,13 @@ import math
 import numpy as np
 
 from askwise_policies import Pose
-from askwise_robot.mapping.floor_map import FREE, OBSTACLE, FloorMap
+from askwise_robot.mapping.floor_map import FREE, OBSTACLE, UNSURE, FloorMap
 from askwise_robot.pointing.ways import SNAP, Unreachable
 
 _BLOCK = 4  # cells
 _MARGINS = (0.0, 0.1, 0.2)  # metres beyond the clearance. A cell's room is how many of these it keeps
 _PRICES = np.array([np.inf, 6.0, 2.5, 1.0])  # of a metre, by room
+_UNSEEN_PRICE = 3.0  # times dearer where the floor was only in line of sight
 _ROOM_AT_THE_END = 0.15  # metres further from the place that each step of room is worth
 _THERE = 0.2  # metres
 
@@ -32,16 +33,19 @@ def shrunk(mask: np.ndarray, radius: float) -> np.ndarray:
 
 
 def way_over(floor: FloorMap, start: Pose, end: Pose, clearance: float) -> tuple[Pose, ...]:
-    """The corners of a way that keeps `clearance` from all but free floor; none if the robot is there.
+    """The corners of a way that keeps `clearance` from obstacles and the unknown; none if the robot is there.
 
-    It ends where the robot can stand nearest to `end`. Raises `Unreachable`.
+    It prefers floor that has been seen to floor that was only in line of sight, as of a laser. The driver enters
+    that only once it has seen it. The way ends where the robot can stand nearest to `end`. Raises `Unreachable`.
     """
     if math.dist(start[:2], end[:2]) < _THERE:
         return ()
-    free = np.pad(floor.cells == FREE, [(0, -size % _BLOCK) for size in floor.cells.shape])
+    to_blocks = [(0, -size % _BLOCK) for size in floor.cells.shape]
+    free, unsure = (np.pad(floor.cells == kind, to_blocks) for kind in (FREE, UNSURE))
     room = np.zeros(free.shape, np.int8)
     for margin in _MARGINS:
-        room += shrunk(free, (clearance + margin) / floor.cell + 0.5)
+        room += shrunk(free | unsure, (clearance + margin) / floor.cell + 0.5)
+    seen = shrunk(free, clearance / floor.cell + 0.5) if unsure.any() else room > 0
     last = _standing_room(floor, room, end, _ROOM_AT_THE_END)
     if last is None:
         raise Unreachable("the robot has seen no room to stand there")
@@ -50,7 +54,7 @@ def way_over(floor: FloorMap, start: Pose, end: Pose, clearance: float) -> tuple
     first = _standing_room(floor, room, start, 0.0, in_sight=True)
     if first is None:
         raise Unreachable("the robot has seen no room to set out")
-    cells = _straightened(room, np.array([first, *_through_blocks(room, first, last), last]))
+    cells = _straightened(room, seen, np.array([first, *_through_blocks(room, seen, first, last), last]))
     corners = floor.centres(cells[:, 0], cells[:, 1]).tolist()
     if math.dist(corners[0], start[:2]) < floor.cell:
         del corners[0]
@@ -75,13 +79,17 @@ def _standing_room(
     return None
 
 
-def _through_blocks(room: np.ndarray, first: np.ndarray, last: np.ndarray) -> list[np.ndarray]:
+def _most_in_blocks(cells: np.ndarray) -> np.ndarray:
+    rows = np.maximum.reduce([cells[offset::_BLOCK] for offset in range(_BLOCK)])
+    return np.asarray(np.maximum.reduce([rows[:, offset::_BLOCK] for offset in range(_BLOCK)])).ravel()
+
+
+def _through_blocks(room: np.ndarray, seen: np.ndarray, first: np.ndarray, last: np.ndarray) -> list[np.ndarray]:
     """The roomiest cell of each block that lies between two cells on the cheapest way."""
     from scipy.sparse import csr_matrix
     from scipy.sparse.csgraph import dijkstra
 
-    rows = np.maximum.reduce([room[offset::_BLOCK] for offset in range(_BLOCK)])
-    price = _PRICES[np.maximum.reduce([rows[:, offset::_BLOCK] for offset in range(_BLOCK)])].ravel()
+    price = _PRICES[_most_in_blocks(room)] * np.where(_most_in_blocks(seen), 1.0, _UNSEEN_PRICE)
     height, width = room.shape[0] // _BLOCK, room.shape[1] // _BLOCK
     # Two blocks are joined where cells with room touch across their border.
     right, down = np.zeros((2, height, width), bool)
@@ -104,7 +112,8 @@ def _through_blocks(room: np.ndarray, first: np.ndarray, last: np.ndarray) -> li
     cells = []
     while block != goal and (block := int(onward[block])) != goal:
         top, left = block // width * _BLOCK, block % width * _BLOCK
-        best = int((room[top : top + _BLOCK, left : left + _BLOCK] + central).argmax())
+        window = slice(top, top + _BLOCK), slice(left, left + _BLOCK)
+        best = int((room[window] + seen[window] / 2 + central).argmax())
         cells.append(np.array([top + best // _BLOCK, left + best % _BLOCK]))
     return cells
 
@@ -114,14 +123,19 @@ def _line(start: np.ndarray, end: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return cells[:, 0], cells[:, 1]
 
 
-def _straightened(room: np.ndarray, path: np.ndarray) -> np.ndarray:
-    """Few corners, with no line much nearer to anything than the path was there."""
-    had = np.pad(room[path[:, 0], path[:, 1]], 2, mode="edge")
-    wanted = np.minimum.reduce([had[offset : offset + len(path)] for offset in range(5)]).clip(1, 2)
+def _straightened(room: np.ndarray, seen: np.ndarray, path: np.ndarray) -> np.ndarray:
+    """Few corners, with no line much nearer to anything than the path was there, nor over more unseen floor."""
+
+    def least_nearby(cells: np.ndarray) -> np.ndarray:
+        had = np.pad(cells[path[:, 0], path[:, 1]], 2, mode="edge")
+        return np.asarray(np.minimum.reduce([had[offset : offset + len(path)] for offset in range(5)]))
+
+    room_wanted, seen_wanted = least_nearby(room).clip(1, 2), least_nearby(seen)
 
     def clear(start: int, end: int) -> bool:
-        line = room[_line(path[start], path[end])]
-        return bool((line >= wanted[np.linspace(start, end, len(line)).round().astype(int)]).all())
+        line = _line(path[start], path[end])
+        beside = np.linspace(start, end, len(line[0])).round().astype(int)
+        return bool(((room[line] >= room_wanted[beside]) & (seen[line] >= seen_wanted[beside])).all())
 
     corners = [0]
     while (at := corners[-1]) < len(path) - 1:

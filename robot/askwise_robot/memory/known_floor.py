@@ -9,7 +9,7 @@ import numpy as np
 
 from askwise_policies import Pose
 from askwise_policies.geometry import compose
-from askwise_robot.mapping.floor_map import FREE, OBSTACLE, UNKNOWN, FloorMap
+from askwise_robot.mapping.floor_map import FREE, OBSTACLE, UNKNOWN, UNSURE, FloorMap, bordering
 from askwise_robot.memory.floor_ways import shrunk, way_over
 from askwise_robot.memory.places import Spot
 from askwise_robot.pointing.legs import Legs
@@ -82,7 +82,10 @@ def _grown(floor: FloorMap, other: FloorMap) -> tuple[FloorMap, np.ndarray]:
 
 
 def _agreement(old: np.ndarray, new: np.ndarray) -> tuple[float | None, float | None]:
-    """The share of either map's obstacles that the other has too: as they lie, and after the best small shift."""
+    """The share of either map's obstacles that the other has too: as they lie, and after the best small shift.
+
+    Only their outlines count, so that a new keep-out zone or a large crate does not outweigh the walls.
+    """
     margin = _JUMP + _CLOSE
     old, new = (np.pad(cells, margin, constant_values=UNKNOWN) for cells in (old, new))
     steps = np.arange(-_JUMP, _JUMP + 1, 2)
@@ -91,7 +94,7 @@ def _agreement(old: np.ndarray, new: np.ndarray) -> tuple[float | None, float | 
     for one, other, sign in ((old, new, 1), (new, old, -1)):
         close = ~shrunk(other < OBSTACLE, _CLOSE)
         close[:_CLOSE] = close[-_CLOSE:] = close[:, :_CLOSE] = close[:, -_CLOSE:] = False  # the edge is no obstacle
-        cells = np.flatnonzero(one >= OBSTACLE) + sign * shifts[:, None]
+        cells = np.flatnonzero((one >= OBSTACLE) & bordering(one < OBSTACLE)) + sign * shifts[:, None]
         agreeing += close.take(cells).sum(1)
         conflicting += ((other == FREE) & ~close).take(cells).sum(1)
     shares = np.where(agreeing + conflicting >= _EVIDENCE, agreeing / np.maximum(agreeing + conflicting, 1), np.nan)
@@ -133,7 +136,8 @@ class KnownFloor:
         well_placed = self.well_placed = bool(closely and loosely and closely > loosely - _WELL_PLACED)
         if (doubted and not well_placed) or (loosely is not None and loosely < _SAME_BUILDING):
             return False
-        written = (under == UNKNOWN) | (well_placed or closely is None)
+        written = (under == UNKNOWN) | (under == UNSURE) | (well_placed or closely is None)
+        under[(under == UNKNOWN) & (live.cells == UNSURE)] = UNSURE
         was_free = (under == FREE) | (under == _PASSING)
         under[written & (live.cells == FREE)] = FREE
         solid = written & (live.cells == OBSTACLE)
@@ -179,10 +183,10 @@ class KnownFloor:
 
     def _layers(self) -> FloorMap:
         if self._whole is None:
-            whole, under = _grown(self._given, self._kept)
-            np.copyto(under, self._kept.cells, where=self._kept.cells != UNKNOWN)
-            whole, under = _grown(whole, self._live)
-            live = self._live.cells
-            np.copyto(under, live, where=(live == FREE) | (live == OBSTACLE) | (under == UNKNOWN))
+            whole = self._given
+            for layer in (self._kept, self._live):
+                whole, under = _grown(whole, layer)
+                settled = (layer.cells != UNKNOWN) & (layer.cells != UNSURE)
+                np.copyto(under, layer.cells, where=settled | (under == UNKNOWN))
             self._whole = whole
         return self._whole

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from askwise_policies import Pose
 from askwise_policies.geometry import compose
-from askwise_robot.mapping.floor_map import FREE, OBSTACLE, FloorMap
+from askwise_robot.mapping.floor_map import FREE, OBSTACLE, UNSURE, FloorMap
 from askwise_robot.memory.floor_ways import shrunk
 from askwise_robot.memory.known_floor import KnownFloor, turned
 from askwise_robot.memory.known_zones import KnownZones
@@ -94,6 +94,28 @@ def test_a_slams_map_serves_until_the_robot_has_seen_otherwise():
     assert known.add(two_rooms(0.0), Pose())
     with pytest.raises(Unreachable):
         known.way(start, end, True, CLEARANCE)
+
+
+def test_floor_that_only_a_laser_has_crossed_is_kept_and_is_planned_over_if_no_seen_way_is_near():
+    start, end, floor = Pose(1.0, 2.4), Pose(9.0, 2.4), two_rooms(0.9)
+    floor.cells[2:-2, 102:-2] = UNSURE
+    assert remembering(floor).way(start, end, True, CLEARANCE).length < 8.2
+    floor = two_rooms(0.9)
+    floor.cells[35:60, 130:160] = UNSURE
+    corners = remembering(floor).way(start, end, True, CLEARANCE).points
+    assert (floor.at(np.concatenate([np.linspace(a[:2], b[:2], 100) for a, b in pairwise(corners)])) == FREE).all()
+
+
+def test_a_laser_does_not_clear_an_obstacle_that_is_lower_than_its_plane():
+    known, scanned = remembering(two_rooms(0.0)), two_rooms(0.9)
+    scanned.cells[scanned.cells == FREE] = UNSURE
+    assert known.add(scanned, Pose()) and not known.changed
+
+
+def test_a_large_keep_out_zone_is_no_mismatch():
+    known, zoned = remembering(two_rooms(0.9)), two_rooms(0.9)
+    zoned.cells[20:80, 120:180] = OBSTACLE
+    assert known.add(zoned, Pose())
 
 
 def test_a_jump_is_no_mismatch_and_the_way_still_keeps_clear_of_what_the_robot_sees(houses):
