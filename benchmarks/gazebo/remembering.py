@@ -1,6 +1,7 @@
 """Trips of a robot that remembers: with a localiser, and an operator who also answers "Which of these?"."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -15,7 +16,9 @@ from askwise_nodes.plumbing.feeds import stamp_of
 from askwise_nodes.simulator.localiser import link_message
 from askwise_policies.geometry import Pose, compose
 from benchmarks.gazebo.house import ARRIVAL, House
+from benchmarks.gazebo.household import household_errands
 from benchmarks.gazebo.localiser import StandInLocaliser
+from benchmarks.gazebo.saved_run import SavedRun
 from benchmarks.gazebo.trips import Trial, Trip
 
 LATE = 10  # trips
@@ -31,6 +34,10 @@ class RememberingTrial(Trial):
         self._links = self._node.create_publisher(TFMessage, "/tf", qos.EXCHANGE)
         self._localiser = StandInLocaliser(seed)
         self._linked_at = 0.0
+
+    def close(self) -> None:
+        super().close()
+        self._node.destroy_node()
 
     def _spin(self) -> None:
         super()._spin()
@@ -57,6 +64,30 @@ class RememberingTrial(Trial):
                     self._log(request, self._pose(), f"chose the place {place.label!r}")
                     return truly
         return super()._answer(request, trip)
+
+
+def remembered_trips(
+    simulator: str, house: House, arguments: Mapping[str, str], count: int, seed: int, saved: SavedRun, folder: Path
+) -> Iterator[Trip]:
+    """A household's trips, beginning with those that are saved.
+
+    Halfway, the nodes and the simulator are started again, so that odometry begins at another place.
+    """
+    errands = household_errands(house, count, seed)
+    arguments = {"journal": str(saved.journal), **arguments, "memory": "true"}
+    for half in (range(count // 2), range(count // 2, count)):
+        done = [trip for number in half if (trip := saved.load(f"trip-{number + 1}"))]
+        yield from done
+        if not (left := half[len(done) :]):
+            continue
+        logs = folder / f"from-trip-{left[0] + 1}"
+        logs.mkdir(exist_ok=True)
+        with closing(RememberingTrial(simulator, house, arguments, logs, seed + left[0])) as trial:
+            trial.start()
+            for number in left:
+                trip = trial.run(errands[number], helped=True)
+                saved.save(f"trip-{number + 1}", trip)
+                yield trip
 
 
 def memory_summary(trips: Sequence[Trip]) -> dict[str, Any]:
