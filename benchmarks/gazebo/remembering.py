@@ -1,6 +1,6 @@
 """Trips of a robot that remembers: with a localiser, and an operator who also answers "Which of these?"."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from statistics import mean
@@ -68,7 +68,7 @@ class RememberingTrial(Trial):
 
 def remembered_trips(
     simulator: str, house: House, arguments: Mapping[str, str], count: int, seed: int, saved: SavedRun, folder: Path
-) -> Iterator[Trip]:
+) -> Generator[Trip, None, None]:
     """A household's trips, beginning with those that are saved.
 
     Halfway, the nodes and the simulator are started again, so that odometry begins at another place.
