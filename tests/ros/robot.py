@@ -55,10 +55,10 @@ class Robot:
         self.graph.until(lambda: all(map(self.health, self._settings)) and self._client.server_is_ready())
         return self
 
-    def go(self, **goal):
+    def go(self, instruction="Go ahead.", **goal):
         self.ready().requests.clear()
         self.observations.clear()
-        handle = self.graph.result(self._client.send_goal_async(Navigate.Goal(instruction="Go ahead.", **goal)))
+        handle = self.graph.result(self._client.send_goal_async(Navigate.Goal(instruction=instruction, **goal)))
         assert handle.accepted
         self.goal, self._result = handle, handle.get_result_async()
 
