@@ -1,1 +1,1 @@
-"""What a robot does, without ROS: the episode core, perception, control and action spaces."""
+"""What a robot does, without ROS: the trip machine, the map, memory, perception, control and action spaces."""

@@ -11,21 +11,22 @@ class Embodied(ABC):
     """A trip whose robot rolls on wheels and has a forward camera. Its world declares `Conditions(motion="robot")`."""
 
     @abstractmethod
-    def roll(self, velocity: Velocity, seconds: float) -> None: ...
+    def roll(self, velocity: Velocity, seconds: float) -> None:
+        """Drive at this velocity for this many seconds."""
 
     @abstractmethod
     def odometry(self) -> Pose:
-        """Relative to where the trip began."""
+        """The robot's pose, relative to where the trip began."""
 
     @abstractmethod
     def sight(self, colour: bool = True) -> Sight:
-        """From the forward camera. Without `colour` only its depth is read."""
+        """What the forward camera shows. Without `colour`, only its depth is rendered."""
 
     def guided_next(self) -> None:  # noqa: B027
-        """An earlier answer settles the step after the motion that comes now, so its look need not turn."""
+        """Called before a motion whose next step is already settled, so that its look need not turn."""
 
     def begin_look(self) -> None:  # noqa: B027
-        """The robot begins to turn for an observation."""
+        """Called when the robot begins to turn for an observation."""
 
     def end_look(self, heading: float) -> None:  # noqa: B027
-        """The observation is made. Its candidates are relative to `heading`, by odometry."""
+        """Called when the observation is made. Its candidates are relative to `heading`, by odometry."""

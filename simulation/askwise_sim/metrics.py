@@ -36,7 +36,7 @@ def _warping_cost(distances: np.ndarray) -> float:
 
 
 def mean_metrics(paths: Sequence[Mapping[str, float]]) -> dict[str, float]:
-    """Collisions are counted and not averaged. Trips that were timed also give their speed, in m/s."""
+    """Average the episodes' metrics. Collisions are summed instead, and timed episodes also give their speed in m/s."""
     totals = {name: sum(path[name] for path in paths) for name in paths[0]}
     means = {_AVERAGED_AS.get(name, name): total / len(paths) for name, total in totals.items()}
     if "collisions" in totals:

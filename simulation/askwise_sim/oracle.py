@@ -23,10 +23,14 @@ _SAME = 0.5  # metres within which an operator takes two places for one
 
 @dataclass(frozen=True)
 class Oracle:
-    """Picks the most probable right action, or with probability `error_rate` a wrong one at random.
+    """A simulated operator, who knows the teacher's answers and may make mistakes.
 
-    If its `answers` are "place", it points as far along the teacher's route as it can see within `reach` metres, and a
-    wrong answer is a random other place in sight. Where no place will do, it picks an action.
+    Args:
+        error_rate: The probability that an answer is wrong. A wrong answer is chosen at random.
+        seed: Seeds those mistakes.
+        answers: With "step", it picks the most probable right action. With "place", it points as far along the
+            teacher's route as it can see, and picks an action only where no place will do.
+        reach: How far it may point, in metres.
     """
 
     error_rate: float = 0.0
@@ -43,11 +47,15 @@ class Oracle:
             raise InputError(f"the reach of pointing is a positive number of metres, not {self.reach:g}.")
 
     def conditions(self) -> Conditions:
+        """The conditions that describe this operator."""
         reach = self.reach if self.answers == "place" else None
         return Conditions(operator_error=float(self.error_rate), answers=self.answers, pointing_range=reach)
 
     def place(self, episode: str, step: int, trip: Trip) -> Way | None:
-        """The way to where it points, or None if it picks an action."""
+        """The way to where it points in `trip`, or None if it picks an action.
+
+        `episode` and `step` seed its mistakes.
+        """
         if self.answers == "step":
             return None
         if not isinstance(trip, Pointable):
@@ -57,10 +65,16 @@ class Oracle:
         return wrong or trip.right_way(self.reach)
 
     def from_memory(self, episode: str, step: Step, trip: Trip, memory: TripMemory) -> Way | Likely | None:
-        """One of the places that are offered, or the way to the furthest point of the route that is on the map.
+        """Answer a robot that has a memory: with an offered place, or the furthest mapped point of the route.
 
-        A wrong answer is another of those places, or one in sight, and tells the robot to stop there. None leaves the
+        A wrong answer is another offered place, or a place in sight, and tells the robot to stop there. None leaves the
         answer to `place` and `answer`.
+
+        Args:
+            episode: The episode's id, which seeds its mistakes.
+            step: The step that asks.
+            trip: The world's side of the episode.
+            memory: What the robot remembers.
         """
         if not (memory.usable and isinstance(trip, Pointable)):
             return None
@@ -83,13 +97,21 @@ class Oracle:
         return None
 
     def _chance(self, episode: str, step: int) -> random.Random:
-        """Seeded by the place in the episode, so that batching and order change nothing."""
+        """Random numbers that depend only on the episode and the step, so that batching and order change nothing."""
         return random.Random(f"{self.seed}/{episode}/{step}")
 
     def answer(
         self, episode: str, step: int, right: Sequence[int], probabilities: np.ndarray, valid: np.ndarray
     ) -> int | None:
-        """None aborts: no right action can be taken."""
+        """The action that it picks. None aborts, because no right action can be taken.
+
+        Args:
+            episode: The episode's id. With `step`, it seeds the mistakes.
+            step: The step's number.
+            right: The indices of the right actions.
+            probabilities: The policy's probability of each action.
+            valid: Which actions are not masked.
+        """
         if self.error_rate:
             rng = self._chance(episode, step)
             wrong = [action for action in np.flatnonzero(valid).tolist() if action not in right]

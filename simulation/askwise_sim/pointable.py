@@ -10,19 +10,19 @@ from askwise_robot.pointing.ways import Way
 
 
 class Pointable(ABC):
-    """A trip in which an operator can point, at places that are in sight and within `reach` metres of way."""
+    """A trip in which an operator can point at places that are in sight, and at most `reach` metres of travel away."""
 
     @abstractmethod
     def whereabouts(self) -> Pose:
-        """The robot's pose in the episode's frame, which is that of the ways too."""
+        """The robot's pose in the episode's frame. The ways are in that frame too."""
 
     @abstractmethod
     def right_way(self, reach: float) -> Way | None:
-        """To the furthest such place on the teacher's route, with a stop if that is the goal. None if there is none."""
+        """The way to the furthest such place on the teacher's route, if there is one. It stops if that is the goal."""
 
     @abstractmethod
     def wrong_way(self, reach: float, rng: random.Random) -> Way | None:
-        """To a random such place off that route. None if there is none."""
+        """The way to a random such place off that route, if there is one."""
 
     @abstractmethod
     def sensed(self) -> FloorMap | SeenGraph:
@@ -30,7 +30,7 @@ class Pointable(ABC):
 
     @abstractmethod
     def reference_route(self) -> list[Pose]:
-        """From the start to the goal, in the episode's frame: the truth, to show afterwards."""
+        """The true route from the start to the goal, in the episode's frame, to show once the trip has ended."""
 
     def onward_route(self) -> list[Pose]:
         """The teacher's route from where the robot stands to the goal, in the episode's frame."""

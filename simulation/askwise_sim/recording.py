@@ -1,4 +1,4 @@
-"""Finished runs as rollout files, R2R trajectories, or `Rollouts` in memory."""
+"""Finished episodes as rollout files, as R2R trajectories, or as `Rollouts` in memory."""
 
 import json
 import math
@@ -20,7 +20,14 @@ from askwise_sim.world import NONE_RIGHT
 def record_runs(
     runs: Iterable[Run], conditions: Conditions, rollouts: PathLike | None = None, trajectories: PathLike | None = None
 ) -> dict[str, float]:
-    """Write each run as it arrives, and return the means of their metrics."""
+    """Write each finished episode as it arrives, and return the means of their metrics.
+
+    Args:
+        runs: The finished episodes, as from `run_episodes`.
+        conditions: How they were driven, as from `Driving.conditions`.
+        rollouts: The JSON Lines file to write them to.
+        trajectories: A file for their paths, in R2R's submission format.
+    """
     scores, paths = [], []
     with ExitStack() as files:
         submission = files.enter_context(atomic_write(trajectories)) if trajectories else None
@@ -38,11 +45,12 @@ def record_runs(
 
 
 def episode_scores(metrics: dict[str, float], asks: int, steps: int) -> dict[str, float]:
+    """An episode's metrics, with its numbers of asks and steps."""
     return metrics | {"asks_per_episode": asks, "steps_per_episode": steps}
 
 
 def write_trajectories(stream: IO[bytes], paths: Iterable[tuple[str, list[Any]]]) -> None:
-    """An R2R submission."""
+    """Write each episode's name and path as an R2R submission."""
     stream.write(b"[")
     for number, (name, trajectory) in enumerate(paths):
         entry = json.dumps({"instr_id": name, "trajectory": trajectory})
@@ -51,7 +59,7 @@ def write_trajectories(stream: IO[bytes], paths: Iterable[tuple[str, list[Any]]]
 
 
 def episode_record(run: Run, conditions: Conditions) -> dict[str, Any]:
-    """A line of a rollouts file. The logits were checked when the step was decided."""
+    """An episode as a line of a rollouts file. Its logits were already checked when each step was decided."""
     episode, steps = run.episode, []
     for number, step in enumerate(run.steps):
         logits, right = step.logits.tolist(), step.teacher
@@ -78,5 +86,10 @@ def episode_record(run: Run, conditions: Conditions) -> dict[str, Any]:
 
 
 def as_rollouts(runs: Sequence[Run], conditions: Conditions) -> Rollouts:
-    """What `read_rollouts` would give for these runs, without the file."""
+    """Turn finished episodes into `Rollouts`, exactly as writing and reading a file would.
+
+    Args:
+        runs: The finished episodes, as from `run_episodes`.
+        conditions: How they were driven, as from `Driving.conditions`.
+    """
     return from_records(((f"episode {run.episode.id}", episode_record(run, conditions)) for run in runs), "rollouts")

@@ -43,6 +43,7 @@ class SceneMemories:
         return self._folder and private_folder(self._folder / STEERING)
 
     def of(self, scene: str) -> Memory:
+        """The memory of a `scene`. It is opened, or begun, on first use."""
         if scene not in self._open:
             folder = self._folder and scene_folder(self._folder, scene)
             self._open[scene] = Memory(folder, self._encoder)
@@ -52,6 +53,7 @@ class SceneMemories:
         return self._open[scene]
 
     def close(self) -> None:
+        """Close every memory, and release the folder."""
         while self._open:
             self._open.popitem()[1].close()
         if self._lock:
@@ -68,13 +70,13 @@ def run_with_memory(
 ) -> Iterator[Run]:
     """Run episodes in their order, each with all that the earlier ones in its scene have taught.
 
-    Each verdict that steering wants is true, and comes at once. Memory gets no others.
+    Each verdict that steering wants is true, and comes at once. Memory gets those verdicts, and no others.
 
     Args:
         world: One whose trips have a lasting map: a graph world, or Habitat.
         policy: Drives where memory does not. With None, the operator does.
         steering: Sets the doubt at which the policy and recall ask.
-        memories: What the robot remembers, which the runs add to.
+        memories: What the robot remembers, which the episodes add to.
         driving: Gives the operator and the limits. Steering's gate takes the place of its own.
         episodes: By default, all of the world's.
     """

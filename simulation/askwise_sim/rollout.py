@@ -25,14 +25,23 @@ from askwise_sim.world import Episode, World
 
 @dataclass(frozen=True)
 class Driving:
-    """Who chooses the actions: the policy, the teacher, or the policy with a gate and an oracle."""
+    """Who chooses the actions in a rollout, and within which limits.
+
+    Args:
+        driver: "policy", "teacher", or "assisted" for the policy with a gate and an operator.
+        gate: Decides when to ask. Assisted driving needs one, and the other drivers take none.
+        oracle: The simulated operator.
+        max_steps: The step limit. By default, it is the world's.
+        allow_other_policy: Whether to accept a gate that was calibrated for another model.
+        pacing: The robot also asks after this many steps without progress. 0 means never, and None means as calibrated.
+    """
 
     driver: Driver = "policy"
     gate: Gate | None = None
     oracle: Oracle = field(default_factory=Oracle)
-    max_steps: int | None = None  # by default the world's
+    max_steps: int | None = None
     allow_other_policy: bool = False
-    pacing: int | None = None  # steps without progress after which it asks; 0 is never, and None as calibrated
+    pacing: int | None = None
 
     def __post_init__(self) -> None:
         if (self.driver == "assisted") != (self.gate is not None):
@@ -47,15 +56,18 @@ class Driving:
             raise InputError("pacing is a number of steps from 0, and applies only to assisted driving.")
 
     def pacing_in(self, world: World) -> int:
+        """The pacing that applies in this `world`."""
         if self.gate and self.pacing is None:
             return default_pacing(world.action_space, self.gate.calibration)
         return self.pacing or 0
 
     def settings(self, world: World) -> TripSettings:
+        """The trip machine's settings in this `world`."""
         helped = self.driver != "policy"
         return trip_settings(world, self.max_steps, helped, self.pacing_in(world), self.driver == "teacher")
 
     def conditions(self, world: World, policy: Policy) -> Conditions:
+        """The conditions of episodes that are driven in this way, in this `world` and with this `policy`."""
         settings = self.settings(world)
         own = Conditions(driver=self.driver, max_steps=settings.max_steps, action_space=world.action_space)
         if self.gate:
@@ -67,24 +79,49 @@ class Driving:
 
 
 class RunStep(NamedTuple):
+    """One step of a finished episode.
+
+    Attributes:
+        logits: The policy's score for each candidate.
+        teacher: The indices of the right candidates.
+        labels: Each candidate's label.
+        decision: The prediction set, and whether the gate asked.
+        action: The index of the executed candidate. It is None for a last step that was aborted, or whose motion
+            failed.
+        asked: Whether the robot asked.
+    """
+
     logits: np.ndarray
     teacher: list[int]
-    labels: list[str]  # of the candidates
+    labels: list[str]
     decision: Decision
-    action: int | None  # what was executed; None for a last step that was aborted, or whose motion failed
+    action: int | None
     asked: bool
 
 
 @dataclass(frozen=True)
 class Run:
+    """A finished episode, with all that happened in it.
+
+    Attributes:
+        episode: Which episode it was.
+        steps: Its steps, in order.
+        outcome: How it ended.
+        metrics: The world's metrics. `arrived` is the success that a guarantee counts, which needs STOP.
+        trajectory: The places passed, in the submission format of the world's benchmark.
+        training_scene: Whether the policy was trained in its scene.
+        asks: How often the robot asked, including about steps that were then blocked and so are not in `steps`.
+        verdicts: 1 if steering then asked whether it had arrived, and otherwise 0.
+    """
+
     episode: Episode
     steps: list[RunStep]
     outcome: Outcome
     metrics: dict[str, float]
     trajectory: list[Any]
     training_scene: bool
-    asks: int  # also those about steps that were then blocked, and so are not among `steps`
-    verdicts: int = 0  # 1 if steering then asked whether it had arrived
+    asks: int
+    verdicts: int = 0
 
 
 class _Record:
@@ -116,6 +153,7 @@ class _Record:
 
 
 def check_action_space(world: World, policy: Policy) -> None:
+    """Raise `InputError` if the policy was made for another kind of candidates than the world offers."""
     if policy.action_space not in (None, world.action_space):
         raise InputError(
             f"the policy takes {policy.action_space} actions, and this world has {world.action_space} actions."
@@ -132,10 +170,25 @@ def run_episodes(
     watch: Callable[[Walk, Observation], None] | None = None,
     memory: TripMemory | None = None,
 ) -> Iterator[Run]:
-    """Run `episodes` (by default all of the world's) in batches, and yield them in order.
+    """Run episodes, and yield each finished one in order.
 
-    `watch` is shown each step once it is decided, before it is answered or carried out. A `memory` goes with a single
-    episode; `run_with_memory` gives each its own.
+    Args:
+        world: Where they take place.
+        policy: What scores the candidates.
+        driving: Who chooses the actions. By default, the policy does, without help.
+        episodes: By default, all of the world's.
+        batch_size: How many may be under way at once.
+        watch: Called with the episode under way and its observation, after each step is decided and before it is
+            answered or carried out.
+        memory: The robot's memory, for a single episode. `run_with_memory` runs many with one.
+
+    Example:
+        >>> from askwise_policies import DEMO_BUNDLE, load_policy
+        >>> from askwise_sim import WorldSpec
+        >>> world = WorldSpec(houses=2, routes=1).open()
+        >>> finished = run_episodes(world, load_policy(DEMO_BUNDLE), Driving("teacher"))
+        >>> [(one.episode.scene, one.metrics["success"]) for one in finished]
+        [('home-test-0', 1.0), ('home-test-1', 1.0)]
     """
     driving = driving or Driving()
     policy = voted(policy)

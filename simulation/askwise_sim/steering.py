@@ -18,7 +18,17 @@ def run_steered(
     driving: Driving | None = None,
     episodes: Sequence[Episode] | None = None,
 ) -> Iterator[Run]:
-    """Steering's gate takes the place of `driving`'s. Each verdict that is wanted is true, and comes at once."""
+    """Run episodes one after another, while steering moves the ask rule towards its target.
+
+    Each verdict that steering wants is true, and comes at once.
+
+    Args:
+        world: Where they take place.
+        policy: What scores the candidates.
+        steering: Chooses each episode's gate, and is told how it ended.
+        driving: Gives the operator and the limits. Steering's gate replaces its own.
+        episodes: By default, all of the world's.
+    """
     driving = driving or Driving()
     for number, episode in enumerate(world.episodes if episodes is None else episodes, steering.status().trips):
         trip = f"{number} {episode.id}"
@@ -30,5 +40,5 @@ def run_steered(
 
 
 def steered_conditions(world: World, policy: Policy, driving: Driving) -> Conditions:
-    """They name no ask rule, as no single one drove the runs."""
+    """The conditions of steered episodes. They name no ask rule, because no single rule drove them all."""
     return driving.conditions(world, policy).model_copy(update={"steered": True, "ask_rule": None, "tau": None})

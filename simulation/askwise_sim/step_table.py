@@ -23,7 +23,10 @@ def step_rows(
     episodes: Sequence[Episode] | None = None,
     max_steps: int | None = None,
 ) -> Iterator[list[dict[str, Any]]]:
-    """Each episode's rows, one for each step that has a teacher. With a `gate`, every other episode gets help."""
+    """Yield each episode's rows, one for each step that has a teacher.
+
+    With a `gate`, every second episode gets help.
+    """
     episodes = world.episodes if episodes is None else episodes
     drivings = [Driving(max_steps=max_steps), *([Driving("assisted", gate, max_steps=max_steps)] if gate else [])]
     for place, driving in enumerate(drivings):

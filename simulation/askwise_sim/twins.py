@@ -8,7 +8,10 @@ from askwise_sim.world import World
 
 
 def changed_decisions(world: World, reference: Policy, other: Policy, gate: Gate) -> Changes:
-    """One episode at a time, as on a robot. An episode is compared until its two runs take different actions."""
+    """Count the decisions that differ between two devices. Episodes run one at a time, as on a robot.
+
+    An episode is compared until the two devices take different actions in it.
+    """
     driving, decisions, changed, largest = Driving("assisted", gate), 0, 0, 0.0
     runs = (run_episodes(world, policy, driving, batch_size=1) for policy in (reference, other))
     for ours, theirs in zip(*runs, strict=True):

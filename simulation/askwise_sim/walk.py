@@ -29,7 +29,7 @@ _ENDS: dict[object, MotionEnd] = {"blocked": "blocked", "failed": "failed", "wor
 def trip_settings(
     world: World, max_steps: int | None, helped: bool, pacing: int, always_ask: bool = False
 ) -> TripSettings:
-    """A world with a body recovers from a blocked way as the navigator does by default."""
+    """The trip machine's settings for a world. One with a body recovers from a blocked way as the navigator does."""
     return TripSettings(
         max_steps=max_steps or world.max_steps,
         always_ask=always_ask,
@@ -41,7 +41,16 @@ def trip_settings(
 
 
 class Walk:
-    """An episode under way. Without its `trip`, a forked `machine` is caught up with by repeating its actions."""
+    """An episode under way: a trip machine that is connected to a simulated world and a simulated operator.
+
+    Args:
+        world: The world that it takes place in.
+        episode: Which episode it is.
+        machine: The trip machine, which may be a fork of another episode's.
+        oracle: The operator.
+        trip: The world's side of the episode. Without it, a new one is started, and repeats the machine's steps.
+        memory: The memory that the machine was given, if any.
+    """
 
     def __init__(
         self,
@@ -55,7 +64,7 @@ class Walk:
         self.episode = episode
         self.machine = machine
         self.trip = trip or world.start(episode)
-        self.teacher: list[int] = []  # of the step in hand
+        self.teacher: list[int] = []  # the right candidates of the current step
         self.memory = memory  # the one that `machine` was given
         self._oracle = oracle
         self._needs_stop = world.success_needs_stop
@@ -64,7 +73,7 @@ class Walk:
             self.trip.execute(step.chosen, step.action)
 
     def answer(self) -> Way | int | None:
-        """What the operator would say to the step in hand: a place, an action, or None to abort."""
+        """What the operator would say to the current step: a place, an action, or None to abort."""
         step = self.machine.step
         assert step
         if way := self._oracle.place(self.episode.id, step.number, self.trip):
@@ -75,6 +84,7 @@ class Walk:
         return self._oracle.answer(self.episode.id, step.number, self.teacher, decision.probabilities, decision.valid)
 
     def say(self, answer: Way | int | None) -> None:
+        """Give the machine this answer to its open request."""
         step = self.machine.step
         assert step
         if isinstance(answer, Way):
@@ -83,7 +93,7 @@ class Walk:
             self.machine.answer(step.request_id, answer)
 
     def act(self) -> list[Event]:
-        """Get the step in hand answered if it asks, and carry it out. Returns what has happened since its decision."""
+        """Get the current step answered if it asks, and carry it out. Returns the events since its decision."""
         if self.machine.phase is Phase.ASKING:
             self._get_answer()
         step = self.machine.step
@@ -95,6 +105,7 @@ class Walk:
         return self.take_events()
 
     def take_events(self) -> list[Event]:
+        """Take the machine's events, and show them to the memory too."""
         events = self.machine.take_events()
         if self.memory:
             for event in events:
@@ -115,7 +126,7 @@ class Walk:
         self.say(self.answer())
 
     def metrics(self) -> dict[str, float]:
-        """`success` is by the rule of the world's benchmark. `arrived` is what a guarantee counts: it needs STOP."""
+        """The metrics of the ended episode. `success` is by the world's rule, and `arrived` also needs STOP."""
         ended, metrics = self.machine.ended, self.trip.metrics()
         assert ended
         finished = ended.may_have_arrived
@@ -133,9 +144,9 @@ def begin_together(
     oracle: Oracle,
     memory: TripMemory | None = None,
 ) -> list[Walk]:
-    """Start a walk for each episode, and give the policy their instructions as one batch.
+    """Start each episode, and give the policy their instructions as one batch.
 
-    A `memory` is of one trip, so it goes with a single episode.
+    A `memory` belongs to one trip, so it goes with a single episode.
     """
     states = policy.reset_batch([episode.instruction for episode in episodes])
     walks = []
@@ -148,7 +159,7 @@ def begin_together(
 
 
 def decide_together(walks: Sequence[Walk], policy: Policy, gated: bool) -> list[Decided]:
-    """Observe, infer and decide the next step of each walk, as one batch."""
+    """Observe, infer and decide the next step of each episode, as one batch."""
     orders = [_observe(walk) for walk in walks]
     inferences = policy.infer_batch([order.state for order in orders], [order.observation for order in orders])
     choices: list[Any] = [None] * len(walks)

@@ -25,7 +25,14 @@ NONE_RIGHT: list[int] = _NoneRight()
 
 @dataclass(frozen=True)
 class Episode:
-    """One instruction. Episodes that share a `route` are not independent."""
+    """One instruction to follow.
+
+    Args:
+        id: A name that no other episode of the world has.
+        scene: The building that it takes place in.
+        route: The path that it follows. Episodes that share a route are not independent.
+        instruction: What the robot is told.
+    """
 
     id: str
     scene: str
@@ -34,34 +41,40 @@ class Episode:
 
 
 class Trip(ABC):
-    """One episode under way."""
+    """A simulated robot that is on its way through one episode. A world's `start` returns one."""
 
     @abstractmethod
     def observe(self) -> Observation:
-        """What the agent senses now. Calling it again changes nothing."""
+        """What the robot senses now. Calling it again changes nothing."""
 
     @abstractmethod
     def teacher(self, candidates: Sequence[Candidate]) -> list[int]:
-        """The indices of the equally right candidates, judged against the best move that the world has.
+        """The indices of the right `candidates`, judged against the best move that the world has.
 
-        Return `NONE_RIGHT` if none of them is right, which counts as a miss, and [] if the world cannot tell.
+        Return `NONE_RIGHT` if none of them is right, which counts as a miss. Return [] if the world cannot tell.
         """
 
     @abstractmethod
     def execute(self, candidate: Candidate, index: int) -> MotionEnd | None:
-        """Carry out a candidate other than STOP, which was at `index` among those scored. None means "arrived"."""
+        """Carry out a `candidate` other than STOP, which was at `index` among those scored.
+
+        Return None if the motion arrived, or else "blocked", "failed" or "world_ended".
+        """
 
     def stop_here(self) -> MotionEnd | None:
-        """STOP was chosen."""
+        """Called when STOP is chosen. It returns what `execute` does."""
         return None
 
     def fork(self) -> "Trip | None":
-        """A copy that goes on by itself. None means that repeating its actions from the start gives the same."""
+        """Return an independent copy.
+
+        The default, None, says that repeating its actions from the start gives the same.
+        """
         return None
 
     @abstractmethod
     def metrics(self) -> dict[str, float]:
-        """success, oracle_success, spl, nav_error, length and ndtw, were the agent to stop here."""
+        """The metrics if it stopped here: success, and any of oracle_success, spl, nav_error, length and ndtw."""
 
     @abstractmethod
     def trajectory(self) -> list[Any]:
@@ -69,16 +82,29 @@ class Trip(ABC):
 
 
 class World(ABC):
+    """A simulator with its episodes. Subclass it, set `action_space` and `episodes`, and write `start`.
+
+    Attributes:
+        action_space: The name of the kind of candidates that it offers.
+        episodes: Its episodes.
+        max_steps: The step limit of its benchmark.
+        side_by_side: Whether several of its trips may be under way at once, which lets the policy run in batches.
+        success_needs_stop: Whether its benchmark fails an episode that reaches the step limit.
+        collisions: The collisions in all of its trips so far, if it counts them.
+        described: Conditions that are known from outside the world, such as the kind of its scenes.
+    """
+
     action_space: str
     episodes: Sequence[Episode]
-    max_steps: int = MAX_STEPS  # the step limit of its benchmark
-    side_by_side: bool = False  # whether several of its trips may be under way at once
-    success_needs_stop: bool = False  # whether its benchmark fails an episode that reaches the step limit
-    collisions: int | None = None  # of all its trips so far, if it counts them
-    described: Conditions = Conditions()  # what whoever opened it knows, such as the kind of its scenes
+    max_steps: int = MAX_STEPS
+    side_by_side: bool = False
+    success_needs_stop: bool = False
+    collisions: int | None = None
+    described: Conditions = Conditions()
 
     @abstractmethod
-    def start(self, episode: Episode) -> Trip: ...
+    def start(self, episode: Episode) -> Trip:
+        """Put a robot at the start of an `episode`."""
 
     def conditions(self) -> Conditions:
         """What a guarantee made here depends on: `world`, `scenes`, `look`, `teacher`, and `motion` if not ideal."""
@@ -90,11 +116,11 @@ class World(ABC):
         return self.conditions().motion == "robot"
 
     def usable(self, episodes: Sequence[Episode]) -> Sequence[Episode]:
-        """Those that can be run. A world that leaves any out warns of each, with the cause."""
+        """Those of the `episodes` that can be run. A world that leaves any out warns of them, with the cause."""
         return episodes
 
     def batches(self, episodes: Sequence[Episode], size: int) -> Iterator[Sequence[Episode]]:
-        """Cut episodes, in their order, into groups that may be under way at once."""
+        """Cut `episodes`, in their order, into groups of at most `size` that may be under way at once."""
         size = size if self.side_by_side else 1
         return (episodes[start : start + size] for start in range(0, len(episodes), size))
 

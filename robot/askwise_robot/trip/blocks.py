@@ -9,18 +9,25 @@ _PROGRESS = 0.5  # metres from every place that a blocked motion began at
 
 
 class Blocks(NamedTuple):
-    """The blocked motions since the last executed step."""
+    """The blocked motions since the last executed step.
 
-    count: int = 0  # since it last made progress
+    Attributes:
+        count: How many there have been since the robot last made progress.
+        places: Where each of them began.
+        message: The driver's sentence about the last one.
+        patch: The unseen floor that blocked the last one, if any did.
+    """
+
+    count: int = 0
     places: tuple[Pose, ...] = ()
-    message: str = ""  # the driver's, about the last
+    message: str = ""
     patch: Patch = ()
 
     def after(self, start: Pose, message: str, patch: Patch) -> "Blocks":
-        """With one more, which began at `start`."""
+        """Add a blocked motion that began at `start`, with the driver's `message` and `patch`."""
         return Blocks(self.count + 1, (*self.places, start), message, patch)
 
     def at(self, pose: Pose) -> "Blocks":
-        """A motion that got to a new place before it was blocked resets the count. To go to and fro does not."""
+        """Reset the count if `pose` is a new place. A robot that only goes to and fro has made no progress."""
         progressed = all(distance(pose, place) > _PROGRESS for place in self.places)
         return self._replace(count=0) if progressed else self

@@ -1,4 +1,4 @@
-"""The codes that a trip uses. Programs compare these, and `askwise_robot.trip.wording` words them for people."""
+"""The codes that a trip uses. Programs compare these, and `askwise_robot.trip.wording` turns them into sentences."""
 
 from enum import Enum, auto
 from typing import Literal
@@ -37,13 +37,13 @@ class Cause(Enum):
     UNSURE = auto()  # the ask rule finds the policy too unsure
     EVERY_STEP = auto()  # it asks at every step, however sure it is
     PACING = auto()  # its last steps have reached no new place
-    BLOCKED = auto()  # its own choice was blocked, also after it looked again
+    BLOCKED = auto()  # its own choice was blocked, and again after it had taken another look
     HEMMED_IN = auto()  # it sees nowhere to go
     WAY_BLOCKED = auto()  # the way to a place that was pointed at is blocked
     WAY_LEFT = auto()  # it was moved while it followed such a way
     UNREACHABLE = auto()  # it finds no next leg of such a way
     WHICH_PLACE = auto()  # the instruction may mean one of a few places that it remembers
-    WENT_WRONG = auto()  # an order like this one has ended at the wrong place
+    WENT_WRONG = auto()  # an instruction like this one has ended at the wrong place
     NO_KNOWN_WAY = auto()  # it remembers the place, and knows no open way to it
     UNSEEN = auto()  # the way leads over a patch that its sensors cannot show to be clear
     STEP_LIMIT = auto()  # it has taken all its steps, and asks whether to go on
@@ -66,7 +66,7 @@ class Refusal(Enum):
     NO_PATCH = auto()
 
 
-# Who chose a step. Guidance is what an earlier answer said about this step, and memory is recall's own choice.
+# Who chose a step. "guidance" is a later leg of the way that an earlier answer gave, and "memory" is recall's choice.
 Source = Literal["policy", "operator", "guidance", "memory"]
 
 MotionEnd = Literal[

@@ -1,4 +1,4 @@
-"""What a trip wants done. It has one command in force at a time, and a new one withdraws the old."""
+"""What a trip wants done. One command is in force at a time, and a new one withdraws the one before."""
 
 from typing import Any, NamedTuple
 
@@ -7,45 +7,60 @@ from askwise_robot.trip.steps import Step
 
 
 class Reset(NamedTuple):
-    """Give the policy this instruction, and call `policy_ready`."""
+    """Give the policy this `instruction`, and then call `policy_ready` with this `id`."""
 
     id: str
     instruction: str
 
 
 class Observe(NamedTuple):
-    """Take an observation, and call `observed`."""
+    """Take an observation, and then call `observed`.
+
+    Attributes:
+        id: The id to report the observation with.
+        instruction: The instruction in force.
+        step: The number of steps that have been executed.
+        previous: The last executed step, if there is one.
+        first: Whether no step has been executed under this instruction. The episode's frame then begins here.
+        brief: Whether an earlier answer settles this step, so that the robot need not turn to look round.
+    """
 
     id: str
     instruction: str
     step: int
-    previous: Step | None  # the last one that was executed
-    first: bool  # nothing has been executed under this instruction, so the episode's frame begins here
-    brief: bool = False  # an earlier answer settles this step, so the robot need not turn to look
+    previous: Step | None
+    first: bool
+    brief: bool = False
 
 
 class Infer(NamedTuple):
-    """Run the policy, and call `scored`."""
+    """Run the policy, and then call `scored`.
 
-    id: str  # the observation's
+    Attributes:
+        id: The id of the observation.
+        state: The policy's state after the last executed step.
+        observation: What the policy is shown.
+    """
+
+    id: str
     state: Any
     observation: Observation
 
 
 class Ask(NamedTuple):
-    """Put the step to an operator, and call `answer` or `point`."""
+    """Show this `step` to an operator, and then call `answer`, `point` or `choose_place`."""
 
     step: Step
 
 
 class Move(NamedTuple):
-    """Carry out the step's chosen candidate, and call `moved`. STOP has arrived at once."""
+    """Carry out the chosen candidate of this `step`, and then call `moved`. STOP arrives at once."""
 
     step: Step
 
 
 class Halt(NamedTuple):
-    """Stop the step's motion, and still call `moved`: it may just have arrived."""
+    """Stop the motion of this `step`. Still call `moved`, because the motion may just have arrived."""
 
     step: Step
 

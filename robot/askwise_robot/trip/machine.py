@@ -1,10 +1,14 @@
-"""The trip machine. It does no input or output, and keeps no clock.
+"""The trip machine, which decides what a robot does next. It does no input or output, and keeps no clock.
 
     RESETTING --> OBSERVING --> DECIDING --> MOVING --> OBSERVING ...
                                     \\--> ASKING --/
 
-A pause or a new instruction drops whatever is in hand. A motion is first waited for, in HALTING, since only its end
-says whether it was carried out. STOP, the step limit, the world and every failure lead to ENDED.
+The step that is being asked about or carried out is the current step. It joins the trip's steps only when its motion
+has arrived. Until then it can be discarded, and neither the policy's state nor the ask rule's keeps a trace of it.
+
+A pause or a new instruction discards the current step. If the robot is moving, the trip first waits in HALTING, because
+only the end of the motion says whether the step was carried out. STOP, the step limit, the end of a simulated episode
+and every failure lead to ENDED.
 """
 
 import os
@@ -41,9 +45,9 @@ _PHASES = {
 class TripMachine:
     """One trip, from its instruction to its outcome.
 
-    Whoever runs it carries out `command`, reports back through the methods, and reads `take_events`. Each report
-    names the command that it answers, so one that comes late is ignored. What a person says is either taken, or raises
-    `Refused` and changes nothing.
+    The caller carries out `command`, reports back through the methods, and reads what happened from `take_events`. Each
+    report names the command that it answers, so a report that comes late is ignored. What a person says is either
+    accepted, or raises `Refused` and changes nothing.
 
     Args:
         instruction: What the robot is told.
@@ -51,6 +55,24 @@ class TripMachine:
         settings: The limits of the trip.
         now: The time at which it begins. If `tick` is never called, nothing times out.
         memory: What the robot remembers of the building. Recall then comes before the policy.
+
+    Example:
+        The policy prefers a door, and the operator says to stop.
+
+        >>> from askwise_policies import STOP, Pose
+        >>> trip = TripMachine("Wait here.", settings=TripSettings(always_ask=True))
+        >>> trip.policy_ready(trip.command.id, state=None)
+        >>> door = Candidate("door", "the door ahead", path=(Pose(x=2.0),))
+        >>> trip.observed(trip.command.id, Observation(candidates=(door, STOP)))
+        >>> trip.scored(trip.command.id, Inference(logits=[2.0, 0.0], state=None))
+        >>> trip.phase.name, trip.step.cause.name
+        ('ASKING', 'EVERY_STEP')
+        >>> trip.answer(trip.step.request_id, action=1)
+        >>> trip.moved(trip.step.observation_id, "arrived")
+        >>> [type(event).__name__ for event in trip.take_events()]
+        ['Started', 'Decided', 'Answered', 'Executed', 'Ended']
+        >>> trip.ended.outcome.name
+        'STOPPED'
     """
 
     def __init__(
@@ -73,64 +95,70 @@ class TripMachine:
         self._policy_state: Any = None  # advances only once a step has been executed
         self._policy_ready = False
         self._steps: tuple[Step, ...] = ()
-        self._first_step = 0  # under the instruction in force
-        self._renewals = 0  # of the step limit, under that instruction
+        self._first_step = 0  # the number of the first step under the present instruction
+        self._renewals = 0  # how often an answer has renewed the step limit, under that instruction
         self._asks = 0
         self._pause_reason = ""
         self._taken_over = False
 
-        self._observation: Observation | None = None  # of the step in hand
+        self._observation: Observation | None = None  # the one that the current step was decided on
         self._displaced = False  # the robot has left the place of that observation
-        self._blocks = Blocks()  # since the last executed step
-        self._way: Way | None = None  # what the last executed step left of the way to a place
-        self._way_failed: Question | None = None  # which the next step asks about
+        self._blocks = Blocks()  # the blocked motions since the last executed step
+        self._way: Way | None = None  # the rest of the way to a place, after the last executed step
+        self._way_failed: Question | None = None  # why that way cannot be followed; the next step asks about it
         self._course = Course(memory, on_robot=self._settings.on_robot) if memory else None
         self._pace = Pace()  # as of the last executed step
-        self._pace_in_hand = Pace()
+        self._pace_in_hand = Pace()  # with the current step's observation too
 
-    # What it shows.
+    # The state of the trip.
 
     @property
     def command(self) -> Command | None:
-        """What is to be done now. It is the same object until something else is, and None when nothing is."""
+        """What the caller should do now, or None while the trip is paused or has ended.
+
+        It stays the same object until the trip wants something else, so a caller can detect a change with `is`.
+        """
         return self._command
 
     @property
     def phase(self) -> Phase:
+        """What the trip is waiting for."""
         if self._command is None:
             return Phase.ENDED if self._ended else Phase.PAUSED
         return _PHASES[type(self._command)]
 
     @property
     def step(self) -> Step | None:
-        """The step in hand, from its decision until it is executed or discarded."""
+        """The current step, from its decision until it is executed or discarded."""
         return self._command.step if isinstance(self._command, Ask | Move | Halt) else None
 
     @property
     def steps(self) -> tuple[Step, ...]:
-        """Those that were executed."""
+        """The steps that have been executed, in order."""
         return self._steps
 
     @property
     def asks(self) -> int:
+        """How often the robot has asked, including about steps that were then discarded."""
         return self._asks
 
     @property
     def pause_reason(self) -> str:
-        """Empty unless the trip is paused, or is halting in order to pause."""
+        """Why the trip is paused, or is halting in order to pause. Otherwise it is empty."""
         return self._pause_reason
 
     @property
     def ended(self) -> events.Ended | None:
+        """How the trip ended, or None while it is under way."""
         return self._ended
 
     def take_events(self) -> list[events.Event]:
-        """What has happened since the last call, in order."""
+        """Return the events since the last call, in order, and forget them."""
         taken, self._events = self._events, []
         return taken
 
     def fork(self) -> "TripMachine":
-        """A copy that goes on by itself, with no events yet."""
+        """Return an independent copy of the trip, which has no events yet."""
         twin = copy(self)
         twin._events = []
         twin._gate_episode = self._gate_episode.fork() if self._gate_episode else None
@@ -139,7 +167,12 @@ class TripMachine:
     # Reports from the policy, the senses and the driver.
 
     def policy_ready(self, reset_id: str, state: Any) -> None:
-        """The policy has taken the instruction. Its memory, the ask rule's and the step limit start afresh."""
+        """Report that the policy has taken the instruction. The ask rule's history and the step limit start afresh.
+
+        Args:
+            reset_id: The id of the `Reset` command.
+            state: The policy's state before its first step.
+        """
         if isinstance(self._command, Reset) and self._command.id == reset_id:
             self._policy_state = state
             self._policy_ready = True
@@ -149,11 +182,17 @@ class TripMachine:
             self._go_on()
 
     def observing(self, observation_id: str) -> None:
-        """A look round has made another turn. However many turns it needs, each has the whole time-out."""
+        """Report that the look round for `observation_id` has made another turn. Each turn gets the whole time-out."""
         if isinstance(self._command, Observe) and self._command.id == observation_id:
             self._since = self._now
 
     def observed(self, observation_id: str, observation: Observation) -> None:
+        """Report an observation, which the trip then wants the policy to score.
+
+        Args:
+            observation_id: The id of the `Observe` command.
+            observation: What the robot senses, with its candidates.
+        """
         if not (isinstance(self._command, Observe) and self._command.id == observation_id):
             return
         if self._first_step:  # to the policy, a new instruction is a new episode
@@ -164,7 +203,11 @@ class TripMachine:
         self._do(Infer(observation_id, self._policy_state, observation))
 
     def displaced(self, observation_id: str) -> None:
-        """The robot has left the place of that observation, which is only expected while it drives."""
+        """Report that the robot has left the place where `observation_id` was taken.
+
+        That is expected while it drives. At any other time the candidates no longer lead where they did, so the trip
+        withdraws its question and looks again.
+        """
         if observation_id != self._observation_id():
             return
         self._displaced = True
@@ -172,9 +215,15 @@ class TripMachine:
             self._look_again()
 
     def scored(self, observation_id: str, inference: Inference, own: Decision | None = None) -> None:
-        """Decide whether to act or to ask. Raises `InputError` if the policy's output is unusable.
+        """Report the policy's scores. The trip then decides whether to act or to ask.
 
-        `own` is this step's entry of `own_choices`, from a caller without a gate that made them for a whole batch.
+        Args:
+            observation_id: The id of the `Infer` command.
+            inference: The policy's logits and its next state.
+            own: This step's entry of `own_choices`, if the caller has no gate and has decided a whole batch at once.
+
+        Raises:
+            InputError: The policy's output is unusable.
         """
         if not (isinstance(self._command, Infer) and self._command.id == observation_id):
             return
@@ -185,19 +234,12 @@ class TripMachine:
         candidates = scored_candidates(inference, observation)
         decision = own or self._decision(inference, candidates, observation)
         step = Step(len(self._steps), observation_id, candidates, inference, decision, decision.best)
-        if self._settings.pacing:
-            helped = bool(self._steps) and self._steps[-1].source != "policy"
-            self._pace_in_hand = self._pace.at(observation.odometry, helped)
-        self._blocks = self._blocks.at(observation.odometry)
+        self._note_progress(observation)
         leg = self._next_leg(step, observation)
         if self._course:
             step, leg = self._with_memory(self._course, step, observation, leg)
         if leg:
-            recalled = step.destination and step.destination.recalled
-            unasked = decision._replace(ask=False, reason="")
-            step = step._replace(
-                decision=unasked, action=leg.action, source="memory" if recalled else "guidance", leg=leg
-            )
+            step = _following(step, leg)
         elif question := self._question(step, observation):
             step = self._as_request(step, question)
         self._way = self._way_failed = None
@@ -205,9 +247,13 @@ class TripMachine:
         self._do(Ask(step) if step.cause else Move(step))
 
     def moved(self, observation_id: str, how: MotionEnd = "arrived", message: str = "", patch: Patch = ()) -> None:
-        """The motion from that observation has ended.
+        """Report the end of the current step's motion.
 
-        `message` is the driver's sentence about it, and `patch` what it could not see, if that is what blocked it.
+        Args:
+            observation_id: The step's `observation_id`.
+            how: How the motion ended. After "blocked" the trip looks again, for as long as it has tries left.
+            message: The driver's sentence about it.
+            patch: The floor that the driver could not see, if that is what blocked it.
         """
         if not (isinstance(self._command, Move | Halt) and self._command.step.observation_id == observation_id):
             return
@@ -233,7 +279,10 @@ class TripMachine:
             self.end(Outcome.MOTION_FAILED, message or wording.ending(Outcome.MOTION_FAILED))
 
     def driver_restarted(self) -> None:
-        """The new driver knows nothing of the robot's surroundings, so a person must resume the trip."""
+        """Report that the driver was restarted.
+
+        It knows nothing of the surroundings, so a person must resume the trip.
+        """
         if self._ended:
             return
         self.pause(wording.DRIVER_RESTARTED)
@@ -241,32 +290,38 @@ class TripMachine:
             self._hand_over()
 
     def emergency_stop(self, message: str) -> None:
+        """Report that the emergency stop was pressed, which ends the trip with this `message`."""
         looking = self.phase in (Phase.RESETTING, Phase.OBSERVING)
         self.end(Outcome.OBSERVATION_FAILED if looking else Outcome.MOTION_FAILED, message)
 
     def tick(self, now: Now, hint: str = "") -> None:
-        """Time has passed. `hint` says why the command may get no report, and goes into a time-out's message."""
+        """Report the time, and end the trip if its command is overdue.
+
+        Args:
+            now: The time on both clocks.
+            hint: Why the command may get no report. It is added to the message of a time-out.
+        """
         self._now = now
         if overdue := self._settings.overdue(self.phase, self._since, now):
             outcome, seconds = overdue
             self.end(outcome, wording.time_out(self.phase, seconds, hint))
 
     def end(self, outcome: Outcome, message: str) -> None:
-        """End the trip from outside, as for a fault or a cancelled goal. The first reason given stands."""
+        """End the trip with this `outcome` and `message`, as after a fault. A trip that has ended keeps its outcome."""
         if not self._ended:
             self._ended = events.Ended(outcome, message, len(self._steps), self._asks, self._taken_over)
             self._events.append(self._ended)
             self._pause_reason = ""
             self._do(None)
 
-    # Asking beside the gate.
+    # Asks that do not come from the gate.
 
     def ask_always(self) -> None:
         """Ask at every step from now until the trip ends, as after a drift alarm."""
         self._settings = replace(self._settings, always_ask=True)
 
     def ask_instead(self, reason: str) -> None:
-        """Ask about a step that the policy has just chosen, before anyone carries it out.
+        """Ask about the step that the policy has just chosen, for this `reason`, before anyone carries it out.
 
         Certification does this to a fork, to see how the trip would end with help.
         """
@@ -278,13 +333,19 @@ class TripMachine:
     # What a person says.
 
     def open_request(self, request_id: str) -> Step:
-        """The step that this request is about. Raises `Refused` unless it still waits for an answer."""
+        """Return the step that `request_id` is about. Raises `Refused` unless it still waits for an answer."""
         if not (isinstance(self._command, Ask) and self._command.step.request_id == request_id):
             raise Refused(Refusal.NOT_OPEN)
         return self._command.step
 
     def answer(self, request_id: str, action: int | None, responder: str = "") -> None:
-        """Take an action, in the prediction set or not, or None to abort."""
+        """Answer a request with one of its candidates.
+
+        Args:
+            request_id: The request that is answered.
+            action: The index of any unmasked candidate, in the prediction set or not. None aborts the trip.
+            responder: Who answered.
+        """
         step = self.open_request(request_id)
         if action is not None and not 0 <= action < len(step.candidates):
             raise Refused(Refusal.OUT_OF_RANGE, action, len(step.candidates))
@@ -299,12 +360,24 @@ class TripMachine:
             self._do(Move(step))
 
     def point(self, request_id: str, way: Way, responder: str = "") -> None:
-        """Take a place as the answer. Each leg of the way is a step, and none of them asks unless it fails."""
+        """Answer a request with a place. Each leg of the way is a step, and none of them asks unless it fails.
+
+        Args:
+            request_id: The request that is answered.
+            way: The way to the place.
+            responder: Who answered.
+        """
         step = self.open_request(request_id)
         self._set_out(step, way, self._course.memory.end_of(way) if self._course else None, responder)
 
     def choose_place(self, request_id: str, place: int, responder: str = "") -> None:
-        """Take a remembered place as the answer, offered or not. The robot goes there, and stops."""
+        """Answer a request with a remembered place. The robot goes there, and stops.
+
+        Args:
+            request_id: The request that is answered.
+            place: The id of any remembered place, whether or not the request offered it.
+            responder: Who answered.
+        """
         step = self.open_request(request_id)
         destination = self._course.memory.place(place) if self._course else None
         if not (self._course and destination):
@@ -316,14 +389,17 @@ class TripMachine:
         self._set_out(step, way, destination, responder)
 
     def decline_places(self, request_id: str) -> None:
-        """None of the places that were offered is meant, so the policy drives."""
+        """Answer `request_id` by saying that none of the offered places is meant. The policy then drives."""
         if not self.open_request(request_id).places:
             raise Refused(Refusal.NO_PLACES_OFFERED)
         self._head_for(None)
         self._look_again()
 
     def answer_patch(self, request_id: str) -> Patch:
-        """A person has said whether the request's patch is clear, so it looks again. The driver must be told."""
+        """Close `request_id`, once a person has said whether its patch of floor is clear, and look again.
+
+        Returns the patch. The caller must pass the person's answer on to the driver.
+        """
         patch = self.open_request(request_id).patch
         if not patch:
             raise Refused(Refusal.NO_PATCH)
@@ -332,7 +408,10 @@ class TripMachine:
         return patch
 
     def first_leg(self, way: Way) -> Leg:
-        """How the step in hand would set out on `way`. It changes nothing, and raises `Refused` as `point` would."""
+        """Return the leg with which the current step would start along `way`.
+
+        It changes nothing, and raises `Refused` where `point` would.
+        """
         step = self.step
         assert step and self._observation
         way = way.in_one_motion() if self._settings.on_robot else way
@@ -345,7 +424,12 @@ class TripMachine:
         return leg
 
     def pause(self, reason: str = "", responder: str = "") -> None:
-        """Nothing moves, turns or asks until `resume`. A pause has no time limit."""
+        """Pause the trip. The robot does not move, turn or ask until `resume`, however long that takes.
+
+        Args:
+            reason: Why it is paused. By default, someone has taken the robot over.
+            responder: Who paused it.
+        """
         self._require_under_way()
         if not self._pause_reason:
             self._pause_reason = reason or wording.TAKEN_OVER
@@ -353,7 +437,7 @@ class TripMachine:
             self._interrupt()
 
     def resume(self, responder: str = "") -> None:
-        """Look again, and decide afresh."""
+        """Resume a paused trip, which looks again and decides afresh. `responder` is who resumed it."""
         self._require_under_way()
         if not self._pause_reason:
             raise Refused(Refusal.NOT_PAUSED)
@@ -363,7 +447,12 @@ class TripMachine:
             self._go_on()
 
     def instruct(self, instruction: str, responder: str = "") -> None:
-        """Follow another instruction from where the robot stands. A paused trip stays paused."""
+        """Follow another instruction from where the robot stands. A paused trip stays paused.
+
+        Args:
+            instruction: The new instruction.
+            responder: Who gave it.
+        """
         self._require_under_way()
         if not instruction.strip():
             raise Refused(Refusal.NO_INSTRUCTION)
@@ -373,14 +462,15 @@ class TripMachine:
         self._events.append(events.Instructed(len(self._steps), instruction, responder))
         self._interrupt()
 
-    # Transitions.
+    # Transitions between commands.
 
     def _do(self, command: Command | None) -> None:
+        """Put a command in force, and start its time-out."""
         self._command = command
         self._since = self._now
 
     def _go_on(self) -> None:
-        """With no step in hand, do whatever comes next."""
+        """Choose the next command, when there is no current step."""
         self._displaced = False
         if self._ended or self._pause_reason:
             self._do(None)
@@ -393,6 +483,7 @@ class TripMachine:
             self._do(Observe(_new_id(), self._instruction, done, previous, done == self._first_step, brief))
 
     def _set_out(self, step: Step, way: Way, destination: Destination | None, responder: str) -> None:
+        """Take an operator's place as the answer to `step`, and start on the way there."""
         leg = self.first_leg(way)
         step = step._replace(action=leg.action, source="operator", responder=responder, leg=leg)
         step = step._replace(destination=destination)
@@ -401,10 +492,12 @@ class TripMachine:
         self._do(Move(step))
 
     def _head_for(self, destination: Destination | None) -> None:
+        """Tell memory where the robot is now going. With None, the policy drives."""
         if self._course:
             self._course = self._course.heading_for(destination)
 
     def _execute(self, step: Step, world_ended: bool, message: str) -> None:
+        """Make the current step one of the trip's, and end the trip if it was the last."""
         assert step.action is not None
         if self._gate_episode:
             self._gate_episode.executed(step.action, helped=step.source != "policy")
@@ -424,7 +517,10 @@ class TripMachine:
             self.end(Outcome.STEP_LIMIT, wording.ending(Outcome.STEP_LIMIT, self._limit()))
 
     def _steps_used(self) -> int:
-        """Of the limit. The later legs of a robot's way are not counted, nor any of a way over a remembered map."""
+        """The steps that count against the limit.
+
+        On a robot, only the first leg of a way counts. With a memory, no leg does.
+        """
         steps = self._steps[self._first_step :]
         if self._course:
             return sum(not step.leg for step in steps)
@@ -434,25 +530,27 @@ class TripMachine:
         return self._settings.max_steps * (1 + self._renewals)
 
     def _may_go_on(self) -> bool:
-        """At the limit: whether it will ask, or has only a way left to follow that ends the trip."""
+        """Whether the trip outlasts its step limit, to ask for more steps or to finish a way that ends in STOP."""
         settings = self._settings
         ends_anyway = settings.on_robot and self._way is not None and self._way.stop
         return ends_anyway or (settings.goes_on and self._renewals < settings.stuck_asks)
 
     def _discard(self) -> None:
-        """Drop the step in hand, if there is one. The policy's state stays as it was before it."""
+        """Drop the current step, if there is one. The policy's state stays as it was before that step."""
         if step := self.step:
             if self._gate_episode:
                 self._gate_episode.discard()
             self._events.append(events.Discarded(step))
 
     def _look_again(self) -> None:
+        """Drop the current step and observe afresh. If the step was a leg of a way, that way no longer holds."""
         if self.step and self.step.leg and not self._way_failed:
             self._way_failed = (Cause.WAY_LEFT, "")
         self._discard()
         self._go_on()
 
     def _interrupt(self) -> None:
+        """Let a person take over: at once, or after the motion under way has halted."""
         self._taken_over = True
         if isinstance(self._command, Move):
             self._do(Halt(self._command.step))
@@ -460,19 +558,21 @@ class TripMachine:
             self._hand_over()
 
     def _hand_over(self) -> None:
+        """Drop everything that a person's taking over has made stale, and go on from there."""
         self._discard()
         self._forget_the_way()
         self._go_on()
 
     def _forget_the_way(self) -> None:
-        """A person may have moved the robot, so no way, blockage or pacing still holds."""
+        """Forget the way, the blocks and the pacing, because a person may have moved the robot."""
         self._way = self._way_failed = None
         self._blocks = Blocks()
         self._pace = self._pace_in_hand = Pace()
 
-    # Deciding.
+    # Deciding a step.
 
     def _decision(self, inference: Inference, candidates: tuple[Candidate, ...], observation: Observation) -> Decision:
+        """The gate's decision on the policy's scores. Without a gate, it is the best action."""
         if not (self._gate and self._gate_episode):
             return own_choices([as_row(inference.logits)])[0]
         if "history" not in self._gate.rule.needs:
@@ -480,8 +580,15 @@ class TripMachine:
         stop, position, ends = whereabouts(candidates, observation.odometry)
         return self._gate_episode.decide(inference.logits, stop=stop, position=position, ends=ends)
 
+    def _note_progress(self, observation: Observation) -> None:
+        """Tell the counts of idle steps and of blocked motions where the robot has got to."""
+        if self._settings.pacing:
+            helped = bool(self._steps) and self._steps[-1].source != "policy"
+            self._pace_in_hand = self._pace.at(observation.odometry, helped)
+        self._blocks = self._blocks.at(observation.odometry)
+
     def _next_leg(self, step: Step, observation: Observation) -> Leg | None:
-        """Of the way that the robot is on. None if it is on none, has got there, or cannot go on."""
+        """The next leg of the way that the robot follows. None if it follows none, has arrived, or cannot go on."""
         if self._way is None:
             return None
         try:
@@ -493,6 +600,7 @@ class TripMachine:
     def _with_memory(
         self, course: Course, step: Step, observation: Observation, leg: Leg | None
     ) -> tuple[Step, Leg | None]:
+        """Let memory advise on this step. It may give a leg to follow, or a question to ask."""
         if course.recall_due:
             advice = course.first_advice(self._instruction, careful=self._settings.always_ask)
             course, self._way_failed = advice.course, advice.question
@@ -502,7 +610,7 @@ class TripMachine:
         return step._replace(destination=advice.course.destination), advice.leg
 
     def _question(self, step: Step, observation: Observation) -> Question | None:
-        """Why to ask about this step. Where several causes apply, the operator is told the most concrete one."""
+        """Why to ask about this step, if at all. Where several causes apply, the most concrete one is given."""
         settings = self._settings
         if self._way_failed:
             return self._way_failed
@@ -524,17 +632,21 @@ class TripMachine:
         return None
 
     def _stays(self, candidate: Candidate) -> bool:
-        """Whether it takes the robot nowhere."""
+        """Whether a candidate leaves the robot where it is."""
         return candidate.stop or (self._settings.on_robot and not any(pose.x or pose.y for pose in candidate.path))
 
     def _as_request(self, step: Step, question: Question) -> Step:
+        """Turn a step into a request for help, and count the ask."""
         self._asks += 1
         asking = step.decision._replace(ask=True, reason=wording.reason_to_ask(*question))
         step = step._replace(patch=self._blocks.patch if question[0] is Cause.UNSEEN else ())
         return step._replace(decision=asking, action=None, cause=question[0], request_id=_new_id())
 
     def _tries_after_a_block(self, step: Step) -> int:
-        """An operator who pointed the way is always told that it is blocked."""
+        """How many blocked motions in a row the trip survives.
+
+        On a way to a place, it always survives enough to ask.
+        """
         settings = self._settings
         return settings.retries + (settings.stuck_asks or (STUCK_ASKS if step.leg else 0))
 
@@ -546,6 +658,13 @@ class TripMachine:
     def _require_under_way(self) -> None:
         if self._ended:
             raise Refused(Refusal.ENDED)
+
+
+def _following(step: Step, leg: Leg) -> Step:
+    """The step as a leg of the way to a place. An earlier answer or memory has settled it, so it does not ask."""
+    recalled = step.destination and step.destination.recalled
+    unasked = step.decision._replace(ask=False, reason="")
+    return step._replace(decision=unasked, action=leg.action, source="memory" if recalled else "guidance", leg=leg)
 
 
 def _new_id() -> str:

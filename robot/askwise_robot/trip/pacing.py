@@ -10,14 +10,24 @@ _DEFAULTS = {"vln-ce": 24}  # a full turn. The other action spaces' step limits 
 
 
 class Pace(NamedTuple):
-    """The places reached since the operator last moved the robot, and the steps since the newest of them."""
+    """How long a robot has gone without reaching a new place.
+
+    Attributes:
+        places: The places that it has reached since an operator last moved it.
+        idle: The number of steps since it reached the newest of them.
+        here: Where its last step ended.
+    """
 
     places: tuple[Pose, ...] = ()
     idle: int = 0
     here: Pose = Pose()
 
     def at(self, pose: Pose, helped: bool) -> "Pace":
-        """After a step that ended at `pose`. An operator who only turns the robot has not yet got it going."""
+        """The pace after a step that ended at `pose`.
+
+        If the step was `helped` and moved the robot, the count starts afresh. An answer that only turns the robot does
+        not restart it.
+        """
         if helped and _apart(pose, self.here):
             return Pace((pose,), 0, pose)
         if all(_apart(pose, place) for place in self.places):
@@ -30,9 +40,11 @@ def _apart(a: Pose, b: Pose) -> bool:
 
 
 def default_pacing(action_space: str | None, calibration: Calibration | None = None) -> int:
-    """After how many steps without progress a robot asks, unless told. 0 is never.
+    """The default number of steps without progress after which a robot asks. 0 means never.
 
-    A calibration from runs with help holds only for the pacing of those runs, so that comes first.
+    Args:
+        action_space: The robot's action space, which gives the default.
+        calibration: If it was made with help, it holds only for the pacing that it was made with, so that is used.
     """
     if calibration and (then := calibration.guarantee.conditions).driver == "assisted":
         return then.pacing_asks or 0

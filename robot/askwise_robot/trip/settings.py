@@ -8,8 +8,8 @@ from askwise_robot.trip.codes import Outcome, Phase
 
 MAX_STEPS = 15  # the ENCP paper's limit on R2R
 _SMALL_STEPS = {"vln-ce": 500}  # VLN-CE's own limit, for steps of 0.25 m
-RETRIES = 1  # these two are a robot's defaults
-STUCK_ASKS = 3
+RETRIES = 1  # a robot's default for `TripSettings.retries`
+STUCK_ASKS = 3  # a robot's default for `TripSettings.stuck_asks`
 
 
 def default_max_steps(action_space: str | None) -> int:
@@ -18,33 +18,54 @@ def default_max_steps(action_space: str | None) -> int:
 
 
 class Now(NamedTuple):
-    """A moment on two clocks, in seconds. The robot's clock may be a simulator's, and may stand still."""
+    """A moment on two clocks, in seconds.
+
+    Attributes:
+        real: The time that people and models take.
+        robot: The robot's clock, which may be a simulator's and may stand still.
+        robot_stalled_for: For how many real seconds the robot's clock has stood still.
+    """
 
     real: float = 0.0
     robot: float = 0.0
-    robot_stalled_for: float = 0.0  # real seconds
+    robot_stalled_for: float = 0.0
 
 
 @dataclass(frozen=True)
 class TripSettings:
-    """When a trip asks whatever its gate says, and when it gives up."""
+    """When a trip asks whatever its gate says, and when it gives up.
 
-    max_steps: int = MAX_STEPS  # for each instruction
+    Attributes:
+        max_steps: The step limit for each instruction.
+        always_ask: Whether it asks at every step.
+        retries: How often a blocked step is observed and decided again without asking.
+        stuck_asks: How often the robot then asks. If this is above 0, it also asks when it sees nowhere to go.
+        pacing: After this many steps that reach no new place, it asks until a step does. 0 means never.
+        help_timeout: The seconds that it waits for an answer.
+        inference_timeout: The seconds that it waits for the policy.
+        observation_timeout: The seconds that it waits for an observation, or for each turn of a look round.
+        motion_timeout: The seconds that it waits for the end of a motion.
+        on_robot: Whether the way to a place is driven as one motion, which counts as one step of the limit.
+        goes_on: Whether it asks at the step limit. An answer renews the limit, up to `stuck_asks` times.
+    """
+
+    max_steps: int = MAX_STEPS
     always_ask: bool = False
-    retries: int = 0  # times that a blocked step is observed and decided afresh, unasked
-    stuck_asks: int = 0  # times that the robot then asks. With any, it also asks when STOP is all that it is offered
-    pacing: int = 0  # after this many steps that reach no new place, it asks until one does; 0 is never
-    help_timeout: float = math.inf  # these four are seconds
+    retries: int = 0
+    stuck_asks: int = 0
+    pacing: int = 0
+    help_timeout: float = math.inf
     inference_timeout: float = math.inf
     observation_timeout: float = math.inf
     motion_timeout: float = math.inf
-    on_robot: bool = False  # a way that was pointed at is then one motion, and one step of the limit
-    goes_on: bool = False  # at the step limit it asks, and an answer renews the limit, up to `stuck_asks` times
+    on_robot: bool = False
+    goes_on: bool = False
 
     def overdue(self, phase: Phase, since: Now, now: Now) -> tuple[Outcome, float] | None:
-        """The outcome and the limit, if a phase that began at `since` has taken too long.
+        """If a `phase` that began at `since` is overdue `now`, return the trip's outcome and the limit in seconds.
 
-        People and models take real seconds. Looks and motions take the robot's, unless its clock stands still.
+        People and models are timed in real seconds. Looks and motions are timed on the robot's clock, unless that
+        stands still.
         """
         real = now.real - since.real
         on_the_robot = max(now.robot - since.robot, min(now.robot_stalled_for, real))

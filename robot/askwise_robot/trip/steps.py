@@ -20,31 +20,55 @@ Patch = Sequence[Sequence[float]]  # the x and y of a polygon's corners, as the 
 
 
 class Destination(NamedTuple):
-    """Where a robot with a memory is going. It is in the lasting frame, so that the way can be planned again."""
+    """Where a robot with a memory is going.
+
+    Attributes:
+        spot: Its position in the lasting frame, so that the way can be planned again.
+        stop: Whether the trip ends there.
+        place: The id of the remembered place, or 0 if it is not one.
+        recalled: Whether memory chose it, without asking anyone.
+    """
 
     spot: Spot
     stop: bool
-    place: int = 0  # the id of a remembered place, if it is one
-    recalled: bool = False  # nobody was asked
+    place: int = 0
+    recalled: bool = False
 
 
 class Step(NamedTuple):
-    """A decision on one observation. An answer makes a new `Step`, so an event's step never changes."""
+    """A decision on one observation. An answer makes a new `Step`, so the step in an event never changes.
 
-    number: int  # of the steps that were executed before it
+    Attributes:
+        number: How many steps were executed before it.
+        observation_id: The observation that it was decided on.
+        candidates: The actions that the policy scored.
+        inference: The policy's logits and its next state.
+        decision: The prediction set, and whether the robot asks.
+        action: The index of the chosen candidate. It is None while the robot asks, and after an abort.
+        source: Who chose the action.
+        cause: Why the robot asked, if it did.
+        request_id: The id of that request. Each is new, so that a late answer cannot match another request.
+        responder: Who answered.
+        leg: A leg of the way to a place. Its move is carried out instead of the candidate at `action`.
+        destination: Where that way leads, if the robot has a memory.
+        places: The remembered places that the request offers.
+        patch: The unseen floor that the request is about.
+    """
+
+    number: int
     observation_id: str
     candidates: tuple[Candidate, ...]
     inference: Inference
     decision: Decision
-    action: int | None  # None while the robot asks, and after an abort
+    action: int | None
     source: Source = "policy"
-    cause: Cause | None = None  # why the robot asked, if it did
-    request_id: str = ""  # fresh for each request, so that no late answer can match another
-    responder: str = ""  # who answered
-    leg: Leg | None = None  # of the way to a place. Its move is carried out in place of the candidate at `action`
-    destination: Destination | None = None  # of that way, if the robot has a memory
-    places: tuple[Likely, ...] = ()  # that a request offers
-    patch: Patch = ()  # that a request is about
+    cause: Cause | None = None
+    request_id: str = ""
+    responder: str = ""
+    leg: Leg | None = None
+    destination: Destination | None = None
+    places: tuple[Likely, ...] = ()
+    patch: Patch = ()
 
     @property
     def chosen(self) -> Candidate:
@@ -57,19 +81,28 @@ class Step(NamedTuple):
 
     @property
     def own_move(self) -> Candidate | None:
-        """The proposal that won the vote for the policy's best candidate. An operator's choice is driven as shown."""
+        """If the policy's proposals voted, the one that won for its best candidate. Otherwise None.
+
+        The robot drives that proposal when it acts alone. An operator's choice is driven as it was shown.
+        """
         return self.candidates.moves[self.decision.best] if isinstance(self.candidates, Ballot) else None
 
 
 def whereabouts(candidates: Sequence[Candidate], odometry: Pose) -> tuple[list[int], np.ndarray, np.ndarray]:
-    """The candidates that stop, the robot's position, and where each candidate ends, in the episode's frame."""
+    """What a fitted ask rule needs to know about places, in the episode's frame.
+
+    Returns the indices of the `candidates` that stop, the position from `odometry`, and where each candidate ends.
+    """
     ends = [compose(odometry, candidate.path[-1]) if candidate.path else odometry for candidate in candidates]
     stop = [index for index, candidate in enumerate(candidates) if candidate.stop]
     return stop, np.array(odometry[:3], float), np.array([end[:3] for end in ends], float)
 
 
 def own_choices(rows: Sequence[Any]) -> list[Decision]:
-    """With no gate, each step's decision is its best action. `rows` are from `as_row`."""
+    """Decide a batch of steps with no gate: each takes its best action.
+
+    `rows` holds each step's logits from `as_row`.
+    """
     counts = [*map(len, rows)]
     logits = np.full((len(rows), max(counts)), -np.inf)
     logits[np.arange(logits.shape[1]) < np.array(counts)[:, None]] = np.concatenate(rows)

@@ -57,7 +57,12 @@ DRIVER_RESTARTED = "the driver was restarted"
 
 
 class Refused(InputError):
-    """A trip has refused what a person told it, and is unchanged. `code` says why."""
+    """A trip has refused what a person told it, and is unchanged.
+
+    Args:
+        code: Why it refused.
+        *facts: The values that go into that code's sentence.
+    """
 
     def __init__(self, code: Refusal, *facts: object) -> None:
         super().__init__(_REFUSALS[code].format(*facts))
@@ -65,14 +70,16 @@ class Refused(InputError):
 
 
 def reason_to_ask(cause: Cause, detail: object = "") -> str:
-    """`detail` is what the ask rule, the driver or the planner adds to the cause."""
+    """The sentence for a `cause`. `detail` is what the ask rule, the driver or the planner adds to it."""
     return _CAUSES[cause].format(detail).removesuffix(": ")
 
 
 def ending(outcome: Outcome, *facts: object) -> str:
+    """The sentence for an `outcome`, with its `facts` filled in."""
     return _ENDINGS[outcome].format(*facts)
 
 
 def time_out(phase: Phase, seconds: float, hint: str) -> str:
+    """The sentence for a `phase` that took more than `seconds`, followed by any `hint` at the cause."""
     sentence = _TIME_OUTS[phase].format(seconds)
     return f"{sentence}; {hint}" if hint else sentence

@@ -1,1 +1,1 @@
-"""One run of many episodes, shared between processes, machines and attempts, with the same result."""
+"""One rollout job, shared between processes, machines and attempts, with the same result as in one process."""

@@ -1,4 +1,4 @@
-"""Who runs a job's batches: this process, or several on this machine."""
+"""What runs a job's batches: this process, or several on this machine."""
 
 import multiprocessing
 import warnings
@@ -15,17 +15,19 @@ from askwise.errors import InputError, warn
 from askwise_sim.parallel.job import Job, OpenJob, Plan
 from askwise_sim.parallel.resume import Entry, Identity
 
-ATTEMPTS = 3  # at one batch, before its workers' deaths are taken to be its own fault
+ATTEMPTS = 3  # after this many workers have died on one batch, the batch is taken to be at fault
 Task = tuple[Identity, range] | None  # a batch, or None for the plan
 
 
 class Reply(NamedTuple):
+    """What a worker sends back: its result or its error, and the warnings that it raised."""
+
     value: Any
     error: str | None
     warnings: list[tuple[str, str]]  # with their codes
 
     def unwrap(self) -> Any:
-        """Warn and fail here, as if the work had been done here."""
+        """Return the result. The worker's warnings and its error are raised here, as if the work had been done here."""
         for message, code in self.warnings:
             warn(message, code)
         if self.error is not None:
@@ -37,7 +39,7 @@ _opened: dict[str, OpenJob] = {}  # in each worker's process, which outlives a t
 
 
 def do_task(token: str, job: Job, task: Task) -> Reply:
-    """Runs in a worker. `token` names the job, which each process opens once."""
+    """Do one task in a worker. `token` names the job, which each process opens only once."""
     value, error = None, None
     with warnings.catch_warnings(record=True) as caught:
         try:
@@ -51,22 +53,28 @@ def do_task(token: str, job: Job, task: Task) -> Reply:
 
 
 class Executor(ABC):
+    """Runs the batches of one job."""
+
     def plan(self) -> Plan:
+        """Open the job, and return its plan."""
         (plan,) = self._work([None])
         return plan
 
     def run(self, identity: Identity, batches: Sequence[range]) -> Iterator[list[Entry]]:
-        """Each batch's episodes, in any order of batches."""
+        """Run these batches, and yield the episodes of each as it finishes, in any order."""
         return self._work([(identity, batch) for batch in batches])
 
     @abstractmethod
     def _work(self, tasks: Sequence[Task]) -> Iterator[Any]: ...
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """End the workers, and close the world."""
 
 
 class Alone(Executor):
+    """Runs a job in this process."""
+
     def __init__(self, job: Job) -> None:
         self._job = OpenJob(job)
 
@@ -78,7 +86,11 @@ class Alone(Executor):
 
 
 class Processes(Executor):
-    """In pebble's pool a worker's death fails its own task. In the standard library's it hangs or fails them all."""
+    """Runs a job in `count` processes, and replaces any that dies.
+
+    It uses pebble's pool, in which a worker's death fails only its own task. The standard library's pools hang or fail
+    every task.
+    """
 
     def __init__(self, job: Job, count: int) -> None:
         self._job, self._count = job, count
@@ -111,4 +123,5 @@ class Processes(Executor):
 
 
 def doing(task: Task) -> str:
+    """What a worker with this task was doing, for a message."""
     return f"ran episodes {task[1].start + 1} to {task[1].stop}" if task else "opened the world and the policy"

@@ -14,7 +14,7 @@ from askwise_sim.parallel.job import Job
 
 
 def _check_address(address: str) -> None:
-    """Ray would start a cluster of its own for 'local', and retry a dead address for many minutes."""
+    """Check the address first. Ray would start a cluster for 'local', and retry a dead address for many minutes."""
     if address == "auto":
         return
     try:
@@ -29,7 +29,15 @@ def _check_address(address: str) -> None:
 
 
 class RayTasks(Executor):
-    """At most `count` at once, or as many as the cluster has room for. Each reserves `cpus` and `gpus`."""
+    """Runs a job on a Ray cluster.
+
+    Args:
+        job: What to run.
+        address: The cluster's address, or "auto".
+        count: The most tasks at once. With None, it is as many as the cluster has room for.
+        cpus: The CPUs that each task reserves.
+        gpus: The GPUs that each task reserves.
+    """
 
     def __init__(self, job: Job, address: str, count: int | None, cpus: int, gpus: int) -> None:
         self._ray = ray = import_extra("ray", "ray")

@@ -1,7 +1,7 @@
-"""The finished episodes of a run, on disk in the order in which they came.
+"""The finished episodes of a job, kept on disk in the order in which they came.
 
-A line is an episode of a rollouts file with one more key, `piece`, which says where in which run it belongs. Shards
-are such lines too, so that resuming and merging are one mechanism.
+Each line is an episode of a rollouts file with one more key, `piece`, which says which job it belongs to, and where.
+Shards hold such lines too, so resuming and merging are one mechanism.
 """
 
 import json
@@ -22,20 +22,24 @@ from askwise_sim.metrics import mean_metrics
 from askwise_sim.recording import episode_record, episode_scores, write_trajectories
 from askwise_sim.rollout import Run
 
-Identity = dict[str, str | int]  # everything that decides a run's episodes, by the name that a message gives it
+Identity = dict[str, str | int]  # everything that decides a job's episodes, by the name that a message gives it
 _PIECE = b',"piece":'
 
 
 class Entry(NamedTuple):
+    """A finished episode: its position in the job, its line, and its metrics."""
+
     position: int
     line: bytes
     scores: dict[str, float]
 
 
 class Piece(BaseModel):
+    """Which job an episode belongs to, and where in it."""
+
     run: Identity
     position: NonNegativeInt
-    episodes: PositiveInt  # in the whole run
+    episodes: PositiveInt  # in the whole job
     trajectory: list[Any]
 
 
@@ -47,12 +51,14 @@ class _Written(BaseModel):
 
 
 def make_entry(run: Run, conditions: Conditions, identity: Identity, position: int, episodes: int) -> Entry:
+    """Turn a finished episode into a line. It is at `position` among the job's number of `episodes`."""
     record = episode_record(run, conditions)
     record["piece"] = {"run": identity, "position": position, "episodes": episodes, "trajectory": run.trajectory}
     return Entry(position, as_line(record), episode_scores(run.metrics, run.asks, len(run.steps)))
 
 
 def read_entry(record: Any, place: str, source: PathLike) -> tuple[Entry, Piece]:
+    """Check a line of a shard or of an unfinished job, and return it with its `piece`."""
     if not isinstance(record, dict) or "piece" not in record:
         raise InputError(f"{source}, {place}: is not from a shard or an unfinished run of `askwise rollout`.")
     from_records([(place, record)], source)
@@ -66,11 +72,12 @@ def read_entry(record: Any, place: str, source: PathLike) -> tuple[Entry, Piece]
 
 
 def differences(one: Identity, other: Identity) -> str:
+    """The names of whatever differs between two jobs, for a message. It is empty if they are the same."""
     return ", ".join(key for key in one | other if one.get(key) != other.get(key))
 
 
 class Finished:
-    """Over a file that is open for appending and reading. A position is taken once, however often it is run."""
+    """The finished episodes in a `file` that is open for appending and reading. Each position is kept only once."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
@@ -106,6 +113,7 @@ class Finished:
         self.add(salvaged)
 
     def add(self, entries: Iterable[Entry]) -> None:
+        """Append the entries whose positions are new."""
         offset = self._file.seek(0, os.SEEK_END)
         fresh = [entry for entry in entries if entry.position not in self]
         self._file.write(b"".join(entry.line for entry in fresh))

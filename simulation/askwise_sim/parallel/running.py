@@ -1,4 +1,4 @@
-"""From a plan to its files: one shard or all, resuming what an earlier attempt left; and shards back to one."""
+"""Running a plan, or one shard of it, from where an earlier attempt stopped, and merging shards."""
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -19,18 +19,21 @@ Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]
 
 
 class Shard(NamedTuple):
+    """One of several parts of a job, numbered from 0."""
+
     number: int
     of: int
 
     @classmethod
     def parse(cls, text: str) -> "Shard":
+        """Read a shard that is written as i/n."""
         parts = text.split("/")
         if len(parts) != 2 or not all(p.isdecimal() and len(p) < 10 for p in parts) or int(parts[0]) >= int(parts[1]):
             raise InputError(f"--shard takes i/n with i from 0 to n - 1, such as 0/4 to 3/4, not {text!r}.")
         return cls(*map(int, parts))
 
     def share(self, batches: list[range]) -> list[range]:
-        """Neighbouring batches, since they share their scenes."""
+        """This shard's batches. They are neighbours, since neighbouring batches share their scenes."""
         return batches[self.number * len(batches) // self.of : (self.number + 1) * len(batches) // self.of]
 
 
@@ -42,6 +45,7 @@ def run_plan(
     trajectories: Path | None,
     progress: Progress,
 ) -> dict[str, float]:
+    """Run the batches that are not finished yet, write the files, and return the means of the metrics."""
     batches = shard.share(plan.batches) if shard else plan.batches
     positions = range(batches[0].start, batches[-1].stop) if batches else range(0)
     if not batches:
@@ -73,7 +77,7 @@ def run_plan(
 
 @contextmanager
 def _finished(partial: Path | None, plan: Plan, positions: range) -> Iterator[Finished]:
-    """Removed once the block ends well."""
+    """Keep the finished episodes in a partial file, which is removed if the block ends without an error."""
     if partial is None:
         with tempfile.TemporaryFile() as scratch:
             yield Finished(scratch)
@@ -103,12 +107,12 @@ def _finished(partial: Path | None, plan: Plan, positions: range) -> Iterator[Fi
 
 
 def _is_shard_of_a_command(path: Path) -> bool:
-    """As against a file that a user's own loop wrote."""
+    """Whether `askwise rollout --shard` wrote this file, and not a user's own loop."""
     return any(isinstance(record, dict) and "piece" in record for _, record in islice(episode_records(path), 1))
 
 
 def merge_shards(shards: Sequence[Path], rollouts: Path, trajectories: Path | None) -> dict[str, float]:
-    """The files of the unsplit run, if the shards hold each of its episodes once. Other rollouts are just joined."""
+    """Join shards into the files that the whole job would have written. Rollouts from a user's loop are just joined."""
     check_rollouts_name(rollouts)
     if not any(map(_is_shard_of_a_command, shards)):
         if trajectories:

@@ -1,4 +1,4 @@
-"""Teach a trained bundle's vision network another look. Its follower reads only what that network names, and stays."""
+"""Teaching a trained bundle's vision network another look. Its follower reads only that network's labels, and stays."""
 
 from collections.abc import Callable
 from contextlib import closing

@@ -21,7 +21,7 @@ _SIGHT, _NEAR, _INTO_ROOM = 6.0, 1.5, 4.5  # metres
 
 
 def label_directions(house: House, places: Sequence[Sequence[float]], headings: np.ndarray) -> np.ndarray:
-    """(places, headings, labels), true where the picture in that direction shows it."""
+    """Whether the picture from each place and heading shows each label. The shape is (places, headings, labels)."""
     boxes = np.array([thing.box for thing in house.furniture] + [door.box for door in house.doors])
     centres, kinds = (boxes[:, :2] + boxes[:, 2:]) / 2, list(ROOMS)
     words = np.zeros((len(boxes), len(_THINGS)), bool)

@@ -41,7 +41,7 @@ def train_seeing_follower(
     say: _Say,
     models: FurnitureModels | None = None,
 ) -> float:
-    """Writes the bundle, and returns the success on held-out routes of the surveyed training houses."""
+    """Train and write a bundle that navigates from pixels. Returns its success on held-out training routes."""
     surveyed = list(_surveys(python, cache, houses, say, models))
     vision = teach_vision([(house, s.places, s.panoramas) for house, _, s in surveyed], updates, seed, say)
     checkpoint, success = _teach_follower(surveyed, vision, epochs, seed, say)
@@ -74,7 +74,7 @@ def teach_vision(
     say: _Say,
     start: Vision | None = None,
 ) -> Vision:
-    """`seen` has each house with some places in it, and their panoramas."""
+    """Train the vision network to name what it sees. `seen` has each house with some places and their panoramas."""
     panoramas = [panorama for *_, some in seen for panorama in some]
     labels = np.concatenate([label_directions(house, places.tolist(), _HEADINGS) for house, places, _ in seen])
     rng = np.random.default_rng(seed)

@@ -31,7 +31,10 @@ _FORMAT = "askwise.survey 2"
 
 
 class Survey(NamedTuple):
-    """Places face +x. The moves of place i are those from `first_move[i]` to `first_move[i + 1]`."""
+    """The rendered places of one house, and the moves between them.
+
+    Every place faces +x. The moves of place i are those from `first_move[i]` to `first_move[i + 1]`.
+    """
 
     places: np.ndarray  # (places, 3)
     panoramas: np.ndarray  # (places, rows, columns, 3)
@@ -46,12 +49,13 @@ class Survey(NamedTuple):
     from_ends: np.ndarray
 
     def save(self, path: Path) -> None:
+        """Write it as an .npz file."""
         with atomic_write(path) as stream:
             np.savez_compressed(stream, format=_FORMAT, **self._asdict())
 
     @classmethod
     def load(cls, path: Path) -> "Survey | None":
-        """None if there is no such file, or none that this version wrote whole."""
+        """Read a saved survey. None if the file is missing, damaged or of another version."""
         try:
             with np.load(path) as arrays:
                 return cls(*(arrays[name] for name in cls._fields)) if arrays["format"] == _FORMAT else None
@@ -69,7 +73,7 @@ def look_round(sim: HabitatProcess, house: House, place: Sequence[float]) -> tup
 
 
 def survey_house(sim: HabitatProcess, house: House, episodes: list[HabitatEpisode]) -> Survey:
-    """`sim` has the house loaded."""
+    """Render every place that the waypoints lead to from the episodes' starts. `sim` must have the house loaded."""
     start_points, starts = np.unique([episode.start for episode in episodes], axis=0, return_inverse=True)
     goal_points, goals = np.unique([episode.goal for episode in episodes], axis=0, return_inverse=True)
     places = sim.snap(start_points).tolist()

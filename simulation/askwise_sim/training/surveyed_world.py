@@ -39,6 +39,8 @@ class _House:
 
 
 class SurveyedWorld(World):
+    """A world that replays surveyed houses, so that it needs no renderer."""
+
     action_space, side_by_side = "waypoints", True
     episodes: list[HabitatEpisode]
 
@@ -47,6 +49,7 @@ class SurveyedWorld(World):
         self._starts: dict[str, tuple[_House, int]] = {}
 
     def add(self, survey: Survey, episodes: list[HabitatEpisode], see: Callable[[np.ndarray], np.ndarray]) -> None:
+        """Add a house with its episodes. `see` turns its panoramas into features."""
         house = _House(survey, see)
         self._starts |= {episode.id: (house, number) for number, episode in enumerate(episodes)}
         self.episodes += episodes

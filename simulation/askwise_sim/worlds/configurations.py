@@ -19,14 +19,18 @@ class WorldConfig(ABC):
 
     Register a subclass in the entry point group `askwise.worlds`. `--world NAME` then makes one, with each
     `--world-option KEY=VALUE` converted to the type of its field, and with `--split` if it has a field of that name.
+
+    Attributes:
+        title: The heading of a shipped world's flags in `--help`.
+        chosen_by: The option that selects a shipped world.
     """
 
-    title: ClassVar[str] = ""  # the heading of a shipped world's flags
-    chosen_by: ClassVar[str] = ""  # the option that selects a shipped world
+    title: ClassVar[str] = ""
+    chosen_by: ClassVar[str] = ""
 
     @abstractmethod
     def open(self) -> "World":
-        """Raises `InputError` if the options do not fit together."""
+        """Open the world. Raises `InputError` if the options do not fit together."""
 
 
 def option(default: Any, meaning: str, **form: Any) -> Any:

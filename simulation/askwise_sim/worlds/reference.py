@@ -22,15 +22,21 @@ class Detour(NamedTuple):
 
 
 class RoutedWorld(World):
-    """A world whose episodes each have a reference route."""
+    """A world whose episodes each have a reference route.
 
-    wanted_teacher: str | None = None  # set it before the first episode; None leaves the choice to the routes
+    Attributes:
+        wanted_teacher: "shortest" or "reference", if it is set before the first episode. With None, the routes decide.
+    """
+
+    wanted_teacher: str | None = None
 
     @abstractmethod
-    def detours(self) -> Iterable[Detour]: ...
+    def detours(self) -> Iterable[Detour]:
+        """The routes whose reference is much longer than the shortest way."""
 
     @cached_property
     def teacher_kind(self) -> TeacherKind:
+        """Which way the teacher takes. By default, it follows the references if more than a few are detours."""
         if self.wanted_teacher == "reference":
             return "reference"
         if self.wanted_teacher not in (None, "shortest"):
@@ -51,10 +57,10 @@ class RoutedWorld(World):
 
 
 def skippable(due: int, metres: Sequence[float], radius: float) -> range:
-    """The points of a reference that may come next, for an agent that is `metres` from each.
+    """The points of a reference route that may come next, for a robot that is `metres` from each.
 
-    They are the one that is `due`, and those that follow it without leaving the `radius`. So a small corner may be
-    cut, and a loop may not.
+    They are the one that is `due`, and those that follow it without leaving the `radius`. So a small corner may be cut,
+    and a loop may not.
     """
     last = due
     while last + 1 < len(metres) and max(metres[last], metres[last + 1]) <= radius:
@@ -63,6 +69,6 @@ def skippable(due: int, metres: Sequence[float], radius: float) -> range:
 
 
 def advance(due: int, metres: Sequence[float], radius: float, near: float) -> int:
-    """The point that is due once the agent has been here. Within `near` it passes one. The last stays due."""
+    """The point that is due after the robot has been here. It passes a point within `near`, except for the last."""
     passed = next((point for point in skippable(due, metres, radius) if metres[point] <= near), None)
     return due if passed is None else min(passed + 1, len(metres) - 1)

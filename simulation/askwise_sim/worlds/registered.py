@@ -16,7 +16,10 @@ ENTRY_POINT_GROUP = "askwise.worlds"
 
 @dataclass(frozen=True, kw_only=True)
 class RegisteredConfig(WorldConfig):
-    """The entry point is a `WorldConfig`, or a function that takes `split` and each option as a string."""
+    """A world that is opened by its name in the entry point group `askwise.worlds`.
+
+    The entry point is a `WorldConfig`, or a function that takes `split` and each option as a string.
+    """
 
     title: ClassVar[str] = "A world by its name"
     chosen_by: ClassVar[str] = "world"

@@ -17,16 +17,44 @@ _FOR_ANY_WORLD = ("split", "motion")
 
 @dataclass(frozen=True)
 class WorldSpec(RegisteredConfig, GymConfig, GraphConfig, HabitatConfig):
-    """Describes a world, and opens it. Give the options of one world, named as the command's flags are.
+    """Describes a world, and opens it. Give the options of one world, which are named as the command's flags are.
 
-    That is a number of generated `houses`, an `episodes` file on `graphs`, either of those in Habitat with
-    `habitat_python`, a `gym` environment, or a registered `world`.
+    Only `houses`, `split`, `routes` and `style` may be given without their names, in that order.
+
+    Args:
+        houses: The number of generated houses.
+        split: Names and seeds the houses, or a Gymnasium world's episodes. Different splits share none.
+        routes: The number of routes in each generated house.
+        style: The kind of generated house, "home" or "office".
+        teacher: "shortest" heads for the goal, and "reference" follows the route. By default, the routes decide.
+        episodes: An R2R, REVERIE or VLN-CE episode file, in place of generated houses.
+        graphs: The folder of connectivity graphs for R2R's or REVERIE's episodes.
+        captions: A folder with the captions of each viewpoint's views.
+        features: A file with the feature vectors of each viewpoint's views.
+        feature_size: How many numbers of each vector to keep.
+        habitat_python: A Python with habitat-sim. The houses or the episodes then run in Habitat.
+        scenes: The folder of the episodes' scenes, for Habitat.
+        action_space: Habitat's candidates, "waypoints" or "vln-ce".
+        turn_degrees: The angle of VLN-CE's turns.
+        habitat_gpu: The CUDA device that renders, or -1 for none.
+        furniture: A folder of glTF models to furnish generated houses with.
+        motion: "ideal" slides to each place. "robot" runs the robot's own perception and control.
+        gym: The id of a Gymnasium environment.
+        seeds: The number of its episodes.
+        gym_success: What counts as success in it. `GymWorld` lists the choices.
+        world: The name under which a package has registered a world.
+        world_option: That world's options, each as KEY=VALUE.
+
+    Example:
+        >>> world = WorldSpec(houses=2, routes=3).open()
+        >>> len(world.episodes), world.action_space
+        (6, 'graph')
     """
 
-    split: str = "test"  # `houses`, `split`, `routes` and `style` may be given in that order, without their names
+    split: str = "test"
 
     def config(self) -> WorldConfig:
-        """That of the one world that the options choose. Raises `InputError` if they are another's too."""
+        """The configuration of the world that the options choose. Raises `InputError` if some are another world's."""
         chosen = [kind for kind in _KINDS if getattr(self, kind.chosen_by)]
         kind = chosen[-1] if chosen else GraphConfig
         own = {one.name: getattr(self, one.name) for one in fields(kind)}

@@ -41,6 +41,7 @@ def step_features(
 
 
 def blank_memory(rows: int) -> np.ndarray:
+    """The columns of MEMORY at the start of an episode."""
     return np.zeros((rows, len(MEMORY)))
 
 

@@ -18,17 +18,17 @@ ALWAYS = "asking at every step"
 
 
 class Situation(NamedTuple):
-    """What a rule may look at, with one row a step."""
+    """What a rule may look at, with one row for each step."""
 
     probabilities: np.ndarray
     valid: np.ndarray
     steps: np.ndarray  # each row's position in its episode, from 0
-    set_sizes: Any = None  # of the published sets, for a rule that needs "sets"
+    set_sizes: Any = None  # the size of each prediction set, for a rule that needs "sets"
     features: np.ndarray | None = None  # the columns of FEATURES, for a rule that needs "history"
 
 
 class Rule(Record):
-    """The protocol of an ask rule. A new rule implements it, and joins the unions at the end of this module."""
+    """The base of every ask rule. A new rule implements it, and is added to the unions at the end of this module."""
 
     # With "sets" its asks depend on the calibration's threshold. With "history" they depend on the places passed
     # and on the operator's answers, so they cannot be replayed on recorded steps.
@@ -36,29 +36,30 @@ class Rule(Record):
 
     @abstractmethod
     def asks(self, situation: Situation) -> np.ndarray:
-        """One answer a row."""
+        """Whether it asks, for each row of the situation."""
 
     @abstractmethod
     def reason(self, situation: Situation) -> str:
         """Why it asks at a single step; empty if it does not."""
 
     def reason_at_size(self, size: int) -> str | None:
-        """`reason`, from a rule that looks only at the size of the published set. None from any other."""
+        """Like `reason`, from the size of the prediction set alone. None if the rule needs more than that."""
         return None
 
     @abstractmethod
-    def describe(self) -> str: ...
+    def describe(self) -> str:
+        """The rule in a few words."""
 
     def settings(self) -> dict[str, Any]:
-        """Those that a user may override: tau and on_empty, if it counts actions."""
+        """The settings that a user may override. They are tau and on_empty, if the rule counts actions."""
         return {}
 
     def frozen(self, method: Scorer, threshold: float) -> "DrivingRule":
-        """A rule that asks as this one does with those sets, whatever sets are published."""
+        """A rule that keeps asking as this one does at this threshold, even if the prediction sets are recalibrated."""
         return cast("DrivingRule", self)
 
     def asks_at_every_choice(self, method: Scorer, threshold: float) -> bool:
-        """Whether it is sure to ask wherever those sets hold more than one action."""
+        """Whether it is sure to ask wherever the set at this threshold holds more than one action."""
         return False
 
 
@@ -69,6 +70,7 @@ class _CountsActions(Rule):
     subject: ClassVar[str] = "the set"
 
     def sizes(self, situation: Situation) -> Any:
+        """The size of the set that it counts, for each row."""
         return situation.set_sizes
 
     def asks(self, situation: Situation) -> np.ndarray:
@@ -92,10 +94,10 @@ class _CountsActions(Rule):
 
 
 class SetSizeRule(_CountsActions):
-    """The paper's rule: ask when the set holds more than tau actions. At tau 0, always.
+    """The ENCP paper's rule: ask when the set holds more than tau actions. At tau 0, it always asks.
 
-    The paper takes the argmax when the set is empty, which acts exactly where the policy is least sure,
-    so the default is to ask.
+    The paper takes the argmax when the set is empty. That acts exactly where the policy is least sure, so our default
+    is to ask.
     """
 
     kind: Literal["set_size"] = "set_size"
@@ -112,7 +114,7 @@ class SetSizeRule(_CountsActions):
 
 
 class FrozenSetRule(_CountsActions):
-    """The paper's rule on a set of its own, so that recalibrating the published set changes no ask."""
+    """The paper's rule with a threshold of its own, so that recalibrating the prediction sets changes no ask."""
 
     kind: Literal["frozen_set_size"] = "frozen_set_size"
     method: Scorer
@@ -179,7 +181,7 @@ class GainNetwork(Record):
         return isinstance(other, GainNetwork) and self.model_dump() == other.model_dump()
 
     def gains(self, features: np.ndarray) -> np.ndarray:
-        """Of the columns of FEATURES it reads those that it names, so that a new feature breaks no file."""
+        """The estimated gain for each row. It reads only the features that it names, so a new one breaks no file."""
         columns, hidden, bias, output = self._arrays
         return np.asarray(np.tanh(features.take(columns, axis=1) @ hidden + bias) @ output + self.output_bias)
 
@@ -206,14 +208,14 @@ class FittedRule(Rule):
         return f"the fitted rule at a price of {self.price:.3g}"
 
 
-# A driving rule does not read the calibration's threshold, so it can steer the runs that set that threshold.
+# A driving rule does not read the calibration's threshold, so it can drive the episodes that set it.
 DrivingRule = Annotated[FrozenSetRule | ConfidenceRule | FittedRule, Field(discriminator="kind")]
 AskRule = Annotated[SetSizeRule | FrozenSetRule | ConfidenceRule | FittedRule, Field(discriminator="kind")]
 _DRIVING_RULE: TypeAdapter[DrivingRule] = TypeAdapter(DrivingRule)
 
 
 def read_driving_rule(content: dict[str, Any] | None) -> DrivingRule | None:
-    """The rule in `Conditions.ask_rule`; None if there is none, or it is not enough to repeat the asks."""
+    """Parse the rule in `Conditions.ask_rule`. None if there is none, or if it is too incomplete to repeat the asks."""
     try:
         return _DRIVING_RULE.validate_python(content)
     except ValidationError:

@@ -11,14 +11,17 @@ _SAME_PLACE, _NEARBY = 0.5, 3.0
 
 
 class Trail(NamedTuple):
-    places: np.ndarray = np.zeros((0, 3))  # where each step was decided, the one in hand included
-    stopping: np.ndarray = np.zeros(0)  # p(STOP) at each
+    """Where each step of an episode was decided, and the probability of STOP at each."""
+
+    places: np.ndarray = np.zeros((0, 3))  # the last is the current step's
+    stopping: np.ndarray = np.zeros(0)
 
     def at(self, place: np.ndarray, stopping: float) -> "Trail":
+        """The trail with one more step."""
         return Trail(np.vstack([self.places, place]), np.append(self.stopping, stopping))
 
     def features(self, probabilities: np.ndarray, ends: np.ndarray) -> list[float]:
-        """The columns of PLACE, for the step in hand, whose actions end at `ends`."""
+        """The columns of PLACE for the current step, whose actions end at `ends`."""
         start, here, best = self.places[0], self.places[-1], int(probabilities.argmax())
         hops, move = np.diff(self.places, axis=0), ends[best] - here
         away, length = float(_length(here - start)), float(_length(move))
@@ -40,7 +43,10 @@ class Trail(NamedTuple):
 
 
 def returning(places: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """Which actions end where the robot has been. `places` ends with where it is. A short step or a turn does not."""
+    """Which actions end where the robot has already been. A turn or a very short step does not count.
+
+    The last of `places` is where the robot is now.
+    """
     near = np.minimum(_SAME_PLACE, _length(ends - places[-1]) / 2)
     return np.asarray((_length(ends[:, None] - places[:-1]) < near[:, None]).any(axis=1))
 

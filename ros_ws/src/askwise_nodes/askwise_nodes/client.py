@@ -28,10 +28,15 @@ _SERVICES: dict[str, Any] = {
 
 
 class RobotClient(AbstractContextManager["RobotClient"]):
-    """The navigator in `namespace`. It needs no `rclpy.init`, and leaving its `with` block cancels a trip under way.
+    """Sends a robot on trips from a script. It needs no `rclpy.init`.
 
-    Whatever the navigator refuses raises `InputError` with the reason. `TimeoutError` is raised when the navigator has
-    been silent for `timeout` seconds. `responder` names you in the record.
+    Leaving its `with` block cancels a trip that is under way. Whatever the navigator refuses raises `InputError`, with
+    the reason.
+
+    Args:
+        namespace: The namespace of the robot's navigator.
+        responder: Your name in the robot's journal.
+        timeout: After this many seconds without a sign of the navigator, a call raises `TimeoutError`.
     """
 
     def __init__(self, namespace: str = "", responder: str = "script", timeout: float = 30.0) -> None:
@@ -52,7 +57,15 @@ class RobotClient(AbstractContextManager["RobotClient"]):
         self._beat, self._boot = msg.Heartbeat(), ""
 
     def go(self, instruction: str, episode: str = "", scene: str = "", route: str = "", max_steps: int = 0) -> None:
-        """Start a trip, and return at once. The arguments are the fields of a `Navigate` goal."""
+        """Start a trip, and return at once.
+
+        Args:
+            instruction: What the robot is told.
+            episode: A name for the trip's episode. A simulator runs the episode of that name.
+            scene: The building's name, for the journal.
+            route: The route's name, for the journal.
+            max_steps: The step limit. With 0, the navigator's own applies.
+        """
         self._until(self._navigate.server_is_ready, patient=False)
         wish = Navigate.Goal(instruction=instruction, episode=episode, scene=scene, route=route, max_steps=max_steps)
         self.feedback = None
@@ -68,7 +81,10 @@ class RobotClient(AbstractContextManager["RobotClient"]):
         return self._ended()
 
     def requests(self) -> Iterator[msg.HelpRequest]:
-        """Each request for help, once, until the trip ends. Those that you leave unanswered stay open for others."""
+        """Yield each request for help once, until the trip ends.
+
+        Those that you leave unanswered stay open for others.
+        """
         while True:
             self._until(lambda: self._ended() or self._is_new(self._request))
             if self._ended():
@@ -77,25 +93,33 @@ class RobotClient(AbstractContextManager["RobotClient"]):
             yield self._request
 
     def answer(self, request: msg.HelpRequest, action: int) -> None:
-        """Take the candidate with this index."""
+        """Answer a `request` with the candidate whose index is `action`."""
         response = msg.HelpResponse(request_id=request.id, action=int(action), responder=self._responder)
         self._call("answer_help", response=response)
 
     def point(self, request: msg.HelpRequest, place: tuple[float, float] | str, stop: bool = False) -> None:
-        """Go to a place, in metres ahead and to the left, or to a viewpoint in sight. With `stop`, end there."""
+        """Answer a request by pointing at a place.
+
+        Args:
+            request: The open request.
+            place: Metres ahead and to the left, or the name of a viewpoint in sight.
+            stop: Whether the trip ends there.
+        """
         where: dict[str, Any] = {"kind": srv.PointAt.Request.VIEWPOINT, "viewpoint": place}
         if not isinstance(place, str):
             where = {"kind": srv.PointAt.Request.POSITION, "position": Point(x=float(place[0]), y=float(place[1]))}
         self._call("point_at", request_id=request.id, stop=stop, responder=self._responder, **where)
 
     def instruct(self, instruction: str) -> None:
-        """Follow a new instruction from where the robot stands."""
+        """Make the robot follow a new `instruction` from where it stands."""
         self._call("instruct", instruction=instruction, responder=self._responder)
 
     def pause(self) -> None:
+        """Stop the robot until `resume` is called."""
         self._call("set_paused", paused=True, responder=self._responder)
 
     def resume(self) -> None:
+        """Let a paused trip go on."""
         self._call("set_paused", paused=False, responder=self._responder)
 
     def cancel(self) -> Navigate.Result:
@@ -105,16 +129,17 @@ class RobotClient(AbstractContextManager["RobotClient"]):
         return self.result()
 
     def result(self) -> Navigate.Result:
-        """Wait for the trip's end: its `outcome`, `steps`, `asks` and `guarantee`."""
+        """Wait for the trip to end, and return its `outcome`, `steps`, `asks` and `guarantee`."""
         self._until(self._ended)
         return self._result.result().result
 
     def verdict(self, arrived: bool) -> None:
-        """Say whether the trip ended at the right place. Steering learns from that."""
+        """Say whether the robot `arrived` at the right place. Steering and memory learn from that."""
         verdict = msg.Verdict(run_id=self.result().run_id, arrived=bool(arrived), responder=self._responder)
         self._call("give_verdict", verdict=verdict)
 
     def close(self) -> None:
+        """Cancel any trip that is under way, and release the connection."""
         if not self._context.ok():
             return
         try:
@@ -148,7 +173,7 @@ class RobotClient(AbstractContextManager["RobotClient"]):
             self._silence = 0.0
 
     def _until(self, condition: Callable[[], bool], patient: bool = True) -> None:
-        """With `patient`, it waits for as long as the navigator's heart beats."""
+        """Spin until `condition` holds. With `patient`, it waits for as long as the navigator's heartbeat comes."""
         deadline = time.monotonic() + (math.inf if patient else self._timeout)
         while not condition():
             began = time.monotonic()

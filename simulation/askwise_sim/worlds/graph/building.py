@@ -17,9 +17,14 @@ from askwise_sim.metrics import path_metrics
 
 
 class Building:
-    """Viewpoints with positions in metres, z up, and the undirected edges between them.
+    """A graph of the viewpoints in one building.
 
-    `sees` gives a mask of the viewpoints in sight from one. Without it, only neighbours are.
+    Args:
+        scene: The building's name.
+        names: Each viewpoint's name. Its index is called a node.
+        positions: Each viewpoint's x, y and z in metres, with z up.
+        edges: A symmetric matrix that says which viewpoints are neighbours.
+        sees: Gives a mask of the viewpoints that are in sight from a node. Without it, only neighbours are.
     """
 
     def __init__(
@@ -38,11 +43,12 @@ class Building:
         self._sees = sees
 
     def in_sight(self, node: int) -> list[int]:
-        """With the viewpoint itself and its neighbours."""
+        """The nodes that are in sight from one, which include itself and its neighbours."""
         further = np.flatnonzero(self._sees(node)).tolist() if self._sees else []
         return sorted({node, *self.neighbours[node], *further})
 
     def node(self, name: str) -> int:
+        """The index of the viewpoint with this name."""
         if name not in self._index:
             raise InputError(f"scene {self.scene} has no included viewpoint {name!r}.")
         return self._index[name]
@@ -57,9 +63,11 @@ class Building:
 
     @property
     def distances(self) -> np.ndarray:
+        """The length of the shortest path between each pair of nodes."""
         return self._shortest[0]
 
     def shortest_path(self, start: int, goal: int) -> list[int]:
+        """The nodes from `start` to `goal`. Raises `InputError` if no path joins them."""
         if math.isinf(self.distances[start, goal]):
             raise InputError(f"in scene {self.scene}, no path leads from {self.names[start]} to {self.names[goal]}.")
         path = [goal]
@@ -73,6 +81,7 @@ class Building:
         return math.atan2(x1 - x0, y1 - y0) % math.tau
 
     def score(self, path: Sequence[int], reference: Sequence[int], radius: float) -> dict[str, float]:
+        """The metrics of a path of nodes, against a reference and its success radius."""
         length = float(sum(self.distances[a, b] for a, b in pairwise(path)))
         shortest = float(self.distances[reference[0], reference[-1]])
         return path_metrics(self.distances[np.ix_(path, reference)], length, shortest, radius)
@@ -87,6 +96,7 @@ class _Viewpoint(BaseModel):
 
 
 def read_building(graphs: PathLike, scene: str) -> Building:
+    """Read a scene's Matterport connectivity file from the folder `graphs`."""
     path = Path(graphs) / f"{scene}_connectivity.json"
     if not isinstance(content := read_json(path), list):
         raise InputError(f"{path}: is not a Matterport connectivity file, which is a JSON list of viewpoints.")

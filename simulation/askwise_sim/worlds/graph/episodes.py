@@ -14,6 +14,8 @@ R2R_RADIUS = 3.0
 
 @dataclass(frozen=True)
 class GraphEpisode(Episode):
+    """An episode on a graph of viewpoints."""
+
     path: tuple[str, ...]  # the reference, from the start to the goal
     heading: float  # clockwise from +y
     radius: float = R2R_RADIUS  # stopping nearer the goal than this, along the graph, is a success
@@ -35,7 +37,7 @@ class _Entry(BaseModel):
 
 
 def read_episodes(path: PathLike) -> list[GraphEpisode]:
-    """One episode per instruction, named as the benchmarks' submissions name them."""
+    """Read one episode for each instruction, named as the benchmarks' submissions name them."""
     records = [record for _, record in read_json_records(path)]
     if len(records) == 1 and isinstance(records[0], dict) and "episodes" in records[0]:
         raise InputError(

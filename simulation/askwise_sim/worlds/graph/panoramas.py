@@ -21,7 +21,7 @@ MATTERPORT_VIEWS = 36  # twelve headings at -30 degrees, twelve level, twelve at
 
 
 def read_captions(folder: PathLike, scenes: Collection[str]) -> Captions:
-    """`<scene>.json` maps each viewpoint to n captions, the i-th facing 360 i / n degrees."""
+    """Read each `<scene>.json`, which maps a viewpoint to n captions. The i-th of them faces 360 i / n degrees."""
     captions: Captions = {}
     for scene in scenes:
         path = Path(folder) / f"{scene}.json"
@@ -36,9 +36,10 @@ def read_captions(folder: PathLike, scenes: Collection[str]) -> Captions:
 
 
 def read_features(path: PathLike, scenes: Collection[str], size: int | None = None) -> Features:
-    """R2R's base64 .tsv, or an .hdf5 or .npz with a (views, size) array for each `<scene>_<viewpoint>`.
+    """Read R2R's base64 .tsv, or an .hdf5 or .npz with a (views, size) array for each `<scene>_<viewpoint>`.
 
-    `size` keeps the first so many of each view. HAMT's and DUET's files have 1,000 class logits after the features.
+    `size` keeps only the first numbers of each view. HAMT's and DUET's files have 1,000 class logits after the
+    features.
     """
     read = _tsv_features if ".tsv" in Path(path).suffixes else _keyed_features
     features: Features = {}

@@ -14,7 +14,10 @@ _KEYS = (("instr_id", "trajectory"), ("instruction_id", "path"))  # of an episod
 
 
 def score_submission(path: PathLike, world: GraphWorld, allow_missing: bool = False) -> dict[str, float]:
-    """Mean metrics. Leaving episodes out can flatter a result, so it is an error unless allowed."""
+    """A submission's mean metrics.
+
+    Leaving episodes out can flatter a result, so it is an error unless it is allowed.
+    """
     episodes = {episode.id: episode for episode in world.episodes}
     scores: dict[str, dict[str, float]] = {}
     foreign = []
@@ -34,7 +37,7 @@ def score_submission(path: PathLike, world: GraphWorld, allow_missing: bool = Fa
         episode = episodes[name]
         building = world.buildings[episode.scene]
         try:
-            nodes = _walk(building, entry[way_key], episode.path[0])
+            nodes = _nodes_passed(building, entry[way_key], episode.path[0])
         except InputError as error:
             raise InputError(f"{path}, {place}, episode {name}: {error}") from None
         scores[name] = building.score(nodes, [building.node(stop) for stop in episode.path], episode.radius)
@@ -55,7 +58,7 @@ def score_submission(path: PathLike, world: GraphWorld, allow_missing: bool = Fa
     return {"episodes": len(scores), "missing": len(missing), **mean_metrics(list(scores.values()))}
 
 
-def _walk(building: Building, trajectory: Any, start: str) -> list[int]:
+def _nodes_passed(building: Building, trajectory: Any, start: str) -> list[int]:
     """A step is [viewpoint, heading, elevation], a viewpoint, or DUET's list of viewpoints. Turns drop out."""
     steps = trajectory.get("path") if isinstance(trajectory, dict) else trajectory  # DUET's form for SOON and REVERIE
     if not isinstance(steps, list):

@@ -25,6 +25,15 @@ _TILT = math.radians(30)
 
 
 class GraphWorld(RoutedWorld):
+    """Episodes on graphs of viewpoints, as in R2R. The candidates are the neighbouring viewpoints, and STOP.
+
+    Args:
+        episodes: The episodes.
+        buildings: Each scene's graph, by its name.
+        captions: The captions of each viewpoint's views, by scene and viewpoint.
+        features: The feature vectors of those views, by scene and viewpoint.
+    """
+
     action_space, side_by_side = "graph", True
     episodes: Sequence[GraphEpisode]
 
@@ -66,7 +75,15 @@ class GraphWorld(RoutedWorld):
         features: PathLike | None = None,
         feature_size: int | None = None,
     ) -> "GraphWorld":
-        """Open an R2R or REVERIE file with the connectivity folder, and captions or features."""
+        """Open a world from its files.
+
+        Args:
+            episodes: An R2R or REVERIE episode file.
+            graphs: The folder of Matterport's connectivity files.
+            captions: A folder with a JSON file of captions for each scene.
+            features: A .tsv, .hdf5 or .npz file of feature vectors.
+            feature_size: How many numbers of each vector to keep.
+        """
         listed = read_episodes(episodes)
         scenes = dict.fromkeys(episode.scene for episode in listed)
         return cls(
@@ -92,7 +109,7 @@ class GraphWorld(RoutedWorld):
         return _GraphTrip(self, episode)
 
     def _right_neighbours(self, scene: str, node: int, goal: int) -> Sequence[int]:
-        """The teacher among the world's own candidates, of which STOP is the last."""
+        """The indices of the right candidates among the world's own, of which STOP is the last."""
         building = self.buildings[scene]
         moves = dict(enumerate(building.neighbours[node]))
         return [len(moves)] if node == goal else _nearest(building, node, goal, moves)
@@ -141,7 +158,7 @@ def _pose(building: Building, node: int, heading: float) -> Pose:
 
 
 def _nearest(building: Building, node: int, goal: int, moves: Mapping[int, int]) -> list[int]:
-    """Of the viewpoints that candidates lead to, by index, those that lie on a shortest way to the goal."""
+    """The indices of the `moves` whose viewpoints lie on a shortest way to the goal."""
     apart = building.distances.item
     lengths = {index: apart(node, via) + apart(goal, via) for index, via in moves.items() if via != node}
     limit = apart(goal, node) + _TIE

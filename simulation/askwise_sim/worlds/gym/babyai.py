@@ -33,7 +33,7 @@ class _Plan(list[Any]):
 
 
 class BotTeacher(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """The bot plans again after whatever was done. Once that has spoilt the level, it has no more advice."""
+    """Adds the advice of BabyAI's bot to `info`. It plans again after each action, until one spoils the level."""
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         with redirect_stdout(io.StringIO()):  # a level prints each layout that it rejects

@@ -20,20 +20,25 @@ _MAX_STEPS = 500  # for an environment that states no limit
 
 
 def split_seeds(split: str, count: int) -> range:
-    """A run of seeds that starts where the name's hash says."""
+    """Consecutive seeds, which start at a hash of the split's name."""
     first = int.from_bytes(hashlib.sha256(split.encode()).digest()[:4], "big") >> 2
     return range(first, first + count)
 
 
 class GymWorld(World):
-    """`env` is an environment or its id, and `reset(seed=...)` must repeat an episode.
+    """A Gymnasium environment with discrete actions, as a world.
 
-    `info` may hold `teacher`, the right action or a list of them, and `pose`, the agent's x, y and yaw. `success`
-    says what counts: `is_success` or `success` in the last `info`, terminating with a positive reward, terminating at
-    all, or surviving until truncation.
+    Its `info` may hold `teacher`, the right action or a list of them, and `pose`, the agent's x, y and yaw.
 
     A text among the observation's entries is the instruction. The other entries are flattened, as by
-    `gymnasium.spaces.flatten`, into the features of one view. An observation that is a picture is `rgb` too.
+    `gymnasium.spaces.flatten`, into the features of one view. An observation that is a picture is also given as `rgb`.
+
+    Args:
+        env: The environment, or its id. `reset(seed=...)` must repeat an episode.
+        seeds: One seed for each episode.
+        success: What counts as success. "info" reads `is_success` or `success` in the last `info`. "reward" is
+            terminating with a positive reward, "termination" is terminating at all, and "survival" is lasting until
+            truncation.
     """
 
     action_space = "gym"
@@ -79,12 +84,14 @@ class GymWorld(World):
         return _GymTrip(self, *self._reset(self._seeds[episode.id]))
 
     def features(self, seen: Any) -> np.ndarray:
+        """Flatten `seen`, an observation of the environment, into one vector."""
         if self._numbers is None:
             return np.array(self._spaces.flatten(self.env.observation_space, seen), np.float32)
         parts = (self._spaces.flatten(space, seen[key]) for key, space in self._numbers.items())
         return np.concatenate([np.zeros(0), *parts], dtype=np.float32)
 
     def succeeded(self, reward: float, terminated: bool, info: dict[str, Any]) -> bool:
+        """Whether an episode succeeded, from its last `reward`, `terminated` and `info`."""
         if self.success != "info":
             return {"reward": terminated and reward > 0, "termination": terminated, "survival": not terminated}[
                 self.success

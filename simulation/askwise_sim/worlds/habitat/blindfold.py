@@ -17,6 +17,8 @@ def _unseen(candidate: Candidate) -> Candidate:
 
 
 class Blindfolded(Policy):
+    """A policy that is shown black pictures in place of the real ones."""
+
     def __init__(self, policy: Policy) -> None:
         self._policy, self.action_space = policy, policy.action_space
 

@@ -28,7 +28,7 @@ _SHORT = 1e-3  # metres short of where it was sent, from which the body has touc
 
 
 class DrivenWorld(HabitatWorld):
-    """Its trips run the robot's own perception and control, in lock step with the simulator."""
+    """A Habitat world whose trips run the robot's own perception and control, in lock step with the simulator."""
 
     collisions: int = 0
     slides = False

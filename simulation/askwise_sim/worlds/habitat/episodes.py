@@ -24,7 +24,7 @@ Point = tuple[_Metres, _Metres, _Metres]
 
 @dataclass(frozen=True)
 class HabitatEpisode(Episode):
-    """Points have z up, and the yaw is anticlockwise from +x."""
+    """An episode in a continuous scene. Points have z up, and the yaw is anticlockwise from +x."""
 
     scene_file: str
     start: Point
@@ -85,6 +85,7 @@ def _ground_truth(path: Path) -> tuple[Path, dict[str, object]]:
 
 
 def read_episodes(path: PathLike) -> list[HabitatEpisode]:
+    """Read a VLN-CE episode file, with the ground truth beside it if there is one."""
     content = read_json(path)
     if not isinstance(content, dict) or not isinstance(content.get("episodes"), list) or not content["episodes"]:
         raise InputError(f"{path}: a VLN-CE episode file is a JSON object with a list of 'episodes'.")
@@ -145,7 +146,7 @@ def _own_name(file: Path) -> str:
 
 
 def house_episodes(made: GeneratedHouse) -> list[HabitatEpisode]:
-    """The graph world's routes and instructions, set free of the graph, as R2R-CE is to R2R."""
+    """A generated house's routes and instructions as continuous episodes, as R2R-CE makes them from R2R's."""
     episodes = []
     for episode in made.episodes:
         places = (made.building.positions[made.building.node(name)] for name in episode.path)

@@ -26,7 +26,7 @@ _METRES, _RADIANS = 0.7, 0.7  # between frames of a motion
 
 
 def write_film(world: HabitatWorld, house: House, run: Run, path: PathLike) -> None:
-    """Replays `run`, which was made in `world`."""
+    """Replay a finished episode of this `world`, and write it as a GIF."""
     episode = run.episode
     assert isinstance(episode, HabitatEpisode)
     trip, frames, durations = world.start(episode), [], []
@@ -48,6 +48,7 @@ def write_film(world: HabitatWorld, house: House, run: Run, path: PathLike) -> N
 
 
 def write_gif(frames: list[np.ndarray], durations: list[int], path: PathLike) -> None:
+    """Write RGB frames as a looping GIF. `durations` are in milliseconds."""
     sheet = Image.fromarray(np.concatenate(frames[:: max(1, len(frames) // 8)]))
     palette = sheet.quantize(160, Image.Quantize.FASTOCTREE)  # one for all frames, so that still parts compress
     first, *rest = (Image.fromarray(frame).quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)

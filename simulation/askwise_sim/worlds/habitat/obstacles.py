@@ -1,4 +1,4 @@
-"""Why an episode cannot be walked."""
+"""Why a robot cannot get from an episode's start to its goal."""
 
 import numpy as np
 
@@ -17,7 +17,7 @@ def on_floor(sim: HabitatProcess, points: np.ndarray) -> np.ndarray:
 
 
 def why_unwalkable(sim: HabitatProcess, episode: HabitatEpisode) -> str:
-    """Empty if it can be walked. `sim` has its scene loaded."""
+    """Why the goal cannot be reached, or "" if it can. `sim` must have the episode's scene loaded."""
     given = {"start": np.array([episode.start]), "goal": np.array([episode.goal, *episode.other_goals])}
     ends = {name: on_floor(sim, points) for name, points in given.items()}
     if lacking := [name for name, places in ends.items() if not len(places)]:

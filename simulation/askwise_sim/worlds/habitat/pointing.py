@@ -20,9 +20,14 @@ _TRIES = 20
 
 
 class Outlook:
-    """`route` is the teacher's from `pose` on, as (count, 3) points that lie close together.
+    """The places at which an operator can point from where the robot stands.
 
-    Ways lead over `known`, the map of a robot that keeps one, and otherwise over what is in sight.
+    Args:
+        pose: Where the robot stands.
+        sights: What its cameras show.
+        route: The teacher's route from there on, as (count, 3) points that lie close together.
+        reach: How far the operator may point, in metres.
+        known: The robot's map, if it keeps one. Without it, ways lead only over what is in sight.
     """
 
     def __init__(
@@ -32,6 +37,7 @@ class Outlook:
         self._reachable = Reachable(known or self._floor, pose, CLEARANCE, reach)
 
     def right_way(self) -> Legs | None:
+        """The way to the furthest place in sight along the route, if there is one."""
         route = self._route[:, :2]
         along = np.cumsum(np.linalg.norm(np.diff(route, axis=0, prepend=route[:1]), axis=1))
         level = np.abs(self._route[:, 2] - self._pose.z) < _BESIDE  # not on another storey
@@ -46,6 +52,7 @@ class Outlook:
         return None
 
     def wrong_way(self, rng: random.Random) -> Legs | None:
+        """The way to a random place in sight that is off the route, if one is found."""
         places = self._reachable.places
         for _ in range(_TRIES if len(places) else 0):
             place = places[rng.randrange(len(places))]

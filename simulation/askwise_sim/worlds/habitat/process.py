@@ -25,10 +25,12 @@ _OUR_ENVIRONMENT = ("PYTHONPATH", "PYTHONHOME", "PYTHONSTARTUP")  # would put ou
 
 
 def from_habitat(points: ArrayLike) -> np.ndarray:
+    """Convert points from Habitat's axes to ours."""
     return np.asarray(points, dtype=float)[..., [0, 2, 1]] * (1, -1, 1)
 
 
 def to_habitat(points: ArrayLike) -> np.ndarray:
+    """Convert points from our axes to Habitat's."""
     return np.asarray(points, dtype=float)[..., [0, 2, 1]] * (1, 1, -1)
 
 
@@ -41,6 +43,7 @@ class Rig(NamedTuple):
     degrees: float = 90.0
 
     def camera(self, yaw: float = 0.0) -> Camera:
+        """The camera's geometry when it is turned by `yaw` from straight ahead."""
         focal, cos, sin = 0.5 / math.tan(math.radians(self.degrees) / 2), math.cos(yaw), math.sin(yaw)
         body = np.array([[cos, -sin, 0, 0], [sin, cos, 0, 0], [0, 0, 1, self.height], [0, 0, 0, 1]])
         return Camera(focal, focal, 0.5, 0.5, body @ OPTICAL)
@@ -81,6 +84,7 @@ class HabitatProcess:
 
     @property
     def pid(self) -> int:
+        """The id of Habitat's process."""
         return self._child.pid
 
     def _call(self, call: str, **arguments: Any) -> dict[str, Any]:
@@ -109,6 +113,7 @@ class HabitatProcess:
         raise InputError(f"Habitat {ending} during '{call}' in {scene}. It said: {last or 'nothing'}")
 
     def load(self, scene: Path) -> None:
+        """Load a scene, unless it is loaded already."""
         if scene == self._scene:
             return
         if not self.close.alive:
@@ -137,7 +142,10 @@ class HabitatProcess:
         return from_habitat(self._call("snap", points=to_habitat(points))["points"])
 
     def walk(self, start: ArrayLike, strides: np.ndarray) -> np.ndarray:
-        """Try several walks, (walks, strides, 3), from one place. Returns the place after each stride."""
+        """Try several sequences of strides, (tries, strides, 3), from one place.
+
+        Returns the place after each stride.
+        """
         return from_habitat(self._call("walk", start=to_habitat(start), strides=to_habitat(strides))["places"])
 
     def roll(self, start: ArrayLike, end: ArrayLike, radius: float) -> tuple[list[float], float]:
@@ -149,10 +157,11 @@ class HabitatProcess:
         return from_habitat(rolled["place"]).tolist(), rolled["room"]
 
     def distances(self, starts: ArrayLike, ends: ArrayLike) -> np.ndarray:
-        """Geodesic, from each start to each end; infinite where there is no way."""
+        """The geodesic distance from each start to each end. It is infinite where there is no way."""
         return self._call("distances", starts=to_habitat(starts), ends=to_habitat(ends))["metres"]
 
     def path(self, start: ArrayLike, end: ArrayLike) -> np.ndarray:
+        """The corners of the shortest way between two points."""
         return from_habitat(self._call("path", start=to_habitat(start), end=to_habitat(end))["points"])
 
 

@@ -37,7 +37,7 @@ class SceneFolder:
 
 
 class HouseScenes:
-    """Generated houses, each written when it is first needed. `look` is the condition of that name."""
+    """The scene files of generated houses, each written when it is first needed. `look` names how they are drawn."""
 
     def __init__(self, houses: Sequence[House], models: FurnitureModels | None = None) -> None:
         self._models, self.look = models, models.look if models else VARIED_LOOK

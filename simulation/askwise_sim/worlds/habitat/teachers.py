@@ -10,7 +10,10 @@ _PASSABLE = 0.5  # share of a perfect chunk's progress that will do where none i
 
 
 def right_waypoints(here: float, lengths: np.ndarray, left: np.ndarray, radius: float) -> np.ndarray:
-    """For moves of these `lengths` that end `left` from the goal. Within `radius`, STOP is right as well."""
+    """Which waypoints are right, for a robot that is `here` metres from the goal.
+
+    Their moves have these `lengths`, and end `left` metres from the goal. Within `radius`, STOP is right as well.
+    """
     gaining = left < here - _GAIN
     if here < radius:
         return gaining
@@ -21,7 +24,7 @@ def right_waypoints(here: float, lengths: np.ndarray, left: np.ndarray, radius: 
 
 
 def right_steps(gains: np.ndarray) -> tuple[bool, bool, bool]:
-    """Forward, left and right. `gains[i]` is how much nearer a step forward would bring it after i left turns."""
+    """Whether forward, left and right are each right. `gains[i]` is the progress of a step after i left turns."""
     if not gains.max() > 0:
         return False, False, False
     good = gains >= _AIMED * gains.max()
@@ -32,11 +35,11 @@ def right_steps(gains: np.ndarray) -> tuple[bool, bool, bool]:
 
 
 def right_chunks(gains: np.ndarray, turns: np.ndarray, lengths: np.ndarray, gained: np.ndarray) -> np.ndarray:
-    """For chunks that go `lengths` metres and end `gained` nearer. Those of no length turn left by `turns` radians.
+    """Which chunks are right. They go `lengths` metres and end `gained` nearer, or else turn left by `turns` radians.
 
     `gains` is as for `right_steps`. A chunk that goes somewhere must keep close to the shortest way. A turn must bring
-    the robot nearer to a good heading than it is, without passing it. If no chunk does either, the best one is
-    right provided that it does half as well as a perfect one.
+    the robot nearer to a good heading, without passing it. If no chunk does either, the best one is right provided that
+    it does half as well as a perfect one.
     """
     moving = lengths > 0
     right = moving & (gained >= _DIRECT * lengths)

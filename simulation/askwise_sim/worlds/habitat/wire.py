@@ -13,6 +13,7 @@ import numpy as np
 
 
 def send(stream: IO[bytes], fields: dict[str, Any]) -> None:
+    """Send one message, whose fields are JSON values or NumPy arrays."""
     arrays = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
     plain = {name: value for name, value in fields.items() if name not in arrays}
     layout = {name: (value.dtype.str, value.shape) for name, value in arrays.items()}
@@ -21,7 +22,7 @@ def send(stream: IO[bytes], fields: dict[str, Any]) -> None:
 
 
 def receive(stream: IO[bytes]) -> dict[str, Any]:
-    """Raises `EOFError` if the other side has gone."""
+    """Read one message. Raises `EOFError` if the other side has gone."""
     line = stream.readline()
     if not line.endswith(b"\n"):
         raise EOFError

@@ -22,6 +22,8 @@ _FINE_CELL = 0.025  # metres; a body's contacts are judged to about this
 
 
 class Habitat:
+    """The simulator in Habitat's process. Each method answers the call of that name from `HabitatProcess`."""
+
     def __init__(self) -> None:
         self._habitat: Any = importlib.import_module("habitat_sim")
         self._magnum: Any = importlib.import_module("magnum")
@@ -147,6 +149,7 @@ def _array(points: list[Any]) -> np.ndarray:
 
 
 def main() -> None:
+    """Answer calls from standard input until it ends."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # it ends when its input does
     replies = os.fdopen(int(sys.argv[1]), "wb")  # Habitat prints to standard output
     sys.path.append(str(Path(__file__).parent))

@@ -43,7 +43,16 @@ _PASSING = {"vln-ce": 0.5, "waypoints": 1.25}  # metres from a corner of the ref
 
 
 class HabitatWorld(RoutedWorld):
-    """`scenes` gives the file for an episode's `scene_file`. `gpu` is a CUDA device, or -1 to render with Mesa."""
+    """Episodes in scenes that habitat-sim renders.
+
+    Args:
+        episodes: The episodes.
+        scenes: Gives the file for an episode's `scene_file`.
+        python: A Python that has habitat-sim.
+        action_space: "waypoints" or "vln-ce".
+        turn_degrees: The angle of VLN-CE's turns.
+        gpu: The CUDA device that renders, or -1 to render with Mesa.
+    """
 
     episodes: Sequence[HabitatEpisode]
     side_by_side = True  # a trip keeps its own pose
@@ -139,6 +148,8 @@ def _dense(corners: np.ndarray) -> np.ndarray:
 
 
 class HabitatTrip(Trip, Pointable):
+    """A trip in Habitat with ideal motion: the agent slides along each candidate's path."""
+
     def __init__(self, world: HabitatWorld, episode: HabitatEpisode) -> None:
         self._world, self._episode = world, episode
         follows = world.teacher_kind == "reference"
@@ -261,7 +272,7 @@ class HabitatTrip(Trip, Pointable):
         return self._origin
 
     def _route_from(self, start: Pose, due: int) -> list[Pose]:
-        """The teacher's, in the episode's frame."""
+        """The teacher's route from `start`, in the episode's frame."""
         corners = [np.array(start[:3]), *self._corners[due:]]
         corners.append(self._goals[self._sim.distances(corners[-1:], self._goals).argmin()])
         line = _dense(np.concatenate([corners[:1], *(self._sim.path(a, b) for a, b in pairwise(corners))]))
@@ -272,7 +283,7 @@ class HabitatTrip(Trip, Pointable):
         return Outlook(self.whereabouts(), self.sights, route, reach, self._robots_map())
 
     def _robots_map(self) -> FloorMap | None:
-        """That of a driver, if one runs in this trip."""
+        """The map of the robot's driver, if one runs in this trip."""
         return None
 
     def _may_stop(self, way: Sequence[Pose], margin: float) -> bool:
@@ -300,6 +311,7 @@ class HabitatTrip(Trip, Pointable):
         self._stopped = True
 
     def move(self, path: Sequence[Pose]) -> None:
+        """Slide along a path that is relative to the agent's pose."""
         yaw = wrap_angle(self.pose.yaw + path[-1].yaw)
         for x, y, z in self._sim.walk(self.pose[:3], strides_along(self.pose, [path]))[0].tolist():
             self._reach(Pose(x, y, z, yaw))

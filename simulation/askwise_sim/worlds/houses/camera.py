@@ -112,7 +112,7 @@ def _floor_and_ceiling(house: House, eye: Pose, rays: np.ndarray) -> tuple[np.nd
 
 
 def look_around(house: House, eye: Pose) -> np.ndarray:
-    """RGB, from `eye` in the house's own frame. Things near enough to be in a caption carry their names."""
+    """Draw the RGB panorama from `eye`, a pose in the house's frame. Things that a caption could name are labelled."""
     headings = eye.yaw + math.pi - (np.arange(AROUND) + 0.5) * math.tau / AROUND
     rays, blocks = np.column_stack([np.cos(headings), np.sin(headings)]), list(_blocks(house))
     palette = [

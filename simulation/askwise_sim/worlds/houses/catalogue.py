@@ -8,6 +8,8 @@ WALL_COLOURS = ("cream", "grey", "pink", "teal", "orange")
 
 
 class Piece(NamedTuple):
+    """A kind of furniture: its size in metres, where it stands, and the words for it."""
+
     width: float
     depth: float
     height: float
@@ -31,6 +33,8 @@ PIECES = {
 
 
 class RoomKind(NamedTuple):
+    """A kind of room: the furniture that it always and sometimes has, and the words for it."""
+
     always: tuple[str, ...]
     sometimes: tuple[str, ...]
     names: tuple[str, ...]
@@ -49,6 +53,8 @@ ROOMS = {
 
 
 class Style(NamedTuple):
+    """A kind of building: the ranges of its size in metres, and how its rooms are laid out."""
+
     width: tuple[float, float]
     depth: tuple[float, float]
     hallway: float  # probability of one through the middle

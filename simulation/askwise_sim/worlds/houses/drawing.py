@@ -9,6 +9,8 @@ _PAINT = {"red": "#e3a09a", "blue": "#9dbbe0", "green": "#a3cfa4", "yellow": "#e
 
 
 def draw_plan(axes: Axes, house: House) -> None:
+    """Draw a house's rooms, walls and furniture on these axes."""
+
     def fill(box: Box, colour: str, edge: str = "none") -> None:
         axes.add_patch(Rectangle((box.x0, box.y0), *box.size, facecolor=colour, edgecolor=edge, linewidth=0.5))
 

@@ -18,7 +18,7 @@ _SPINES = ((168, 74, 66), (72, 98, 150), (206, 186, 120), (88, 130, 98), (220, 2
 
 
 def build_piece(kind: str, paint: np.ndarray, rng: random.Random) -> Part:
-    """`paint` covers most of it, since instructions name a piece by that colour."""
+    """Build one piece of furniture. `paint` covers most of it, since instructions name a piece by that colour."""
     return joined(_BUILDERS[kind](paint, rng))
 
 

@@ -1,4 +1,4 @@
-"""From a name to a house with its graph and episodes, and from many to a world or a data set."""
+"""Generating a house with its graph and episodes from a name, and making a world or a data set from many."""
 
 import json
 import math
@@ -25,6 +25,8 @@ _HOPS = range(4, 9)
 
 
 class GeneratedHouse(NamedTuple):
+    """A house with its graph of viewpoints, their captions, and its episodes."""
+
     house: House
     building: Building
     captions: list[list[str]]
@@ -34,7 +36,7 @@ class GeneratedHouse(NamedTuple):
 def generate_house(
     split: str, index: int, routes: int = 5, style: str = "home", *, or_fewer: bool = False
 ) -> GeneratedHouse:
-    """The house `<style>-<split>-<index>`, which seeds it: splits with different names share no house."""
+    """Generate the house `<style>-<split>-<index>`. That name seeds it, so different splits share no house."""
     if style not in STYLES:
         raise InputError(f"there is no house style {style!r}. Choose from {', '.join(STYLES)}.")
     if not split.isalnum():
@@ -71,12 +73,14 @@ def _possible_routes(house: House, building: Building) -> list[list[int]]:
 
 
 def generate_houses(split: str, count: int, routes: int = 5, style: str = "home") -> list[GeneratedHouse]:
+    """Generate the first `count` houses of a split."""
     if count < 1 or routes < 1:
         raise InputError("a world needs at least one house and one route in each.")
     return [generate_house(split, index, routes, style) for index in range(count)]
 
 
 def house_world(houses: Sequence[GeneratedHouse]) -> GraphWorld:
+    """The graph world of these houses."""
     captions = {
         (made.house.name, viewpoint): texts
         for made in houses
@@ -87,7 +91,7 @@ def house_world(houses: Sequence[GeneratedHouse]) -> GraphWorld:
 
 
 def write_houses(houses: Sequence[GeneratedHouse], folder: PathLike) -> None:
-    """episodes.json, connectivity/ and captions/ in R2R's formats, and each house's geometry in houses/."""
+    """Write episodes.json, connectivity/ and captions/ in R2R's formats, and each house's geometry in houses/."""
     root = Path(folder)
     for house, building, captions, _ in houses:
         house.save(root / "houses" / f"{house.name}.json")

@@ -11,6 +11,7 @@ from askwise_sim.worlds.houses.house import Furniture, House, Point
 
 
 def nearest_furniture(house: House, point: Point, within: float) -> Furniture | None:
+    """The nearest piece in the room of `point`, if any is `within` that many metres."""
     room = house.room_at(point)
     near = [p for p in house.furniture if p.room == room and p.box.grown(within).contains(point)]
     return min(near, key=lambda piece: math.dist(piece.box.centre, point), default=None)
@@ -23,7 +24,7 @@ def _side(turn: float) -> str:
 
 
 def describe_route(house: House, building: Building, path: Sequence[int], heading: float, rng: random.Random) -> str:
-    """Every statement is true of the route. The ambiguity comes from what is not said."""
+    """Write directions for a route. Every statement in them is true, and any ambiguity comes from what is left out."""
     points = [(building.positions[node][0], building.positions[node][1]) for node in path]
     rooms = [house.room_at(point) for point in points]
 

@@ -52,7 +52,7 @@ class _Decorator:
         return 1 + self._rng.uniform(-most, most) * self._varied
 
     def shade(self, colour: ArrayLike, hue: float = 9.0, brightness: float = 0.1) -> np.ndarray:
-        """Near enough to keep the colour's name."""
+        """A random shade that is near enough to keep the colour's name."""
         tinge = [hue * (self.spread(1) - 1) for _ in range(3)]
         return np.asarray(np.add(colour, tinge) * self.spread(brightness)).clip(0, 255)
 
@@ -66,7 +66,10 @@ class _Decorator:
 
 
 def write_scene(house: House, path: PathLike, models: Furnisher | None = None) -> None:
-    """With a user's `models`, shades and lights do not vary. The house's name settles every choice."""
+    """Write a house as a glb file.
+
+    Its name seeds every choice. With a user's `models`, shades and lights do not vary.
+    """
     trimesh = import_extra("trimesh", "habitat")
     rng, decorator = random.Random(f"{house.name}/looks"), _Decorator(house.name, varied=models is None)
     meshes = []

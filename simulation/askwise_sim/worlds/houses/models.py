@@ -17,15 +17,15 @@ _KINDS = {name: kind for kind, piece in PIECES.items() for name in piece.names} 
 
 
 def _in_colour(model: Part, paint: np.ndarray) -> Part:
-    """The model's own light and dark show through."""
+    """Paint a model, so that its own light and dark parts still show."""
     brightness = model.colours.mean(1, keepdims=True)
     return model._replace(colours=paint * (0.65 + 0.35 * brightness / brightness.max(initial=1)))
 
 
 class FurnitureModels:
-    """A file's first word is its kind, as in `bed.glb` or `sofa_2.gltf`. Kinds with no file are built from primitives.
+    """The glTF models in a `folder`. A file's first word is its kind, as in `bed.glb` or `sofa_2.gltf`.
 
-    `look` names these models by their content.
+    Kinds with no file are built from primitives. `look` names these models by their content.
     """
 
     def __init__(self, folder: PathLike) -> None:
@@ -59,7 +59,7 @@ def _by_kind(folder: PathLike, files: dict[str, Path]) -> dict[str, tuple[str, .
 
 
 def _read(path: Path) -> Part:
-    """In the unit cube, with its front towards +x."""
+    """Read a model, and fit it into the unit cube with its front towards +x."""
     trimesh = import_extra("trimesh", "habitat")
     try:
         mesh = trimesh.load(path, force="mesh")

@@ -17,6 +17,7 @@ _HALLWAY_WIDTH = 2.2
 
 
 def draw_house(name: str, style: Style, rng: random.Random) -> House:
+    """Draw a random floor plan in this style, and furnish it."""
     rooms = _rooms(style, rng)
     doors = _doors(rooms, style, rng)
     furniture = [piece for index in range(len(rooms)) for piece in _furnish(index, rooms[index], doors, rng)]

@@ -14,6 +14,8 @@ _SIDES = 10  # of anything round
 
 
 class Part(NamedTuple):
+    """A triangle mesh with a colour and a normal at each vertex."""
+
     vertices: np.ndarray
     faces: np.ndarray
     colours: np.ndarray  # 0 to 255, before lighting
@@ -21,6 +23,7 @@ class Part(NamedTuple):
 
 
 def joined(parts: Sequence[Part]) -> Part:
+    """Join several meshes into one."""
     offsets = np.cumsum([0, *(len(part.vertices) for part in parts)])
     shifted = [part._replace(faces=part.faces + offset) for part, offset in zip(parts, offsets, strict=False)]
     return Part(*map(np.concatenate, zip(*shifted, strict=True)))
@@ -38,6 +41,7 @@ _CUBE = joined([face(0, 1, axis, side, (0, 0, 0)) for axis in range(3) for side 
 
 
 def block(x: Span, y: Span, z: Span, colour: ArrayLike) -> Part:
+    """A box that covers these spans."""
     low, high = zip(x, y, z, strict=True)
     return _CUBE._replace(vertices=np.where(_CUBE.vertices, high, low), colours=_CUBE.colours + colour)
 

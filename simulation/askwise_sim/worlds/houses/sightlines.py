@@ -25,7 +25,7 @@ class Landmark(NamedTuple):
 
 
 class Crossings(NamedTuple):
-    """Each is (boxes, rays)."""
+    """Where rays pass through boxes. Each array has the shape (boxes, rays)."""
 
     enter: np.ndarray  # metres; infinite for a miss
     leave: np.ndarray
@@ -75,6 +75,7 @@ class SeenPlan:
         return (np.array([y - self.corner[1], x - self.corner[0]]) / CELL).astype(int)
 
     def look_from(self, point: Sequence[float]) -> None:
+        """Add what is in sight from a point to the grid and to the landmarks."""
         angles = np.arange(_RAYS) * math.tau / _RAYS
         rays = np.column_stack([np.cos(angles), np.sin(angles)])
         hits = crossings(point[:2], rays, self._house.walls)

@@ -17,6 +17,7 @@ _NEAR = 3.0  # metres along the graph
 
 
 def true_concepts(made: GeneratedHouse, episode: GraphEpisode, viewpoint: str, top: Candidate) -> dict[str, bool]:
+    """The true concepts of the step at `viewpoint`, where the policy's best candidate is `top`."""
     house, building = made.house, made.building
     node, goal = building.node(viewpoint), building.node(episode.path[-1])
     here, end = ((building.positions[place][0], building.positions[place][1]) for place in (node, goal))
@@ -37,6 +38,7 @@ def true_concepts(made: GeneratedHouse, episode: GraphEpisode, viewpoint: str, t
 
 
 def house_labels(houses: Sequence[GeneratedHouse]) -> Callable[[Episode, Trip, Candidate], dict[str, bool]]:
+    """A function that gives the true concepts of any step in these houses."""
     by_name = {made.house.name: made for made in houses}
 
     def labels(episode: Episode, trip: Trip, top: Candidate) -> dict[str, bool]:
