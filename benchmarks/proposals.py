@@ -3,15 +3,18 @@
 import argparse
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
-from askwise import Steering, calibrate, evaluate
+from askwise import Gate, Rollouts, Steering, calibrate, evaluate
+from askwise.conformal.asking.rules import ConfidenceRule
+from askwise.conformal.calibration import uncalibrated
 from askwise.distribution import as_row, from_step
 from askwise_policies import (
     DEMO_BUNDLE,
@@ -23,23 +26,33 @@ from askwise_policies import (
     Voting,
     load_policy,
 )
-from askwise_sim import Driving, World, WorldSpec, as_rollouts, run_episodes, run_steered
+from askwise_sim import Driving, Run, World, WorldSpec, as_rollouts, run_episodes, run_steered
 
 _TARGET = 0.9
+_RANDOM_SHARES = (0.25, 0.4, 0.5, 0.6, 0.75)
+_DEALS = 50  # random ways of dealing the episodes into calibration and test, whose mean has less noise
 _POINTS = 16  # of a path in Habitat
 
 
 class PathsOnly(Policy):
-    """With one sample it is greedy. `scatter` turns each path by that many degrees, as a standard deviation."""
+    """A policy that shows only paths, which are drawn from another's probabilities.
 
-    def __init__(self, policy: Policy, samples: int, seed: int, scatter: float = 0, random_doubt: bool = False) -> None:
+    Args:
+        policy: The policy whose logits are hidden.
+        samples: The paths at each step. With one, it is always the likeliest.
+        seed: Seeds the draws.
+        scatter: The standard deviation, in degrees, by which each path is turned.
+        doubted: If given, it states a doubt of 1 at this share of steps, picked at random, and of 0 at the others.
+    """
+
+    def __init__(self, policy: Policy, samples: int, seed: int, scatter: float = 0, doubted: float = 0) -> None:
         self.voting = Voting(samples)
         self.action_space = policy.action_space
         self.fingerprint = policy.fingerprint
         self._policy = policy
         self._samples = samples
         self._scatter = math.radians(scatter)
-        self._random_doubt = random_doubt
+        self._doubted = doubted
         self._rng = np.random.default_rng(seed)
 
     def reset(self, instruction: str) -> Any:
@@ -55,7 +68,7 @@ class PathsOnly(Policy):
             drawn = (
                 self._rng.choice(len(chances), self._samples, p=chances) if self._samples > 1 else [chances.argmax()]
             )
-            doubt = self._rng.random() if self._random_doubt else None
+            doubt = float(self._rng.random() < self._doubted) if self._doubted else None
             answers.append(Proposals([self._path(seen.candidates[one]) for one in drawn], inference.state, None, doubt))
         return answers
 
@@ -67,45 +80,66 @@ class PathsOnly(Policy):
         return np.column_stack([points.real, points.imag])
 
 
-def steered(world: World, policy: Policy) -> dict[str, float]:
-    runs = list(run_steered(world, policy, Steering(_TARGET)))
+def _means(episodes: Iterable[Run]) -> dict[str, float]:
+    runs = list(episodes)
     return {"success": fmean(run.metrics["arrived"] for run in runs), "asks": fmean(run.asks for run in runs)}
 
 
+def steered(world: World, policy: Policy) -> dict[str, float]:
+    """The success and the asks, from a cold start."""
+    return _means(run_steered(world, policy, Steering(_TARGET)))
+
+
+def asking_at_random(world: World, policy: Policy, share: float, seed: int) -> dict[str, float]:
+    """The success and the asks of the greedy policy, when it asks at this share of its steps."""
+    gate = Gate(uncalibrated(ConfidenceRule(doubt=0.1), "no_labels"))
+    return _means(run_episodes(world, PathsOnly(policy, 1, seed, doubted=share), Driving("assisted", gate)))
+
+
 def in_houses(houses: int, split: str, seed: int) -> dict[str, Any]:
-    """Steered from a cold start."""
+    """What it costs in asks to have no logits, for the demo policy in generated houses."""
     world, policy = WorldSpec(houses, split).open(), load_policy(DEMO_BUNDLE, "cpu")
     results = {
         "logits": steered(world, policy),
         "32_samples": steered(world, PathsOnly(policy, 32, seed)),
         "one_proposal": steered(world, PathsOnly(policy, 1, seed)),
-        "one_proposal_asking_at_random": steered(world, PathsOnly(policy, 1, seed, random_doubt=True)),
+        **{f"asking_at_random_{share}": asking_at_random(world, policy, share, seed) for share in _RANDOM_SHARES},
     }
     return results | {"asks_of_32_samples_to_logits": results["32_samples"]["asks"] / results["logits"]["asks"]}
 
 
+def _coverage(calibrating: Rollouts, testing: Rollouts, alpha: float, span: Any) -> dict[str, Any]:
+    made = calibrate(calibrating, alpha, span=span)
+    found = evaluate(made, testing)
+    return {
+        "stated": made.guarantee.coverage,
+        "coverage": found.episode_coverage,
+        "interval": found.intervals["episode_coverage"],
+        "set_size": found.mean_set_size,
+    }
+
+
 def in_habitat(python: Path, houses: int, seed: int) -> dict[str, Any]:
-    """The policy drives its own scattered paths, in one set of houses to calibrate and in another to test."""
+    """The coverage of a policy that drives its own scattered paths, with one episode in each house."""
     policy = PathsOnly(load_policy(HABITAT_BUNDLE, "cpu"), 32, seed, scatter=5)
-    parts = []
+    runs: list[Run] = []
     for split in ("calibration", "test"):
-        with closing(WorldSpec(houses, split, habitat_python=python).open()) as world:
-            parts.append(as_rollouts(list(run_episodes(world, policy)), Driving().conditions(world, policy)))
-    results: dict[str, Any] = {"episodes": [*map(len, parts)]}
-    for alpha in (0.1, 0.2, 0.3):
-        made = calibrate(parts[0], alpha)
-        found = evaluate(made, parts[1])
-        results[f"alpha_{alpha}"] = {
-            "stated": made.guarantee.coverage,
-            "episode_coverage": found.episode_coverage,
-            "mean_set_size": found.mean_set_size,
+        with closing(WorldSpec(houses, split, routes=1, habitat_python=python).open()) as world:
+            runs += run_episodes(world, policy)
+            conditions = Driving().conditions(world, policy)
+    calibrating, testing, both = (as_rollouts(part, conditions) for part in (runs[:houses], runs[houses:], runs))
+    results: dict[str, Any] = {"success": _means(runs)["success"], "candidates": float(both.valid.sum(axis=1).mean())}
+    for span, alpha in product(("episode", "helped"), (0.1, 0.2, 0.3)):
+        dealt = [_coverage(*both.split(0.5, deal), alpha, span) for deal in range(_DEALS)]
+        results[f"{span}_{alpha}"] = _coverage(calibrating, testing, alpha, span) | {
+            "coverage_over_deals": fmean(one["coverage"] for one in dealt)
         }
-    return results | {"mean_candidates": float(parts[1].valid.sum(axis=1).mean())}
+    return results
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.proposals", description=__doc__)
-    parser.add_argument("--houses", type=int, default=120, help="with five trips each")
+    parser.add_argument("--houses", type=int, default=120, help="with five episodes each, or one in Habitat")
     parser.add_argument("--split", default="test", help="of the houses to steer through")
     parser.add_argument("--habitat-python", type=Path, help="measure coverage in Habitat, in place of the asks")
     parser.add_argument("--seed", type=int, default=0)

@@ -22,7 +22,13 @@ from askwise_policies.policy import Policy
 
 @dataclass(frozen=True)
 class Changes:
-    """A decision has changed if its set, its best action or whether it asks has."""
+    """How many decisions a device changes. One has changed if its set, its best action or whether it asks has.
+
+    Attributes:
+        decisions: How many were compared.
+        changed: How many of those changed.
+        largest_logit_difference: The most that a logit differed.
+    """
 
     decisions: int
     changed: int
@@ -30,7 +36,7 @@ class Changes:
 
 
 def logit_difference(one: object, other: object) -> float:
-    """The largest. It is infinite where the two mask other actions."""
+    """Return the largest difference between the logits `one` and `other`. It is infinite if their masks differ."""
     ours, theirs = as_row(one), as_row(other)
     if ours.shape != theirs.shape:
         return np.inf
@@ -39,6 +45,7 @@ def logit_difference(one: object, other: object) -> float:
 
 
 def differ(one: Decision, other: Decision) -> bool:
+    """Whether the decisions `one` and `other` differ in their set, their best action or whether they ask."""
     return (one.ask, one.best, {*one.actions}) != (other.ask, other.best, {*other.actions})
 
 
@@ -51,12 +58,12 @@ def _probe_logits(policy: Policy, steps: list[list[Observation]]) -> Iterator[ob
 
 
 def probe_difference(one: Policy, other: Policy, steps: list[list[Observation]]) -> float:
-    """The largest difference in logits over made-up episodes."""
+    """Return the largest difference in logits between the policies `one` and `other` over made-up `steps`."""
     return max(map(logit_difference, _probe_logits(one, steps), _probe_logits(other, steps)))
 
 
 def nodes_on_cpu(bundle: PathLike, manifest: Manifest, device: Device) -> dict[str, int]:
-    """How many nodes of each operator the device left to the CPU, from ONNX Runtime's trace of one step."""
+    """Count, for each operator, the nodes of a `bundle` with this `manifest` that `device` leaves to the CPU."""
     with tempfile.TemporaryDirectory() as folder:
         policy = OnnxPolicy(Path(bundle), manifest, device, trace=Path(folder))
         policy.infer(policy.reset(INSTRUCTIONS[0]), probe_episodes(manifest)[0][0])
@@ -64,8 +71,10 @@ def nodes_on_cpu(bundle: PathLike, manifest: Manifest, device: Device) -> dict[s
 
 
 def within_reach(gate: Gate, pieces: Iterable[Rollouts], difference: float) -> Changes:
-    """Rollouts hold no observations to run again. So each step's logits are moved by `difference`, once towards
-    its best action and once away, and the step counts if either changes the decision.
+    """Count the decisions of `gate`, in these `pieces` of rollouts, that a `difference` in logits could change.
+
+    Rollouts hold no observations to run again. So each step's logits are moved by `difference`, once towards its best
+    action and once away, and the step counts if either changes the decision.
     """
     decisions = changed = 0
     for piece in pieces:

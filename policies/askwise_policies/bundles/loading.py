@@ -6,26 +6,36 @@ from pathlib import Path
 from askwise.errors import InputError
 from askwise.io.files import PathLike
 from askwise_policies.bundles.choice import automatic
-from askwise_policies.bundles.manifest import MANIFEST, Manifest, fingerprint
+from askwise_policies.bundles.manifest import MANIFEST, ImageSpec, Manifest, fingerprint
 from askwise_policies.bundles.onnx_policy import OnnxPolicy
 from askwise_policies.bundles.sessions import Device
 from askwise_policies.policy import Policy
+from askwise_policies.proposals.voted import voted
 from askwise_policies.remote.client import RemotePolicy, describe
 from askwise_policies.remote.connection import check_url
 from askwise_policies.remote.language_model import LanguageModelPolicy
+from askwise_policies.remote.lightnav import LightnavPolicy
+from askwise_policies.remote.navila import NavilaPolicy
 from askwise_policies.replaying import replaying
 
 DEMO_BUNDLE = Path(__file__).parents[1] / "pretrained" / "houses"
 HABITAT_BUNDLE = DEMO_BUNDLE.with_name("habitat_varied")
 ENTRY_POINT_GROUP = "askwise.policies"
+_MADE_UP_CAMERA = ImageSpec(height=240, width=320)  # for a server that takes pictures of any size
 
 
 def is_url(bundle: PathLike) -> bool:
+    """Whether `bundle` is a server's address, and not a folder."""
     return isinstance(bundle, str) and "://" in bundle
 
 
 def _stated_manifest(bundle: PathLike) -> Manifest:
     if is_url(bundle):
+        if str(bundle).startswith(("ws://", "wss://", "tcp://")):
+            raise InputError(
+                "an address given as the policy must look like http://HOST:PORT. The address of a LightNav-0 or "
+                "NaVILA server goes in a manifest, as docs/proposals.md shows."
+            )
         return Manifest.model_validate({"version": 2, "remote": {"url": check_url(str(bundle))}})
     if not (Path(bundle) / MANIFEST).is_file():
         raise InputError(
@@ -35,8 +45,10 @@ def _stated_manifest(bundle: PathLike) -> Manifest:
 
 
 def read_manifest(bundle: PathLike) -> Manifest:
-    """With what a remote policy's server says of its inputs."""
+    """Return the manifest of a `bundle`. For a server, it is completed with the inputs that the server takes."""
     manifest = _stated_manifest(bundle)
+    if manifest.lightnav or manifest.navila:
+        return manifest.model_copy(update={"images": manifest.images or _MADE_UP_CAMERA})
     if not manifest.remote:
         return manifest
     about = vars(describe(manifest.remote))
@@ -45,9 +57,19 @@ def read_manifest(bundle: PathLike) -> Manifest:
 
 
 def load_policy(bundle: PathLike, device: Device = "auto", threads: int = 1) -> Policy:
-    """Load a bundle, or connect to a URL. `policy.provider` says what runs it.
+    """Load a policy from a bundle, or connect to its server.
 
-    A device that is named and absent is an error. A server chooses its own.
+    If the policy gives proposals, the one that is returned gives their votes as logits.
+
+    Args:
+        bundle: The bundle's folder, or the URL of a `PolicyServer`.
+        device: What runs the model. A device that is named and does not start is an error. A server chooses its own.
+        threads: The CPU threads that the model may use.
+
+    Example:
+        >>> policy = load_policy(DEMO_BUNDLE, "cpu")
+        >>> policy.action_space, policy.provider
+        ('graph', 'CPUExecutionProvider')
     """
     folder, manifest = Path(bundle), _stated_manifest(bundle)
     policy: Policy
@@ -62,6 +84,10 @@ def load_policy(bundle: PathLike, device: Device = "auto", threads: int = 1) -> 
         manifest = manifest.model_copy(update={"training_scenes": (*manifest.training_scenes, *policy.training_scenes)})
     elif manifest.language_model:
         policy = LanguageModelPolicy(manifest.language_model, manifest.images)
+    elif manifest.lightnav:
+        policy = LightnavPolicy(manifest.lightnav)
+    elif manifest.navila:
+        policy = NavilaPolicy(manifest.navila)
     else:
         if manifest.entry_point:
             policy = _from_entry_point(manifest.entry_point, folder, device)
@@ -72,7 +98,7 @@ def load_policy(bundle: PathLike, device: Device = "auto", threads: int = 1) -> 
         policy.fingerprint = fingerprint(folder)
     policy.action_space = manifest.action_space
     policy.training_scenes = frozenset(manifest.training_scenes)
-    return replaying(policy)
+    return voted(replaying(policy))
 
 
 def _from_entry_point(name: str, bundle: Path, device: Device) -> Policy:

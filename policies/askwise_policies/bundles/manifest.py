@@ -10,10 +10,10 @@ from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_se
 from askwise.errors import InputError
 from askwise.io import limits
 from askwise.io.files import Record, SavedFile
-from askwise_policies.remote.specs import LanguageModelSpec, RemoteSpec
+from askwise_policies.remote.specs import LanguageModelSpec, LightnavSpec, NavilaSpec, RemoteSpec
 
 MANIFEST = "manifest.json"
-_SINCE_2 = ("remote", "language_model")
+_SERVERS = {"remote": 2, "language_model": 2, "lightnav": 3, "navila": 3}  # with the version that brought each key
 
 
 def _inside_bundle(name: str) -> str:
@@ -27,9 +27,11 @@ BundleFile = Annotated[str, AfterValidator(_inside_bundle)]
 
 
 class TokenizerSpec(Record):
-    """`words` is a file of `<pad>`, `<unk>`, then a lower-case word a line. `huggingface` needs the `tokenizers` extra.
+    """How a bundle's text becomes tokens.
 
-    The lengths pad or cut. Cut instructions and unknown words are counted in a warning.
+    With the kind `words`, the file holds `<pad>`, `<unk>`, and then one lower-case word a line. The kind `huggingface`
+    needs the `tokenizers` extra. Text is padded or cut to the lengths. A warning counts cut instructions and unknown
+    words.
     """
 
     kind: Literal["words", "huggingface"] = "words"
@@ -39,7 +41,7 @@ class TokenizerSpec(Record):
 
 
 class ImageSpec(Record):
-    """Pictures are resized, scaled to 0..1 and standardised. Depth is divided by `max_depth`."""
+    """How pictures are prepared: resized, scaled to 0..1 and standardised. Depth is divided by `max_depth`."""
 
     height: int = Field(ge=1, le=limits.MAX_INPUT_SIDE)
     width: int = Field(ge=1, le=limits.MAX_INPUT_SIDE)
@@ -64,7 +66,9 @@ class StateSpec(Record):
 
 
 class Manifest(SavedFile):
-    newest: ClassVar[int] = 2
+    """What a bundle's `manifest.json` holds: the model or the server to run, and what it is fed."""
+
+    newest: ClassVar[int] = 3
     format: str = "askwise.bundle"
     version: int = 1
     action_space: str = "graph"  # must equal the world's: graph, waypoints or vln-ce
@@ -80,20 +84,25 @@ class Manifest(SavedFile):
     training_scenes: tuple[str, ...] = ()  # calibrating on these gives a warning
     remote: RemoteSpec | None = None  # in place of `step`, from version 2
     language_model: LanguageModelSpec | None = None  # likewise
+    lightnav: LightnavSpec | None = None  # in place of `step`, from version 3
+    navila: NavilaSpec | None = None  # likewise
 
     @model_serializer(mode="wrap")
     def _in_its_version(self, dump: Any) -> dict[str, Any]:
-        return {key: value for key, value in dump(self).items() if self.version > 1 or key not in _SINCE_2}
+        return {key: value for key, value in dump(self).items() if self.version >= _SERVERS.get(key, 1)}
 
     @model_validator(mode="after")
     def _one_way_to_run(self) -> "Manifest":
-        if sum(way is not None for way in (self.step, self.entry_point, self.remote, self.language_model)) != 1:
+        if sum(getattr(self, key) is not None for key in ("step", "entry_point", *_SERVERS)) != 1:
             raise ValueError(
                 "give either 'step' (an ONNX model) or 'entry_point' (a Policy class) or 'remote' (a policy's server) "
-                "or 'language_model'"
+                "or 'language_model' or 'lightnav' or 'navila'"
             )
-        if self.version < 2 and (newer := [key for key in _SINCE_2 if getattr(self, key)]):
-            raise ValueError(f"{newer[0]!r} needs 'version': 2")
+        for key, since in _SERVERS.items():
+            if getattr(self, key) and self.version < since:
+                raise ValueError(f"{key!r} needs 'version': {since}")
+        if (self.lightnav or self.navila) and self.action_space not in ("vln-ce", "waypoints"):
+            raise ValueError("this model drives by its camera, so 'action_space' must be 'vln-ce' or 'waypoints'")
         if self.language_model and self.language_model.pictures != "none" and not self.images:
             raise ValueError("a language model that is shown pictures needs 'images', with their height and width")
         inputs, outputs = {state.input for state in self.state}, {self.logits, *(state.output for state in self.state)}
@@ -105,7 +114,7 @@ class Manifest(SavedFile):
 
 
 def fingerprint(bundle: Path) -> str:
-    """SHA-256 over every file of a bundle, since ONNX weights may lie in files that no manifest names.
+    """Return a SHA-256 over every file in the folder `bundle`, since ONNX weights may lie in files that no key names.
 
     Hidden files, Markdown and `__pycache__` are left out: they come and go without changing the model.
     """

@@ -21,6 +21,16 @@ _State = dict[str, Any]
 
 
 class OnnxPolicy(Policy):
+    """A policy that ONNX Runtime runs from a bundle's files.
+
+    Args:
+        bundle: The bundle's folder.
+        manifest: Its manifest.
+        device: What runs the models.
+        threads: The CPU threads that they may use.
+        trace: A folder for ONNX Runtime's trace, which says where each node ran.
+    """
+
     def __init__(
         self, bundle: Path, manifest: Manifest, device: Device = "auto", threads: int = 1, trace: Path | None = None
     ) -> None:

@@ -18,8 +18,16 @@ Shapes = Mapping[str, tuple[int, ...]]
 
 
 class Engine(NamedTuple):
+    """Where TensorRT keeps a model's engine, and the shapes that the engine must take.
+
+    Attributes:
+        cache: The folder.
+        least: The smallest shape of each input whose shape may vary.
+        most: The largest.
+    """
+
     cache: Path
-    least: Shapes  # of the inputs whose shape may vary
+    least: Shapes
     most: Shapes
 
     def options(self, profile: bool) -> dict[str, str]:

@@ -28,7 +28,11 @@ class _State(NamedTuple):
 
 
 class VotedPolicy(Replaying):
-    """Its logits are those of the votes on the observation's candidates, and its candidates a `Ballot`."""
+    """A policy whose logits come from the votes of another's proposals. Its candidates are a `Ballot`.
+
+    Args:
+        proposer: The policy that gives the proposals, and whose `voting` says how they are counted.
+    """
 
     def __init__(self, proposer: Policy) -> None:
         assert proposer.voting
@@ -97,9 +101,11 @@ class VotedPolicy(Replaying):
         if leader is None or leader is candidate or leader.stop or self.action_space not in _FREE_MOTION:
             return None
         driven, rest = split(leader.path, self.counting.reach)
-        return replace(leader, path=thinned(driven), label=describe_move(driven[-1]) if rest else leader.label)
+        label = describe_move(driven[-1]) if rest else leader.label
+        # It keeps the candidate's view, which the policy may read in `observation.previous` at the next step.
+        return replace(candidate, id=leader.id, label=label, path=thinned(driven))
 
 
 def voted(policy: Policy) -> Policy:
-    """A policy that gives logits: this one, or the votes of its proposals."""
+    """Return `policy` itself if it gives logits, or else a policy whose logits are the votes of its proposals."""
     return VotedPolicy(policy) if policy.voting else policy

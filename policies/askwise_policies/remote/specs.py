@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, model_validator
 
 from askwise.io.files import Record
+from askwise_client.proposals import LONGEST
 from askwise_policies.chunks import chunk
 from askwise_policies.remote.connection import check_url
 
@@ -23,12 +24,16 @@ def _readable(text: str) -> str:
 
 
 class RemoteSpec(Record):
+    """A server that speaks our protocol, such as a `PolicyServer`."""
+
     url: _Url
     model: str | None = Field(None, description="If given, a server that names another model is refused.")
     timeout: _Seconds = Field(60.0, description="Seconds for a step, and a tenth more for each other in its batch.")
 
 
 class LanguageModelSpec(Record):
+    """A language model behind an OpenAI-compatible endpoint, and the question that it is asked at each step."""
+
     url: _Url = Field(description="The base, to which /chat/completions is added.")
     model: str = Field(min_length=1, description="Exactly as the server's replies name it.")
     prompt: str = Field(description="With $instruction, $options, and optionally $history. $$ is a dollar sign.")
@@ -66,6 +71,31 @@ class LanguageModelSpec(Record):
         return self
 
     def fingerprint(self, **more: Any) -> str:
-        """Of all that shapes the scores. Where the model runs and how patiently it is asked do not."""
+        """Return a hash of the keys that shape the scores, and of any `more`. The address and the waits do not."""
         shaping = self.model_dump(include=_SHAPING) | more
         return f"sha256:{hashlib.sha256(json.dumps(shaping, sort_keys=True).encode()).hexdigest()}"
+
+
+_Weights = Annotated[
+    str, Field(min_length=1, description="Your name for the weights, as the server gives none. Change it with them.")
+]
+
+
+class LightnavSpec(Record):
+    """A LightNav-0 server, at a ws:// or wss:// address."""
+
+    url: Annotated[str, AfterValidator(lambda url: check_url(url, ("ws", "wss")))]
+    model: _Weights
+    reach: float = Field(
+        0.25, gt=0, le=LONGEST, description="Metres of its path that are driven before its next frame."
+    )
+    timeout: _Seconds = Field(60.0, description="Seconds to wait for each reply.")
+
+
+class NavilaSpec(Record):
+    """A NaVILA server, at a tcp:// address."""
+
+    url: Annotated[str, AfterValidator(lambda url: check_url(url, ("tcp",)))]
+    model: _Weights
+    frames: int = Field(8, ge=2, le=256, description="The pictures in a request: the server's --num_video_frames.")
+    timeout: _Seconds = Field(60.0, description="Seconds to wait for a step.")
