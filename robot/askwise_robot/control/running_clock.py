@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 
 _LONGEST_LEAD = 1.0  # seconds by which a reading may outrun the steady clock; the rest is a jump
+_LONGEST_TICK = 0.25  # steady seconds that are saved up for a clock that advances in ticks
 
 
 class RunningClock:
@@ -26,3 +27,23 @@ class RunningClock:
         """Steady seconds for which the source has stood still."""
         self()
         return self._steady() - self._changed_at
+
+
+class SlowerClock:
+    """Call it for seconds that pass no faster than on either of two clocks, neither of which may go back.
+
+    A watchdog on this clock lets a slowly simulated robot drive on exactly as far as a real one would.
+    """
+
+    def __init__(self, robot: Callable[[], float], steady: Callable[[], float] = time.monotonic) -> None:
+        self._robot, self._steady = robot, steady
+        self._robot_at, self._steady_at = robot(), steady()
+        self._elapsed = 0.0
+
+    def __call__(self) -> float:
+        robot, steady = self._robot(), self._steady()
+        passed = min(robot - self._robot_at, steady - self._steady_at)
+        self._elapsed += passed
+        self._robot_at = robot
+        self._steady_at = max(self._steady_at + passed, steady - _LONGEST_TICK)
+        return self._elapsed

@@ -33,11 +33,13 @@ from askwise_nodes.plumbing.spinning import run_node
 from askwise_nodes.plumbing.surroundings import corner_messages
 from askwise_nodes.plumbing.world_conditions import announce
 from askwise_robot.control.lookout import Halt
+from askwise_robot.control.running_clock import SlowerClock
 from askwise_robot.control.supervisor import Drive
 from askwise_robot.trip.wording import STOP_IS_PRESSED, STOP_WAS_PRESSED
 
 _REMEMBERED = 1000  # motions
 _MOVING_PERIOD, _IDLE_PERIOD = 0.07, 0.25  # seconds between two readings of one sensor, at least
+_SLOWEST = 0.3  # real seconds between two cycles, at most
 _HANDS_OFF = 0.5  # seconds after a teleoperator's last command
 _BLIND_TURNS = 60.0  # seconds for which `turn_blind` holds
 _TELEOPERATED = "someone is teleoperating the robot"
@@ -54,6 +56,8 @@ class Driver(Node):
         super().__init__("driver")
         self._settings = settings = declare(self, DriverParameters)
         self._time = running_clock(self)
+        self._watchdog_time = SlowerClock(self._time)
+        self._cycled_at = (-math.inf, -math.inf)  # on the robot's clock, and on the steady one
         self._feeds = SensorFeeds(self, settings, self._time)
         self._senses = self._feeds.senses
         self._motion: _Motion | None = None
@@ -66,7 +70,7 @@ class Driver(Node):
         nav2 = settings.back_end == "nav2"
         self._back_end: BackEnd = Nav2Link(self, settings, self._on_takeover) if nav2 else Commands(self, settings)
         self._status = StatusOutlet(self, self._senses.body.clearance, self._senses.body.standoff)
-        self._map = MapOutlet(self, self._senses)
+        self._map = MapOutlet(self, self._senses, self._time)
         self.create_subscription(Heartbeat, "heartbeat", self._on_heartbeat, qos.HEARTBEAT)
         self._teleop = Teleop(self, settings.stamped, self._on_teleop)
         self._estop = EmergencyStop(self, settings, self._status, self._on_estop)
@@ -79,7 +83,7 @@ class Driver(Node):
         )
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(1 / settings.rate, self._control, clock=steady)
-        self.create_timer(_IDLE_PERIOD, lambda: self._map.publish(moving=self._motion is not None), clock=steady)
+        self.create_timer(_IDLE_PERIOD, lambda: self._map.refresh(moving=self._motion is not None), clock=steady)
         self.create_timer(_IDLE_PERIOD, self._keep_out.update, clock=steady)
         publish_diagnostics(self, self._health)
         announce(self, settings.conditions())
@@ -95,7 +99,7 @@ class Driver(Node):
         super().destroy_node()
 
     def _on_heartbeat(self, beat: Heartbeat) -> None:
-        now = time.monotonic()
+        now = self._watchdog_time()
         self._beats = {key: at for key, at in self._beats.items() if now - at <= self._settings.heartbeat_timeout}
         self._beats[beat.boot_id, beat.run_id] = now
         if beat.run_id:
@@ -169,7 +173,18 @@ class Driver(Node):
         code = getattr(Motion.Result, drive.halt.name)
         return Motion.Result(code=code, message=drive.message, patch=corner_messages(drive.patch))
 
+    def _is_due(self) -> bool:
+        """A slow simulation needs no more cycles in a simulated second than a robot does in a real one."""
+        now, steady = self._time(), time.monotonic()
+        early = now - self._cycled_at[0] < 0.7 / self._settings.rate and steady - self._cycled_at[1] < _SLOWEST
+        if early and self.get_parameter("use_sim_time").value:
+            return False
+        self._cycled_at = (now, steady)
+        return True
+
     def _control(self) -> None:
+        if not self._is_due():
+            return
         self._estop.check()
         self._teleop.check()
         self._feeds.update(_MOVING_PERIOD if self._motion else _IDLE_PERIOD)
@@ -181,7 +196,7 @@ class Driver(Node):
         if handle.is_cancel_requested:
             drive.stop(Halt.CANCELLED, "the motion was cancelled")
         drive.may_turn_blind = now < self._blind_turns_until or goal.answered
-        alive = drive.vouched_for(time.monotonic(), self._beats.get((goal.boot_id, goal.run_id), -math.inf))
+        alive = drive.vouched_for(self._watchdog_time(), self._beats.get((goal.boot_id, goal.run_id), -math.inf))
         stalled = self._time.stalled_for() > self._settings.odom_timeout  # no reading grows stale while time stands
         self._check_inputs(drive)
         velocity = drive.step(now, hold=stalled or not alive or self._estop.awaited or bool(self._keep_out.fault))
