@@ -27,6 +27,7 @@ from askwise_robot.memory.trip_memory import TripMemory, recall_cut_off
 from askwise_robot.trip import events
 
 _STATUS_PERIOD = 1.0  # seconds
+_START_UP = 10.0  # seconds for which a localiser may be starting too, so that its silence is not logged
 UNSTEERED = "memory is off, since it needs target_success: only steering's guarantee holds with it."
 _MISMATCH = (
     "what the robot sees does not match its memory, as after a new SLAM map, so it uses none of its places or kept "
@@ -58,7 +59,8 @@ class MemoryLink:
         self._placed_by_observations = False
         self._pose: Pose | None = None
         self._published: object = None
-        self._checked_at = 0.0
+        self._checked_at = self._opened_at = 0.0
+        self._logged = ""
         self._status = node.create_publisher(msg.MemoryStatus, "memory_status", qos.STATE)
         self._zones = node.create_client(SetZone, "set_zone")
         node.create_service(EditPlace, "edit_place", self._on_edit)
@@ -73,6 +75,7 @@ class MemoryLink:
         self._localisation = Localisation(node, settings.map_frame, self._clock)
         self._kept = Memory(folder, encoder)
         self._passing = Memory(None, encoder)
+        self._opened_at = time.monotonic()
         self._subscriptions = [
             node.create_subscription(OccupancyGrid, "map", self._on_map, qos.STATE),
             node.create_subscription(msg.DriverStatus, "driver_status", self._on_driver, qos.STATE),
@@ -151,13 +154,16 @@ class MemoryLink:
             if not self._busy():
                 self._take_the_map()
         state, reason = self._state(memory)
+        starting = state == msg.MemoryStatus.NOT_LOCALISED and time.monotonic() < self._opened_at + _START_UP
+        if reason != self._logged and not starting:
+            self._logged = reason
+            if reason:
+                self._node.get_logger().warning(reason)
         news = (state, reason, memory and memory.changes, id(self._given))
         if news == self._published:
             return
         self._published = news
-        if reason and reason != self.warning:
-            self._node.get_logger().warning(reason)
-        self.warning = "" if state == msg.MemoryStatus.READY else reason
+        self.warning = reason
         status = msg.MemoryStatus(state=state, reason=reason, localised=self._localised())
         status.header.stamp = self._node.get_clock().now().to_msg()
         if memory and self._kept and self._configuration:
