@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from askwise import Gate, Rollouts
+from askwise.certification.play_log import PlayLog
 from askwise.certification.procedure import Bench, trial_gate
 from askwise.certification.selection import Outcomes
 from askwise.conditions import Driver
@@ -112,14 +113,7 @@ class Pool:
 
 def taken(whole: Rollouts, drawn: Sequence[Drawn]) -> Rollouts:
     at, routes, scenes = zip(*drawn, strict=True)
-    lengths = whole.lengths[[*at]]
-    rows = np.arange(lengths.sum()) + (whole.starts[[*at]] - (lengths.cumsum() - lengths)).repeat(lengths)
-    assert whole.executed is not None and whole.arrived is not None
-    steps: dict[str, Any] = {name: getattr(whole, name)[rows] for name in ("probabilities", "valid", "right")}
-    names = Names(map(str, range(len(at))), scenes, routes)
-    return replace(
-        whole, **steps, lengths=lengths, names=names, executed=whole.executed[rows], arrived=whole.arrived[[*at]]
-    )
+    return replace(whole.take(np.array(at)), names=Names(map(str, range(len(at))), scenes, routes))
 
 
 class _SomeTrees:
@@ -138,7 +132,8 @@ class PoolBench(Bench[Drawn]):
     """Lets the product's own certification run on a draw, with each step of the pool computed only once."""
 
     def __init__(self, pool: Pool, drawn: Sequence[Drawn]) -> None:
-        self._pool, self.episodes = pool, drawn
+        super().__init__(drawn, PlayLog())
+        self._pool = pool
 
     def trees(self, episodes: Sequence[Drawn]) -> Any:
         return _SomeTrees(self._pool.trees, np.array([one.at for one in episodes]))

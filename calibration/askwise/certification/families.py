@@ -50,7 +50,8 @@ def set_size_rules(trees: Trees, episodes: np.ndarray, alphas: Iterable[float] =
     return rules
 
 
-def measure(rules: Iterable[Labelled], trees: Trees, episodes: np.ndarray) -> list[Point]:
+def measure(rules: Sequence[Labelled], trees: Trees, episodes: np.ndarray) -> list[Point]:
+    trees.prepare([rule for rule, _ in rules], episodes)
     return [Point(rule, label, *(float(x.mean()) for x in trees.run(rule, episodes))) for rule, label in rules]
 
 

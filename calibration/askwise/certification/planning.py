@@ -1,4 +1,4 @@
-"""How many routes or scenes a wish needs."""
+"""How many routes or scenes a guarantee needs."""
 
 import math
 from dataclasses import dataclass
@@ -99,5 +99,5 @@ def plan_success(
         if count := units_needed(rate, success, delta / families, binary, test):
             rows.append(SuccessRow(rate, count, world_routes(count)))
     if not rows:
-        raise InputError(f"a success of {success} needs more than ten million {counted}. Wish for less.")
+        raise InputError(f"a success of {success} needs more than ten million {counted}. Choose a lower one.")
     return SuccessPlan(counted, rows[0].routes, tuple(rows))

@@ -12,6 +12,7 @@ import numpy as np
 from askwise.certification.bounds import check_success
 from askwise.certification.families import family_rules, measure, pick_family
 from askwise.certification.planning import CERTIFYING_SHARE, FITTING_SHARE
+from askwise.certification.play_log import PlayLog
 from askwise.certification.selection import (
     FAMILIES,
     Family,
@@ -91,18 +92,49 @@ class RouteSplit(Generic[E]):
 
 @dataclass(frozen=True)
 class Certification:
-    calibration: Calibration | None  # None if no rule was certified
+    """What came of a certification.
+
+    Attributes:
+        calibration: The file to save, or None if no rule was certified.
+        verdict: The rules that were tested, and the one that was chosen.
+        sweeps: Every rule's success and asks on the fitting routes.
+        routes: How many routes each part of the split has.
+        warnings: The warnings that were raised.
+        episodes: How many episodes it was given.
+        plays: How many times an episode was played to its end, under one rule or another.
+        resumed: How many of those plays were taken from a checkpoint.
+    """
+
+    calibration: Calibration | None
     verdict: Verdict
-    sweeps: dict[Family, list[Point]]  # every rule, on the fitting routes
-    routes: dict[str, int]  # in each part of the split
+    sweeps: dict[Family, list[Point]]
+    routes: dict[str, int]
     warnings: tuple[str, ...]
+    episodes: int
+    plays: int
+    resumed: int
+
+    @property
+    def plays_per_episode(self) -> float:
+        """What it cost, as a multiple of one evaluation on the same episodes."""
+        return self.plays / self.episodes
+
+    def describe_plays(self) -> str:
+        """That cost, in words."""
+        cost = (
+            f"It took {self.plays} plays of {self.episodes} episodes, which is {self.plays_per_episode:.1f} for each."
+        )
+        return f"{cost} An earlier attempt had made {self.resumed} of them." if self.resumed else cost
 
 
 class Bench(ABC, Generic[E]):
     """What plays the episodes: a world with a policy, or a user's own loop."""
 
-    episodes: Sequence[E]
     deterministic = False  # whether trees give each rule the outcomes that its own run would
+
+    def __init__(self, episodes: Sequence[E], log: PlayLog) -> None:
+        self.episodes = episodes
+        self.log = log
 
     def cautions(self, split: RouteSplit[E]) -> Cautions:
         return Cautions()
@@ -147,11 +179,17 @@ def certify_on(
     scenes = numbered([episode.scene for episode in split.certifying]) if unit == "scene" else None
     units = Units(numbered([episode.route for episode in split.certifying]), scenes, test, seed)
     level = delta / len(families) if split_delta else delta
+    episodes = sum(map(len, vars(split).values()))
+
+    def result(made: Calibration | None, verdict: Verdict, sweeps: dict[Family, list[Point]]) -> Certification:
+        warnings = made.warnings if made else cautions
+        return Certification(made, verdict, sweeps, counts, warnings, episodes, bench.log.plays, bench.log.resumed)
+
     if unit == "scene":
         split.check_apart("scene")
         if (least := units_needed(1.0, success, level, units.binary, test)) and units.count < least:
             verdict = Verdict(None, (), counts["certifying"], level, 0.0, least, units.count)
-            return Certification(None, verdict, {}, counts, cautions)
+            return result(None, verdict, {})
 
     say(f"Fitting rules on {counts['fitting']} routes ...")
     trees, everything = bench.trees(split.fitting), np.arange(len(split.fitting))
@@ -177,7 +215,7 @@ def certify_on(
         bench.deterministic and _by_trees(bench.trees(split.certifying), len(split.certifying), tested, run)
     ) or tested(run)
     if not (chosen := verdict.chosen):
-        return Certification(None, verdict, sweeps, counts, cautions)
+        return result(None, verdict, sweeps)
 
     say(f"Calibrating the sets on {counts['sets']} routes ...")
     weight = smallest_weight([trees.rollouts(chosen.rule, everything)], Scorer(), alpha)
@@ -199,7 +237,7 @@ def certify_on(
         "warnings": (*cautions, *sets.warnings),
         "fitting_routes": tuple(sorted({episode.route for episode in (*split.fitting, *split.certifying)})),
     }
-    return Certification(sets.model_copy(update=changes), verdict, sweeps, counts, (*cautions, *sets.warnings))
+    return result(sets.model_copy(update=changes), verdict, sweeps)
 
 
 def _by_trees(

@@ -53,6 +53,9 @@ class Trees(ABC):
     def _grow(self, edges: list[tuple[int, int]], rule: DrivingRule) -> None:
         """Find the child of each node and side, where side 1 is the operator's. `rule` is the one being evaluated."""
 
+    def prepare(self, rules: Sequence[DrivingRule], episodes: np.ndarray) -> None:  # noqa: B027
+        """Hear that these rules are about to be run, for trees that can grow for many at once."""
+
     def run(self, rule: DrivingRule, episodes: np.ndarray) -> Outcomes:
         return self.walk(rule, episodes, blank_memory(len(episodes)))[0]
 

@@ -51,11 +51,16 @@ def certify(
     threads: options.Threads = 1,
     as_json: options.Json = False,
 ) -> None:
-    """Find the least-asking rule whose success can be certified. Exits with 1 if there is none."""
+    """Find the least-asking rule whose success can be certified. Exits with 1 if there is none.
+
+    If it is killed, the same command goes on from the plays that it kept in OUTPUT.partial.
+    """
     import askwise_sim
     from askwise.io.files import cannot_write, prepare_target
+    from askwise_sim.parallel.job import world_digest
 
-    protect_inputs([output, report], [spec.episodes, spec.features])
+    checkpoint = Path(f"{output}.partial")
+    protect_inputs([output, checkpoint, report], [spec.episodes, spec.features])
     for path in filter(None, (output, report)):
         with cannot_write(path):
             prepare_target(path)  # fail before the work, not after it
@@ -75,6 +80,8 @@ def certify(
         unit=unit,
         test=test,
         split_delta=split_delta,
+        checkpoint=checkpoint if follower.fingerprint else None,
+        world_name=world_digest(spec, world.conditions().look),
         seed=seed,
         say=lambda text: print(text, file=sys.stderr),
     )
@@ -82,6 +89,8 @@ def certify(
     statement, needed = (made.guarantee.statement, None) if made else _refusal(verdict, success, delta)
     if made:
         made.save(output)
+    if follower.fingerprint:
+        checkpoint.unlink(missing_ok=True)
     if report:
         from askwise.certification.report import certification_report
 
@@ -105,6 +114,9 @@ def certify(
                 "rule": chosen and chosen.label,
                 "statement": statement,
                 "routes": result.routes,
+                "plays": result.plays,
+                "plays_per_episode": result.plays_per_episode,
+                "resumed": result.resumed,
                 "routes_needed": None if verdict.scenes else needed,
                 "scenes_needed": needed if verdict.scenes else None,
                 "tests": tests,
@@ -112,20 +124,28 @@ def certify(
             }
         )
     else:
-        rows = [
-            (t.family, t.label, t.success, t.asks, f"{t.p_value:.2g}", "passed" if t.passed else "failed")
-            for t in verdict.trials
-        ]
-        if rows:
-            print_table([("family", "rule", "success", "asks", "p-value", ""), *rows])
-        print(f"\nCertified: {chosen.label}.\n{statement}" if chosen else f"\n{statement}")
+        _show_tests(verdict)
+        print(result.describe_plays())
         if collisions:
-            print(f"Collisions in all the runs: {world.collisions}.")
-        print(f"Saved to {output}" if made else f"{output} was not written.")
+            print(f"The robot collided {world.collisions} times in the plays that this command made.")
+        print(f"\nThe certified rule is: {chosen.label}.\n{statement}" if chosen else f"\n{statement}")
+        print(f"\nSaved to {output}" if made else f"\n{output} was not written.")
         if report:
-            print(f"Report: {report}")
+            print(f"The report is in {report}")
     if not made:
         raise Exit(1)
+
+
+def _show_tests(verdict: "Verdict") -> None:
+    if not verdict.trials:
+        return
+    print(f"These rules were tested on the {verdict.counted}, from the most cautious on:\n")
+    rows = [
+        (t.family, t.label, t.success, t.asks, f"{t.p_value:.2g}", "passed" if t.passed else "failed")
+        for t in verdict.trials
+    ]
+    print_table([("family", "rule", "success", "asks per episode", "p-value", "result"), *rows])
+    print()
 
 
 def _families(text: str) -> list[Any]:
@@ -139,29 +159,27 @@ def _refusal(verdict: "Verdict", success: float, delta: float) -> tuple[str, int
     """Why nothing was certified, and the routes or scenes that a world would need."""
     from askwise.certification.planning import world_routes
 
-    found = f"Nothing can be certified at success {success:g} and delta {delta:g}."
     kind, unit = ("buildings", " --unit scene") if verdict.scenes else ("routes", "")
     needed = verdict.routes_needed and world_routes(verdict.routes_needed)
-    rest = (
-        f"so give at least {needed} {kind} in all. `askwise plan --success {success:g}{unit}` has the counts for "
-        "other rates."
-    )
-    if not verdict.trials:
-        least = f"even a rule that never fails needs {verdict.routes_needed}"
-        return (
-            f"{found} There are {verdict.counted}, and {least}. Others fit the rule and calibrate the sets, {rest}",
-            needed,
+    lines = [f"Nothing can be certified at success {success:g} and delta {delta:g}."]
+    if verdict.trials:
+        best = max(trial.success for trial in verdict.trials)
+        proven = verdict.success_lower_bound
+        lines.append(
+            f"The most cautious rules reached {best:.3f} on {verdict.counted}, which proves only {proven:.3f}."
         )
-    found += (
-        f" The most cautious rules reached {max(trial.success for trial in verdict.trials):.3f} on {verdict.counted}, "
-        f"which proves only {verdict.success_lower_bound:.3f}."
-    )
-    if needed is None:
-        return f"{found} At that rate more {kind} will not help: lower --success, or mend the operator or policy.", None
-    return (
-        f"{found} If that rate is the true one, {verdict.routes_needed} certifying {kind} would likely do, {rest}",
-        needed,
-    )
+        if needed:
+            lines.append(f"If that rate is the true one, {verdict.routes_needed} certifying {kind} would likely do.")
+    else:
+        lines.append(f"There are {verdict.counted}, and even a rule that never fails needs {verdict.routes_needed}.")
+    if needed:
+        lines.append(
+            f"Half of the {kind} fit the rule and calibrate the sets, so give at least {needed} {kind} in all."
+        )
+        lines.append(f"`askwise plan --success {success:g}{unit}` has the counts for other rates.")
+    else:
+        lines.append(f"At that rate more {kind} will not help: lower --success, or mend the operator or policy.")
+    return "\n".join(lines), needed
 
 
 def plan(
@@ -182,19 +200,19 @@ def plan(
 
     if success is not None:
         if alpha is not None:
-            raise InputError("plan one wish at a time: --success for a certificate, or --alpha for coverage.")
+            raise InputError("plan one guarantee at a time: --success for a certificate, or --alpha for coverage.")
         delta, tested = 0.05 if delta is None else delta, len(_families(families))
-        wish = plan_success(success, delta, tested if split_delta else 1, episodes_per_route, test, unit)
-        kind = wish.unit
+        planned = plan_success(success, delta, tested if split_delta else 1, episodes_per_route, test, unit)
+        kind = planned.unit
         if as_json:
             keys = ("true_success", f"certifying_{kind}", kind)
-            rows = [dict(zip(keys, vars(row).values(), strict=True)) for row in wish.rows]
-            print_json(vars(wish) | {"rows": rows, kind: wish.needed})
+            rows = [dict(zip(keys, vars(row).values(), strict=True)) for row in planned.rows]
+            print_json(vars(planned) | {"rows": rows, kind: planned.needed})
             return
-        print(f"Certifying success {success:g} at delta {delta:g} needs at least {wish.needed} {kind}.")
+        print(f"Certifying success {success:g} at delta {delta:g} needs at least {planned.needed} {kind}.")
         print(f"More {kind} certify rules closer to the target, which ask less. To pass four times in five:\n")
         print_table(
-            [("true success", f"certifying {kind}", f"{kind} in all"), *([*vars(r).values()] for r in wish.rows)]
+            [("true success", f"certifying {kind}", f"{kind} in all"), *([*vars(r).values()] for r in planned.rows)]
         )
         return
     alpha = 0.1 if alpha is None else alpha

@@ -2,23 +2,28 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from askwise.certification.procedure import Bench, Certification, RouteSplit, certify_on
+from askwise.certification.families import NEVER
+from askwise.certification.play_log import PlayLog, digest, open_play_log
+from askwise.certification.procedure import Bench, Certification, RouteSplit, certify_on, trial_gate
 from askwise.certification.selection import FAMILIES, Family, Outcomes
 from askwise.certification.units import CertifiedUnit, Test
 from askwise.conformal.asking.gate import Gate
 from askwise.errors import Cautions
+from askwise.io.files import PathLike
 from askwise.rollouts.data import Rollouts
+from askwise.rollouts.records import from_records
 from askwise_policies import Policy
 from askwise_policies.proposals.voted import VotedPolicy, voted
 from askwise_policies.replaying import replaying
 from askwise_robot.trip.pacing import default_pacing
 from askwise_sim.certification.trees import EpisodeTrees
 from askwise_sim.oracle import Oracle
-from askwise_sim.recording import as_rollouts
-from askwise_sim.rollout import Driving, check_action_space, run_episodes
+from askwise_sim.recording import episode_record
+from askwise_sim.rollout import Driving, Run, check_action_space, run_episodes
 from askwise_sim.world import Episode, World
 from askwise_sim.worlds.graph.world import GraphWorld
 
@@ -38,35 +43,58 @@ def certify(
     test: Test = "betting",
     split_delta: bool = False,
     split: RouteSplit[Episode] | None = None,
+    checkpoint: PathLike | None = None,
+    world_name: str = "",
     seed: int = 0,
     say: Callable[[str], None] = lambda _: None,
 ) -> Certification:
     """Find the least-asking rule whose success is at least `success`, with confidence 1 - `delta`.
 
-    The world's routes are split at random unless `split` is given. The step limit is the world's unless
-    `max_steps` is. `say` is told of the progress. The robot also asks after `pacing` steps that reach no new place: by
-    default 24 with VLN-CE's actions, and otherwise never.
-
-    `unit="scene"` splits by building, and certifies the mean over new buildings. `test` applies where a route or
-    building has several episodes. One of `families` is picked on the fitting routes and tested at delta; with
-    `split_delta` all are tested, and share it.
+    Args:
+        world: The simulator, with its episodes.
+        policy: The policy that is helped.
+        success: The rate of arrival to certify.
+        delta: The chance that the certificate is wrong.
+        alpha: The miss rate of the prediction sets.
+        families: The kinds of ask rule to try. One is picked on the fitting routes, and tested at `delta`.
+        oracle: The simulated operator. By default it picks one step, and never errs.
+        max_steps: The step limit. By default it is the world's.
+        pacing: The robot also asks after so many steps that reach no new place. By default that is 24 with VLN-CE's
+            actions, and otherwise never.
+        unit: "scene" splits by building, and certifies the mean over new buildings.
+        test: The test where a route or building has several episodes.
+        split_delta: Test all the families, which then share `delta`.
+        split: Which episodes fit, certify and calibrate. By default the routes are split at random.
+        checkpoint: A file that keeps every play as it ends. A later call with the same policy, episodes and conditions
+            repeats none of them. The policy must have a fingerprint.
+        world_name: Your name for the world's own settings. A checkpoint that was made under another is refused.
+        seed: Seeds the split and the fitted rule.
+        say: Is told of the progress.
     """
     check_action_space(world, policy)
+    policy, oracle = voted(replaying(policy)), oracle or Oracle()
     pacing = default_pacing(world.action_space) if pacing is None else pacing
-    bench = _WorldBench(world, voted(replaying(policy)), oracle or Oracle(), Driving(max_steps=max_steps), pacing)
-    return certify_on(bench, success, delta, alpha, families, unit, test, split_delta, split, seed, say)
+    driving = Driving("assisted", trial_gate(NEVER), oracle, max_steps=max_steps, pacing=pacing)
+    episodes = world.usable(world.episodes)
+    policy.check_instructions([episode.instruction for episode in episodes])
+    facts = {
+        "episodes": [(one.id, one.scene, one.route, one.instruction) for one in episodes],
+        "operator": oracle.error_rate and oracle.seed,
+        "world_settings": world_name,
+    }
+    with open_play_log(checkpoint, driving.conditions(world, policy), **facts) as log:
+        bench = _WorldBench(episodes, log, world, policy, driving)
+        return certify_on(bench, success, delta, alpha, families, unit, test, split_delta, split, seed, say)
 
 
 class _WorldBench(Bench[Episode]):
-    def __init__(self, world: World, policy: Policy, oracle: Oracle, alone: Driving, pacing: int) -> None:
-        self.episodes, self._world, self._policy = world.usable(world.episodes), world, policy
-        policy.check_instructions([episode.instruction for episode in self.episodes])
-        self._oracle, self._alone, self._pacing = oracle, alone, pacing
+    def __init__(
+        self, episodes: Sequence[Episode], log: PlayLog, world: World, policy: Policy, driving: Driving
+    ) -> None:
+        super().__init__(episodes, log)
+        self._world, self._policy, self._driving = world, policy, driving
         repeats = policy.forks and not isinstance(policy, VotedPolicy)  # proposals may be sampled
-        self.deterministic = isinstance(world, GraphWorld) and repeats and not pacing  # any ask resets the pace
-
-    def _helped(self, gate: Gate) -> Driving:
-        return replace(self._alone, driver="assisted", gate=gate, oracle=self._oracle, pacing=self._pacing)
+        self.deterministic = isinstance(world, GraphWorld) and repeats and not driving.pacing  # any ask resets the pace
 
     def cautions(self, split: RouteSplit[Episode]) -> Cautions:
         found = Cautions()
@@ -80,16 +108,29 @@ class _WorldBench(Bench[Episode]):
         return found
 
     def trees(self, episodes: Sequence[Episode]) -> EpisodeTrees:
-        return EpisodeTrees(self._world, self._policy, episodes, self._oracle, self._alone.max_steps, self._pacing)
+        oracle, max_steps, pacing = self._driving.oracle, self._driving.max_steps, self._driving.pacing or 0
+        return EpisodeTrees(self._world, self._policy, episodes, oracle, max_steps, pacing, self.log)
 
     def hinders_fitting(self) -> str:
         return "" if self._policy.forks else "the policy cannot be forked"
 
     def outcomes(self, gate: Gate, episodes: Sequence[Episode]) -> Outcomes:
-        runs = run_episodes(self._world, self._policy, self._helped(gate), episodes)
-        return Outcomes(*np.array([(one.metrics["arrived"], one.asks) for one in runs], dtype=float).T)
+        rows = self._play("outcome", gate, episodes, lambda run: [run.metrics["arrived"], run.asks])
+        return Outcomes(*np.array(rows, dtype=float).T)
 
     def rollouts(self, gate: Gate, episodes: Sequence[Episode]) -> Rollouts:
-        driving = self._helped(gate)
-        runs = list(run_episodes(self._world, self._policy, driving, episodes))
-        return as_rollouts(runs, driving.conditions(self._world, self._policy))
+        conditions = replace(self._driving, gate=gate).conditions(self._world, self._policy)
+        records = self._play("rollout", gate, episodes, lambda run: episode_record(run, conditions))
+        return from_records(((f"episode {record['episode']}", record) for record in records), "rollouts")
+
+    def _play(self, kind: str, gate: Gate, episodes: Sequence[Episode], kept: Callable[[Run], Any]) -> list[Any]:
+        """What is `kept` of each episode's run. Only those that the log lacks are played."""
+        rule = digest(gate.driving_rule().model_dump(mode="json"))
+        keys = [f"{kind} {rule} {number} {episode.id}" for number, episode in enumerate(episodes)]
+        results = [self.log.find(key) for key in keys]
+        left = [number for number, result in enumerate(results) if result is None]
+        runs = run_episodes(self._world, self._policy, replace(self._driving, gate=gate), [episodes[at] for at in left])
+        for number, run in zip(left, runs, strict=False):
+            results[number] = kept(run)
+            self.log.add(keys[number], results[number])
+        return results

@@ -2,13 +2,19 @@
 
 A node is the trip machine with a step in hand, and a child is a fork of it. The world forks its trip too, or
 repeats the fork's actions from the start.
+
+Each batch of nodes goes into the log of plays. A node that is read back from there has no machine, and gets one only
+if a new branch is wanted from it, by repeating the steps that lead to it.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import base64
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from askwise.certification.play_log import PlayLog, digest
 from askwise.certification.trees import ARRIVED, FAILED, UNKNOWN, Trees
 from askwise.conformal.asking.features import step_features
 from askwise.conformal.asking.rules import DrivingRule
@@ -25,15 +31,25 @@ from askwise_sim.walk import Walk, begin_together, decide_together, trip_setting
 from askwise_sim.world import NONE_RIGHT, Episode, Trip, World
 
 _BATCH = 64
+_GOES_ON = 0  # beside ARRIVED and FAILED: the episode has a further step
+_Edge = tuple[int, int]  # a node, and 1 for the operator's side or else 0
+_Columns = dict[str, np.ndarray]
 
 
 class _Branch(NamedTuple):
-    episode: Episode
     machine: TripMachine
     answer: Way | int | None  # the operator's, were it asked
     trail: Trail  # up to and including this step
     earlier_trail: Trail
     trip: Trip | None  # a fork of it, if repeating the actions would not give the same
+
+
+class _Growth(NamedTuple):
+    """What a batch of edges, or of episodes' starts, leads to."""
+
+    endings: list[int]  # of each
+    columns: _Columns  # these two are of the new nodes, one for each that goes on
+    branches: Sequence[_Branch | None]
 
 
 class EpisodeTrees(Trees):
@@ -47,44 +63,100 @@ class EpisodeTrees(Trees):
         oracle: Oracle | None = None,
         max_steps: int | None = None,
         pacing: int = 0,
+        log: PlayLog | None = None,
     ) -> None:
         super().__init__([EpisodeName(episode.id, episode.scene, episode.route) for episode in episodes])
         self.episodes = episodes
         self._world, self._policy, self._oracle = world, policy, oracle or Oracle()
-        self._branches: list[_Branch] = []
-        settings = trip_settings(world, max_steps, helped=True, pacing=pacing)
+        self._settings = trip_settings(world, max_steps, helped=True, pacing=pacing)
+        self._log = log or PlayLog()
+        self._key = digest([episode.id for episode in episodes])  # names all the growth so far
+        self._branches: list[_Branch | None] = []
+        self._episode_of = list(episodes)  # for each node
+        self._parents: dict[int, _Edge] = {}
         for batch in world.batches(episodes, _BATCH):
-            roots = begin_together(world, batch, policy, None, settings, self._oracle)
-            self._add(roots, [Trail()] * len(roots))
+            self._add(self._logged(len(batch), partial(self._begin, batch)))
 
-    def _grow(self, edges: list[tuple[int, int]], rule: DrivingRule) -> None:
+    def _grow(self, edges: list[_Edge], rule: DrivingRule) -> None:
+        for batch in self._batches(edges):
+            growth = self._logged(batch, partial(self._follow, batch))
+            for edge, ending in zip(batch, growth.endings, strict=True):
+                self._table["children"][edge] = len(self._episode_of) if ending == _GOES_ON else ending
+                if ending == _GOES_ON:
+                    self._parents[len(self._episode_of)] = edge
+                    self._episode_of.append(self._episode_of[edge[0]])
+            self._add(growth)
+
+    def _batches(self, edges: list[_Edge]) -> list[list[_Edge]]:
         waiting = iter(edges)
-        for batch in self._world.batches([self._branches[node].episode for node, _ in edges], _BATCH):
-            self._expand([next(waiting) for _ in batch])
+        batches = self._world.batches([self._episode_of[node] for node, _ in edges], _BATCH)
+        return [[next(waiting) for _ in batch] for batch in batches]
 
-    def _expand(self, edges: list[tuple[int, int]]) -> None:
-        walks: list[Walk] = []
-        trails, children = [], self._table["children"]
+    def _add(self, growth: _Growth) -> None:
+        if growth.branches:
+            self._store(len(self._branches), **growth.columns)
+            self._branches += growth.branches
+
+    def _logged(self, what: Any, grow: Callable[[], _Growth]) -> _Growth:
+        """The growth that an earlier attempt recorded at this point, or else a new one."""
+        if self._log.keeps:
+            self._key = digest([self._key, what])
+        if found := self._log.find(self._key):
+            endings, packed = found
+            return _Growth(endings, _unpacked(packed), [None] * endings.count(_GOES_ON))
+        growth = grow()
+        packed = _packed(growth.columns) if self._log.keeps else None
+        self._log.add(self._key, [growth.endings, packed], plays=len(growth.endings) - len(growth.branches))
+        return growth
+
+    def _begin(self, episodes: Sequence[Episode]) -> _Growth:
+        walks = begin_together(self._world, episodes, self._policy, None, self._settings, self._oracle)
+        return _Growth([_GOES_ON] * len(walks), *self._decide(walks, [Trail()] * len(walks)))
+
+    def _follow(self, edges: list[_Edge]) -> _Growth:
+        self._revive([node for node, _ in edges])
+        walks, trails, endings = [], [], []
         for node, side in edges:
             branch = self._branches[node]
+            assert branch
             trip = branch.trip and branch.trip.fork()
-            walk = Walk(self._world, branch.episode, branch.machine.fork(), self._oracle, trip)
+            walk = Walk(self._world, self._episode_of[node], branch.machine.fork(), self._oracle, trip)
             if side:
                 walk.machine.ask_instead("a rule on trial asks here")
             if walk.machine.phase is Phase.ASKING:
                 walk.say(branch.answer)
             executed = any(isinstance(event, Executed) for event in walk.act())
             if walk.machine.ended:
-                children[node, side] = ARRIVED if walk.metrics()["arrived"] else FAILED
+                endings.append(ARRIVED if walk.metrics()["arrived"] else FAILED)
             else:
-                children[node, side] = len(self._branches) + len(walks)
+                endings.append(_GOES_ON)
                 walks.append(walk)
                 trails.append(branch.trail if executed else branch.earlier_trail)
-        if walks:
-            self._add(walks, trails)
+        return _Growth(endings, *self._decide(walks, trails)) if walks else _Growth(endings, {}, [])
 
-    def _add(self, walks: list[Walk], trails: list[Trail]) -> None:
-        first = len(self._branches)
+    def _revive(self, nodes: list[int]) -> None:
+        """Give a machine to each of these nodes that was read from the log, and so to those that lead to it."""
+        generations = []
+        while nodes := sorted({node for node in nodes if self._branches[node] is None}):
+            generations.append(nodes)
+            nodes = [self._parents[node][0] for node in nodes if node in self._parents]
+        for generation in reversed(generations):
+            lacking = [node for node in generation if self._branches[node] is None]
+            roots = [node for node in lacking if node not in self._parents]
+            waiting = iter(roots)
+            for episodes in self._world.batches([self.episodes[root] for root in roots], _BATCH):
+                for branch in self._begin(episodes).branches:
+                    self._branches[next(waiting)] = branch
+            for edges in self._batches([self._parents[node] for node in lacking if node in self._parents]):
+                growth = self._follow(edges)
+                branches = iter(growth.branches)
+                for edge, ending in zip(edges, growth.endings, strict=True):
+                    # A world that is random may end sooner this time. The step before then stands in for this one.
+                    revived = next(branches) if ending == _GOES_ON else self._branches[edge[0]]
+                    self._branches[self._table["children"][edge]] = revived
+
+    def _decide(self, walks: list[Walk], trails: list[Trail]) -> tuple[_Columns, list[_Branch]]:
+        branches = []
         decisions = decide_together(walks, self._policy, gated=False)
         steps = [decided.step for decided in decisions]
         # Where no candidate is right, a further masked one is, as in `Rollouts.missed`.
@@ -109,17 +181,27 @@ class EpisodeTrees(Trees):
             leg = walk.machine.first_leg(answer) if isinstance(answer, Way) else None
             overrules[row] = (leg.action if leg else answer) != step.decision.best
             further[row] = leg is not None or step.own_move is not None  # then even agreeing changes the move
-            self._branches.append(_Branch(walk.episode, walk.machine, answer, trails[row], earlier, walk.trip.fork()))
-        self._store(
-            first,
-            probabilities=probabilities,
-            valid=valid,
-            right=right,
-            features=step_features(probabilities, valid, stop, ends, trails),
-            steps=np.array([step.number for step in steps]),
-            overrules=overrules,
-            forks=(overrules | further) & ~forced,
-            guided=guided,
-            forced=forced,
-            children=np.full((len(walks), 2), UNKNOWN),
-        )
+            branches.append(_Branch(walk.machine, answer, trails[row], earlier, walk.trip.fork()))
+        columns = {
+            "probabilities": probabilities,
+            "valid": valid,
+            "right": right,
+            "features": step_features(probabilities, valid, stop, ends, trails),
+            "steps": np.array([step.number for step in steps]),
+            "overrules": overrules,
+            "forks": (overrules | further) & ~forced,
+            "guided": guided,
+            "forced": forced,
+            "children": np.full((len(walks), 2), UNKNOWN),
+        }
+        return columns, branches
+
+
+def _packed(columns: _Columns) -> dict[str, Any]:
+    return {name: [one.dtype.str, one.shape, base64.b64encode(one.tobytes()).decode()] for name, one in columns.items()}
+
+
+def _unpacked(packed: dict[str, Any]) -> _Columns:
+    return {
+        name: np.frombuffer(base64.b64decode(data), kind).reshape(size) for name, (kind, size, data) in packed.items()
+    }

@@ -61,7 +61,7 @@ class OpenJob:
         batches = [range(*ends) for ends in pairwise(edges)]
         gate = driving.gate
         identity: Identity = {
-            "world": _digest(_described(spec, conditions.look)),
+            "world": world_digest(spec, conditions.look),
             "episodes": _digest([(e.id, e.scene, e.route, e.instruction) for e in episodes]),
             "policy": _digest(self._policy.fingerprint),
             "driver": driving.driver,
@@ -103,11 +103,11 @@ def chosen_episodes(episodes: list[Episode], limit: int | None, seed: int) -> li
     return episodes
 
 
-def _described(spec: WorldSpec, look: str | None) -> dict[str, Any]:
-    """By content and not by path, which may differ between machines. The episodes name Habitat's scenes."""
+def world_digest(spec: WorldSpec, look: str | None) -> str:
+    """Names a world by content, since paths differ between machines. The episodes name Habitat's scenes."""
     settings = vars(spec) | {"habitat_python": bool(spec.habitat_python), "scenes": bool(spec.scenes)}
     settings |= {"habitat_gpu": spec.habitat_gpu >= 0, "furniture": look}
-    return {name: _contents(value) if isinstance(value, Path) else value for name, value in settings.items()}
+    return _digest({name: _contents(value) if isinstance(value, Path) else value for name, value in settings.items()})
 
 
 def _contents(path: Path) -> Any:

@@ -3,6 +3,8 @@
 import math
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from multiprocessing import get_context
 
 import numpy as np
 import pytest
@@ -10,7 +12,9 @@ from scipy import stats
 
 from askwise import AskwiseWarning, Conditions, Gate, InputError, certify_loop
 from askwise.certification.families import family_rules, measure
-from askwise.certification.loop_trees import LoopEpisode, LoopTrees, Played
+from askwise.certification.loop_plays import LoopEpisode, LoopRoute, Player
+from askwise.certification.loop_trees import LoopTrees
+from askwise.certification.play_log import PlayLog
 from askwise.certification.procedure import trial_gate
 from askwise_robot.trip.steps import whereabouts
 from askwise_sim import Oracle, WorldSpec
@@ -39,7 +43,7 @@ def test_the_certificate_is_true_and_the_same_loop_runs_deployed(tmp_path, capsy
         result = certify_loop(forks, range(400), conditions=Conditions(policy="forks-1", max_steps=2))
     assert set(result.sweeps) == {"set_size", "confidence"} and result.routes["certifying"] == 200
     said = capsys.readouterr()
-    assert "Testing on 200 routes" in said.err and "Certified after" in said.err and not said.out
+    assert "Testing on 200 routes" in said.err and "plays of 400 episodes" in said.err and not said.out
     result.calibration.save(tmp_path / "certified.json")
     gate = Gate.load(tmp_path / "certified.json")
     assert gate.guarantee(gate.conditions(2, policy="forks-1")).kind == "certified_success"
@@ -79,8 +83,8 @@ def test_replayed_trees_equal_forked_ones_with_the_fitted_rule_too(demo_policy):
             trip.execute(seen.candidates[action], action)
         return False
 
-    played = [Played(one.id, one.scene, one.route, one) for one in world.episodes]
-    replayed, everything = LoopTrees(played, lambda episode, one: run(episode, one.given)), np.arange(8)
+    played = [LoopRoute(one.id, one.scene, one.route, one) for one in world.episodes]
+    replayed, everything = LoopTrees(played, Player(run, PlayLog())), np.arange(8)
     forked = EpisodeTrees(world, demo_policy, world.episodes, max_steps=5)
     rules = [rule for family in ("confidence", "fitted") for rule in family_rules(family, forked, everything, 0.5)]
     points = measure(rules, replayed, everything)
@@ -110,6 +114,71 @@ def test_episodes_of_one_route_count_once_and_too_few_certify_nothing():
     assert certify_loop(forks, [*range(20)] * 10, **QUIET).calibration is None
     result = certify_loop(forks, range(200), route_of=lambda n: n // 10, **QUIET)
     assert result.calibration is None and result.routes["certifying"] == 10 and result.verdict.routes_needed > 10
+
+
+class Counted:
+    """`forks`, which counts the plays that end, and is killed in the one after `dies_after` of them."""
+
+    def __init__(self, dies_after=math.inf):
+        self.ended, self.dies_after = [], dies_after
+
+    def __call__(self, episode, route):
+        if len(self.ended) >= self.dies_after:
+            raise MemoryError
+        self.ended.append(route)
+        return forks(episode, route)
+
+
+SMALL = {"success": 0.75, "delta": 0.1, "alpha": 0.3, "conditions": Conditions(policy="forks-1"), **QUIET}
+
+
+def test_a_pool_or_batches_give_the_certificate_of_one_play_at_a_time():
+    counted, sizes = Counted(), []
+    alone = certify_loop(counted, range(100), **SMALL)
+    assert alone.plays == len(counted.ended) and alone.plays_per_episode == alone.plays / 100
+
+    def batch(episodes, routes):
+        sizes.append(len(routes))
+        return np.array([*map(forks, episodes, routes)])
+
+    assert certify_loop(batch, range(100), batch_size=16, **SMALL) == alone
+    assert max(sizes) == 16 and np.mean(sizes) > 8  # the rules' branches are gathered, and not played one by one
+    with ThreadPoolExecutor(3) as threads, get_context("fork").Pool(2) as processes:
+        assert certify_loop(batch, range(100), batch_size=7, pool=threads, **SMALL) == alone
+        assert certify_loop(forks, range(100), pool=processes, **SMALL) == alone
+    with pytest.raises(InputError, match="each of its 3 episodes arrived"):
+        certify_loop(lambda *_: True, range(10), batch_size=8, **QUIET)
+    with pytest.raises(InputError, match="pool must be"):
+        certify_loop(forks, range(10), pool=4, **QUIET)
+
+
+@pytest.mark.parametrize("workers", [0, 3])
+def test_after_kills_it_goes_on_and_repeats_no_play(tmp_path, workers):
+    whole, path, played = certify_loop(forks, range(100), **SMALL), tmp_path / "plays", 0
+    with ThreadPoolExecutor(workers or 1) as threads:
+        options = SMALL | {"checkpoint": path, "pool": threads if workers else None}
+        for count in (20, 40, whole.plays - 75):  # while it fits, while it tests, and at the very end
+            with pytest.raises(MemoryError):
+                certify_loop(dying := Counted(count), range(100), **options)
+            played += len(dying.ended)
+            path.write_bytes(path.read_bytes() + b'{"key":"to')
+        result = certify_loop(last := Counted(), range(100), **options)
+    assert result.calibration == whole.calibration
+    assert (result.resumed, result.plays) == (played, whole.plays) and len(last.ended) == whole.plays - played
+
+
+def test_a_checkpoint_of_another_policy_or_other_routes_is_refused_and_kept(tmp_path):
+    options = SMALL | {"checkpoint": (path := tmp_path / "plays")}
+    certify_loop(forks, range(30), **options)
+    kept = path.read_bytes()
+    for routes, policy, cause in ((30, "forks-2", "in: policy"), (31, "forks-1", "in: routes"), (30, None, "a name")):
+        with pytest.raises(InputError, match=cause):
+            certify_loop(forks, range(routes), **options | {"conditions": Conditions(policy=policy)})
+    assert path.read_bytes() == kept
+    path.write_text("my notes")
+    with pytest.raises(InputError, match="is not a checkpoint"):
+        certify_loop(forks, range(30), **options)
+    assert path.read_text() == "my notes"
 
 
 def one_step(teacher=0, result=True, action=None):

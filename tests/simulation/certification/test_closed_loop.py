@@ -260,7 +260,7 @@ def test_plans_for_coverage(askwise):
         ("certify --houses 1 --routes 2 -o c.json", "more routes"),
         ("certify --houses 1 -o .", "is a folder"),
         ("plan --unit scene --delta 0.05", "does not combine"),
-        ("plan --success 0.9 --alpha 0.1", "one wish"),
+        ("plan --success 0.9 --alpha 0.1", "one guarantee"),
     ],
 )
 def test_bad_input(askwise, arguments, phrase):
