@@ -6,6 +6,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from ros.pages import LAPTOP, PHONE
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -17,23 +19,30 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
 
 
+@pytest.fixture(params=[LAPTOP, PHONE], ids=["laptop", "phone"])
+def size(request):
+    return request.param
+
+
 @pytest.fixture
 def visit(browser):
-    """Opens a page. It fails the test if the page throws or asks another server for anything."""
-    pages, faults = [], []
+    """Opens a page, with touch if it is narrow. It fails the test if the page throws or asks another server."""
+    contexts, faults = [], []
 
-    def open_page(url, width=1280, height=800, script=""):
-        page = browser.new_page(viewport={"width": width, "height": height})
-        page.set_default_timeout(60_000)
-        page.on("pageerror", faults.append)
-        page.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
+    def open_page(url, size=LAPTOP, script="", **options):
+        width, height = size
+        context = browser.new_context(viewport={"width": width, "height": height}, has_touch=width < 500, **options)
+        contexts.append(context)
+        context.set_default_timeout(60_000)
+        context.on("weberror", lambda fault: faults.append(fault.error))
+        context.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
         if script:
-            page.add_init_script(script)
+            context.add_init_script(script)
+        page = context.new_page()
         page.goto(url)
-        pages.append(page)
         return page
 
     yield open_page
-    for page in pages:
-        page.close()
+    for context in contexts:
+        context.close()
     assert not faults

@@ -12,12 +12,14 @@ import numpy as np
 import psutil
 from askwise_msgs import msg
 from askwise_msgs.srv import AnswerHelp
+from geometry_msgs.msg import Pose
 from playwright.sync_api import expect
 
 from askwise import read_rollouts
 from askwise.rollouts.from_journal import read_runs
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.images import image_message
+from ros.pages import MOVES, abort, answer, asked, button, confirm, enter, go, open_tab, press, send, sign_in
 from stations import console_url, listening, robot
 
 pytest_plugins = ["ros.browsers"]
@@ -25,65 +27,57 @@ MARKUP = "Turn left <img src=x onerror='document.title=1'> and <b>stop</b>."
 TOKEN = "a token of some length"
 
 
-def asked(page, step):
-    card = page.locator(".request", has_text=f"step {step}")
-    expect(card.locator(".candidate").first).to_be_enabled()
-    return card
-
-
 def test_people_answer_and_the_robot_goes_on(graph, visit, demo_calibration, test_houses, tmp_path):
     episode, journal = test_houses.episodes[0], tmp_path / "journal"
-    send = robot(graph, demo_calibration, tau=0, audit_share=1, help_timeout=900)
+    start = robot(graph, demo_calibration, tau=0, audit_share=1, help_timeout=900)
     graph.start("recorder", journal=journal)
     console = graph.start("console", port=0, journal=journal, token=TOKEN)
     listening(graph, "recorder", "observation")
-    url, result = console_url(graph), send(episode, MARKUP)
+    url, result = console_url(graph), start(episode, MARKUP)
 
-    desk, phone = visit(url), visit(url, 360, 740)
+    desk, phone = visit(url), visit(url, (360, 740))
     desk.get_by_label("needs its token").fill("wrong")
     desk.keyboard.press("Enter")
     expect(desk.locator("#notice")).to_contain_text("not the console's token")
-    for page, name in ((desk, "Ann"), (phone, "Bo")):
-        page.get_by_label("Your name").fill(name)
-        page.get_by_label("needs its token").fill(TOKEN)
-        page.keyboard.press("Enter")
-    card = asked(desk, 1)
+    sign_in(desk, TOKEN, "Ann")
+    sign_in(phone, TOKEN, "Bo")
+    card = asked(desk, 0)
     expect(card.locator(".instruction")).to_have_text(MARKUP)
     expect(card).to_contain_text("asking at every step")
     expect(card.get_by_role("timer")).to_contain_text("left")
     assert card.locator(".candidate.marked").count() and not desk.locator("main img, .instruction *").count()
-    asked(phone, 1)
+    asked(phone, 0)
     assert phone.evaluate("document.documentElement.scrollWidth") <= 360
 
     # Both answer the first request: Bo's answer is held on its way until Ann's has won.
     held = []
     phone.route("**/api/answer", lambda route: held.append(route), times=1)
-    moves = ".candidate:not(:has-text('stop here'))"
     with phone.expect_request("**/api/answer"):
-        phone.locator(moves).first.click()
-    clicked = int(card.locator(moves).last.get_attribute("data-index"))
-    card.locator(moves).last.click()
-    asked(desk, 2), asked(phone, 2)
+        answer(phone.locator(MOVES).first)
+    clicked = answer(card.locator(MOVES).last)
+    asked(desk, 1), asked(phone, 1)
     held[0].continue_()
     expect(phone.locator("#notice")).to_contain_text("already answered by Ann")
 
     desk.reload()
-    move = asked(desk, 2).locator(moves).first
+    move = asked(desk, 1).locator(MOVES).first
     pressed = int(move.get_attribute("data-index"))
     desk.keyboard.press(move.locator("kbd").inner_text())
-    asked(phone, 3)
-    expect(phone.locator(".steps li").nth(1)).to_contain_text("by Ann")
+    enter(desk)
+    asked(phone, 2)
 
     console.kill()
     console.wait()
     expect(phone.locator("#connection")).to_have_text("Reconnecting")
     expect(phone.locator(".abort")).to_be_disabled()
     graph.start("console", port=urlsplit(url).port, journal=journal, token=TOKEN)
-    asked(phone, 3).locator(".abort").click()
+    asked(phone, 2)
+    abort(phone)
     ended = graph.result(result).result
     assert (ended.outcome.code, ended.steps) == (msg.Outcome.ABORTED, 2)
 
     # The aborted step has no answer, so the audit awaits one label.
+    open_tab(desk, "Audits")
     expect(desk.locator("#audit-count")).to_have_text("1 to label, 0 done")
     desk.get_by_role("button", name="Label the oldest").click()
     expect(desk.locator("#audit [aria-current]")).to_have_text("Step 3")
@@ -98,55 +92,61 @@ def test_people_answer_and_the_robot_goes_on(graph, visit, demo_calibration, tes
     assert read_rollouts(journal).labelled.all()
 
     desk.get_by_role("button", name="Close").click()
-    desk.get_by_label("Instruction", exact=True).fill(episode.instruction)
-    desk.get_by_role("button", name="Send").click()
-    expect(asked(phone, 1)).to_contain_text(episode.instruction)
-    phone.get_by_role("button", name="Cancel the trip").click()
-    phone.get_by_role("button", name="Yes, cancel it").click(delay=450)
+    open_tab(desk, "Now")
+    send(desk, episode.instruction)
+    expect(asked(phone, 0)).to_contain_text(episode.instruction)
+    press(button(phone, "Pause and take over"))
+    confirm(phone)
+    press(button(phone.locator(".trip"), "Cancel the trip"))
+    confirm(phone)
     expect(desk.locator(".outcome")).to_contain_text("cancelled")
     expect(desk.locator(".request")).to_have_count(0)
 
 
 def test_a_trip_is_guided_taken_over_and_closed_from_the_page(graph, visit, demo_calibration, test_houses, tmp_path):
     episode, journal = test_houses.episodes[0], tmp_path / "journal"
-    send = robot(graph, demo_calibration, pictures=True, tau=0, help_timeout=900)
+    start = robot(graph, demo_calibration, pictures=True, tau=0, help_timeout=900)
     graph.start("recorder", journal=journal)
     graph.start("console", port=0)
     listening(graph, "recorder", "observation")
-    page, result = visit(console_url(graph), 1440, 1100), send(episode)
+    page, result = visit(console_url(graph), (1440, 1100)), start(episode)
 
     def pictured():
-        card = page.locator(".request.ready:has(.panorama):has(.floor):has(.pointing)")
+        card = page.locator(".request.ready:has(.panorama):has(.floor)")
         expect(card).to_be_visible()
         return card
 
     card = pictured()
-    assert card.locator(".candidate .cut").count() == card.locator(".candidate").count()
+    assert card.locator(".candidate .cut").count() == card.locator(".candidate.large").count() > 0
     assert page.request.get(page.url + card.locator(".floor").get_attribute("href")).body().startswith(b"\x89PNG")
     card.locator(".panorama .place").last.dispatch_event("click")
-    card.get_by_role("button", name="Go there").click()
+    go(page)
     expect(page.locator(".request .trail.operator")).to_have_count(1)
 
     pictured().get_by_role("button", name="Pause and take over").click()
+    confirm(page)
     page.get_by_label("A new instruction, from").fill(MARKUP)
-    page.get_by_role("button", name="Change the instruction").click()
-    expect(page.locator(".trip .instruction")).to_have_text(MARKUP)
-    page.get_by_role("button", name="Resume").click()
+    press(page.locator(".resume"))
+    confirm(page)
     expect(pictured().locator(".instruction")).to_have_text(MARKUP)
     page.keyboard.press("p")
-    page.get_by_role("button", name="Go and stop there").click()
+    go(page, stop=True)
     assert graph.result(result).result.outcome.code == msg.Outcome.STOPPED
 
     expect(page.locator(".ending")).to_contain_text("taken over")
     assert not page.locator(".truth, .route, .goal").count()
     page.get_by_role("button", name="No", exact=True).click()
-    expect(page.locator(".truth")).to_contain_text("The simulator's truth")
-    expect(page.locator(".ending .goal")).to_be_visible()
+    expect(page.locator(".judged")).to_contain_text("Recorded")
     run = graph.until(lambda: next((run for run in read_runs(journal) if run.verdict), None))
     assert run.taken_over and not run.verdict.arrived
 
-    page.get_by_label("Instruction", exact=True).fill("Find somewhere to sit.")
-    page.get_by_role("button", name="Send").click()
+    start(episode)
+    answer(pictured().locator(".candidate.stop"))
+    press(page.locator("#endings .no"))
+    expect(page.locator(".truth")).to_contain_text("The simulator's truth")
+    expect(page.locator(".ending .goal")).to_be_visible()
+
+    send(page, "Find somewhere to sit.")
     expect(pictured().locator(".instruction")).to_have_text("Find somewhere to sit.")
 
 
@@ -161,7 +161,7 @@ class Puppet:
         node.create_timer(0.1, lambda: self.beating and beats.publish(beat))
         node.create_service(AnswerHelp, f"{name}/answer_help", lambda _, reply: reply)
         self.drift = node.create_publisher(msg.DriftStatus, f"{name}/drift_status", qos.STATE)
-        seen = msg.Candidate(label="ahead", picture=[image_message(np.zeros((30, 40, 3), np.uint8))])
+        seen = msg.Candidate(label="ahead", path=[Pose()], picture=[image_message(np.zeros((30, 40, 3), np.uint8))])
         request = msg.HelpRequest(id=str(uuid.uuid4()), boot_id=name, candidates=[seen, msg.Candidate(label="masked")])
         request.probabilities, request.valid, request.header.stamp.sec = [1.0, 0.0], [True, False], 1000 - waited
         node.create_publisher(msg.HelpRequest, f"{name}/help_request", qos.STATE).publish(request)
@@ -177,12 +177,13 @@ def test_several_robots_with_pictures_an_alarm_and_a_death(graph, visit):
         return page.eval_on_selector_all(selector, f"all => all.map({script})")
 
     graph.until(
-        lambda: shown(".request h3", "e => e.textContent.split('/')[2]") == ["b_early, step 1", "a_late, step 1"]
+        lambda: shown(".request h3", "e => e.textContent.split('/')[2]") == ["b_early needs you", "a_late needs you"]
     )
     graph.until(lambda: shown(".candidate", "e => e.querySelector('img')?.naturalWidth") == [40, 40])
-    graph.until(lambda: "b_early: Drift: it is worse. It now asks at every step." in shown("#alarms")[0])
+    alarm = "b_early has raised a drift alarm, and now asks at every step. Drift: it is worse."
+    graph.until(lambda: alarm in shown("#alarms")[0])
     early.beating = False
-    graph.until(lambda: shown(".robot .badge") == ["waiting", "lost"] and len(shown(".request")) == 1)
+    graph.until(lambda: shown(".robot .badge") == ["Needs you", "Out of contact"] and len(shown(".request")) == 1)
 
 
 def test_the_console_command_opens_on_a_waiting_robot_and_stops_its_nodes(visit, tmp_path):
@@ -195,7 +196,7 @@ def test_the_console_command_opens_on_a_waiting_robot_and_stops_its_nodes(visit,
             page = visit(json.loads(demo.stdout.readline())["url"])
             nodes = psutil.Process(demo.pid).children(recursive=True)
             expect(page.locator(".abort")).to_be_enabled()
-            page.get_by_text("Why it asks, in its own terms").click()
+            page.get_by_text("why it asks").click()
             verdict, lost = page.locator(".verdict"), page.get_by_role("group", name="off_route")
             expect(page.locator(".formula")).to_contain_text("logit(wrong = yes) = ")
             uncorrected, chances = verdict.inner_text(), []
@@ -214,11 +215,12 @@ def test_the_console_command_opens_on_a_waiting_robot_and_stops_its_nodes(visit,
             page.locator(".request .map").scroll_into_view_if_needed()
             expect(page.locator(".request.ready.keyed")).to_be_visible()
             page.keyboard.press("x")
+            enter(page)
             expect(page.locator(".outcome")).to_contain_text("aborted")
+            page.get_by_label("Saved instructions").select_option(index=1)
             offered = page.get_by_label("Instruction", exact=True).input_value()
             page.get_by_role("button", name="Send").click()
-            expect(page.locator(".robot")).to_contain_text(offered)
-            expect(page.locator(".steps li").first).to_be_visible()
+            expect(page.locator("#stage .instruction").first).to_have_text(offered)
         finally:
             demo.terminate()
     assert demo.returncode == 0 and len(nodes) >= 6 and not any(node.is_running() for node in nodes)

@@ -23,6 +23,7 @@ from askwise_nodes.plumbing.panoramas import panorama_message
 from askwise_policies import Pose
 from journals import all_entries, write_journal
 from ros.boards import Clock, Orders, ask, beat, end
+from ros.pages import asked, button, confirm, enter, go, open_tab, press, settings, sign_in
 
 pytest_plugins = ["ros.browsers"]
 SURE = [
@@ -55,37 +56,35 @@ def ordered(page, orders, count):
     return orders[-1]
 
 
-def ready(page):
-    expect(page.locator(".request.ready")).to_be_visible()
-
-
 def test_no_key_moves_a_robot_out_of_view_or_during_an_audit(console, visit):
     ask(console.board, "/a", "one")
-    page = visit(console.url, 390, 400)
-    ready(page)
-    page.locator(".request .candidate").first.focus()
-    page.locator("#help").scroll_into_view_if_needed()
+    page = visit(console.url, (390, 400))
+    press(asked(page).locator(".candidate").first)
+    expect(page.locator(".go:focus:not([aria-disabled])")).to_be_visible()
+    page.locator(".robot").scroll_into_view_if_needed()
     expect(page.locator("#summons")).to_have_text("1 robot waiting: show")
-    for key in ("1", "x", "Enter", " "):
+    for key in ("Enter", " ", "1", "x", "Enter"):
         page.keyboard.press(key)
 
     page.set_viewport_size({"width": 1280, "height": 1600})
+    open_tab(page, "Audits")
     page.get_by_role("button", name="Label the oldest").click()
     expect(page.locator("#audit .none")).to_be_enabled()
-    page.locator("#audits-title").click()
-    ready(page)
-    for key in ("x", "1"):
+    for key in ("1", "x"):
         page.keyboard.press(key)
     expect(page.locator("#audit .candidate").first).to_have_attribute("aria-pressed", "true")
-    page.keyboard.press("Escape")
+    expect(page.locator("#confirm")).to_be_hidden()
+    page.locator("#summons").click()
+    asked(page)
     page.keyboard.press("2")
+    enter(page)
     assert ordered(page, console.orders, 1)[:3] == ("/a", "one", 0)
 
 
 def test_audits_are_guarded_shared_out_and_can_be_reopened(console, visit):
     ann, bo = visit(console.url), visit(console.url)
     for page, name in ((ann, "Ann"), (bo, "Bo")):
-        page.get_by_label("Your name").fill(name)
+        open_tab(sign_in(page, name=name), "Audits")
         page.get_by_role("button", name="Label the oldest").click()
         expect(page.locator("#audit .none")).to_be_enabled()
     # The second click comes as soon as the next step is drawn.
@@ -133,20 +132,24 @@ OscillatorNode.prototype.stop = () => {};
 
 def test_on_a_phone_a_request_calls_for_attention_and_cancelling_is_confirmed(console, visit):
     beat(console.board, "/a")
-    page = visit(console.url, 390, 500, SPIES)
-    page.get_by_label("Sound").check()
+    page = visit(console.url, (390, 500), SPIES)
+    settings(page).get_by_label("Sound").check()
     page.get_by_label("Notify me").check()
-    page.get_by_role("button", name="Cancel the trip").evaluate("button => { button.click(); button.click() }")
-    page.locator("#help").scroll_into_view_if_needed()
+    button(page, "Cancel the trip").evaluate("""button => {
+        button.click();
+        document.getElementById("confirm-yes").click();
+    }""")
+    press(button(page, "No, go back"))
+    page.locator(".robot").scroll_into_view_if_needed()
     page.evaluate("heard.length = 0")
     ask(console.board, "/a", "one", "Go <b>home</b>.")
     expect(page.locator(".request .instruction")).to_be_in_viewport()
     expect(page).to_have_title("(1) Help wanted · Askwise console")
-    assert page.evaluate("heard") == ["tone", "tone", "/a needs help: Go <b>home</b>."] and not console.orders
+    assert page.evaluate("heard") == ["tone", "tone", "The robot needs help: Go <b>home</b>."] and not console.orders
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
-    expect(page.get_by_role("button", name="Cancel the trip")).to_be_visible()  # it disarms itself
-    page.locator(".cancel").click()
-    page.get_by_role("button", name="Yes, cancel it").click(delay=450)
+    console.board.request("/a", msg.HelpRequest(state=msg.HelpRequest.ANSWERED), {})
+    press(button(page, "Cancel the trip"))
+    confirm(page)
     assert ordered(page, console.orders, 1) == ("/a", "run")
 
 
@@ -163,13 +166,13 @@ def test_a_place_on_sensed_floor_is_given_by_map_picture_and_keys(console, visit
     view = panorama_message(np.zeros((200, 1000, 3), np.uint8), 0.25, 1.0)
     view.observation_id = "an earlier one"
     board.panorama("/a", view)
-    page = visit(console.url, 1440, 1000)
-    ready(page)
+    page = visit(console.url, (1440, 1000))
+    asked(page)
     assert not page.locator(".panorama").count()
     view.observation_id = "seen-one"
     board.panorama("/a", view)
     expect(page.locator(".candidate .cut")).to_have_count(2)
-    ready(page)
+    asked(page)
 
     floor, left, right = (
         page.locator(f".map {part}").bounding_box()
@@ -185,17 +188,20 @@ def test_a_place_on_sensed_floor_is_given_by_map_picture_and_keys(console, visit
     page.mouse.click(x + metre / 2, y - 3 * metre)
     (place,) = ordered(page, console.orders, 1)
     assert place.preview and place.position == pytest.approx((3, -0.5), abs=0.05)
-    expect(page.locator(".pointing")).to_contain_text("It would go 3.")
+    expect(page.locator(".answer")).to_contain_text("It would go 3.")
 
     box = page.locator(".panorama svg").bounding_box()
     page.mouse.click(box["x"] + 0.375 * box["width"], box["y"] + 0.75 * box["height"])
     assert ordered(page, console.orders, 2)[0].direction == pytest.approx((np.pi / 4, -0.2 * np.pi, 1), abs=0.02)
 
     page.keyboard.press("Escape")
-    for count, key in enumerate(("p", "ArrowUp", "ArrowLeft", "s"), 3):
+    for count, key in enumerate(("p", "ArrowUp", "ArrowLeft"), 3):
         page.keyboard.press(key)
-        (place,) = ordered(page, console.orders, count)
-        expect(page.locator(".pointing")).to_contain_text("It would go")
+        ordered(page, console.orders, count)
+        expect(page.locator(".answer")).to_contain_text("It would go")
+    page.keyboard.press("s")
+    enter(page)
+    (place,) = ordered(page, console.orders, 6)
     assert (place.position, place.stop, place.preview) == ((1.25, 0.25), True, False)
 
 
@@ -204,8 +210,8 @@ def test_corrections_are_read_as_typed_and_the_keys_work_after_one(console, visi
     told = msg.Explanation(request_id="one", concepts=[doubt], result=0.3, result_of="P(wrong = yes)", label="no")
     console.board.explanation("/a", told)
     ask(console.board, "/a", "one")
-    page = visit(console.url, 1280, 1000)
-    page.get_by_text("Why it asks, in its own terms").click()
+    page = visit(console.url, (1280, 1200))
+    page.get_by_text("why it asks").click()
     expect(page.locator(".verdict")).to_contain_text("the chance that the robot's first choice is wrong is 30%")
     field = page.get_by_label("Correct doubt")
     for typed, said in (("1,000", "could be 1000 or 1.000"), ("half", "is not a number")):
@@ -215,18 +221,16 @@ def test_corrections_are_read_as_typed_and_the_keys_work_after_one(console, visi
     field.fill("")
     field.press_sequentially("0,5\n")
     assert ordered(page, console.orders, 1) == ("/a", "one", {"doubt": 0.5})
-    ready(page)
+    asked(page)
     page.keyboard.press("1")
+    go(page)
     assert ordered(page, console.orders, 2)[:3] == ("/a", "one", 1)
 
 
 @pytest.mark.parametrize("console", ["a token of some length"], indirect=True)
 def test_instructions_stay_and_one_can_sign_out(console, visit):
-    page = visit(console.url)
-    page.get_by_label("needs its token").fill("a token of some length")
-    page.keyboard.press("Enter")
+    page = sign_in(visit(console.url), "a token of some length")
     text, send = page.get_by_label("Instruction", exact=True), page.get_by_role("button", name="Send")
-    expect(text).to_have_value("Go to the bed.")
     text.fill("  ")
     send.click()
     expect(page.locator("#notice")).to_have_text("Type an instruction, of 4,000 characters at most.")
@@ -235,39 +239,43 @@ def test_instructions_stay_and_one_can_sign_out(console, visit):
     expect(text).to_have_value("Find the cat.")
     send.click()
     assert ordered(page, console.orders, 1) == ("Find the cat.", "", "", "", "/a")
-    expect(text).to_have_value("Go to the bed.")
+    expect(text).to_have_value("")
     page.reload()
     expect(page.locator("#goals option")).to_have_text(
-        ["A new instruction", "Go to the bed.", "Go to the lamp.", "Find the cat."]
+        ["Or pick a saved one…", "Go to the bed.", "Go to the lamp.", "Find the cat."]
     )
     page.get_by_label("Saved instructions").select_option(label="Go to the lamp.")
     send.click()
     assert ordered(page, console.orders, 2)[:2] == ("Go to the lamp.", "second")
-    page.get_by_role("button", name="Sign out").click()
-    expect(page.locator("#connection")).to_have_text("Locked")
+    button(settings(page), "Sign out").click()
+    expect(page.get_by_label("needs its token")).to_be_visible()
+    assert "cat" not in page.evaluate("JSON.stringify(localStorage)")
     assert page.request.get(f"{console.url}api/state").status == 401
 
 
 def test_steering_is_plotted_its_verdicts_are_asked_for_and_the_guarantee_is_the_current_one(console, visit):
     board = console.board
     end(board, "/a", "old", instruction="The earlier one.")
-    end(board, "/a", "new", "step_limit", at=105)
-    status = msg.SteeringStatus(target_success=0.9, trips=3, missing=2, success=0.95, wanted=["before", "old"])
+    end(board, "/a", "new", at=105)
+    status = msg.SteeringStatus(target_success=0.9, trips=3, missing=2, success=0.95, wanted=["before", "old", "new"])
     status.curve_trips, status.curve_success, status.curve_asks = [1, 2, 3], [1.0, 0.5, 0.95], [7.0, 4.0, 2.0]
     board.steering("/a", status)
-    board.guarantee("/a", msg.GuaranteeStatus(kind="none", withdrawn=True, statement="No guarantee: it is steered."))
+    guarantee = msg.GuaranteeStatus(kind="none", withdrawn=True, statement="No guarantee: it is steered.")
+    board.status("/a", "guarantee", guarantee)
     page = visit(console.url)
     expect(page.locator(".guarantee")).to_have_text("The guarantee is withdrawnNo guarantee: it is steered.")
     line = page.locator(".plot polyline").first.get_attribute("points").split()
     heights, target = [float(p.split(",")[1]) for p in line], page.locator("path.target").evaluate("e => e.getBBox().y")
     assert heights[0] < heights[2] < target < heights[1] and page.locator(".plot").count() == 2
-    expect(page.locator(".ending h3").first).to_have_text("/a ran out of steps")
+    expect(page.locator(".ending h3").first).to_have_text("The robot has stopped")
     expect(page.locator(".earlier")).to_have_count(2)
     page.locator(".earlier", has_text="The earlier one.").get_by_role("button", name="Yes").click()
     assert ordered(page, console.orders, 1)[:3] == ("/a", "old", True)
     page.locator(".ending .instruction").first.click()
     page.keyboard.press("n")
     assert ordered(page, console.orders, 2)[:3] == ("/a", "new", False)
+    end(board, "/a", "newest", "step_limit", at=106)
+    expect(page.locator(".ending h3").first).to_have_text("The robot ran out of steps")
 
 
 def test_a_report_is_readable_on_a_phone(visit, tmp_path):
@@ -280,7 +288,7 @@ def test_a_report_is_readable_on_a_phone(visit, tmp_path):
         for axes in figure.subplots(1, 2):
             axes.plot([0, 1], label="a line")
     report.save(tmp_path / "r.html")
-    page = visit((tmp_path / "r.html").as_uri(), 390, 800)
+    page = visit((tmp_path / "r.html").as_uri(), (390, 800))
     expect(page.get_by_text("certified")).to_be_in_viewport(ratio=1)
     # Drawn at its own size, the plot's text keeps its 10 points.
     assert page.locator("img").evaluate("img => img.width / img.naturalWidth") > 0.95

@@ -16,6 +16,7 @@ from askwise import InputError
 from askwise_nodes.console.access import Access
 from askwise_nodes.console.audit_desk import LEASE, AuditDesk
 from askwise_nodes.console.board import SILENCE, Board
+from askwise_nodes.console.calls import calls
 from askwise_nodes.console.server import MAX_REQUEST, ConsoleServer
 from askwise_nodes.console.terminal import Dialogue
 from askwise_nodes.console.webhook import Webhook
@@ -83,6 +84,9 @@ def test_only_the_empty_page_is_public(served):
         "/api/audits/run-0-0",
         "/pictures/r/0",
         "/scenes/o/floor",
+        "/api/trips",
+        "/api/trips/run-0-0",
+        "/api/map",
         "/journal/x",
     ):
         assert served(path, Authorization="").status == 401
@@ -163,7 +167,7 @@ def test_an_explanation_joins_its_own_request_and_is_corrected_from_the_terminal
     assert "Concept model: risk is 0.5, from near goal 0.25, lost 1 (corrected)" in lines
     for line in ("set near goal no", "set lost", "set lost perhaps", "set other 1"):
         dialogue.hear(line)
-    assert orders == [("/a", "one", {"lost": 1, "near goal": 0}), ("/a", "one", {})]
+    assert orders == [("/a", "one", {"near goal": 0}), ("/a", "one", {"lost": None})]
     ask(board, "/a", "two")
     dialogue.refresh()
     assert lines[-1].endswith("no result: overflow") and json.dumps(board.snapshot(), allow_nan=False)
@@ -255,29 +259,33 @@ def hook():
 def test_the_webhook_is_told_once_of_each_wait_and_failure_and_never_blocks(hook):
     clock, complaints, hostile = Clock(), queue.Queue(), '<!channel> "go" \n@all'
     board = Board(clock)
-    webhook = Webhook(f"http://127.0.0.1:{hook.server_port}/secret", 11, board, complaints.put)
+    webhook = Webhook(f"http://127.0.0.1:{hook.server_port}/secret", 11, complaints.put, clock, retries=())
+
+    def check():
+        webhook.check(calls(board.snapshot()))
+
     ask(board, "/a", "one", hostile)
-    webhook.check()
+    check()
     assert not webhook._told
     clock.now = 1.0
-    webhook.check()
+    check()
     told = hook.posts.get(timeout=60)
     assert (told["event"], told["text"], told["instruction"]) == ("waiting", "/a has waited 11 s for help.", hostile)
 
     # The server has not replied yet, and the console goes on.
     for run_id, outcome, at in (("old", "motion_failed", 50), ("good", "stopped", 101), ("bad", "help_timeout", 102)):
-        webhook.check()
+        check()
         end(board, "/a", run_id, outcome, at)
-    webhook.check()
+    check()
     board.verdict("/a", msg.Verdict(run_id="good", arrived=False))
-    webhook.check()
+    check()
     beat(board, "/a", "last")
     clock.now += SILENCE
-    webhook.check()
+    check()
     for status in (500, 200, 200, 200):
         hook.statuses.put(status)
     later = [hook.posts.get(timeout=60) for _ in range(3)]
     assert [(one["event"], one["run_id"]) for one in later] == [("failed", "bad"), ("failed", "good"), ("lost", "last")]
     assert complaints.get(timeout=60) == "a message to the webhook was lost: it answered with status 500"
     with pytest.raises(InputError, match="begins with http"):
-        Webhook("hooks.example/a", 1, board, pytest.fail)
+        Webhook("hooks.example/a", 1, pytest.fail)

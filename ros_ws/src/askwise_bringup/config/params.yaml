@@ -102,12 +102,13 @@
     token: ""                   # leave it empty and set $ASKWISE_CONSOLE_TOKEN: any node can read a parameter
     allowed_hosts: ""           # further host names, with commas between them
     goals: ""                   # a JSON Lines file of saved instructions
-    webhook: ""                 # a URL that is told of long waits and failed trips; empty takes $ASKWISE_WEBHOOK
-    webhook_after: 60.0         # seconds that a request waits before the webhook is told
+    webhook: ""                 # a URL that is told when a person is needed; empty takes $ASKWISE_WEBHOOK
+    webhook_after: 60.0         # seconds that a matter waits before the webhook is told
 
 /**/recorder:
   ros__parameters:
-    picture_quota_mb: 500.0     # for the pictures of audited episodes
+    picture_quota_mb: 500.0     # for the pictures of audits, and the map and view where each trip ended; 0 keeps none
+    picture_days: 30.0          # after which they are deleted
 
 /**/monitor:
   ros__parameters:

@@ -72,7 +72,7 @@ export function showAlarms({ calls, webhook_fault }) {
   if (lasting.length < dismissed.length) keep("alarms-seen", (dismissed = lasting));
   const shown = calls.filter(({ event, key }) => !HAVE_CARDS.includes(event) && !dismissed.includes(key));
   if (webhook_fault) shown.push({ text: "Nobody is being called.", details: { reason: webhook_fault } });
-  reconcile($("alarms"), shown, (call) => JSON.stringify(call), banner);
+  reconcile($("alarms"), shown, (call) => JSON.stringify([named(call), call]), banner);
 }
 
 export function bringIntoView(card) {

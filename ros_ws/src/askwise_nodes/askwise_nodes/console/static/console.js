@@ -10,7 +10,7 @@ import { loadHistory } from "./history.js";
 import { typing } from "./keys.js";
 import { fitRequests, showRequests } from "./requests.js";
 import { showRobots } from "./robots.js";
-import { loadGoals, showSending } from "./sending.js";
+import { forgetInstructions, loadGoals, showSending } from "./sending.js";
 import { showTrips, WATCHED } from "./trips.js";
 import { addView, onState, showTab, showView, tellListeners } from "./views.js";
 import { floorPlans, openFloorPlans } from "./zones.js";
@@ -69,12 +69,21 @@ function show(state) {
   frameKeyed();
 }
 
+// Nothing of the home stays in the page, or in the browser's storage.
+let leaving = false;
+function leave() {
+  if (leaving) return;
+  leaving = true;
+  forgetInstructions();
+  location.reload();
+}
+
 function lost(needsToken) {
   document.body.classList.add("offline");
   setText($("connection"), needsToken ? "Locked" : "Reconnecting");
   guardCards(false);
   if (!needsToken) return;
-  if (!main.hidden) return location.reload(); // so that nothing of the home stays in the page
+  if (!main.hidden) return leave();
   $("tabs").hidden = $("sign-out").hidden = $("summons").hidden = true;
   $("login").hidden = false;
   $("token").focus();
@@ -91,7 +100,7 @@ $("login").addEventListener("submit", async (event) => {
 });
 $("sign-out").addEventListener("click", async () => {
   closeAudit();
-  if (await call("logout", {})) location.reload();
+  if (await call("logout", {})) leave();
 });
 $("summons").addEventListener("click", () => {
   showView("now");

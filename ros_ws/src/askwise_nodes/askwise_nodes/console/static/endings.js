@@ -27,8 +27,6 @@ function build({ robot, run_id, outcome, message, finished, large }) {
     card.remove();
   }
   const asked = question(judge, large, !large && h("button", { class: "small dismiss", click: dismiss }, "I cannot tell"));
-  const byPerson = ["cancelled", "aborted"].includes(outcome);
-  const title = `${robotTitle(robot)}${byPerson ? "'s trip" : ""} ${howItEnded(outcome)}`;
   const side = h(
     "div",
     {},
@@ -39,7 +37,7 @@ function build({ robot, run_id, outcome, message, finished, large }) {
   const card = h(
     "article",
     { class: large ? "card ending" : "card ending earlier" },
-    h("div", { class: "heading" }, h("h3", {}, large ? title : `${robotTitle(robot)}, earlier`), h("span", { class: "why" })),
+    h("div", { class: "heading" }, h("h3"), h("span", { class: "why" })),
     h("p", { class: "instruction", dir: "auto" }),
     h("div", { class: "around" }),
     h("div", { class: "beside" }, h("div", { class: "plan" }), side),
@@ -75,7 +73,13 @@ function completed(ending, hasHistory) {
   };
 }
 
-function update(card, { instruction, started, executed, asks, taken_over, finished, wanted, asks_verdict, verdict, overruled, truth, scene }) {
+function title({ robot, outcome, large }) {
+  if (!large) return `${robotTitle(robot)}, earlier`;
+  return `${robotTitle(robot)}${["cancelled", "aborted"].includes(outcome) ? "'s trip" : ""} ${howItEnded(outcome)}`;
+}
+
+function update(card, ending) {
+  const { instruction, started, executed, asks, taken_over, finished, wanted, asks_verdict, verdict, overruled, truth, scene } = ending;
   const facts = [started && when(started), executed != null && counted(executed, "step"), asks != null && counted(asks, "ask")];
   const notes = [
     recorded(verdict, overruled),
@@ -83,6 +87,7 @@ function update(card, { instruction, started, executed, asks, taken_over, finish
     !verdict && finished && !taken_over && !asks_verdict && "No answer is needed this time.",
     finished && taken_over && TAKEN_OVER,
   ];
+  setText(card.querySelector("h3"), title(ending));
   setText(card.querySelector(".instruction"), instruction);
   setText(card.querySelector(".why"), facts.filter(Boolean).join(" · "));
   setText(card.querySelector(".judged"), notes.filter(Boolean).join(" "));

@@ -20,7 +20,7 @@ function build({ robot, id, run_id, instruction, reason }) {
   const screen = h(
     "div",
     { class: "screen" },
-    h("div", { class: "heading" }, h("h3", {}, `${robotTitle(robot)} needs you`), h("span", { class: "why" }), h("span", { role: "timer" })),
+    h("div", { class: "heading" }, h("h3"), h("span", { class: "why" }), h("span", { role: "timer" })),
     h("p", { class: "instruction", dir: "auto", tabindex: 0 }, instruction),
     slot,
     h("div", { class: "options" }),
@@ -90,6 +90,7 @@ export function showRequests(requests, robots) {
     redraw(card.querySelector(".chances"), candidates, chances);
     redraw(card.querySelector(".options"), [candidates, scene, reach !== 0, patch, card.pins], (shown) => options(card, shown));
     card.answering.show();
+    setText(card.querySelector("h3"), `${robotTitle(robot)} needs you`);
     setText(card.querySelector(".why"), why);
     card.querySelector(".why").classList.toggle("danger", blocked);
     card.querySelector(".take-over").hidden = !robots.find(({ name }) => name === robot).can_pause;

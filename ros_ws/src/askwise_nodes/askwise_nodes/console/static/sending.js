@@ -49,6 +49,12 @@ export async function loadGoals() {
   list();
 }
 
+export function forgetInstructions() {
+  $("instruction").value = "";
+  keep("typed", []);
+  keep("draft", "");
+}
+
 export function showSending(latest) {
   robots = latest;
   reconcile($("robot"), robots.map(({ name }) => name), String, (name) => h("option", { value: name }, name === "/" ? robotTitle(name) : name));

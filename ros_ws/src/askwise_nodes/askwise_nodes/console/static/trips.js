@@ -41,7 +41,7 @@ function build({ name, run_id, paused }) {
   const card = h(
     "article",
     { class: paused ? "card trip" : "card watched" },
-    h("div", { class: "heading" }, h("h3", {}, `${robotTitle(name)} is ${paused ? "paused" : "on its way"}`), h("span", { class: "why" })),
+    h("div", { class: "heading" }, h("h3"), h("span", { class: "why" })),
     h("p", { class: "instruction", dir: "auto" }),
     h("div", { class: "around" }),
     h("div", { class: "beside" }, h("div", { class: "plan" }), h("div", {}, controls, h("div", { class: "so-far" }))),
@@ -52,9 +52,10 @@ function build({ name, run_id, paused }) {
 export function showTrips(robots) {
   const shown = robots.filter(({ state }) => state === "paused" || (state === "running" && robots.length <= WATCHED));
   reconcile($("trips"), shown, ({ run_id, paused }) => `${run_id} ${Boolean(paused)}`, build).forEach((card, position) => {
-    const { paused, scene, episode, run_id, can_pause } = shown[position];
+    const { name, paused, scene, episode, run_id, can_pause } = shown[position];
     const current = episode?.run_id === run_id ? episode : { instruction: "", steps: [] };
     const destination = current.destination ? `It remembers the place: ${current.destination}` : "";
+    setText(card.querySelector("h3"), `${robotTitle(name)} is ${paused ? "paused" : "on its way"}`);
     setText(card.querySelector(".why"), paused ? sentence(paused) : destination);
     setText(card.querySelector(".instruction"), current.instruction);
     redraw(card.querySelector(".so-far"), current.steps.filter(({ action }) => action), soFar);
