@@ -59,7 +59,8 @@ def docstring(text: str | None) -> Iterator[str]:
         title, _, rest = paragraph.partition("\n")
         body = textwrap.dedent(rest)
         if title == "Example:":
-            yield f"```pycon\n{body}\n```"
+            introduction, _, session = body.partition(">>>")
+            yield from filter(None, [prose(introduction), f"```pycon\n>>>{session}\n```"])
         elif title in _LISTS:
             entries = (entry.partition(": ") for entry in re.split(r"\n(?=\S)", body))
             yield _LISTS[title]

@@ -22,7 +22,7 @@ OwnCues = Callable[[str, Observation, np.ndarray], Mapping[str, float]]  # from 
 
 
 def load_function(name: str) -> Callable[..., Any]:
-    """A user's own, as FILE.py:FUNCTION or MODULE:FUNCTION."""
+    """Load a user's function that is named as FILE.py:FUNCTION or MODULE:FUNCTION."""
     source, _, inner = name.rpartition(":")
     try:
         found = runpy.run_path(source)[inner] if source.endswith(".py") else pkgutil.resolve_name(name)
@@ -34,7 +34,7 @@ def load_function(name: str) -> Callable[..., Any]:
 
 
 def named_numbers(function: Callable[..., Mapping[str, float]], *arguments: Any) -> dict[str, float]:
-    """What a user's function returns, checked."""
+    """Call a user's function, and check that it returns numbers by name."""
     title = getattr(function, "__name__", "the function")
     try:
         values = {str(name): float(value) for name, value in function(*arguments).items()}
@@ -75,10 +75,14 @@ class StepCues:
     def at(
         self, observation: Observation, probabilities: Sequence[float] | np.ndarray, asks: bool, ids: Sequence[str] = ()
     ) -> dict[str, float]:
-        """`asks` only counts at later steps, as the operator's answer then stands behind the robot.
+        """The cues of one step, by name.
 
-        `ids` name the candidates that were scored. The robot publishes no more of a policy's own, so here they lead
-        nowhere and have no caption.
+        Args:
+            observation: What the robot sensed.
+            probabilities: The policy's probability of each candidate.
+            asks: Whether the robot asks here. It affects only the cues of later steps.
+            ids: The ids of the candidates that were scored. The robot publishes nothing else about a policy's own
+                candidates, so here those lead nowhere and have no caption.
         """
         if ids and list(ids) != [one.id for one in observation.candidates]:
             known = {one.id: one for one in (STOP, *observation.candidates)}

@@ -14,7 +14,10 @@ _RICH = 1e12
 
 
 def betting_p_value(failed: np.ndarray, allowed: float, level: float) -> float:
-    """`failed` is each route's share, in an order that does not depend on them. The bets aim at 1 / `level`."""
+    """The test's p-value. The bets are sized to reach a wealth of 1 / `level`.
+
+    `failed` is each route's share of failed episodes, in an order that does not depend on those shares.
+    """
     boldest = 1 / (1 - allowed)
     bets = _STAKES * boldest
     # Before any route is seen, the bets imagine one that fails wholly with the allowed probability.

@@ -10,6 +10,7 @@ _MOST_ROUTES = 10**7
 
 
 def check_success(success: float) -> None:
+    """Raise `InputError` unless a target of success is a rate between 0 and 1."""
     if not 0 < success < 1:
         hint = f" For {success:g}%, give {success / 100:.4g}." if 1 < success < 100 else ""
         hint = " No number of routes can prove that a robot never fails." if success in (1, 100) else hint
@@ -17,10 +18,10 @@ def check_success(success: float) -> None:
 
 
 def p_value(failures: float, routes: int, target: float, binary: bool) -> float:
-    """`failures` is the sum over routes of the share of their episodes that failed.
+    """The p-value of "success is below the target". `failures` sums each route's share of failed episodes.
 
-    With one episode a route (`binary`) this is the exact binomial test. Otherwise it is Hoeffding-Bentkus
-    (Angelopoulos et al. 2021), which holds however a route's episodes depend on each other.
+    With one episode a route (`binary`) this is the exact binomial test. Otherwise it is Hoeffding-Bentkus (Angelopoulos
+    et al. 2021), which holds however a route's episodes depend on each other.
     """
     allowed = 1 - target
     tail = float(bdtr(min(math.ceil(failures - 1e-9), routes), routes, allowed))  # thirds do not add up exactly
@@ -40,7 +41,7 @@ def lower_bound(failures: float, routes: int, delta: float, binary: bool) -> flo
 
 
 def allowed_failures(routes: int, target: float, delta: float, binary: bool) -> int:
-    """The most failed routes that still certify; -1 if even none would not."""
+    """The most routes that may fail while the target is still certified. It is -1 if there are too few routes."""
     low, high = -1, routes
     while high - low > 1:
         middle = (low + high) // 2

@@ -10,14 +10,14 @@ _DIGITS = 5  # assisted rollouts repeat the rule on every line
 
 
 class GainRegression:
-    """Each `fit` goes on from the last one's weights. The first `features` set the scale of the inputs."""
+    """Fits the network, each time from the last fit's weights. The first `features` set the inputs' scale."""
 
     def __init__(self, features: np.ndarray, seed: int) -> None:
         self._mean, self._scale = features.mean(axis=0), np.maximum(features.std(axis=0), 0.2)
         self._weights = np.random.default_rng(seed).normal(0, 0.1, (features.shape[1] + 2) * _HIDDEN + 1)
 
     def fit(self, features: np.ndarray, gains: np.ndarray, shares: np.ndarray, iterations: int) -> GainNetwork:
-        """`shares` weighs the rows."""
+        """Fit the network to these gains, with the rows weighted by `shares`."""
         from scipy.optimize import minimize  # slow to import, and the simulator node has no use for it
 
         inputs = np.column_stack([(features - self._mean) / self._scale, np.ones(len(features))])

@@ -20,6 +20,7 @@ def certification_report(
     warnings: Sequence[str] = (),
     swept_on: str = "the fitting routes, which flatter the fitted rule",
 ) -> Report:
+    """The page for a certification: success against asks, and each rule's test."""
     report = Report("Act or ask: certification")
     report.paragraph(statement)
     for caution in warnings:

@@ -19,13 +19,15 @@ _NEXT_RUNG, _NEXT_FREE_RUNG = 0.95, 0.7
 
 
 class Outcomes(NamedTuple):
-    """For each episode of a closed-loop run."""
+    """The success and the asks of each episode under one rule."""
 
     success: np.ndarray
     asks: np.ndarray
 
 
 class Point(NamedTuple):
+    """A rule with its mean success and asks."""
+
     rule: DrivingRule
     label: str
     success: float
@@ -48,6 +50,8 @@ class Trial:
 
 @dataclass(frozen=True)
 class Verdict:
+    """The tests of a certification, and the rule that was chosen, if any passed."""
+
     chosen: Trial | None
     trials: tuple[Trial, ...]
     routes: int  # the certifying ones
@@ -58,11 +62,12 @@ class Verdict:
 
     @property
     def counted(self) -> str:
+        """What the tests counted, in words."""
         return f"{self.scenes} certifying buildings" if self.scenes else f"{self.routes} certifying routes"
 
 
 def frontier(points: Sequence[Point]) -> list[Point]:
-    """From most asks to fewest, without the rules that a cheaper one beats."""
+    """The rules that no cheaper one beats, from most asks to fewest."""
     kept: list[Point] = []
     for point in sorted(points, key=lambda point: (point.asks, -point.success)):
         if not kept or point.success >= kept[-1].success:
@@ -71,7 +76,7 @@ def frontier(points: Sequence[Point]) -> list[Point]:
 
 
 def ladder(points: Sequence[Point]) -> list[Point]:
-    """The rules to test, most cautious first. Near twins are left out, as each costs a run."""
+    """The rules to test, most cautious first. Near twins are left out, as each costs a pass over the episodes."""
     front = frontier(points)
     rungs = front[:1]
     for point in front[1:]:
@@ -92,7 +97,7 @@ def asks_at(points: Sequence[Point], success: float) -> float | None:
 
 
 def cheapest_family(sweeps: Mapping[Family, Sequence[Point]], aim: float) -> Family:
-    """The one that asks least at the success `aim`, or else comes closest to it."""
+    """The family that asks least at the success `aim`, or else the one that comes closest to it."""
 
     def cost(family: Family) -> tuple[float, float]:
         reached = min(aim, max(point.success for point in sweeps[family]))

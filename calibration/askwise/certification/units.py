@@ -16,12 +16,14 @@ CertifiedUnit = Literal["episode", "scene"]  # episodes are counted by their rou
 
 
 def check_choices(test: Test, unit: CertifiedUnit = "episode") -> None:
+    """Raise `InputError` for an unknown test or unit."""
     for name, value, known in (("test", test, get_args(Test)), ("unit", unit, get_args(CertifiedUnit))):
         if value not in known:
             raise InputError(f"{name} must be {' or '.join(known)}, not {value!r}.")
 
 
 def numbered(names: Sequence[str]) -> np.ndarray:
+    """Replace each name by a number from 0, so that equal names get equal numbers."""
     return np.unique(names, return_inverse=True)[1]
 
 
@@ -36,33 +38,37 @@ class Units:
 
     @cached_property
     def count(self) -> int:
+        """The number of routes, or of buildings if those are counted."""
         return int((self.routes if self.scenes is None else self.scenes).max()) + 1
 
     @property
     def binary(self) -> bool:
-        """With one episode in each, the exact binomial test takes the place of `test`."""
+        """Whether each unit has one episode. The exact binomial test then takes the place of `test`."""
         return self.count == len(self.routes)
 
     def means(self, values: np.ndarray) -> np.ndarray:
-        """From a value for each episode. Within a building, each route weighs the same."""
+        """Each unit's mean, from a value for each episode. Within a building, each route weighs the same."""
         shares = 1 / np.bincount(self.routes)[self.routes]
         groups = self.routes if self.scenes is None else self.scenes
         return np.asarray(np.bincount(groups, values * shares) / np.bincount(groups, shares))
 
     def p_value(self, failed: np.ndarray, target: float, level: float) -> float:
-        """Of "success is below the target", from each one's share of failed episodes."""
+        """The p-value of "success is below the target", from each unit's share of failed episodes."""
         if self.binary or self.test != "betting":
             return p_value(float(failed.sum()), self.count, target, self.binary)
         return betting_p_value(np.random.default_rng(self.seed).permutation(failed), 1 - target, level)
 
     def aim(self, target: float, level: float) -> float:
-        """Halfway from the target to the success that they must show. It uses only their number."""
+        """The success to fit a rule for: halfway from the target to what this many units must show to pass."""
         failures = max(allowed_failures(self.count, target, level, self.binary or self.test == "betting"), 0)
         return (target + 1 - failures / self.count) / 2
 
 
 def units_needed(rate: float, target: float, level: float, binary: bool, test: Test) -> int | None:
-    """With which a rule whose true success is `rate` passes four times in five, however their episodes depend."""
+    """How many units it takes for a rule whose true success is `rate` to pass four times in five.
+
+    That holds however the episodes of a unit depend on each other.
+    """
     if binary or test != "betting":
         return routes_needed(rate, target, level, binary)
     # Betting equals the binomial test where nothing fails, and otherwise beats that test at half the level.

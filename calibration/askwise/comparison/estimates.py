@@ -19,14 +19,14 @@ class Draws(NamedTuple):
 
     @classmethod
     def apart(cls, calibrating: int, testing: int, seed: int) -> "Draws":
-        """For so many groups that only calibrate, and so many others that only test."""
+        """The draws for groups that only calibrate, and for other groups that only test."""
         rng = np.random.default_rng(seed)
         one, other = (np.vstack([np.ones(size, np.float32), _resampled(rng, size)]) for size in (calibrating, testing))
         return cls(one, other, 1)
 
     @classmethod
     def shared(cls, groups: int, calibrating: int, splits: int, seed: int) -> "Draws":
-        """For groups of which a random so many calibrate in each split, while the others test.
+        """The draws for groups of which `calibrating` are picked at random in each split, while the others test.
 
         Over the splits every group does both. So a resample does both too, thinned to a calibration's size.
         """

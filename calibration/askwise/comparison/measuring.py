@@ -35,12 +35,16 @@ _RANGES = {
 
 @dataclass(frozen=True)
 class Estimate:
+    """A measured value with its interval."""
+
     value: float
     interval: Interval  # 95%, over the routes that calibrate and those that test
 
 
 @dataclass(frozen=True)
 class Row:
+    """One policy's measures at one score and alpha."""
+
     policy: str
     score: Score
     alpha: float
@@ -51,6 +55,8 @@ class Row:
 
 @dataclass(frozen=True)
 class Comparison:
+    """The rows of every policy, for the method and for the pooled baseline."""
+
     baseline: str  # the first policy
     episodes: int  # on which the figures were measured
     routes: int

@@ -14,6 +14,7 @@ _ALIKE = ("driver", "max_steps", "action_space", "world", "scenes", "motion", "a
 
 
 def episode_key(name: EpisodeName) -> Key:
+    """What identifies an episode across the policies' files."""
     return name.scene, name.episode
 
 

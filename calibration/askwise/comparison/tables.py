@@ -98,10 +98,13 @@ def _tables(comparison: Comparison) -> Iterator[_Table]:
 
 
 def one_line(text: str) -> str:
+    """The text on one line, with control characters spelt out."""
     return " ".join(visible(text).split())
 
 
 def markdown(comparison: Comparison) -> str:
+    """The comparison's tables in Markdown."""
+
     def escaped(text: str) -> str:
         return re.sub(r"([\\`*\[\]<>|~&$]|\b_|_\b)", r"\\\1", one_line(text))
 
@@ -115,6 +118,7 @@ def markdown(comparison: Comparison) -> str:
 
 
 def latex(comparison: Comparison) -> str:
+    """The comparison's tables in LaTeX."""
     lines = [r"% Needs \usepackage{booktabs}.", *(f"% Warning: {one_line(text)}" for text in comparison.warnings)]
     for table in _tables(comparison):
         lines += [

@@ -51,31 +51,54 @@ class SweepPoint(Record):
 
 
 class Calibration(SavedFile):
-    """In the file, null stands for an infinite score."""
+    """A conformal threshold with its ask rule and its guarantee, as `calibrate` returns it and a file stores it.
+
+    In the file, null stands for an infinite score.
+
+    Attributes:
+        format: Names the kind of file.
+        version: The version of that format.
+        alpha: The share of episodes that may go uncovered.
+        threshold: The highest score that is in a prediction set.
+        rank: The threshold's position among the sorted scores, from 1.
+        unit: What was counted as independent: "episode", "route", "scene" or "step".
+        span: Which steps are covered. "helped" means those up to and including the policy's first wrong one.
+        delta: The chance that this very calibration falls short, if it was made with one.
+        ask_rule: When the robot asks.
+        guarantee: The guarantee as it was made. `Gate.guarantee` works out the current one.
+        certificate: The certified rate of success, if `certify` made this calibration.
+        ladder: The rules that steering moves between, most cautious first. They come from `certify`.
+        evidence: What its episodes show about the guarantee's assumptions.
+        warnings: The warnings that were given when it was made.
+        method: How a step is scored: the score, the weight, and a learned weight's network.
+        sweep: The thresholds that other alphas would have given.
+        fitting_routes: The routes that were spent on the weight or the ask rule, and so are no fair test.
+        sample: The episodes that set the threshold.
+    """
 
     newest: ClassVar[int] = VERSION
     format: str = "askwise.calibration"
     version: int = VERSION
     alpha: float = Field(gt=0, lt=1)
     threshold: Unbounded
-    rank: PositiveInt  # of the threshold among the sorted scores
+    rank: PositiveInt
     unit: Unit
-    span: Span = "episode"  # "helped" is about the steps up to and including the policy's first wrong one
-    delta: float | None = Field(default=None, gt=0, lt=1)  # the chance that this very calibration falls short
+    span: Span = "episode"
+    delta: float | None = Field(default=None, gt=0, lt=1)
     ask_rule: AskRule
-    guarantee: Guarantee  # as it was made; `Gate.guarantee` works out the current one
+    guarantee: Guarantee
     certificate: Certificate | None = None
-    ladder: tuple[Rung, ...] = ()  # from `certify`: the rules that steering moves between, most cautious first
+    ladder: tuple[Rung, ...] = ()
     evidence: Evidence
-    warnings: tuple[str, ...] = ()  # those given when it was made
-    method: Scorer  # the score, the weight, and a learned weight's network
+    warnings: tuple[str, ...] = ()
+    method: Scorer
     sweep: tuple[SweepPoint, ...]
-    fitting_routes: tuple[str, ...] = ()  # spent on the learned weight or the ask rule, so no fair test either
+    fitting_routes: tuple[str, ...] = ()
     sample: Sample
 
     @classmethod
     def parse(cls, content: Any, source: PathLike) -> "Calibration":
-        """A file of any version, in the newest."""
+        """Build it from the JSON `content` of a file of any version. `source` names the file in errors."""
         check_format(content, cls.model_fields["format"].default, cls.newest, source)
         read = validate(cls, upgraded(content), source)
         if content["version"] == cls.newest or read.guarantee.kind == "none":
@@ -91,13 +114,14 @@ class Calibration(SavedFile):
         return Level.of(self.alpha, self.unit, self.delta, self.sample.names, self.rank, self.span)
 
     def doubts(self, rollouts: Rollouts) -> np.ndarray:
-        """Of other episodes, worked out as the sample's were."""
+        """The drift statistic of each episode in `rollouts`, worked out as it was for the sample."""
         if self.span == "helped":
             return opening_doubts(rollouts, self.method, self.threshold)
         return episode_doubts(rollouts)
 
     def save(self, path: PathLike) -> None:
-        """The sample comes last, and is written in parts: a million episodes would otherwise be held twice more."""
+        """Write it to `path` as JSON. A failure leaves any earlier file as it was."""
+        # The sample comes last, and is written in parts: a million episodes would otherwise be held twice more.
         with atomic_write(path) as stream:
             stream.write(self.model_dump_json(indent=1, exclude={"sample"}).removesuffix("\n}").encode())
             for number, (name, column) in enumerate(self.sample):
@@ -110,7 +134,10 @@ class Calibration(SavedFile):
 
 
 def uncalibrated(rule: AskRule, why: str) -> Calibration:
-    """For a rule that has no sets yet, so that each holds every action. `why` is the code of that loss."""
+    """A calibration for a rule that has no threshold yet, so that every set holds all actions.
+
+    `why` is the code that its guarantee gives for promising nothing.
+    """
     sample = Sample(episodes=(), scenes=(), routes=(), scores=(), doubts=())
     settings = {"alpha": 0.1, "threshold": None, "rank": 1, "unit": "episode", "sweep": (), "sample": sample}
     guarantee, method = no_guarantee(why, Conditions()), Scorer(weight="none")

@@ -8,16 +8,27 @@ from askwise.io.files import Record
 
 
 class Certificate(Record):
-    """It holds under the conditions of the calibration's guarantee, which name the rule."""
+    """A certified rate of success. It holds under the conditions of its calibration, which name the ask rule.
 
-    success: float = Field(gt=0, lt=1)  # the certified lower bound
+    Attributes:
+        success: The certified lower bound on the share of episodes that arrive.
+        delta: The chance that this bound is wrong.
+        routes: The number of certifying routes.
+        observed_success: The success that was measured on them.
+        asks_per_episode: The asks that were measured on them.
+        asks_interval: The 95% interval of those asks.
+        scenes: The number of certifying buildings, if the rate is a mean over new buildings.
+        buildings: The names of the buildings in which it was certified.
+    """
+
+    success: float = Field(gt=0, lt=1)
     delta: float = Field(gt=0, lt=1)
-    routes: PositiveInt  # the certifying ones, on which the next two were measured
+    routes: PositiveInt
     observed_success: float = Field(ge=0, le=1)
     asks_per_episode: NonNegativeFloat
-    asks_interval: tuple[float, float]  # 95%
-    scenes: PositiveInt | None = None  # the certifying ones, where the rate is a mean over new buildings
-    buildings: tuple[str, ...] = ()  # the names of the scenes in which it was certified
+    asks_interval: tuple[float, float]
+    scenes: PositiveInt | None = None
+    buildings: tuple[str, ...] = ()
 
 
 class Rung(Record):

@@ -25,14 +25,14 @@ class Level(NamedTuple):
     alpha: float
     unit: Unit = "episode"
     delta: float | None = None
-    proven: float = 1.0  # where episodes share routes
+    proven: float = 1.0  # the coverage that is proven, where episodes share routes
     span: Span = "episode"
     groups: int = 0  # the sample's independent routes, or with unit scene its buildings
     single: bool = True  # whether each of those has one episode
 
     @classmethod
     def of(cls, alpha: float, unit: Unit, delta: float | None, names: Names, rank: int, span: Span) -> "Level":
-        """That of the threshold with this rank among the scores of these episodes."""
+        """The level of the threshold that has this rank among the scores of these episodes."""
         shared, episodes = route_sizes(names), len(names)
         groups = len(set(names.scenes)) if unit == "scene" else episodes - sum(shared.values()) + len(shared)
         proven = proven_coverage(shared, episodes, rank) if shared and unit == "episode" and delta is None else 1.0
@@ -40,6 +40,7 @@ class Level(NamedTuple):
 
     @property
     def rate(self) -> float:
+        """The coverage that can be stated. It is below 1 - alpha if shared routes prove less."""
         return min(round(1 - self.alpha, 12), self.proven)
 
     @property
@@ -50,10 +51,12 @@ class Level(NamedTuple):
         return "route" if self.delta or self.unit == "route" or self.proven < 1 else "episode"
 
     def assumption(self) -> Clause:
+        """What must be assumed of new episodes for that rate to hold."""
         unit = "building" if self.over == "scene" else self.over
         return clause("independent" if self.delta else "exchangeable", unit=unit)
 
     def notes(self) -> tuple[Clause, ...]:
+        """How to read the rate."""
         if self.unit == "scene":
             return clause("marginal"), clause("over_buildings")
         if self.delta:
@@ -92,13 +95,14 @@ def _as_measured(conditions: Conditions, evidence: Evidence) -> list[Clause]:
 
 
 def operator(conditions: Conditions) -> Clause:
+    """The assumption that the operator answers as in these conditions."""
     return clause(
         "operator", error_rate=conditions.operator_error, answers=conditions.answers, reach=conditions.pointing_range
     )
 
 
 def why_no_arrival(evidence: Evidence) -> Clause | None:
-    """What in the teacher's runs keeps coverage from implying arrival."""
+    """Why coverage does not imply arrival in the teacher's episodes, or None if it does."""
     for code, count in (("teacher_failed", evidence.failed), ("teacher_strayed", evidence.off_teacher)):
         if count:
             return clause(code, count=count, episodes=evidence.episodes)
@@ -106,7 +110,7 @@ def why_no_arrival(evidence: Evidence) -> Clause | None:
 
 
 def state_guarantee(level: Level, finite: bool, conditions: Conditions, evidence: Evidence) -> Guarantee:
-    """For runs that are driven as the calibration's were."""
+    """The guarantee for episodes that are driven as the calibration's were."""
     if conditions.proposals == 1:
         return no_guarantee("one_proposal", conditions)
     if not finite:
@@ -130,7 +134,11 @@ def state_guarantee(level: Level, finite: bool, conditions: Conditions, evidence
 
 
 def through_first_wrong_step(level: Level, then: Conditions, evidence: Evidence, span: str, proviso: str) -> Guarantee:
-    """Until the policy is first wrong, the teacher and a faultless operator take its actions, so any may drive."""
+    """The promise about the steps up to and including the policy's first wrong one.
+
+    Until that step, the teacher and a faultless operator take the policy's own actions, so it does not matter who
+    drove.
+    """
     stated = coverage("partial_coverage", level, then, evidence, span, proviso, then.max_steps)
     stated = stated.losing(clause("helped_span"))
     return stated if then.driver else stated.assuming(clause("policy_drove"))

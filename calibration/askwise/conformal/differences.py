@@ -1,4 +1,4 @@
-"""How a run differs from the calibration's runs, and what each difference costs."""
+"""How live conditions differ from a calibration's, and what each difference costs."""
 
 from typing import Any, Literal, NamedTuple
 
@@ -32,6 +32,8 @@ COMPARED: dict[str, Cost] = {
 
 
 class Difference(NamedTuple):
+    """One condition that differs: its value `then` and `now`, and what that costs the guarantee."""
+
     key: str
     cost: Cost
     then: Any
@@ -39,7 +41,10 @@ class Difference(NamedTuple):
 
 
 def differences(then: Conditions, live: Conditions) -> list[Difference]:
-    """`then` is a calibration's. What either side does not know cannot be compared, and becomes an assumption."""
+    """The conditions in which `live` differs from `then`, the calibration's.
+
+    A condition that either side does not know cannot be compared, and becomes an assumption instead.
+    """
     return [
         Difference(key, cost, getattr(then, key), getattr(live, key))
         for key, cost in COMPARED.items()
@@ -58,5 +63,5 @@ def _comparable(key: str, then: Conditions, live: Conditions) -> bool:
 
 
 def sides(found: list[Difference]) -> dict[str, dict[str, Any]]:
-    """As the facts of a clause."""
+    """Both sides of these differences, as the facts of a clause."""
     return {"then": {one.key: one.then for one in found}, "now": {one.key: one.now for one in found}}

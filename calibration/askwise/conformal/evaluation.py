@@ -24,19 +24,36 @@ MEASURES = ("episode_coverage", "step_coverage", "mean_set_size", "ask_rate", "a
 
 @dataclass(frozen=True)
 class Figures:
+    """How the gate did on some episodes.
+
+    Attributes:
+        episodes: The number of episodes.
+        steps: The number of their steps.
+        episode_coverage: The share of episodes whose sets hold a right action at every step. None if none has a label.
+        step_coverage: The share of an episode's steps whose set holds a right action, averaged over the episodes.
+        mean_set_size: The mean number of actions in a set. An empty set counts as one.
+        ask_rate: The share of steps that ask. None under a fitted rule, which cannot be replayed.
+        asks_per_episode: The mean number of asks in an episode. None under a fitted rule.
+        empty_set_rate: The share of steps whose set is empty.
+        intervals: Each measure's 95% interval, by its name, with routes as the independent unit.
+        mean_candidates: The mean number of unmasked actions at a step.
+        full_set_share: The share of the asks whose set holds every candidate. None if there are no asks to count.
+    """
+
     episodes: int
     steps: int
-    episode_coverage: float | None  # None where no episode has a label
+    episode_coverage: float | None
     step_coverage: float | None
     mean_set_size: float
-    ask_rate: float | None  # None under a fitted rule, which cannot be replayed
+    ask_rate: float | None
     asks_per_episode: float | None
     empty_set_rate: float
-    intervals: dict[str, Interval]  # 95%, with routes as the independent unit
-    mean_candidates: float  # unmasked actions at a step
-    full_set_share: float | None  # of the asks, those whose set holds every candidate; None if there are none to count
+    intervals: dict[str, Interval]
+    mean_candidates: float
+    full_set_share: float | None
 
     def with_interval(self, measure: str) -> str:
+        """The `measure` of this name and its interval, as text."""
         if measure not in self.intervals:
             return "no labels" if measure.endswith("coverage") else "needs a closed loop"
         low, high = self.intervals[measure]
@@ -45,18 +62,44 @@ class Figures:
 
 @dataclass(frozen=True)
 class Evaluation(Figures):
+    """What `evaluate` found, for all the episodes together.
+
+    Attributes:
+        episodes: The number of episodes.
+        steps: The number of their steps.
+        episode_coverage: The share of episodes whose sets hold a right action at every step.
+        step_coverage: The share of an episode's steps whose set holds a right action, averaged over the episodes.
+        mean_set_size: The mean number of actions in a set. An empty set counts as one.
+        ask_rate: The share of steps that ask. None under a fitted rule, which cannot be replayed.
+        asks_per_episode: The mean number of asks in an episode. None under a fitted rule.
+        empty_set_rate: The share of steps whose set is empty.
+        intervals: Each measure's 95% interval, by its name, with routes as the independent unit.
+        mean_candidates: The mean number of unmasked actions at a step.
+        full_set_share: The share of the asks whose set holds every candidate.
+        alpha: The calibration's alpha.
+        tau: The largest set at which the rule acts, if it counts actions.
+        rule: The ask rule, in words.
+        scenes: The same measures for each scene.
+        guarantee: What is guaranteed for episodes like these.
+        warnings: What weakens the result, in words.
+        span: The steps over which coverage was measured.
+        recorded_asks_per_episode: The asks that the robot really made, if the episodes had help. The other asks are
+            replayed.
+        short_by_luck: Whether coverage is below the stated rate, but by no more than luck explains.
+    """
+
     alpha: float
     tau: int | None
-    rule: str  # the ask rule, in words
+    rule: str
     scenes: dict[str, Figures]
-    guarantee: Guarantee  # what applies to rollouts like these
+    guarantee: Guarantee
     warnings: tuple[str, ...]
-    span: Span = "episode"  # the steps over which coverage is measured
-    recorded_asks_per_episode: float | None = None  # of runs with help: the real ones. The others are replayed
-    short_by_luck: bool = False  # coverage is below the stated rate, by no more than luck explains
+    span: Span = "episode"
+    recorded_asks_per_episode: float | None = None
+    short_by_luck: bool = False
 
     def rows(self, measures: Sequence[str] = MEASURES) -> list[tuple[str, str]]:
-        """The measures as people read them, each with its name."""
+        """The name and the text of each of these `measures`, as rows of a table."""
         rows = []
         for measure in measures:
             name = measure.replace("_", " ")
@@ -84,6 +127,7 @@ class Tally(NamedTuple):
     routes: np.ndarray
 
     def figures(self) -> Figures:
+        """Sum the counts into measures."""
         scored = self.labelled > 0
         shares, routes = self.covered[scored] / self.labelled[scored], self.routes[scored]
         coverage = {"episode_coverage": (shares == 1).astype(float), "step_coverage": shares} if scored.any() else {}
@@ -110,6 +154,7 @@ class Tally(NamedTuple):
 
 
 def tally(gate: Gate, rollouts: Rollouts, scores: np.ndarray, threshold: float) -> Tally:
+    """Count, for each episode, what the gate would have done with these scores at this threshold."""
     sizes = in_set(scores, threshold).sum(axis=1)
     labelled = rollouts.labelled & rollouts.in_span(gate.calibration.span)
     covered = labelled & in_set(teacher_scores(scores, rollouts), threshold)
@@ -133,9 +178,18 @@ def evaluate(
     allow_other_policy: bool = False,
     alarmed: bool = False,
 ) -> Evaluation:
-    """Replay the gate over recorded steps. The asks are those that it would have raised; none is answered.
+    """Replay a calibration over recorded steps, and measure its coverage, its sets and its asks.
 
-    `alarmed` says that a drift monitor has raised its alarm on these runs, which withdraws the guarantee.
+    The asks are those that the gate would have made. None of them is answered, so the episodes stay as they were
+    recorded.
+
+    Args:
+        calibration: What to evaluate.
+        rollouts: Episodes that had no part in the calibration.
+        tau: Overrides the calibration's tau.
+        on_empty: Overrides what it does when the set is empty: "ask" or "argmax".
+        allow_other_policy: Whether to accept rollouts of another model than the one that was calibrated.
+        alarmed: Whether a drift monitor has raised its alarm on these episodes, which withdraws the guarantee.
     """
     gate = Gate(calibration)
     gate.rule = overridden(gate.rule, tau, on_empty)  # what that voids is among this result's own warnings

@@ -14,6 +14,7 @@ from askwise.rollouts.data import Rollouts
 
 
 def evaluation_report(gate: Gate, rollouts: Rollouts, result: Evaluation) -> Report:
+    """The page for an evaluation."""
     report = Report("Act or ask: evaluation")
     add_evaluation(report, gate, rollouts, result)
     return report
@@ -22,6 +23,7 @@ def evaluation_report(gate: Gate, rollouts: Rollouts, result: Evaluation) -> Rep
 def add_evaluation(
     report: Report, gate: Gate, rollouts: Rollouts, result: Evaluation, measures: Sequence[str] = MEASURES
 ) -> None:
+    """Add an evaluation's measures and plots to a page."""
     calibration, method = gate.calibration, gate.calibration.method
     report.paragraph(
         f"{method.score.upper()} score, {method.weight} weight, alpha {calibration.alpha:g}, {result.rule}. "

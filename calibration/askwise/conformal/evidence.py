@@ -1,4 +1,4 @@
-"""What the calibration runs themselves show about the assumptions of a guarantee."""
+"""What a calibration's own episodes show about the assumptions of its guarantee."""
 
 import math
 from collections import Counter
@@ -13,7 +13,7 @@ from askwise.rollouts.names import Names
 
 
 class Evidence(Record):
-    """Counts of episodes. One that scores infinity is a miss already, and is in none of them."""
+    """How many episodes break each assumption. One that scores infinity is a miss already, and is not counted."""
 
     episodes: NonNegativeInt = 0
     unlabelled: NonNegativeInt = 0  # have a step with no teacher
@@ -26,7 +26,7 @@ class Evidence(Record):
 
 
 def count_evidence(rollouts: Rollouts, finite: np.ndarray) -> Counter[str]:
-    """For `Evidence`, over the episodes in the mask `finite`."""
+    """The counts for `Evidence`, over the episodes in the mask `finite`."""
     right, executed, arrived, starts = rollouts.right, rollouts.executed, rollouts.arrived, rollouts.starts
     steps = {"unlabelled": ~rollouts.labelled}
     if executed is None:
@@ -46,7 +46,7 @@ def count_evidence(rollouts: Rollouts, finite: np.ndarray) -> Counter[str]:
 
 
 def route_sizes(names: Names) -> Counter[str]:
-    """The episodes of each route that has several. Those that name no route are one if they share their own name."""
+    """The number of episodes on each route that has several. An episode with no route goes by its own name."""
     unnamed = names.routes.count(None)
     sizes = Counter(route for route in names.routes if route is not None) if unnamed < len(names) else Counter()
     if unnamed and len(set(names.episodes)) < len(names):
@@ -56,11 +56,11 @@ def route_sizes(names: Names) -> Counter[str]:
 
 
 def proven_coverage(shared: Counter[str], episodes: int, rank: int) -> float:
-    """On a new route, by the score of this rank among episodes of which some share routes. Rounded down.
+    """The coverage that is proven on a new route, where the episodes behind the threshold share routes.
 
     With K routes that each weigh 1, the threshold holds at least K - L of the weight, where L is the most that the
     episodes above it can weigh: they are those of the smallest routes. That proves (K - L) / (K + 1) (Lee, Barber and
-    Willett 2023), which is k / (n + m) for routes of m episodes.
+    Willett 2023), which is k / (n + m) for routes of m episodes. The result is rounded down.
     """
     routes = Counter(shared.values()) + Counter({1: episodes - sum(shared.values())})  # by size
     above, lost = episodes - rank, 0.0

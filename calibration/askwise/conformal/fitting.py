@@ -47,22 +47,46 @@ def calibrate(
     seed: int = 0,
     mask_value: float | None = None,
 ) -> Calibration:
-    """Find the threshold at which sets hold a right action throughout 1 - alpha of new episodes.
+    """Find the threshold at which the prediction sets hold a right action at every step of 1 - alpha of new episodes.
 
-    `unit="route"` makes that hold on a new route however unequally the routes were driven, `unit="scene"` in a new
-    building, and `delta` for all but that share of calibrations. `mask_value` is a finite logit that stands for a
-    masked action, here and for every gate that loads the result.
-    The rule is the paper's, at tau 1 unless told; assisted rollouts keep the rule that drove them.
+    Anything that weakens the result gives an `AskwiseWarning`, and is also kept in the calibration.
 
-    `span="helped"` is for a robot that will be helped. It scores each episode only up to and including the policy's
-    first wrong step, so the robot asks less, and coverage is stated through that step and no further.
+    Args:
+        rollouts: The recorded episodes, or their file. A file is read piece by piece, so it need not fit in memory.
+            Several files are shards, and must have the same conditions.
+        alpha: The share of episodes that may go uncovered.
+        score: The nonconformity score: "thr", "aps" or "raps".
+        weight: What divides the score. "confidence" is the ENCP paper's fixed weight, and "none" is no weight.
+            "learned" spends half of the routes on fitting a network. "auto" spends a quarter on choosing whichever of
+            "confidence" and "none" gives the smaller sets.
+        unit: What coverage is promised for. "episode" is a new episode like these. "route" is a new route, however
+            unequally the routes were driven. "scene" is a new building. "step" pools the steps, as the paper's baseline
+            does, and promises nothing.
+        span: "episode" covers every step. "helped" is for a robot that will get help: it covers an episode only up to
+            and including the policy's first wrong step, so the robot asks less.
+        delta: If given, coverage holds for this very calibration except with this probability, and not only on average
+            over calibrations.
+        tau: The robot asks when the set holds more actions than this. The default is 1. Rollouts that were made with
+            help keep the rule that drove them.
+        on_empty: When the set is empty, "ask", which is the default, or take the "argmax".
+        raps_penalty: What RAPS adds to the score for each rank past the free ones.
+        raps_free_ranks: How many of the top ranks RAPS does not penalise.
+        seed: Seeds every random choice of routes.
+        mask_value: A finite logit that stands for a masked action, here and in every gate that loads the result.
 
-    The learned weight spends half of the routes, picked by `seed`, on its network. `weight="auto"` spends a
-    quarter on choosing between "confidence" and "none", whichever gives the smaller sets. Whatever weakens the
-    result is raised as an `AskwiseWarning` and kept in the calibration.
+    Example:
+        Calibrate on 500 made-up episodes of four steps, and evaluate on 500 others.
 
-    A path is read piece by piece, so its steps need not fit in memory. The result is the same. Several paths are
-    the shards of one run, and must have the same conditions.
+        >>> from askwise import evaluate
+        >>> rng = np.random.default_rng(0)
+        >>> logits = 6 * rng.normal(size=(4000, 3))
+        >>> teacher = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+        >>> seen, unseen = Rollouts.from_arrays(logits, teacher, lengths=[4] * 1000).split(0.5)
+        >>> calibration = calibrate(seen, alpha=0.1)
+        >>> calibration.guarantee.kind, calibration.guarantee.coverage
+        ('episode_coverage', 0.9)
+        >>> round(evaluate(calibration, unseen).episode_coverage, 1)
+        0.9
     """
     check_alpha(alpha)
     check_delta_fits(unit, delta)

@@ -21,7 +21,12 @@ Kind = Literal[
 
 
 class Clause(Record):
-    """One thing that a guarantee says. Programs match its `code`, and `facts` are the values in its sentence."""
+    """One thing that a guarantee says.
+
+    Attributes:
+        code: What it says, for programs to match.
+        facts: The values that go into its sentence.
+    """
 
     code: str
     facts: dict[str, Any] = Field(default_factory=dict)
@@ -36,6 +41,7 @@ class Clause(Record):
 
 
 def clause(code: str, **facts: Any) -> Clause:
+    """Make a clause from its code and its facts."""
     return Clause(code=code, facts=facts)
 
 
@@ -46,7 +52,7 @@ class Guarantee(Record):
         kind: What sort of promise it is, or "none".
         coverage: The promised share of episodes whose sets hold a right action, if any is promised.
         success: The promised share of episodes that arrive, if any is promised.
-        conditions: Those of the runs that it is about.
+        conditions: The conditions of the episodes that it is about.
         claim: The promise itself. It is None if nothing is promised.
         losses: The reasons for which it is void, or less than it could be.
         assumptions: What must be true for it to hold, and cannot be checked.
@@ -75,15 +81,18 @@ class Guarantee(Record):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def statement(self) -> str:
-        """All of it, for people: the result first, and the assumptions as a list beneath."""
+        """The whole guarantee in words: the result first, and the assumptions as a list beneath it."""
         return wording.statement(self)
 
     def assuming(self, *assumptions: Clause) -> "Guarantee":
+        """A copy with these further `assumptions`."""
         return self.model_copy(update={"assumptions": (*self.assumptions, *assumptions)})
 
     def losing(self, *losses: Clause) -> "Guarantee":
+        """A copy with these further `losses`."""
         return self.model_copy(update={"losses": (*self.losses, *losses)})
 
 
 def no_guarantee(code: str, conditions: Conditions, **facts: Any) -> Guarantee:
+    """A guarantee that promises nothing, for the reason with this `code` and these `facts`."""
     return Guarantee(kind="none", conditions=conditions, losses=(clause(code, **facts),))

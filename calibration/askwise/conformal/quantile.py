@@ -1,4 +1,4 @@
-"""The product's one conformal quantile."""
+"""The conformal quantile, which every threshold in Askwise comes from."""
 
 import math
 from fractions import Fraction
@@ -28,7 +28,10 @@ def _exact(alpha: float) -> Fraction:
 
 
 def conformal_rank(count: int, alpha: float) -> int:
-    """k = ceil((n + 1)(1 - alpha)), Vovk et al. 2005. It exceeds n when the sample is too small."""
+    """The threshold's rank, k = ceil((n + 1)(1 - alpha)) (Vovk et al. 2005).
+
+    It exceeds n if the sample is too small.
+    """
     return math.ceil((count + 1) * (1 - _exact(alpha)))
 
 
@@ -70,9 +73,10 @@ def least_confident_sample(alpha: float, delta: float) -> int:
 
 
 def hierarchical_rank(groups: np.ndarray, alpha: float) -> int:
-    """For scores in rising order, each with its group's number from 0 (Lee, Barber and Willett 2023).
+    """The threshold's rank when every group weighs the same (Lee, Barber and Willett 2023).
 
-    A score in a group of m weighs 1 / ((K + 1) m), and infinity weighs 1 / (K + 1).
+    `groups` holds the group of each score, numbered from 0, with the scores in rising order. A score in a group of m
+    weighs 1 / ((K + 1) m), and infinity weighs 1 / (K + 1).
     """
     sizes = np.bincount(groups).tolist()
     whole = math.lcm(*sizes)  # a group's weight, so that the sums are exact

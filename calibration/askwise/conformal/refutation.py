@@ -82,7 +82,7 @@ def check_rate(
 def after_trips(
     calibration: Calibration, guarantee: Guarantee, arrival_rate: float, routes: Sequence[str], scenes: Sequence[str]
 ) -> Guarantee:
-    """Warn if a run's mean refutes the promised rate of arrival. Each route or building counts as only one trial."""
+    """Warn if the measured rate of arrival refutes the promised one. Each route or building counts as one trial."""
     cautions = Cautions()
     groups = np.unique(scenes if calibration.unit == "scene" else routes, return_inverse=True)[1]
     _check(cautions, calibration, True, guarantee.success, arrival_rate, int(_equal_groups(groups) + 1e-9))

@@ -34,7 +34,7 @@ def _mass_above(falling: np.ndarray) -> np.ndarray:
 
 
 def _mass_above_rank(probabilities: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-    """The same at one rank for each step. The first two ranks, which are most of a teacher's, need no sorting."""
+    """The APS score at one rank for each step. The first two ranks, where most teachers are, need no sorting."""
     above = row_maxima(probabilities)[:, 0] * (ranks > 0)
     if len(deep := np.flatnonzero(ranks > 1)):
         rising = np.ascontiguousarray(probabilities[deep])
@@ -45,6 +45,17 @@ def _mass_above_rank(probabilities: np.ndarray, ranks: np.ndarray) -> np.ndarray
 
 
 class Scorer(Record):
+    """How an action's probability becomes its nonconformity score. The lower the score, the likelier the action.
+
+    Attributes:
+        score: The base score. "thr" is 1 - p, "aps" is the probability of the likelier actions, and "raps" adds a
+            penalty for low ranks to that.
+        weight: The w in base / (1 + w).
+        raps_penalty: What RAPS adds for each rank past the free ones.
+        raps_free_ranks: How many of the top ranks RAPS does not penalise.
+        network: The network of a learned weight.
+    """
+
     score: Score = "thr"
     weight: Weight = "confidence"
     raps_penalty: NonNegativeFloat = 0.1
@@ -58,10 +69,11 @@ class Scorer(Record):
         return self
 
     def unweighted(self) -> "Scorer":
+        """The same score with no weight."""
         return self.model_copy(update={"weight": "none", "network": None})
 
     def scores(self, probabilities: np.ndarray, valid: np.ndarray, steps: np.ndarray) -> np.ndarray:
-        """base / (1 + w) for (steps, actions) arrays. A masked action scores infinity."""
+        """Score every action of (steps, actions) arrays. A masked action scores infinity."""
         if self.score == "thr":
             scores = 1.0 - probabilities
         else:
@@ -81,9 +93,9 @@ class Scorer(Record):
     def step_set(
         self, probabilities: np.ndarray, valid: np.ndarray, step: int, threshold: float
     ) -> tuple[list[int], int]:
-        """From one row: the set, most likely first, and the best action.
+        """One step's prediction set, most likely first, and its best action.
 
-        Scores rise with the rank, so the set ends where a search by halves finds the threshold.
+        Scores rise with the rank, so a binary search finds where the set ends.
         """
         chances = probabilities.tolist()
         ranked = sorted(range(len(chances)), key=chances.__getitem__, reverse=True)  # equals keep their order
@@ -102,7 +114,7 @@ class Scorer(Record):
         return ranked[: bisect_right(bases, threshold, key=divisor.__rtruediv__)], best
 
     def of_teacher(self, rollouts: Rollouts) -> tuple[np.ndarray, np.ndarray]:
-        """`teacher_scores` with the weight and without, but with no other action scored."""
+        """What `teacher_scores` gives, with the weight and without it. It is quicker, as it scores no other action."""
         probabilities, valid = rollouts.probabilities, rollouts.valid
         right = rollouts.right & valid
         likeliest = row_maxima(probabilities * right)  # the right action that scores least
@@ -133,6 +145,7 @@ class Scorer(Record):
         return 1.0 + (1.0 - row_maxima(probabilities))
 
     def score_rollouts(self, rollouts: Rollouts) -> np.ndarray:
+        """Score every action of every step."""
         return self.scores(rollouts.probabilities, rollouts.valid, rollouts.step_numbers)
 
 
@@ -149,6 +162,7 @@ def teacher_scores(scores: np.ndarray, rollouts: Rollouts) -> np.ndarray:
 
 
 def episode_maxima(per_step: np.ndarray, rollouts: Rollouts) -> np.ndarray:
+    """Each episode's largest value, from one value for each step."""
     return np.maximum.reduceat(per_step, rollouts.starts)
 
 
@@ -163,9 +177,10 @@ def episode_doubts(rollouts: Rollouts) -> np.ndarray:
 
 
 def opening_doubts(rollouts: Rollouts, scorer: Scorer, threshold: float) -> np.ndarray:
-    """The same over the steps through the first whose set is not one action, which help cannot have changed.
+    """Like `episode_doubts`, but only up to and including the first step whose set is not a single action.
 
-    The policy's first wrong step cannot mark that end on a robot, since only labels tell where it is.
+    Help cannot have changed those steps. The policy's first wrong step cannot mark that end on a robot, since only
+    labels tell where it is.
     """
     sizes = in_set(scorer.score_rollouts(rollouts), threshold).sum(axis=1)
     counted = rollouts.through_first(sizes != 1).astype(float)

@@ -24,7 +24,7 @@ _FITTED_STEPS = 100_000  # the network has 1,313 parameters, and more would only
 
 @dataclass(frozen=True)
 class Scored:
-    """Of the episodes with a label: counting one with none as covered would make the threshold too small."""
+    """The scores of the episodes that have a label. Counting one with none as covered would lower the threshold."""
 
     names: Names
     scores: np.ndarray
@@ -59,6 +59,7 @@ class _Selection:
 
 
 def score_pieces(pieces: Pieces, scorer: Scorer, weighted_steps: bool, keep: np.ndarray | None = None) -> Scored:
+    """Score the rollouts in one pass. `keep` selects among the labelled episodes."""
     # Arrays of the standard library grow in place, where joining NumPy's would hold everything twice.
     scores, doubts, lengths, unweighted, weighted = (array("d") for _ in range(5))
     episodes: list[str] = []
@@ -117,12 +118,12 @@ def score_openings(pieces: Pieces, scorer: Scorer, threshold: float, keep: np.nd
 
 
 def kept_pieces(pieces: Pieces, keep: np.ndarray) -> list[Rollouts]:
-    """Of the labelled episodes, those in `keep`, in memory."""
+    """Load those of the labelled episodes that are in `keep`."""
     return [piece for piece in map(_Selection(keep), pieces()) if len(piece)]
 
 
 def fit_network(pieces: Pieces, found: Scored, keep: np.ndarray, alpha: float, seed: int) -> WeightNetwork:
-    """On the labelled steps of the episodes in `keep`, or if those are very many on a random share."""
+    """Fit the learned weight on the labelled steps of the episodes in `keep`, or on a random share of very many."""
     max_steps = found.conditions.max_steps or int(found.lengths[keep].max())
     share = _FITTED_STEPS / (len(found.unweighted_steps) * keep.mean())
     select, rng, examples = _Selection(keep), np.random.default_rng(seed), []

@@ -21,6 +21,8 @@ from askwise.rollouts.names import Names
 
 @dataclass(frozen=True)
 class Ranking:
+    """Sorted scores, from which the threshold for any alpha can be read."""
+
     scores: np.ndarray  # in rising order
     unit: str  # what is counted: step, episode, route or scene
     delta: float | None = None
@@ -28,18 +30,22 @@ class Ranking:
 
     @property
     def count(self) -> int:
+        """The number of independent units."""
         return len(self.scores) if self.groups is None else int(self.groups.max()) + 1
 
     def rank(self, alpha: float) -> int:
+        """The threshold's position among the scores, from 1. It is past the last if there are too few."""
         if self.groups is not None:
             return hierarchical_rank(self.groups, alpha)
         return confident_rank(self.count, alpha, self.delta) if self.delta else conformal_rank(self.count, alpha)
 
     def threshold(self, alpha: float) -> float:
+        """The threshold for this alpha, or infinity if there are too few scores."""
         rank = self.rank(alpha)
         return math.inf if rank > len(self.scores) else float(self.scores[rank - 1])
 
     def need(self, alpha: float) -> str:
+        """Say how many units this alpha needs."""
         if self.delta:
             least = least_confident_sample(alpha, self.delta)
             return f"alpha {alpha:g} with delta {self.delta:g} needs at least {least} routes"
@@ -47,6 +53,7 @@ class Ranking:
 
 
 def check_delta_fits(unit: Unit, delta: float | None) -> None:
+    """Raise `InputError` for an unknown unit, or for one that does not combine with a delta."""
     if unit not in get_args(Unit):
         raise InputError(f"unit must be episode, route, scene or step, not {unit!r}.")
     if delta is not None:
@@ -56,6 +63,7 @@ def check_delta_fits(unit: Unit, delta: float | None) -> None:
 
 
 def check_scenes_named(names: Names) -> None:
+    """Raise `InputError` unless every episode names its scene."""
     if unnamed := names.scenes.count(None):
         raise InputError(
             f"unit scene needs every episode's building, and {unnamed} name none, such as "
@@ -64,7 +72,7 @@ def check_scenes_named(names: Names) -> None:
 
 
 def rank_scores(scores: np.ndarray, names: Names, unit: Unit, delta: float | None, seed: int) -> Ranking:
-    """From one score for each episode."""
+    """Sort the episodes' scores, counted by this unit."""
     if unit in ("scene", "route"):
         order, groups = scores.argsort(kind="stable"), names.scene_numbers if unit == "scene" else names.route_numbers
         return Ranking(scores[order], unit, groups=groups()[order])

@@ -27,6 +27,8 @@ _Rules = list[DrivingRule | None]
 
 
 class Validity:
+    """Works out what is left of one calibration's guarantee."""
+
     def __init__(self, calibration: Calibration) -> None:
         self._calibration = calibration
         self._then = calibration.guarantee.conditions
@@ -105,7 +107,7 @@ class Validity:
         return assumed
 
     def cautions(self, current: Guarantee, live: Conditions, scenes: Sequence[str]) -> Cautions:
-        """Warnings of what these runs have lost of the file's guarantee."""
+        """Warnings about what these episodes have lost of the file's guarantee."""
         found = Cautions()
         if current.kind == "none":
             if current != self._calibration.guarantee:
@@ -120,7 +122,7 @@ class Validity:
         return found
 
     def _elsewhere(self, live: Conditions, scenes: Sequence[str]) -> set[str]:
-        """The unknown scenes, if most runs are in them and the guarantee is not about new buildings."""
+        """The unknown scenes, if most episodes are in them and the guarantee is not about new buildings."""
         for_new = self._calibration.unit == "scene" or self._scene_a_route
         if not self._buildings or (for_new and (self._then.scenes or not live.scenes)):
             return set()
@@ -161,7 +163,7 @@ class Validity:
         return left.losing(clause("certificate_lapsed", steps=then.max_steps)) if self._certificate else left
 
     def _until_wrong(self, live: Conditions) -> Guarantee:
-        """What is left of a calibration with the helped span, whose runs had no help."""
+        """What is left of a calibration with the helped span, whose episodes had no help."""
         then, evidence = self._then, self._evidence
         if evidence.off_policy and live.driver not in (None, then.driver):
             return no_guarantee("sampled_actions", live)
@@ -199,7 +201,7 @@ class Validity:
         return left if then.driver else left.assuming(clause("policy_drove"))
 
     def _after_the_teacher(self, rules: _Rules, live: Conditions, differing: set[str]) -> Guarantee:
-        """What runs with help inherit from runs that the teacher drove."""
+        """What episodes with help inherit from those that the teacher drove."""
         evidence = self._evidence
         on_path = self._coverage("partial_coverage", live, "on_path")
         if self._then.proposals:

@@ -25,11 +25,15 @@ def _features(probabilities: np.ndarray, valid: np.ndarray, progress: np.ndarray
 
 
 class Layer(Record):
+    """One fully connected layer."""
+
     weights: tuple[tuple[float, ...], ...]  # (inputs, outputs)
     bias: tuple[float, ...]
 
 
 class WeightNetwork(Record):
+    """The learned weight's network, with the alpha and the step limit that it was fitted for."""
+
     alpha: float = Field(gt=0, lt=1)
     max_steps: int = Field(ge=1, lt=2**63)
     layers: tuple[Layer, ...]
@@ -49,6 +53,7 @@ class WeightNetwork(Record):
         return isinstance(other, WeightNetwork) and self.model_dump() == other.model_dump()
 
     def weights(self, probabilities: np.ndarray, valid: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """The weight of each step."""
         features = _features(probabilities, valid, steps / self.max_steps, self.alpha)
         return np.concatenate([self._forward(features[at : at + _BLOCK]) for at in range(0, len(features), _BLOCK)])
 
@@ -63,7 +68,7 @@ class WeightNetwork(Record):
 def regression_examples(
     probabilities: np.ndarray, valid: np.ndarray, right: np.ndarray, progress: np.ndarray, alpha: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For labelled steps: the features, and the target clip((1 - p(teacher)) / (1 - max p), 0, 10)."""
+    """The features of labelled steps, and their target, clip((1 - p(teacher)) / (1 - max p), 0, 10)."""
     missed, doubt = 1 - (probabilities * right).max(axis=1), 1 - probabilities.max(axis=1)
     targets = np.where(missed == doubt, 1.0, np.clip(missed / np.maximum(doubt, 1e-300), 0, 10))[:, None]
     return _features(probabilities, valid, progress, alpha), targets
@@ -72,7 +77,7 @@ def regression_examples(
 def fit_weight_network(
     features: np.ndarray, targets: np.ndarray, max_steps: int, alpha: float, seed: int
 ) -> WeightNetwork:
-    """Least squares with Adam."""
+    """Fit the network by least squares, with Adam."""
     rng = np.random.default_rng(seed)
     parameters = [
         rng.uniform(-1, 1, shape) / np.sqrt(inputs)
@@ -99,7 +104,7 @@ def fit_weight_network(
 
 
 def _gradients(parameters: list[np.ndarray], features: np.ndarray, targets: np.ndarray) -> list[np.ndarray]:
-    """Of the mean squared error, by back-propagation."""
+    """The gradients of the mean squared error, by back-propagation."""
     inputs = [features]
     for weights, bias in zip(parameters[:-2:2], parameters[1:-2:2], strict=True):
         inputs.append(np.maximum(inputs[-1] @ weights + bias, 0))

@@ -268,11 +268,13 @@ _ALL = _CLAIMS | _VOIDS | _EXCLUSIONS | _LIMITS | _ASSUMPTIONS | _NOTES
 
 
 def sentence(clause: "Clause") -> str:
+    """One clause in words."""
     words = _ALL[clause.code]
     return words.format(**clause.facts) if isinstance(words, str) else words(**clause.facts)
 
 
 def statement(guarantee: "Guarantee") -> str:
+    """A whole guarantee in words, followed by what it promises of the prediction sets."""
     lines = [f"No guarantee: {_why_none(guarantee)}."] if guarantee.claim is None else _lines(guarantee, ())
     sets = guarantee.sets
     if sets and sets.claim is None:

@@ -26,10 +26,11 @@ _LARGEST_RECORD = 1 << 30
 
 
 class DamageError(Exception):
-    """Raised after everything that is whole has been given."""
+    """A file of a bag is damaged. It is raised after every whole message has been yielded."""
 
 
 def read_messages(file: Path, types: Collection[str]) -> Iterator[Message]:
+    """Yield the messages of these types from one file of a bag."""
     name = Path(file.name.removesuffix(".zstd"))
     with cannot_write(tempfile.gettempdir()):
         scratch = tempfile.TemporaryDirectory()
@@ -44,7 +45,7 @@ def _zstd() -> Any:
 
 
 def _unpack(method: str, data: bytes, most: int) -> bytes:
-    """As much as `data` holds, which may be cut short."""
+    """Unpack as much as `data` holds, which may be cut short."""
     if method not in ("zstd", "lz4"):
         raise DamageError(f"a chunk is packed by the unknown method {method!r}")
     unpacker = _zstd().ZstdDecompressor if method == "zstd" else import_extra("lz4.frame", "bags").LZ4FrameDecompressor
@@ -88,7 +89,7 @@ class _Sqlite:
 
 
 class _Mcap:
-    """After the specification at mcap.dev."""
+    """A reader of MCAP files, after the specification at mcap.dev."""
 
     def __init__(self, types: Collection[str]) -> None:
         self._types, self._fault = types, ""
@@ -138,7 +139,7 @@ class _Mcap:
 
 
 def _records(stream: IO[bytes]) -> Iterator[tuple[int, bytes, bool]]:
-    """Each one's type, its content, and whether that is whole."""
+    """Yield each record's type, its content, and whether that is whole."""
     while len(head := stream.read(9)) == 9:
         kind, size = struct.unpack("<BQ", head)
         if size > _LARGEST_RECORD:

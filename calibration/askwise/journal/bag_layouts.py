@@ -20,6 +20,8 @@ TOPICS = {SETS: "prediction_set", EVENTS: "episode_events", INTERVENTIONS: "inte
 
 
 class Layout(NamedTuple):
+    """The messages of one release, and how each becomes journal entries."""
+
     definitions: dict[str, str]  # the fields of each type, with semicolons between
     readers: dict[str, Callable[[Any], list[Entry]]]  # for the types that make entries
 
@@ -44,7 +46,7 @@ _INTERVENTION_KINDS_2 = dict(enumerate(("pointed", "paused", "resumed", "instruc
 
 
 def _run_conditions_2(message: Any) -> list[Entry]:
-    """That topic carried a journal's line as text. Other text is passed over."""
+    """Read a message of version 2's conditions topic, which carried a journal's line as text."""
     if not message.data.startswith(f'{{"format":"{FORMAT}"'):
         return []
     return [parse_entry(parse_json(message.data, "run_conditions"), "run_conditions")]

@@ -15,6 +15,7 @@ _SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
 
 
 def is_bag(path: PathLike) -> bool:
+    """Whether a path is a rosbag2 recording, or one of its files."""
     root = Path(path)
     return (root / "metadata.yaml").is_file() or bool(_files(root)) if root.is_dir() else root.name.endswith(_SUFFIXES)
 
@@ -26,7 +27,7 @@ def _files(folder: Path) -> list[Path]:
 
 
 def read_bag(path: PathLike) -> Iterator[Entry]:
-    """Topics are found by their type, so any namespace or remapping will do.
+    """Yield the journal entries that a bag stands for. Topics are found by type, so any namespace will do.
 
     Every file is read, whatever metadata.yaml lists, since a crash or a reindex leaves that wrong.
     """

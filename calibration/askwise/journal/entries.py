@@ -24,7 +24,7 @@ class _Entry(_Part):
 
 
 class Started(_Entry):
-    """It is written again if `policy` or `guarantee` changes, and the last counts."""
+    """An episode has begun. It is written again if `policy` or `guarantee` changes, and the last one counts."""
 
     kind: Literal["started"] = "started"
     episode: str = ""
@@ -46,14 +46,14 @@ class Started(_Entry):
 
 
 class Conditioned(_Entry):
-    """What else a run's guarantee depends on. The latest of a run stands."""
+    """The other conditions that an episode's guarantee depends on. The latest for an episode counts."""
 
     kind: Literal["conditions"] = "conditions"
     conditions: Conditions
 
 
 class Alarmed(_Entry):
-    """The drift monitor's alarm, raised after this run. `at` is on the wall clock."""
+    """The drift monitor raised its alarm after this episode. `at` is on the wall clock."""
 
     kind: Literal["alarmed"] = "alarmed"
     reference: str  # a digest of the calibration's sample
@@ -70,7 +70,7 @@ class Sight(_Part):
 
 
 class Seen(_Entry):
-    """Kept for audited episodes only."""
+    """What the robot saw at one step. It is kept only for audited episodes."""
 
     kind: Literal["seen"] = "seen"
     observation_id: str
@@ -79,6 +79,8 @@ class Seen(_Entry):
 
 
 class Decided(_Entry):
+    """The robot has decided a step, and will act or ask."""
+
     kind: Literal["decided"] = "decided"
     observation_id: str
     step: NonNegativeInt
@@ -91,11 +93,12 @@ class Decided(_Entry):
     reason: str = ""
 
     def label(self, index: int) -> str:
+        """The label of the candidate at this index."""
         return (self.labels[index] if index < len(self.labels) else "") or f"action {index}"
 
 
 class Answered(_Entry):
-    """Also where nothing was executed: an abort, or a motion that failed."""
+    """An operator has answered. It is written even if nothing was then executed, as after an abort."""
 
     kind: Literal["answered"] = "answered"
     observation_id: str
@@ -104,6 +107,8 @@ class Answered(_Entry):
 
 
 class Executed(_Entry):
+    """A step has been carried out."""
+
     kind: Literal["executed"] = "executed"
     observation_id: str
     step: NonNegativeInt
@@ -116,6 +121,8 @@ class Executed(_Entry):
 
 
 class Ended(_Entry):
+    """The episode has ended."""
+
     kind: Literal["ended"] = "ended"
     steps: NonNegativeInt  # executed
     outcome: str
@@ -124,13 +131,13 @@ class Ended(_Entry):
 
 
 class Lost(_Entry):
-    """The run had no end when its navigator came back, as after a power cut. `at` is on the wall clock."""
+    """The episode had no end when its navigator came back, as after a power cut. `at` is on the wall clock."""
 
     kind: Literal["lost"] = "lost"
 
 
 class Erased(_Entry):
-    """The owner has erased the run. Any other line of it, as from a copy, is passed over. `at` is on the wall clock."""
+    """The owner has erased the episode, so any other line of it is ignored. `at` is on the wall clock."""
 
     kind: Literal["erased"] = "erased"
 
@@ -149,7 +156,7 @@ class Intervened(_Entry):
 
 
 class Judged(_Entry):
-    """A person's word on whether the run ended at the right place. The latest stands."""
+    """A person's verdict on whether the episode ended at the right place. The latest one counts."""
 
     kind: Literal["judged"] = "judged"
     arrived: bool
@@ -158,7 +165,7 @@ class Judged(_Entry):
 
 
 class Labelled(_Entry):
-    """`at` is on the labeller's clock. The latest label of a step stands."""
+    """A person has labelled a step's right actions. The latest label counts. `at` is on the labeller's clock."""
 
     kind: Literal["labelled"] = "labelled"
     observation_id: str
@@ -212,5 +219,6 @@ class _Line(RootModel[Annotated[Entry, Field(discriminator="kind")]]):
 
 
 def parse_entry(content: Any, place: str) -> Entry:
+    """Check one line's content, and return its entry. `place` names the line in errors."""
     check_format(content, FORMAT, VERSION, place)
     return validate(_Line, content, place).root

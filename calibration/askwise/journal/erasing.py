@@ -31,19 +31,20 @@ _INDEX = re.compile(r"\.(.+)-index-1\.sqlite")
 
 
 class Erasures:
-    """Follows which runs have been erased. A node still holds their messages, and must not write them again."""
+    """Follows which episodes have been erased. A node still holds their messages, and must not write them again."""
 
     def __init__(self, journal: PathLike) -> None:
         self._reader = JournalReader(journal, lambda _: None, _WRITER)
         self._runs: set[str] = set()
 
     def runs(self) -> set[str]:
+        """The ids of the episodes that have been erased so far."""
         self._runs.update(entry.run_id for entry in self._reader.news() if isinstance(entry, Erased))
         return self._runs
 
 
 def erase_runs(journal: PathLike, run_ids: Collection[str]) -> None:
-    """It also finishes any earlier erasing that was cut short."""
+    """Erase these episodes and their pictures, and finish any earlier erasing that was cut short."""
     folder = Path(journal)
     earlier = Erasures(folder).runs()
     with closing(JournalWriter(folder, _WRITER)) as writer:
@@ -62,7 +63,7 @@ def erase_runs(journal: PathLike, run_ids: Collection[str]) -> None:
 
 
 def erase_pictures(journal: PathLike, run_ids: Collection[str]) -> int:
-    """Gives the number of runs that had any."""
+    """Delete the pictures of these episodes. Returns how many of them had any."""
     folders = [folder for run_id in run_ids if (folder := run_folder(journal, run_id)).exists()]
     for folder in folders:
         with cannot_write(folder):
@@ -98,7 +99,7 @@ def _blank_file(file: Path, erased: set[str]) -> None:
 
 
 def _blanked(line: bytes, erased: set[str], first: bool) -> bytes:
-    """Of the same length. A file's `first` gets a mark, as a journal's file is known by how it begins."""
+    """A line of the same length without its erased records. A file's `first` line keeps a mark that identifies it."""
     parts = []
     for record in _RECORD.split(line):
         found = _RUN_ID.search(record)

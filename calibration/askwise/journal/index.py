@@ -1,4 +1,4 @@
-"""Where each run's lines lie, so that a journal of any size is read one run at a time."""
+"""An index of where each episode's lines lie, so that a journal of any size is read one episode at a time."""
 
 import json
 import sqlite3
@@ -68,11 +68,14 @@ class _Span:
 
 
 class JournalIndex:
-    """Use it from one thread at a time.
+    """An index of a journal's episodes. Use it from one thread at a time.
 
-    A node that follows a growing journal gives `complain`, which is told of what cannot be used, and its own name as
-    `keeper`. Its index is then kept in the journal's folder, and a restart reads only what is new. Without them, a
-    fault is an `InputError`, and the index is temporary.
+    Args:
+        source: The journal's folder, or one of its files.
+        complain: For a journal that is still growing. It is told of whatever cannot be used. Without it, a fault is an
+            `InputError`.
+        keeper: The name of the node that follows the journal. The index is then kept in the journal's folder, and a
+            restart reads only what is new. Without it, the index is temporary.
     """
 
     def __init__(self, source: PathLike, complain: Callable[[str], object] | None = None, keeper: str = "") -> None:
@@ -99,10 +102,11 @@ class JournalIndex:
         return _opened("")
 
     def close(self) -> None:
+        """Close the index's file."""
         self._db.close()
 
     def refresh(self) -> None:
-        """Take up the lines that were added since."""
+        """Read the lines that were added since the last call."""
         self._guarded(self._refresh)
 
     def _guarded(self, work: Callable[[], Any]) -> Any:
@@ -169,7 +173,7 @@ class JournalIndex:
         self._db.execute("insert or replace into files values (?, ?, ?, ?)", row)
 
     def add(self, entries: Iterable[Entry]) -> None:
-        """Entries that lie in no file of a journal, such as a bag's."""
+        """Add entries that lie in no file of a journal, such as a bag's."""
         span = None
         for entry in entries:
             if entry.kind in _OF_NO_RUN:
@@ -201,15 +205,15 @@ class JournalIndex:
         self._db.execute(_NOTE_RUN, {"name": span.run, "at": span.at, "audit": span.audit, "latest": latest})
 
     def count(self) -> tuple[int, int, float | None]:
-        """The runs, those whose start is known, and the latest start."""
+        """The number of episodes, the number whose start is known, and the latest start."""
         return self._db.execute("select count(*), count(at), max(at) from runs").fetchone()
 
     def latest(self, most: int) -> list[str]:
-        """The names of the runs that grew last."""
+        """The ids of the episodes that grew last."""
         return [name for (name,) in self._db.execute("select name from runs order by latest desc limit ?", (most,))]
 
     def run(self, name: str) -> FieldRun:
-        """Empty if there is none of that name."""
+        """The episode with this id. It is empty if there is none."""
         run, name = FieldRun(), name.encode(errors="replace").decode()
         query = "select file, start, size, line, body from spans where run = ? order by id"
         for file, start, size, first, body in self._db.execute(query, (name,)).fetchall():
@@ -233,15 +237,15 @@ class JournalIndex:
             return self._reader.entries(self._path(name), line + b"\n", number)
 
     def runs(self, audited: bool = False) -> Iterator[FieldRun]:
-        """Those whose start is known, oldest first. With `audited`, only the audits."""
+        """The episodes whose start is known, oldest first. With `audited`, only the audits."""
         query = """select name from runs where at is not null and audit >= ?
             order by at, (select min(id) from spans where run = name)"""
         return (run for (name,) in self._db.execute(query, (audited,)) if (run := self.run(name)).started)
 
     def digests(self, kind: str, make: Callable[[FieldRun], Any], audited: bool = False) -> list[Any]:
-        """What `make` gives for each run, oldest first, unless that is None. It must be JSON.
+        """What `make` returns for each episode, oldest first, without the Nones. It must be JSON.
 
-        Each is kept until another `kind` is asked for, and made again only when its run has grown.
+        Each result is kept until another `kind` is asked for, and is made again only when its episode has grown.
         """
         return self._guarded(lambda: self._updated(kind, make, audited))
 
@@ -281,7 +285,7 @@ def _head(file: Path, size: int) -> bytes:
 
 
 def _heading(line: bytes) -> _Heading | None:
-    """Of an ordinary line. Any other is read in full."""
+    """The few fields that index an ordinary line. None for any other line, which is then read in full."""
     try:
         heading = _decode_heading(line)
     except (msgspec.DecodeError, RecursionError, ValueError):

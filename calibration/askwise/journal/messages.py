@@ -21,15 +21,17 @@ CARRIED_CONDITIONS = tuple(key for key in Conditions.model_fields if key not in 
 
 
 def seconds(stamp: Any) -> float:
+    """A ROS time stamp in seconds."""
     return float(stamp.sec + stamp.nanosec / 1e9)
 
 
 def outcome_name(code: int) -> str:
+    """The name of a code of askwise_msgs/Outcome."""
     return OUTCOMES[code] if code < len(OUTCOMES) else f"code_{code}"
 
 
 def conditions_from_message(message: Any, place: str) -> Conditions:
-    """A condition that is not known is an empty string or an empty list, and any other list holds its one value."""
+    """Read askwise_msgs/Conditions. An unknown one is an empty string or list, and any other list holds its value."""
     known = {}
     for key in CARRIED_CONDITIONS:
         value = getattr(message, key)
@@ -41,6 +43,7 @@ def conditions_from_message(message: Any, place: str) -> Conditions:
 
 
 def from_prediction_set(message: Any) -> Decided:
+    """The entry for a PredictionSet message."""
     content = {
         "run_id": message.run_id,
         "at": seconds(message.header.stamp),
@@ -58,12 +61,13 @@ def from_prediction_set(message: Any) -> Decided:
 
 
 def from_verdict(message: Any) -> Judged:
+    """The entry for a Verdict message."""
     content = _fields(message, "run_id", "arrived", "responder", "taken_over")
     return validate(Judged, content | {"at": seconds(message.header.stamp)}, f"verdicts of run {message.run_id}")
 
 
 def from_episode_event(event: Any) -> list[Entry]:
-    """Every event carries its run and its conditions, which come first: one who joins late still learns them."""
+    """The entries for an EpisodeEvent. Each repeats the start and the conditions, so a late reader learns them."""
     started, *own = run_and_event(event, SOURCES[event.source] if event.source < len(SOURCES) else None)
     conditions = conditions_from_message(event.conditions, f"episode_events of run {started.run_id}")
     if not conditions.known():
@@ -101,6 +105,7 @@ def run_and_event(event: Any, source: str | None) -> list[Entry]:
 
 
 def intervention(message: Any, what: str | None, run_id: str) -> Intervened:
+    """The entry for an event in which a person pointed, paused, resumed or gave a new instruction."""
     content = _fields(message, "step", "responder", "text", "observation_id", "stop")
     content |= {"run_id": run_id, "at": seconds(message.header.stamp), "what": what}
     content["place"] = (message.place.x, message.place.y) if what == "pointed" else None

@@ -25,7 +25,7 @@ _DAY = 86400.0
 
 
 def jpeg(pixels: np.ndarray, largest: tuple[int, int] = _LARGEST) -> bytes:
-    """From (height, width, 3) RGB bytes, at a size for a person to look at."""
+    """Encode (height, width, 3) RGB bytes as a JPEG, at a size for a person to look at."""
     image, packed = Image.fromarray(pixels), io.BytesIO()
     image.thumbnail(largest)
     image.save(packed, "JPEG", quality=85)
@@ -33,6 +33,7 @@ def jpeg(pixels: np.ndarray, largest: tuple[int, int] = _LARGEST) -> bytes:
 
 
 def run_folder(journal: PathLike, run_id: str) -> Path:
+    """The folder of one episode's pictures."""
     name = hashlib.sha256(run_id.encode()).hexdigest()[:16]  # an id off the network is no file name
     return Path(journal) / "pictures" / name
 
@@ -44,9 +45,10 @@ class _Stored(NamedTuple):
 
 
 class PictureStore:
-    """To make room, the oldest endings go first, and then the audits that `spent` lists, in its order.
+    """Keeps a journal's pictures within a quota.
 
-    Pictures from before there was an age limit are never deleted here, and take none of the quota.
+    To make room, it deletes the oldest endings first, and then the audits that `spent` lists, in that order. Pictures
+    from before there was an age limit are never deleted here, and take none of the quota.
     """
 
     def __init__(self, journal: PathLike, quota: int, spent: Callable[[], Iterable[str]]) -> None:
@@ -57,11 +59,11 @@ class PictureStore:
         self.fault = ""  # why the latest picture was not kept
 
     def keep(self, run_id: str, pixels: np.ndarray) -> str | None:
-        """An audit's picture. Gives its name within the journal, or None if there is no room."""
+        """Keep an audit's picture. Returns its name within the journal, or None if there is no room."""
         return self.keep_file(run_id, jpeg(pixels), ".jpg", audit=True)
 
     def keep_file(self, run_id: str, data: bytes, name: str, audit: bool) -> str | None:
-        """A `name` that is only a suffix is completed from the content."""
+        """Keep a file, as `keep` does. A `name` that is only a suffix is completed from the content."""
         if name.startswith("."):
             name = hashlib.sha256(data).hexdigest()[:16] + name
         path, size = run_folder(self._journal, run_id) / name, _blocks(len(data))
@@ -88,7 +90,7 @@ class PictureStore:
                 self._delete(stored.folder)
 
     def _stored(self) -> list[_Stored]:
-        """Oldest first."""
+        """The folders that it may delete, oldest first."""
         found = []
         for file in self._root.glob(f"*/{_STORED}"):
             with suppress(OSError, ValueError, LookupError, TypeError):

@@ -11,7 +11,7 @@ FOLDER_MODE = 0o700
 
 
 def make_private_folder(folder: Path) -> None:
-    """A folder that is already there may hold other things, and keeps its permissions."""
+    """Make a folder that only its owner can open. One that exists may hold other things, and is left alone."""
     with cannot_write(folder):
         folder.mkdir(FOLDER_MODE, parents=True, exist_ok=True)
 
@@ -22,7 +22,7 @@ def open_private(path: str, flags: int) -> int:
 
 
 def write_private(path: Path, data: bytes) -> None:
-    """Whole, or not at all."""
+    """Write a file that only its owner can read, whole or not at all."""
     make_private_folder(path.parent)
     with atomic_write(path) as stream:
         with suppress(PermissionError):  # a FAT disk has no permissions
@@ -31,6 +31,6 @@ def write_private(path: Path, data: bytes) -> None:
 
 
 def close_to_others(path: Path) -> None:
-    """For what an earlier release left readable."""
+    """Take away others' access to a file or folder that an earlier release left readable."""
     with suppress(OSError):
         path.chmod(path.stat().st_mode & FOLDER_MODE)

@@ -21,6 +21,8 @@ class Position(NamedTuple):
 
 
 class Line(NamedTuple):
+    """One line of a journal's file, with its place there."""
+
     text: bytes
     number: int
     start: int | None  # its offset in the file; None in a packed file, which cannot be read from the middle
@@ -45,12 +47,13 @@ class JournalReader:
         self.positions: dict[str, Position] = {}  # by the file's name
 
     def news(self) -> Iterator[Entry]:
+        """Yield the entries that have been added since the last call."""
         for file in self.files():
             for line in self.new_lines(file):
                 yield from self.entries(file, line.text, line.number)
 
     def files(self) -> list[Path]:
-        """Other JSON Lines in the folder are skipped, and reported unless the journal is being followed."""
+        """The journal's files. Other JSON Lines files are skipped, with a warning unless it is being followed."""
         if not self._source.is_dir():
             return [self._source] if self._source.exists() or not self._complain else []
         try:
@@ -76,7 +79,7 @@ class JournalReader:
             return False
 
     def new_lines(self, file: Path) -> Iterator[Line]:
-        """Those past the file's position, which moves on with each."""
+        """Yield the lines past the file's position, which moves on with each."""
         start, done = self.positions.get(file.name, Position())
         size = _size(file)
         if size <= start:
@@ -98,7 +101,7 @@ class JournalReader:
             self.fault(error)
 
     def entries(self, file: Path, text: bytes, number: int) -> list[Entry]:
-        """Of one line: its entry, or of a torn line the whole one that was appended straight after the tear."""
+        """The entry of one line. For a torn line, it is any whole entry that was appended straight after the tear."""
         torn = self._torn.setdefault(file, TornLines(file, self._complain or warn_torn))
         try:
             if not text.endswith(b"\n") and b"}\r{" in text:
@@ -110,12 +113,14 @@ class JournalReader:
             return []
 
     def fault(self, error: InputError) -> None:
+        """Report a fault to `complain`, or raise it if there is none."""
         if not self._complain:
             raise error
         self._complain(str(error))
 
 
 def is_journal_file(path: PathLike) -> bool:
+    """Whether a file begins like a journal's."""
     if Path(path).is_fifo():  # a look would take its first bytes away
         return False
     with open_bytes(path) as stream:

@@ -1,4 +1,4 @@
-"""Journal entries put together into runs. They may come in any order, and more than once."""
+"""Journal entries put together into episodes. They may come in any order, and more than once."""
 
 import math
 from collections.abc import Iterable
@@ -22,6 +22,8 @@ from askwise.journal.entries import (
 
 
 class FieldStep(NamedTuple):
+    """One step of an episode on a robot, with all the entries about it."""
+
     decided: Decided
     executed: Executed | None
     label: Labelled | None
@@ -42,6 +44,8 @@ class FieldStep(NamedTuple):
 
 @dataclass
 class FieldRun:
+    """One episode on a robot, gathered from its journal entries."""
+
     started: Started | None = None
     ended: Ended | None = None
     conditioned: Conditioned | None = None
@@ -56,6 +60,7 @@ class FieldRun:
     lost: bool = False
 
     def add(self, entry: Entry) -> None:
+        """Take one of its entries."""
         if isinstance(entry, Started):
             self._start(entry)
         elif isinstance(entry, Conditioned):
@@ -89,12 +94,13 @@ class FieldRun:
 
     @property
     def info(self) -> Started:
+        """Its `Started` entry, which must be known."""
         assert self.started
         return self.started
 
     @property
     def steps(self) -> list[FieldStep]:
-        """Of a step that was observed again, the decision that was executed, or else the last."""
+        """Its steps in order. Where a step was observed again, this has the executed decision, or else the last."""
         ordered = sorted(self.decided.values(), key=lambda d: (d.step, d.observation_id in self.executed, d.at))
         keys = {decided.step: decided.observation_id for decided in ordered}.values()
         pointed = {one.observation_id for one in self.interventions}
@@ -114,7 +120,7 @@ class FieldRun:
 
     @property
     def whole(self) -> bool:
-        """Whether the run has ended and no step of it is missing."""
+        """Whether it has ended, and none of its steps is missing."""
         if not (self.started and self.ended):
             return False
         done = [step.decided.step for step in self.steps if step.executed]
@@ -122,11 +128,12 @@ class FieldRun:
 
     @property
     def unlabelled(self) -> int:
+        """How many of its steps have neither a label nor an answer."""
         return sum(step.teacher is None for step in self.steps)
 
     @property
     def conditions(self) -> Conditions:
-        """A person who is asked at every step is the teacher."""
+        """How it was driven. A person who is asked at every step counts as the teacher."""
         info, rule = self.info, self.info.ask_rule or {}
         shared = self.conditioned.conditions if self.conditioned else Conditions()
         shared |= Conditions(
@@ -140,7 +147,7 @@ class FieldRun:
 
 
 def in_order(runs: Iterable[FieldRun]) -> list[FieldRun]:
-    """The runs whose start is known, oldest first."""
+    """The episodes whose start is known, oldest first."""
     return sorted((run for run in runs if run.started), key=lambda run: run.info.at)
 
 

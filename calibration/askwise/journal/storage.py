@@ -22,10 +22,11 @@ _BACKLOG = 64 << 20  # bytes held in memory while the disk refuses them
 
 
 class JournalWriter:
-    """Each entry is on the disk when `append` returns, unless `fault` says why not.
+    """Appends entries to a new file in `folder`, whose name begins with `name`.
 
-    Entries that the disk refuses wait in memory, in order, for the next `flush`. A writer never reopens an old
-    file, so a line torn by a crash stays that file's last.
+    Each entry is on the disk when `append` returns, unless `fault` says why not. Entries that the disk refuses wait in
+    memory, in order, for the next `flush`. A writer never reopens an old file, so a line torn by a crash stays that
+    file's last.
     """
 
     def __init__(self, folder: PathLike, name: str) -> None:
@@ -42,9 +43,11 @@ class JournalWriter:
 
     @property
     def waiting(self) -> int:
+        """How many writes the disk has refused so far."""
         return len(self._backlog)
 
     def append(self, entry: Entry) -> None:
+        """Write one entry, and wait for the disk."""
         line = entry.model_dump_json().encode() + b"\n"
         if self._held + len(line) > _BACKLOG:
             self.lost += 1
@@ -54,13 +57,14 @@ class JournalWriter:
         self.flush()
 
     def extend(self, entries: Iterable[Entry]) -> None:
-        """Many at once, with one wait for the disk."""
+        """Write many entries, with one wait for the disk."""
         if lines := b"".join(entry.model_dump_json().encode() + b"\n" for entry in entries):
             self._backlog.append(lines)
             self._held += len(lines)
         self.flush()
 
     def flush(self) -> None:
+        """Try again to write whatever is waiting."""
         try:
             while self._backlog:
                 self._write(self._backlog[0])
@@ -85,6 +89,7 @@ class JournalWriter:
         self._length += done
 
     def close(self) -> None:
+        """Write whatever is waiting, and close the file."""
         self.flush()
         if self._file:
             self._file.close()

@@ -15,7 +15,7 @@ _LATEST = 2.5e11  # seconds, near the last that a date can show
 
 
 def summarise(run: FieldRun) -> Trip:
-    """`verdict` is what a person said. `arrived` is how the trip counts, and None while that is unknown."""
+    """One trip's row. `verdict` is what a person said, and `arrived` is how the trip counts, or None if unknown."""
     info, ended = run.info, run.ended
     outcome = ended.outcome if ended else "lost" if run.lost else "unfinished"
     verdict = run.verdict.arrived if run.verdict else None
@@ -43,7 +43,7 @@ def summarise(run: FieldRun) -> Trip:
 
 
 def dated(trip: Trip) -> Trip:
-    """Adds `started`, in ISO 8601, and `day`. They depend on the reader's time zone, so no index keeps them."""
+    """Add `started`, in ISO 8601, and `day` to a row. They depend on the reader's time zone, so no index keeps them."""
     if "day" not in trip:
         started = datetime.fromtimestamp(min(max(trip["at"], 0.0), _LATEST)).astimezone()
         trip["started"] = started.isoformat(timespec="seconds")
@@ -52,12 +52,12 @@ def dated(trip: Trip) -> Trip:
 
 
 def list_trips(index: JournalIndex) -> list[Trip]:
-    """Oldest first."""
+    """The row of every trip, oldest first."""
     return sorted(map(dated, index.digests(_DIGEST, summarise)), key=lambda trip: trip["at"])
 
 
 def select(trips: list[Trip], robot: str = "", outcome: str = "") -> list[Trip]:
-    """`outcome` is an outcome, or one of `RESULTS`."""
+    """The trips of one `robot`, with one `outcome`. That may also be one of `RESULTS`."""
     if robot:
         trips = [trip for trip in trips if trip["robot"] == f"/{robot.strip('/')}"]
     if outcome:
@@ -66,6 +66,7 @@ def select(trips: list[Trip], robot: str = "", outcome: str = "") -> list[Trip]:
 
 
 def totals_by_day(trips: Iterable[Trip]) -> list[dict[str, Any]]:
+    """Each day's number of trips, their results and their asks."""
     days: dict[str, dict[str, Any]] = {}
     for trip in trips:
         if trip["day"] not in days:

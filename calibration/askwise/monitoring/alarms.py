@@ -18,12 +18,12 @@ _WRITER = "alarms"
 
 
 def reference_digest(calibration: Calibration) -> str:
-    """Names the episodes that drift is measured against, whatever the file is called and however it asks."""
+    """A digest of the episodes that drift is measured against. It does not depend on the file's name or rule."""
     return hashlib.sha256(np.array([calibration.sample.doubts, calibration.sample.scores]).tobytes()).hexdigest()[:16]
 
 
 def record_alarm(journal: PathLike, calibration: Calibration, statistic: Statistic, run_id: str) -> str:
-    """Returns why it could not be written, if it could not."""
+    """Write an alarm into the journal. Returns why that failed, or "" if it did not."""
     writer = JournalWriter(journal, _WRITER)
     writer.append(Alarmed(run_id=run_id, at=time.time(), reference=reference_digest(calibration), statistic=statistic))
     writer.close()

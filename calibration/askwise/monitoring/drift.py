@@ -29,7 +29,13 @@ _CAUSES = {
 
 
 class DriftMonitor:
-    """While episodes stay exchangeable with the calibration's, it ever alarms with probability <= `false_alarm`."""
+    """Raises an alarm when new episodes stop looking like the calibration's.
+
+    Args:
+        calibration: Its sample is the reference.
+        false_alarm: The chance that it ever raises the alarm while the episodes stay exchangeable with the reference.
+        seed: Seeds the breaking of ties.
+    """
 
     def __init__(self, calibration: Calibration, false_alarm: float = 0.01, seed: int = 0) -> None:
         if not 0 < false_alarm < 1:
@@ -67,10 +73,11 @@ class DriftMonitor:
 
     @property
     def cause(self) -> str:
+        """The alarm in words, or "" if there is none."""
         return f"Drift: {_CAUSES[self.alarm]}. Its guarantee may no longer hold." if self.alarm else ""
 
     def mismatch(self, live: Conditions) -> str:
-        """A warning if runs under `live` differ from the reference even where the world does not; else empty."""
+        """A warning if the `live` conditions alone make episodes unlike the reference. Otherwise it is ""."""
         then, differences = self.calibration.guarantee.conditions, []
         driver = then.driver or ("policy" if live.driver == "assisted" else None)  # what calibrate assumes
         if driver and live.driver and driver != live.driver and not self._same_opening(live):
@@ -105,6 +112,8 @@ _DRIVEN = {"policy": "by the policy alone", "teacher": "by the teacher", "assist
 
 @dataclass(frozen=True)
 class DriftResult:
+    """What a monitor found in recorded episodes."""
+
     alarm_at: int | None  # the episode's position from 0
     statistic: Statistic | None
     cause: str
@@ -114,7 +123,7 @@ class DriftResult:
     log10_limit: float
     false_alarm: float
     warnings: tuple[str, ...]
-    guarantee: Guarantee | None = None  # what is left for such runs after these
+    guarantee: Guarantee | None = None  # what is left for such episodes after these
     alarm_episode: str | None = None  # the name of the one at `alarm_at`
 
 
@@ -128,7 +137,7 @@ def monitor(
 def monitor_pieces(
     calibration: Calibration, pieces: Iterable[Rollouts], false_alarm: float, seed: int, alarmed: bool
 ) -> DriftResult:
-    """Keeps a few numbers for each episode. The last piece has the facts of the whole."""
+    """Like `monitor`, for rollouts that come in pieces. It keeps only a few numbers for each episode."""
     watch, parts = DriftMonitor(calibration, false_alarm, seed), []
     names: list[EpisodeName] = []
     for rollouts in pieces:

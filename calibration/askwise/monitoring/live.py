@@ -23,9 +23,9 @@ _OPEN_RUNS = 256  # more than the latched events can span; runs that never end a
 
 
 class LiveMonitor:
-    """Counts each episode once it is whole, and starts afresh when the navigator takes another calibration.
+    """A drift monitor that counts each episode once it is whole, and starts afresh with each new calibration.
 
-    With a `journal`, it first counts the episodes there that ran with the calibration, and it keeps its alarm there.
+    With a `journal`, it first counts the episodes there that used the calibration, and it keeps its alarm there.
     """
 
     def __init__(
@@ -73,7 +73,7 @@ class LiveMonitor:
         self._keep_alarm(run_id)
 
     def _digest(self, run: FieldRun) -> list[Any] | None:
-        """Of a run that is dealt with: its id, and if it counts, its name, doubt, whether it is audited, and score."""
+        """What is kept of a settled episode: its id and, if it counts, its name, doubt, audit flag and score."""
         if not math.isclose(run.info.threshold, self.monitor.calibration.threshold) or (run.whole and not run.decided):
             return [run.info.run_id]
         if not run.whole:
@@ -106,7 +106,7 @@ class LiveMonitor:
             self._complain(f"the alarm is not in the journal: {fault}")
 
     def add(self, entry: Entry) -> bool:
-        """Returns whether there is news."""
+        """Take one journal entry. Returns whether the monitor's state has changed."""
         news = self._add(entry)
         if news:
             self._keep_alarm(entry.run_id)
@@ -132,7 +132,7 @@ class LiveMonitor:
         return changed
 
     def add_label(self, entry: Entry) -> bool:
-        """From the journal, which also holds runs that are not this monitor's. Those are passed over."""
+        """Take a label from the journal, unless its episode is not one of this monitor's."""
         return (entry.run_id in self._audits or entry.run_id in self._runs) and self.add(entry)
 
     def _follow(self, info: Started) -> bool:

@@ -40,6 +40,8 @@ class Standing:
 
 @dataclass(frozen=True)
 class Recalibration:
+    """A new calibration, with how it and the old one do on the audits."""
+
     calibration: Calibration
     episodes: int  # the audits used
     unfinished: int  # those of them that score infinity
@@ -72,7 +74,7 @@ def recalibrate(
 
 
 class _Audit(NamedTuple):
-    """What is held of each. Its steps are read again when they are needed."""
+    """What is kept in memory of one audit. Its steps are read again when they are needed."""
 
     run_id: str
     episode: str
@@ -198,7 +200,7 @@ def _under_way(run: FieldRun, latest_start: float) -> bool:
 
 
 def _named(runs: list[_Audit]) -> str:
-    """As the console lists audits."""
+    """Name these audits as the console lists them."""
     names = [f"{run.episode or 'episode'} (run {run.run_id[:8]})" for run in runs[:_NAMED]]
     return ", ".join(names) + (f" and {len(runs) - _NAMED} more" if len(runs) > _NAMED else "")
 

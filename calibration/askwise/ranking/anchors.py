@@ -71,6 +71,7 @@ class Tally:
         self._votes = sparse.csr_array((np.ones(decided.sum()), cells), shape=shape[::-1])
 
     def beta(self, members: np.ndarray) -> float:
+        """The beta that fits the battles among these members, unless one was given."""
         if self._beta is not None:
             return self._beta
         among = (members[self._judged.a] & members[self._judged.b]).astype(float)
@@ -98,7 +99,7 @@ class Tally:
 
 
 def _summed(battles: Battles, rows: np.ndarray, shares: np.ndarray) -> tuple[Pairs, np.ndarray]:
-    """And the pair of each of these battles."""
+    """Sum these battles by pair of models. It also returns each battle's pair."""
     size = len(battles.models)
     met, pair = np.unique(battles.a[rows] * size + battles.b[rows], return_inverse=True)
     won, games = (np.bincount(pair, weights, len(met)).astype(float) for weights in (shares[rows], None))
@@ -142,7 +143,7 @@ class Newcomer:
     def rate(
         self, target: Target, beta: float, anchors: np.ndarray, resamples: int, rng: np.random.Generator
     ) -> tuple[float, float]:
-        """The strength, and its standard error by the bootstrap."""
+        """The model's strength, and its standard error by the bootstrap."""
         targets, units, anchors = self._targets(target, beta), int(self._unit.max()) + 1, anchors[self._met]
         won = np.bincount(self._unit, targets)
         games = sparse.csc_array((np.ones(len(self)), (self._opponent, self._unit)), shape=(len(anchors), units))

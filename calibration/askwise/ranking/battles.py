@@ -16,20 +16,39 @@ _COLUMNS = ("a", "b", "gap", "verdict", "human", "item", "length_gap", "own")
 
 @dataclass(frozen=True)
 class Battles:
-    """One entry a battle, from A's side: a vote is 1 where A wins, 0 where B wins, 0.5 for a tie, NaN for none."""
+    """Comparisons between pairs of models. Get them from `read_battles`, `battles_from_rollouts` or `from_columns`.
+
+    Each array has one entry for each battle. A vote is 1 where A wins, 0 where B wins, 0.5 for a tie, and NaN for none.
+
+    Attributes:
+        models: The models' names.
+        a: The first model, as an index into `models`.
+        b: The second model.
+        gap: The judge's score of A minus its score of B. It is None if the judge gave only verdicts.
+        verdict: The judge's vote, which is NaN exactly where the battle was not judged.
+        human: The human vote.
+        item: The prompt or the episode. Battles on one item are not independent, and are resampled together.
+        length_gap: The length of A's answer minus the length of B's.
+        own: 1 where only A is of the judge's family, and -1 where only B is.
+        positional: Whether the judge saw A before B.
+        judge: The judge's name.
+        lower_is_better: Whether that was so of the scores as they were given. `gap` is already turned round.
+        simulated_votes: Whether a metric stands in for the human votes.
+        source: What messages call the battles.
+    """
 
     models: tuple[str, ...]
-    a: np.ndarray  # indices into `models`
+    a: np.ndarray
     b: np.ndarray
-    gap: np.ndarray | None  # the judge's score of A minus that of B; None if it gave only verdicts
-    verdict: np.ndarray  # the judge's vote; NaN exactly where the battle is not judged
+    gap: np.ndarray | None
+    verdict: np.ndarray
     human: np.ndarray
-    item: np.ndarray | None = None  # battles on one item are not independent, and are resampled together
+    item: np.ndarray | None = None
     length_gap: np.ndarray | None = None
-    own: np.ndarray | None = None  # 1 where only A is of the judge's family, -1 where only B is
-    positional: bool = True  # whether the judge saw A before B
+    own: np.ndarray | None = None
+    positional: bool = True
     judge: str | None = None
-    lower_is_better: bool = False  # of the scores as they were given; `gap` is already turned round
+    lower_is_better: bool = False
     simulated_votes: bool = False
     source: str = "battles"
 
@@ -54,7 +73,23 @@ class Battles:
         simulated_votes: bool = False,
         source: str = "battles",
     ) -> "Battles":
-        """Check columns of equal length. `gap` is A's score minus B's, and decides a missing `verdict`."""
+        """Check and collect battles from columns of equal length.
+
+        Args:
+            model_a: The name of each battle's first model.
+            model_b: The name of its second.
+            gap: The judge's score of A minus its score of B.
+            verdict: The judge's vote. Where it is missing, the sign of `gap` decides.
+            human: The human vote.
+            item: The prompt or the episode that the battle was on.
+            length_gap: The length of A's answer minus the length of B's.
+            own: 1 where only A is of the judge's family, and -1 where only B is.
+            positional: Whether the judge saw A before B.
+            judge: The judge's name.
+            lower_is_better: Whether a lower score is the better one.
+            simulated_votes: Whether a metric stands in for the human votes.
+            source: What messages call the battles.
+        """
         count = len(model_a)
         given = {"gap": gap, "verdict": verdict, "human": human, "length_gap": length_gap, "own": own}
         numbers = {name: np.asarray(column, dtype=float) for name, column in given.items() if column is not None}
@@ -90,27 +125,31 @@ class Battles:
         return _checked(battles)
 
     def where(self, keep: np.ndarray) -> "Battles":
-        """Some of the battles, and the models that are still in one."""
+        """The battles in the mask `keep`, with only the models that are still in one."""
         kept: dict[str, Any] = {name: column[keep] for name in _COLUMNS if (column := getattr(self, name)) is not None}
         present = np.union1d(kept["a"], kept["b"])
         kept |= {side: np.searchsorted(present, kept[side]) for side in "ab"}
         return replace(self, models=tuple(self.models[index] for index in present), **kept)
 
     def involving(self, names: Sequence[str]) -> np.ndarray:
+        """A mask of the battles in which any of these `names` takes part."""
         if unknown := sorted({*names} - {*self.models}):
             raise InputError(f"{self.source}: has no model {unknown[0]!r}. It has {listed(self.models)}.")
         named = np.isin(self.models, list(names))
         return named[self.a] | named[self.b]
 
     def without_votes_on(self, names: Sequence[str]) -> "Battles":
+        """A copy that has no human votes on the battles of the models with these `names`."""
         return replace(self, human=np.where(self.involving(names), np.nan, self.human))
 
 
 def vote_by_sign(gap: np.ndarray) -> np.ndarray:
+    """The vote that each gap in scores stands for."""
     return (np.sign(gap) + 1) / 2
 
 
 def listed(names: Sequence[str], most: int = 6) -> str:
+    """The first few names as text, with a count of the others."""
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 

@@ -27,12 +27,12 @@ class Pairs(NamedTuple):
     games: np.ndarray
 
     def among(self, members: np.ndarray) -> "Pairs":
-        """With the members numbered from 0."""
+        """The battles among these members, who are numbered again from 0."""
         kept, numbers = np.flatnonzero(members[self.a] & members[self.b]), members.cumsum() - 1
         return Pairs(int(members.sum()), numbers[self.a[kept]], numbers[self.b[kept]], self.won[kept], self.games[kept])
 
     def matrix(self) -> np.ndarray:
-        """At [i, j], i's summed share of its battles with j."""
+        """A matrix that holds, at [i, j], i's summed share of its battles with j."""
         cells = np.concatenate([self.a * self.size + self.b, self.b * self.size + self.a])
         shares = np.concatenate([self.won, np.maximum(self.games - self.won, 0)])
         return np.bincount(cells, shares, self.size**2).astype(float).reshape(self.size, self.size)
@@ -48,12 +48,13 @@ def _damping(reach: np.ndarray) -> np.ndarray:
 
 
 def fit(wins: np.ndarray) -> np.ndarray:
-    """Mean-centred strengths. `wins[i, j]` is i's summed share of its battles with j."""
+    """Fit mean-centred strengths. `wins[i, j]` is i's summed share of its battles with j."""
     a, b = np.nonzero(np.triu(wins + wins.T, 1))
     return fit_pairs(Pairs(len(wins), a, b, wins[a, b], wins[a, b] + wins[b, a]))
 
 
 def fit_pairs(pairs: Pairs, start: np.ndarray | None = None) -> np.ndarray:
+    """Fit mean-centred strengths to summed battles, from the strengths `start` if they are given."""
     size, a, b, won, games = pairs
     theta = np.zeros(size) if start is None else start.copy()
     for _ in range(_MOST_STEPS):

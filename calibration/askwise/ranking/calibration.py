@@ -28,15 +28,27 @@ SIMULATED = "The reference votes are simulated: no person voted, so 'human' stan
 
 @dataclass(frozen=True)
 class Rating:
-    """One model, in Elo. `low` and `high` bound its human Elo, and are infinite where nothing can be said."""
+    """One model's rating, in Elo.
+
+    Attributes:
+        model: The model's name.
+        elo: Its rating from the judge, on the human scale if there are votes to calibrate it.
+        se: The standard error of that rating.
+        low: The lower end of the interval for its human Elo. It is infinite where nothing can be said.
+        high: The upper end of that interval.
+        battles: The number of battles that the rating rests on.
+        role: "held-out", "new", "anchor" or "uncalibrated".
+        method: How it was rated.
+        human_elo: Its rating from the human votes, if it has any.
+    """
 
     model: str
     elo: float
     se: float
     low: float
     high: float
-    battles: int  # those that its rating rests on
-    role: str  # held-out, new, anchor or uncalibrated
+    battles: int
+    role: str
     method: Method
     human_elo: float | None = None
 
@@ -72,29 +84,49 @@ def _students_width(count: int, alpha: float) -> float:
 
 
 class RankCalibration(SavedFile):
-    """Only a new model's battles against the anchors count."""
+    """What is needed to rate a new model that has no human votes, from its battles against the anchors.
+
+    Attributes:
+        format: Names the kind of file.
+        version: The version of that format.
+        method: How a new model is rated.
+        beta: Turns a gap in the judge's scores into a chance of winning.
+        slope: Rescales the judge's ratings to the human scale.
+        anchors: Each anchor's Elo from the judge, before the slope.
+        scores: Each calibration model's conformal score.
+        alpha: The share of new models whose interval may miss.
+        exact: Whether the calibration models were kept apart from everything that was fitted.
+        resamples: The number of bootstrap resamples behind a standard error.
+        judge: The judge's name. Battles that name another judge are refused.
+        lower_is_better: Whether a lower score is the better one, in later files too.
+        mean_gap: The mean gap in the judge's scores, by which another scale is noticed.
+        simulated_votes: Whether a metric stood in for the human votes.
+        judge_a_wins: The verdict, 1 or 0, that means A wins. Verdicts without scores cannot be checked for their
+            direction.
+    """
 
     format: str = "askwise.ranking"
     version: int = 1
-    method: Method  # with beta, slope and resamples, how a new model is rated
+    method: Method
     beta: float = Field(ge=0)
     slope: float = Field(gt=0)
-    anchors: dict[str, Annotated[float, Field(gt=-1e6, lt=1e6)]] = Field(min_length=2)  # judge Elo, before the slope
-    scores: dict[str, Score]  # by calibration model
+    anchors: dict[str, Annotated[float, Field(gt=-1e6, lt=1e6)]] = Field(min_length=2)
+    scores: dict[str, Score]
     alpha: float = Field(gt=0, lt=1)
     exact: bool
     resamples: int = Field(ge=2, le=MAX_RESAMPLES)
-    judge: str | None  # another judge's name is refused
-    lower_is_better: bool  # how later files are read
-    mean_gap: float | None = Field(ge=0)  # of the judge's scores, to notice another scale
-    simulated_votes: bool  # no person voted
-    judge_a_wins: Literal[0, 1] = 1  # verdicts without scores cannot be checked for their direction
+    judge: str | None
+    lower_is_better: bool
+    mean_gap: float | None = Field(ge=0)
+    simulated_votes: bool
+    judge_a_wins: Literal[0, 1] = 1
 
     def quantile(self, alpha: float | None = None) -> float:
+        """The conformal quantile of the scores at `alpha`, or by default at the calibration's own."""
         return conformal_threshold(np.array([one.score for one in self.scores.values()]), alpha or self.alpha)
 
     def level(self, alpha: float | None = None) -> float:
-        """The share of new models that the intervals are stated to hold.
+        """The share of new models that the intervals at `alpha` are stated to hold.
 
         Held-out scores are not quite exchangeable with a new model's, since each model helped to rate the others. On
         real judges that costs about half a rank, so approximate intervals state the level of one rank less.
@@ -104,6 +136,7 @@ class RankCalibration(SavedFile):
         return round(1 - alpha, 12) if self.exact else min(round(1 - alpha, 12), allowed)
 
     def statement(self, alpha: float | None = None) -> str:
+        """What the intervals at `alpha` promise, in words."""
         alpha, count = alpha or self.alpha, len(self.scores)
         if math.isinf(self.quantile(alpha)):
             return (
@@ -119,7 +152,13 @@ class RankCalibration(SavedFile):
         )
 
     def rate(self, battles: Battles, alpha: float | None = None, seed: int = 0) -> list[Rating]:
-        """Rate each model that is new to the calibration, from its judged battles against the anchors."""
+        """Rate each model that is new to the calibration, best first.
+
+        Args:
+            battles: Judged battles of the new models against the anchors.
+            alpha: Overrides the calibration's alpha.
+            seed: Seeds the bootstrap.
+        """
         if alpha is not None:
             check_alpha(alpha)
         self._check_judge(battles)
@@ -134,6 +173,7 @@ class RankCalibration(SavedFile):
         return sorted(ratings, key=lambda rating: -rating.elo)
 
     def rate_models(self, battles: Battles, names: list[str], alpha: float | None, seed: int) -> list[Rating]:
+        """Rate only the models with these `names`. `battles`, `alpha` and `seed` are as for `rate`."""
         members = np.isin(battles.models, list(self.anchors))
         anchors = (np.array([self.anchors[m] for m in battles.models if m in self.anchors]) - ELO_MEAN) / ELO_SCALE
         ratings = []
@@ -173,9 +213,10 @@ class RankCalibration(SavedFile):
 
 
 def mean_gap(battles: Battles) -> float | None:
+    """The mean size of the gaps in the judge's scores, or None if it gave only verdicts."""
     return None if battles.gap is None else float(np.nanmean(np.abs(battles.gap)))
 
 
 def model_rng(seed: int, name: str) -> np.random.Generator:
-    """A model's resamples do not depend on which other models are rated with it."""
+    """Random numbers for one model, so that its resamples do not depend on which others are rated with it."""
     return np.random.default_rng([seed, zlib.crc32(name.encode())])

@@ -25,6 +25,7 @@ Scores = np.ndarray | list[dict[str, float]]  # numbers, or rubrics: a score for
 
 
 def first_column(table: Table, names: Sequence[str]) -> str | None:
+    """The first of these names that the table has as a column, if it has any."""
     return next((name for name in names if table.has(name)), None)
 
 
@@ -72,7 +73,7 @@ def read_flagged_votes(table: Table) -> np.ndarray:
 
 
 def read_numbers(table: Table, column: str) -> np.ndarray:
-    """NaN where the cell is blank."""
+    """A column of finite numbers, with NaN where the cell is blank."""
     values = table.numbers(column, blank=math.nan)
     if (endless := np.abs(values) > 1e100).any():
         raise table.fault(int(endless.argmax()), column, "the number is infinite. Give a finite one, or none.")
@@ -80,6 +81,7 @@ def read_numbers(table: Table, column: str) -> np.ndarray:
 
 
 def read_scores(table: Table, column: str) -> Scores:
+    """A column of the judge's scores, which may be numbers or rubrics."""
     cells = table.texts(column, blank="")
     if not any(cell.startswith(("{", "[")) for cell in cells):
         return read_numbers(table, column)
@@ -125,7 +127,7 @@ def _rubric(cell: str) -> dict[str, float]:
 
 
 def score_gaps(first: Scores, second: Scores) -> np.ndarray:
-    """Rubrics differ by their mean over the criteria that both have."""
+    """The first scores minus the second. Two rubrics differ by their mean over the criteria that both have."""
     if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
         return first - second
     gaps = []
@@ -142,6 +144,7 @@ def _as_rubrics(scores: Scores) -> list[dict[str, float]]:
 
 
 def read_lengths(table: Table, suffix: str = "") -> np.ndarray | None:
+    """The answers' lengths, from a column of lengths or of the answers themselves. None if there is neither."""
     if column := first_column(table, [name + suffix for name in ("length", "len", "tokens")]):
         return read_numbers(table, column)
     if column := first_column(table, [name + suffix for name in ("response", "answer", "output")]):
@@ -150,6 +153,6 @@ def read_lengths(table: Table, suffix: str = "") -> np.ndarray | None:
 
 
 def of_family(models: Sequence[str], judges: Sequence[str]) -> np.ndarray:
-    """1 where the model's name starts with its judge's."""
+    """For each row, 1 if the model's name starts with its judge's name, and otherwise 0."""
     pairs = zip(models, judges, strict=True)
     return np.array([bool(judge) and model.lower().startswith(judge.lower()) for model, judge in pairs], dtype=float)

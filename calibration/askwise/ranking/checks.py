@@ -16,6 +16,7 @@ _FEW_VOTES = 10
 
 
 def check_settings(alpha: float, method: str, beta: float | None, resamples: int) -> None:
+    """Raise `InputError` for arguments of `rank` that are out of range."""
     check_alpha(alpha)
     if method not in ("auto", *METHODS):
         raise InputError(f"the method is auto, {', '.join(METHODS)}, not {method!r}.")
@@ -32,6 +33,7 @@ def _names(battles: Battles, mask: np.ndarray) -> str:
 
 
 def check_graph(battles: Battles, tally: Tally) -> None:
+    """Raise `InputError` unless judged battles connect all the models."""
     groups = components(tally.hard)
     if groups.any():
         shown = listed([f"({_names(battles, groups == group)})" for group in range(groups.max() + 1)], 4)
@@ -72,6 +74,7 @@ def voted_models(battles: Battles, tally: Tally) -> np.ndarray:
 def allowed_methods(
     battles: Battles, method: Method | Literal["auto"], beta: float | None, votes: bool
 ) -> tuple[Method, ...]:
+    """The methods that may be chosen among. Raises `InputError` if the battles do not allow the one asked for."""
     if method.endswith("rescaled") and not votes:
         raise InputError(f"{battles.source}: {method} needs human votes to rescale to. Use --method hard.")
     if beta is None and method.startswith("soft"):

@@ -19,10 +19,13 @@ _LEVEL = 0.01  # of the two-sided t test that a slope differs from 1
 
 
 def target_of(method: Method) -> Target:
+    """Whether a method fits hard verdicts or soft ones."""
     return "hard" if method.startswith("hard") else "soft"
 
 
 class Choice(NamedTuple):
+    """The chosen method, and each method's slope."""
+
     method: Method
     slopes: dict[Method, float]  # from the judge's strength to the human one
 

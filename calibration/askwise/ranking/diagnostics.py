@@ -48,7 +48,7 @@ class Splits:
 
 
 def over_splits(scores: np.ndarray, errors: np.ndarray, alpha: float, rng: np.random.Generator) -> Splits | None:
-    """Half of the models calibrate, or as many more as a finite interval needs."""
+    """Measure the intervals over random splits. Half of the models calibrate, or more if a finite interval needs it."""
     count = len(scores)
     if count < 2:
         return None

@@ -38,6 +38,7 @@ class _Result:
 
 
 def is_rollouts(path: PathLike) -> bool:
+    """Whether a file holds rollouts, and not battles."""
     first = next(read_json_records(path), (None, None))[1] if is_json(path) else None
     return isinstance(first, dict) and "model_a" not in first and ("metrics" in first or "steps" in first)
 
@@ -51,10 +52,15 @@ def battles_from_rollouts(
     a_wins: int = 1,
     simulate_votes: str | None = None,
 ) -> Battles:
-    """Each file is one policy, named after the file. Any two meet on each episode, and `metric` is the judge.
+    """Make battles from the rollouts of several policies. Any two of them meet on each episode that both ran.
 
-    A metric may be `asks`, or count them at a price, as in `success - 0.1 * asks`.
-    The reference is either a table of people's `votes`, or a second metric that `simulate_votes` names.
+    Args:
+        paths: One file of rollouts for each policy, which is named after its file.
+        metric: The metric that judges. It may be `asks`, or count them at a price, as in `success - 0.1 * asks`.
+        lower_is_better: Whether a lower value of that metric wins.
+        votes: A table of people's votes on the same battles.
+        a_wins: The numeric vote, 1 or 0, that means A wins.
+        simulate_votes: A second metric that stands in for people's votes.
     """
     if len(paths) < 2:
         raise InputError("ranking needs the rollouts of at least two policies, one file each.")

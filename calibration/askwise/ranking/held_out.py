@@ -38,10 +38,13 @@ class HeldOut:
     strengths: dict[str, float]  # human, hard and soft
 
     def residual(self, method: Method) -> float:
+        """Its strength by this method, minus its strength from the human votes."""
         return self.choice.slopes[method] * self.strengths[target_of(method)] - self.strengths["human"]
 
 
 class Folds:
+    """Holds models out of the fit, in turn or in one split, and rates them as newcomers."""
+
     def __init__(self, tally: Tally, allowed: tuple[Method, ...]) -> None:
         self._tally, self._allowed = tally, allowed
         self._fitted: dict[bytes, tuple[Fold, Strengths] | None] = {}
@@ -72,7 +75,7 @@ class Folds:
         return choose(Strengths(*strengths), self._allowed)
 
     def _held_out(self, model: np.integer, members: np.ndarray, choice: Choice) -> list[HeldOut]:
-        """Nothing for a model that the others need to stay connected, such as a baseline that all of them meet."""
+        """Rate one held-out model. It gives nothing for one that the others need to stay connected."""
         fitted = self._fit(members)
         if not fitted or np.isnan(fitted[1].human[model]):
             return []
@@ -80,6 +83,7 @@ class Folds:
         return [HeldOut(int(model), fitted[0], choice, strengths)]
 
     def leave_one_out(self, voted: np.ndarray, rng: np.random.Generator, progress: Progress) -> list[HeldOut]:
+        """Hold out each voted model in turn, unless the others need it to stay connected."""
         models = np.flatnonzero(voted)
         models = models[[self._tally.connects(_without(voted, model)) for model in models]]
         groups = models[:, None] if len(models) <= _ONE_BY_ONE else np.array_split(rng.permutation(models), _GROUPS)

@@ -32,13 +32,14 @@ def pairs_within(items: Sequence[Hashable], source: str) -> tuple[np.ndarray, np
 
 
 def item_keys(table: Table, columns: Sequence[str]) -> list[tuple[str, ...]]:
+    """Each row's item, as its cells in these columns."""
     return list(zip(*(table.texts(column) for column in columns), strict=True))
 
 
 def battles_from_items(
     table: Table, item: Sequence[str], judge: str | None, lower_is_better: bool, human_lower_is_better: bool
 ) -> Battles:
-    """One row is one model's result on one item. `human` is a score here, and the better one wins the vote."""
+    """Make battles from a table with one row for each model and item. Here `human` is a score, and the better wins."""
     source = str(table.source)
     model, score = first_column(table, MODEL_COLUMNS), first_column(table, _SCORE_COLUMNS)
     item = item or [name for name in ITEM_COLUMNS if table.has(name)][:1]

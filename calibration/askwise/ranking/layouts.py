@@ -20,7 +20,10 @@ _JUDGED = ("score", "judge", "human", "winner", "preference")  # in the names of
 
 
 def standardise(table: Table, columns: Mapping[str, str], missing: Sequence[str]) -> None:
-    """`columns` gives the file's own name for a role, and `missing` the values that stand for no judgement."""
+    """Rename a table's columns to their roles, and blank the values that stand for no judgement.
+
+    `columns` gives the file's own name for a role, and `missing` lists those values.
+    """
     if unknown := sorted(columns.keys() - {*_ROLES}):
         raise InputError(f"--column cannot name {unknown[0]!r}. It takes ROLE=NAME, for one of: {', '.join(_ROLES)}.")
     if unnamed := [role for role, name in columns.items() if not name]:

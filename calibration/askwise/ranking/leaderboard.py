@@ -23,16 +23,37 @@ from askwise.ranking.held_out import Folds, HeldOut, Progress
 
 @dataclass(frozen=True)
 class Leaderboard:
-    """Errors and widths are in Elo. A figure is None where there are too few votes to measure it."""
+    """What `rank` found. Errors and widths are in Elo, and a figure is None where there are too few votes for it.
+
+    Attributes:
+        method: How a new model is rated.
+        alpha: The share of models whose interval may miss.
+        beta: Turns a gap in the judge's scores into a chance of winning.
+        models: Each model's rating, best first.
+        joint: Each model's Elo and standard error from one fit of all models, on the judge's scale, for "hard" and
+            "soft" targets.
+        held_out_mae: The mean absolute error of the held-out models against their human Elo.
+        mae_by_method: The same for each method.
+        choices: How many held-out models were rated by each method.
+        splits: The coverage and the width of the intervals over random splits of the held-out models.
+        spearman: Spearman's correlation of the held-out ratings with the human ones.
+        kendall: Kendall's correlation of the same.
+        biases: How far the judge favours the first answer, the longer one, or its own.
+        error_by_battles: How the held-out error falls with the number of battles.
+        calibration: What rates later models. It is None if there are no human votes.
+        statement: What the intervals promise, in words.
+        battles: The number of battles.
+        simulated_votes: Whether a metric stood in for the human votes.
+    """
 
     method: Method
     alpha: float
     beta: float | None
-    models: list[Rating]  # best first
-    joint: dict[Target, dict[str, tuple[float, float]]]  # Elo and SE from one fit of all models, on the judge's scale
+    models: list[Rating]
+    joint: dict[Target, dict[str, tuple[float, float]]]
     held_out_mae: float | None
     mae_by_method: dict[Method, float]
-    choices: dict[Method, int]  # how many held-out models were rated by each method
+    choices: dict[Method, int]
     splits: Splits | None
     spearman: float | None
     kendall: float | None
@@ -47,7 +68,20 @@ class Leaderboard:
 def joint_ratings(
     battles: Battles, beta: float | None = None, resamples: int = 100, seed: int = 0
 ) -> dict[str, tuple[float, float]]:
-    """Each model's Elo and bootstrap standard error on the judge's own scale: soft with a `beta`, else hard."""
+    """Fit all models together on the judge's own scale, and return each one's Elo and standard error.
+
+    Args:
+        battles: The battles. Those that were not judged are left out.
+        beta: If given, a battle counts as the soft win sigmoid(beta * gap). Otherwise its verdict counts.
+        resamples: The number of bootstrap resamples.
+        seed: Seeds the bootstrap.
+
+    Example:
+        >>> battles = Battles.from_columns(["new"] * 4, ["old"] * 4, verdict=[1, 1, 1, 0])
+        >>> ratings = joint_ratings(battles)
+        >>> round(ratings["new"][0] - ratings["old"][0], -1)  # odds of 3 to 1
+        190.0
+    """
     judged = ~np.isnan(battles.verdict)
     battles = battles if judged.all() else battles.where(judged)
     targets = battles.verdict if beta is None or battles.gap is None else expit(beta * battles.gap)
@@ -66,7 +100,22 @@ def rank(
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Leaderboard:
-    """Rate every model. Those with human votes are held out to measure the error and calibrate the intervals."""
+    """Rate every model, with a conformal interval for its Elo on the human scale.
+
+    The models that have human votes are held out to measure the judge's error, and that calibrates the intervals.
+
+    Args:
+        battles: The battles.
+        alpha: The share of models whose interval may miss.
+        method: "hard" counts the judge's verdicts, and "soft" its gaps in score. Either has a rescaled form. "auto"
+            takes the one with the least held-out error.
+        exact: Whether to split the voted models into anchors and calibration models, which makes the level exact.
+            Otherwise each is held out in turn.
+        beta: Turns a gap in score into a chance of winning. By default, it is fitted to the votes.
+        resamples: The number of bootstrap resamples behind a standard error.
+        seed: Seeds the bootstrap and the splits.
+        progress: Wraps each long loop. It is given the items, their number and their name.
+    """
     check_settings(alpha, method, beta, resamples)
     shown = progress or (lambda items, *_: items)
     rng, tally = np.random.default_rng(seed), Tally(battles, beta)

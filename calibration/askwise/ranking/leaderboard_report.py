@@ -14,10 +14,12 @@ _BIASES = {"position": "the first answer", "length": "the longer answer", "self_
 
 
 def cautions(simulated_votes: bool) -> list[str]:
+    """What every leaderboard must say about its intervals."""
     return [*([SIMULATED] if simulated_votes else []), EXCHANGEABILITY]
 
 
 def rating_rows(ratings: Sequence[Rating], simulated_votes: bool) -> Rows:
+    """A header, and a row for each model."""
     rows: Rows = [("model", "Elo", "SE", "interval", f"{_voter(simulated_votes)} Elo", "battles", "role")]
     for r in ratings:
         interval = (
@@ -29,6 +31,7 @@ def rating_rows(ratings: Sequence[Rating], simulated_votes: bool) -> Rows:
 
 
 def figure_rows(board: Leaderboard, auto: bool) -> Rows:
+    """A row for each figure about the judge. `auto` says that the method was chosen automatically."""
     slope = f", slope {board.calibration.slope:.3f}" if board.calibration and "rescaled" in board.method else ""
     rows: Rows = [("method", f"{board.method}{slope}{', chosen by auto' if auto else ''}")]
     if board.beta is not None:
@@ -56,6 +59,7 @@ def figure_rows(board: Leaderboard, auto: bool) -> Rows:
 
 
 def ratings_report(ratings: Sequence[Rating], statement: str, simulated_votes: bool) -> Report:
+    """A page with the ratings and their intervals."""
     report, voter = Report("Leaderboard"), _voter(simulated_votes)
     report.paragraph(statement)
     for caution in cautions(simulated_votes):
@@ -82,6 +86,7 @@ def ratings_report(ratings: Sequence[Rating], statement: str, simulated_votes: b
 
 
 def leaderboard_report(board: Leaderboard, auto: bool = False) -> Report:
+    """The page of the ratings, with the figures about the judge."""
     report, voter = ratings_report(board.models, board.statement, board.simulated_votes), _voter(board.simulated_votes)
     report.heading("The judge")
     report.table(("figure", "value"), figure_rows(board, auto))

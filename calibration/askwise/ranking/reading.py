@@ -39,12 +39,18 @@ def read_battles(
     columns: Mapping[str, str] | None = None,
     missing: Sequence[str | float] = (),
 ) -> Battles:
-    """Read battles, or per-item scores.
+    """Read battles from a table, which has a row for each battle, or a row for each model and item.
 
-    `a_wins` is the numeric vote, 1 or 0, that means A wins, and `judge_a_wins` overrides it for the verdicts.
-    `item` names the columns that identify an item. Models whose names start with `judge` are the judge's own.
-    `columns` gives the file's own name for a role, as in {"model_a": "first"}, and `missing` lists the values that
-    stand for no score or vote, such as -1.
+    Args:
+        path: The table, in any format that Askwise reads.
+        a_wins: The numeric vote, 1 or 0, that means A wins.
+        judge_a_wins: The same for the judge's verdicts, if it differs.
+        lower_is_better: Whether the judge's lower score is the better one.
+        human_lower_is_better: The same for human scores, in a table of items.
+        item: The columns that identify an item.
+        judge: The judge's name. Models whose names start with it are the judge's own.
+        columns: The file's own name for a role, as in {"model_a": "first"}.
+        missing: The values that stand for no score or vote, such as -1.
     """
     if a_wins not in (0, 1) or judge_a_wins not in (0, 1, None):
         raise InputError("the vote that means A wins is 1 or 0.")
@@ -109,6 +115,7 @@ def read_battles(
 
 
 def human_votes(table: Table, sides: tuple[list[str], list[str]], a_wins: int) -> np.ndarray | None:
+    """A's share of each human vote, or None if the table has no votes."""
     if column := first_column(table, _HUMAN_COLUMNS):
         return read_votes(table, column, sides, a_wins)
     return read_flagged_votes(table) if table.has("winner_model_a") else None

@@ -56,6 +56,7 @@ def _open_columns(path: PathLike) -> Iterator[dict[str, _Column]]:
 
 
 def read_columns(path: PathLike, whole: bool, mask_value: float | None = None) -> Iterator[Rollouts]:
+    """Yield the rollouts of an .npz file, `whole` or in pieces."""
     with _open_columns(path) as columns:
         if "format" in columns:
             header = {key: columns[key].whole().tolist() for key in ("format", "version") if key in columns}
@@ -87,7 +88,7 @@ def _pieces(columns: dict[str, _Column], whole: bool, conditions: Conditions) ->
 
 
 def _texts(values: np.ndarray) -> list[str]:
-    """Equal names share one string."""
+    """The names as a list, in which equal names share one string."""
     items: list[Any] = values.tolist()
     texts = {item: item.decode(errors="replace") if isinstance(item, bytes) else as_name(item) for item in items}
     return [texts[item] for item in items]

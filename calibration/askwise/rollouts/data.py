@@ -27,20 +27,39 @@ Span = Literal["episode", "helped"]
 
 @dataclass(frozen=True, eq=False)
 class Rollouts:
-    probabilities: np.ndarray  # (steps, actions) float64; 0 where masked or padded
-    valid: np.ndarray  # (steps, actions): the unmasked actions
-    right: np.ndarray  # (steps, actions): the teacher's actions; none at a step without a label
-    lengths: np.ndarray  # (episodes,): steps in each, at least one
+    """Recorded episodes in memory, with one row for each step. Get them from `read_rollouts` or `from_arrays`.
+
+    Attributes:
+        probabilities: Each action's probability, with shape (steps, actions). It is 0 where masked or padded.
+        valid: Which actions are not masked, in the same shape.
+        right: Which actions the teacher accepts, in the same shape. A step without a label has none.
+        lengths: Each episode's number of steps, which is at least 1.
+        names: Each episode's name, scene and route.
+        conditions: How the episodes were driven.
+        training_scenes: Those of their scenes that the policy was trained on.
+        ignored_labels: How many teachers were -100 or -1, which mean no label.
+        label_bias: Why the labelled steps are not a fair sample, if they are not.
+        audited: For a journal, whether each episode was picked at random and labelled at every step.
+        executed: The action that was carried out at each step, or -1 if that is unknown.
+        arrived: For each episode, 1 if it arrived, 0 if it did not, and -1 if that is unknown.
+        slips: What was noticed about mistakes in how the logits were logged.
+        asks: How often the robot asked in each episode, as it was recorded.
+    """
+
+    probabilities: np.ndarray
+    valid: np.ndarray
+    right: np.ndarray
+    lengths: np.ndarray
     names: Sequence[EpisodeName]
     conditions: Conditions = field(default_factory=Conditions)
-    training_scenes: frozenset[str] = frozenset()  # those of these scenes that the policy was trained on
-    ignored_labels: int = 0  # how many teachers were -100 or -1
-    label_bias: str = ""  # why the labelled steps are no fair sample, if they are not
-    audited: np.ndarray | None = None  # (episodes,) of a field log: picked at random and labelled at every step
-    executed: np.ndarray | None = None  # (steps,): the action that was carried out, or UNKNOWN
-    arrived: np.ndarray | None = None  # (episodes,): 1, 0 or UNKNOWN
+    training_scenes: frozenset[str] = frozenset()
+    ignored_labels: int = 0
+    label_bias: str = ""
+    audited: np.ndarray | None = None
+    executed: np.ndarray | None = None
+    arrived: np.ndarray | None = None
     slips: Slips = field(default_factory=Slips)
-    asks: np.ndarray | None = None  # (episodes,): how often the robot asked as they were recorded
+    asks: np.ndarray | None = None
 
     @classmethod
     def from_arrays(
@@ -55,7 +74,25 @@ class Rollouts:
         conditions: Conditions | None = None,
         mask_value: float | None = None,
     ) -> "Rollouts":
-        """`logits` is (steps, actions), padded with -inf or `mask_value`; `teacher` is indices or a boolean mask."""
+        """Make rollouts from arrays that hold the steps of all episodes, one after another.
+
+        Args:
+            logits: Each action's logit, with shape (steps, actions). Pad it with -inf or with `mask_value`.
+            teacher: Each step's right action, as an index or as a boolean mask like `logits`. -100 and -1 mean no
+                label.
+            lengths: Each episode's number of steps.
+            episode: Each episode's name.
+            scene: Each episode's building.
+            route: Each episode's route. Episodes that share one are not independent.
+            conditions: How the episodes were driven.
+            mask_value: A finite logit that stands for a masked action.
+
+        Example:
+            >>> logits = [[2.0, 0.0, 0.0], [0.0, 1.0, -np.inf], [3.0, 0.0, 1.0]]
+            >>> rollouts = Rollouts.from_arrays(logits, teacher=[0, 0, 0], lengths=[2, 1])
+            >>> len(rollouts), rollouts.wrong.tolist()
+            (2, [False, True, False])
+        """
         values, labels, counts = np.asarray(logits), np.asarray(teacher), np.asarray(lengths)
         check_columns(values, labels, counts)
         names = column_names(len(counts), episode, scene, route)
@@ -76,6 +113,7 @@ class Rollouts:
 
     @property
     def labelled(self) -> np.ndarray:
+        """Which steps have a label."""
         return np.asarray(self.right.any(axis=1))
 
     @property
@@ -90,16 +128,19 @@ class Rollouts:
         return np.asarray(self.labelled & ~self.right[np.arange(len(best)), best])
 
     def through_first(self, marked: np.ndarray) -> np.ndarray:
-        """A mask of each episode's steps up to and including its first marked one."""
+        """A mask of each episode's steps, up to and including the first that is `marked`."""
         before = marked.cumsum() - marked
         return np.asarray(before == before[self.starts].repeat(self.lengths))
 
     def in_span(self, span: Span) -> np.ndarray:
-        """A mask of the steps that a calibration with this span is about."""
+        """A mask of the steps that a calibration with this `span` is about."""
         return self.through_first(self.wrong) if span == "helped" else np.ones(len(self.valid), bool)
 
     def cut_to(self, span: Span) -> "Rollouts":
-        """Without the steps past the span. What was executed at a wrong step shapes only those, so it goes too."""
+        """The rollouts without the steps past this `span`.
+
+        What was executed at a wrong step shapes only the later steps, so it is forgotten too.
+        """
         if span == "episode":
             return self
         executed = None if self.executed is None else np.where(self.wrong, UNKNOWN, self.executed)
@@ -112,13 +153,13 @@ class Rollouts:
         return Names.of(self.names).route_numbers()
 
     def select(self, episodes: np.ndarray) -> "Rollouts":
-        """The episodes at which a boolean mask is true."""
+        """The episodes at which the boolean mask `episodes` is true."""
         if episodes.all():
             return self
         return self._part(episodes, episodes.repeat(self.lengths), Names.of(self.names).select(episodes))
 
     def take(self, episodes: np.ndarray) -> "Rollouts":
-        """The episodes at these positions, in this order."""
+        """The episodes at the positions in `episodes`, in that order."""
         lengths = self.lengths[episodes]
         rows = np.arange(lengths.sum()) + (self.starts[episodes] - (lengths.cumsum() - lengths)).repeat(lengths)
         return self._part(episodes, rows, Names.of([self.names[at] for at in episodes.tolist()]))
@@ -138,7 +179,7 @@ class Rollouts:
         )
 
     def masked(self, mask_value: float | None) -> "Rollouts":
-        """As if they had been read with this mask value. Only one far below zero can be told afterwards."""
+        """The rollouts as if they had been read with this `mask_value`, which must be far below zero."""
         if mask_value in (None, self.conditions.mask_value):
             return self
         conditions = declared(self.conditions, mask_value)
@@ -149,18 +190,19 @@ class Rollouts:
         return replace(self, valid=self.valid & (self.probabilities > 0), conditions=conditions, slips=slips)
 
     def split(self, share: float = 0.5, seed: int = 0) -> tuple["Rollouts", "Rollouts"]:
-        """A random `share` of the routes, and the rest. No route is separated."""
+        """A random `share` of the routes, drawn with `seed`, and the rest. Each route stays whole."""
         first = Names.of(self.names).some_routes(share, seed)
         return self.select(first), self.select(~first)
 
     def pieces(self) -> Iterator["Rollouts"]:
-        """Runs of whole episodes, as views. Each repeats what is known of the whole."""
+        """Yield consecutive groups of whole episodes, as views. Each carries the facts of the whole."""
         names = Names.of(self.names)
         for episodes, rows in cut(self.lengths, self.valid.shape[1]):
             yield self._part(episodes, rows, names[episodes])
 
 
 def declared(conditions: Conditions | None, mask_value: float | None) -> Conditions:
+    """The conditions with this mask value, if one is given."""
     return (conditions or Conditions()) | validate(Conditions, {"mask_value": mask_value}, "rollouts")
 
 
@@ -177,13 +219,16 @@ class Shaped(Protocol):
     """An array, in memory or on disk."""
 
     @property
-    def shape(self) -> tuple[int, ...]: ...
+    def shape(self) -> tuple[int, ...]:
+        """The length of each axis."""
 
     @property
-    def dtype(self) -> np.dtype: ...
+    def dtype(self) -> np.dtype:
+        """The type of its elements."""
 
 
 def check_columns(logits: Shaped, teacher: Shaped, lengths: np.ndarray) -> None:
+    """Raise `InputError` unless these arrays have the shapes and types of rollouts."""
     shape = logits.shape
     if len(shape) != 2 or not shape[0] or logits.dtype.kind not in "fiu" or not 0 < shape[1] <= MAX_ACTIONS:
         raise InputError(f"logits must be a (steps, actions) array of numbers, with 1 to {MAX_ACTIONS} actions.")
@@ -196,7 +241,10 @@ def check_columns(logits: Shaped, teacher: Shaped, lengths: np.ndarray) -> None:
 
 
 def column_names(count: int, *given: Any, first: int = 0) -> Names:
-    """From the episodes, scenes and routes, or None for each. Episodes without a name are numbered from `first`."""
+    """Check the columns of episodes, scenes and routes, any of which may be None.
+
+    Episodes without a name are numbered from `first`.
+    """
     columns: list[Any] = [map(str, range(first, first + count)), (None,) * count, (None,) * count]
     for place, (name, column) in enumerate(zip(EpisodeName._fields, given, strict=True)):
         if column is not None:
@@ -216,7 +264,10 @@ def from_columns(
     conditions: Conditions | None = None,
     slips: Slips | None = None,
 ) -> Rollouts:
-    """For what `check_columns` passed. The arrays are laid out by column, where NumPy reduces short rows quickest."""
+    """Make rollouts from arrays that `check_columns` has passed.
+
+    The arrays are laid out by column, where NumPy reduces short rows quickest.
+    """
     probabilities, valid, right = (np.empty(logits.shape, kind, order="F") for kind in (np.float64, bool, bool))
     ignored, size = 0, max(PIECE // logits.shape[1], 1)
     conditions, slips = conditions or Conditions(), slips or Slips()
@@ -236,6 +287,7 @@ def from_columns(
 
 
 def not_an_action(teacher: float, count: int) -> str:
+    """The message for a teacher's index that is out of range."""
     mend = ": if yours count from 1, subtract 1" if teacher == count else ""
     return f"teacher {teacher} is not one of the {count} actions. Indices count from 0{mend}."
 

@@ -1,4 +1,4 @@
-"""Runs from the field as `Rollouts`."""
+"""The episodes of a journal or a bag, as `Rollouts`."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -25,12 +25,13 @@ _CUT_SHORT = (
 
 
 def is_field_log(path: PathLike) -> bool:
+    """Whether a path is a journal, one of its files, or a bag."""
     return Path(path).is_dir() or is_bag(path) or is_journal_file(path)
 
 
 @contextmanager
 def open_runs(path: PathLike) -> Iterator[JournalIndex]:
-    """A journal or a bag, or a folder that holds both."""
+    """Index a journal, a bag, or a folder that holds both, until the block ends."""
     if not is_field_log(path):
         raise InputError(f"{path}: is not a journal or a bag. Give the folder that the recorder node writes.")
     with closing(JournalIndex(path)) as index:
@@ -57,13 +58,13 @@ def open_runs(path: PathLike) -> Iterator[JournalIndex]:
 
 
 def read_runs(path: PathLike) -> list[FieldRun]:
-    """The runs of a journal or a bag, oldest first, all in memory."""
+    """The episodes of a journal or a bag, oldest first, all in memory."""
     with open_runs(path) as index:
         return list(index.runs())
 
 
 def run_record(run: FieldRun, conditions: Conditions | None, uncovered: bool = False) -> dict[str, Any]:
-    """A line of rollouts. An `uncovered` one scores infinity."""
+    """An episode as a line of rollouts. An `uncovered` one scores infinity."""
     taken = run.steps
     steps: list[dict[str, Any]] = [{"logits": step.decided.logits, "teacher": step.teacher} for step in taken]
     for record, step in zip(steps, taken, strict=True):
@@ -80,7 +81,7 @@ def run_record(run: FieldRun, conditions: Conditions | None, uncovered: bool = F
 
 
 def read_field_log(path: PathLike, whole: bool, mask_value: float | None) -> Iterator[Rollouts]:
-    """Every run that has a step. The teachers are the operators' answers and the audits' labels."""
+    """Yield every episode that has a step. The teachers are the operators' answers and the audits' labels."""
     with open_runs(path) as index:
         facts = _Facts()
         for piece in pieces_from_records(facts.records(index.runs(), path), path, whole):
@@ -90,7 +91,7 @@ def read_field_log(path: PathLike, whole: bool, mask_value: float | None) -> Ite
 
 
 class _Facts:
-    """What the runs so far have in common."""
+    """What the episodes so far have in common."""
 
     def __init__(self) -> None:
         self.bias = ""
@@ -134,7 +135,7 @@ class _Facts:
 
 
 def scores_infinity(run: FieldRun) -> bool:
-    """Whether too little is known of a run to call it covered. Dropping it instead would bias the sample."""
+    """Whether too little is known of an episode to call it covered. Dropping it instead would bias the sample."""
     if not run.whole or run.unlabelled or run.taken_over:
         return True
     assert run.ended

@@ -14,6 +14,7 @@ from askwise_client.partial import PARTIAL, as_line
 
 
 def episode_records(path: PathLike) -> Iterator[tuple[str, Any]]:
+    """Yield each episode of a JSON Lines file or an unfinished one, with its place."""
     if Path(path).suffix == PARTIAL:
         return read_partial(path)
     if not is_json(path):

@@ -53,7 +53,7 @@ _header = attrgetter("format", "version", "conditions")
 
 
 class Block(NamedTuple):
-    """Episodes under the conditions of the one before them."""
+    """Consecutive episodes as columns. They have the conditions of the episode before them."""
 
     places: list[str]
     episodes: list[_Episode]
@@ -69,7 +69,7 @@ class Block(NamedTuple):
 
 
 def in_blocks(lines: Iterable[tuple[int, str]], path: PathLike) -> Iterator[tuple[str, Any]]:
-    """Records with their places, where a record may be a `Block`. The first is never one."""
+    """Yield records with their places. Any record after the first may be a `Block` of many episodes."""
     held: list[tuple[int, str]] = []
     size, header = 0, None
     for line in chain(lines, [None]):
@@ -87,7 +87,7 @@ def in_blocks(lines: Iterable[tuple[int, str]], path: PathLike) -> Iterator[tupl
 
 
 def _decoded(texts: list[str]) -> list[_Episode]:
-    """None of them, unless all fit."""
+    """Decode all of the lines, or none of them if any is unusual."""
     mended = [_MINUS_INFINITY.sub("null", text) if "I" in text else text for text in texts]
     try:
         episodes = [*map(_decode, mended)]

@@ -10,17 +10,22 @@ from askwise.errors import InputError
 
 
 class EpisodeName(NamedTuple):
+    """An episode's name, with its scene and its route if they are known."""
+
     episode: str
     scene: str | None = None
     route: str | None = None
 
 
 class Names(Sequence[EpisodeName]):
+    """A sequence of `EpisodeName` that is stored as three columns."""
+
     def __init__(self, episodes: Iterable[str], scenes: Iterable[str | None], routes: Iterable[str | None]) -> None:
         self.episodes, self.scenes, self.routes = tuple(episodes), tuple(scenes), tuple(routes)
 
     @classmethod
     def of(cls, names: Sequence[EpisodeName]) -> "Names":
+        """Any sequence of names in this form."""
         if isinstance(names, Names):
             return names
         return cls(*zip(*names, strict=True)) if names else cls((), (), ())
@@ -42,7 +47,7 @@ class Names(Sequence[EpisodeName]):
         return repr(list(self))
 
     def select(self, keep: np.ndarray) -> "Names":
-        """Those at which a boolean mask is true."""
+        """The names at which a boolean mask is true."""
         if keep.all():
             return self
         flags = keep.tolist()

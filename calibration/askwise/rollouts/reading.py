@@ -21,7 +21,12 @@ from askwise.rollouts.unfinished import PARTIAL, read_partial
 
 
 def read_rollouts(path: PathLike, mask_value: float | None = None) -> Rollouts:
-    """Read any of the forms in docs/formats.md. `mask_value` is a finite logit that stands for a masked action."""
+    """Read recorded episodes.
+
+    Args:
+        path: JSON Lines, a table, an .npz file, a journal or a bag. docs/formats.md describes each.
+        mask_value: A finite logit that stands for a masked action.
+    """
     if _is_columns(path):
         (rollouts,) = read_columns(path, whole=True, mask_value=mask_value)
         return rollouts
@@ -32,7 +37,7 @@ def read_rollouts(path: PathLike, mask_value: float | None = None) -> Rollouts:
 
 
 def read_pieces(path: PathLike, mask_value: float | None = None) -> Iterator[Rollouts]:
-    """The same in runs of episodes. The counts and warnings of each piece cover those before it too."""
+    """Like `read_rollouts`, a group of episodes at a time. Each piece's counts and warnings cover the earlier ones."""
     if _is_columns(path):
         return read_columns(path, whole=False, mask_value=mask_value)
     if is_field_log(path):
@@ -41,7 +46,7 @@ def read_pieces(path: PathLike, mask_value: float | None = None) -> Iterator[Rol
 
 
 def read_shards(paths: Sequence[PathLike], mask_value: float | None = None) -> Iterator[Rollouts]:
-    """The pieces of several files of one run, as if they were one file."""
+    """The pieces of several shards, as if they were one file."""
     if not paths:
         raise InputError("give at least one file of rollouts.")
     if len({Path(path).resolve() for path in paths}) < len(paths):

@@ -31,7 +31,7 @@ ASKED_ONLY = (
 
 
 def from_records(records: Iterable[tuple[str, Any]], source: PathLike, mask_value: float | None = None) -> Rollouts:
-    """Each record comes with its place in `source`, such as 'line 3', for messages."""
+    """Check episode records, and gather them. Each comes with its place in `source`, such as 'line 3'."""
     (rollouts,) = pieces_from_records(records, source, whole=True, mask_value=mask_value)
     return rollouts
 
@@ -39,7 +39,7 @@ def from_records(records: Iterable[tuple[str, Any]], source: PathLike, mask_valu
 def pieces_from_records(
     records: Iterable[tuple[str, Any]], source: PathLike, whole: bool = False, mask_value: float | None = None
 ) -> Iterator[Rollouts]:
-    """Each of about `PIECE` actions, padding included."""
+    """Like `from_records`, in pieces of about `PIECE` actions, padding included."""
     gathered = _Gatherer(mask_value)
     for place, record in records:
         if not whole and gathered.size >= PIECE:
@@ -235,7 +235,7 @@ def _ask_count(given: Any, asked_steps: int) -> int:
 
 
 def _arrival(record: dict[str, Any]) -> int:
-    """From its outcome, and from `arrived` or `success` in its metrics or beside them."""
+    """Whether an episode arrived, from its outcome, and from `arrived` or `success` in its metrics or beside them."""
     if record.get("outcome") in _UNFINISHED:
         return 0
     metrics = record.get("metrics")

@@ -1,4 +1,4 @@
-"""Slips in how logits and teachers were logged, each of which makes a guarantee false without any error."""
+"""Noticing mistakes in how logits and teachers were logged, which would make a guarantee false without any error."""
 
 import math
 
@@ -14,7 +14,7 @@ _DECLARE = "or declare it as the mask value (--mask-value, mask_value=)"
 
 
 class Slips:
-    """Watches steps as they were given, with -inf for what is masked. Judging them waits until it is asked for."""
+    """Keeps the first steps as they were given, with -inf for what is masked, and judges them on request."""
 
     def __init__(self) -> None:
         self._kept: list[tuple[np.ndarray, ...]] = []
@@ -24,17 +24,19 @@ class Slips:
         self.pairs = self.lists = 0  # teachers given as [0, 1] or [1, 0] for two actions, and as any list
 
     def add(self, values: np.ndarray, right: np.ndarray, are_logits: np.ndarray) -> None:
+        """Keep these steps, unless it has enough already."""
         if (rows := math.ceil((_CELLS - self._cells) / values.shape[1])) > 0:
             self._kept.append((values[:rows].astype(float), right[:rows].copy(), are_logits[:rows].copy()))
             self._cells += self._kept[-1][0].size
 
     def look_for_mask(self, logits: np.ndarray, probabilities: np.ndarray, valid: np.ndarray) -> None:
+        """Note a logit so low that it probably stands for a masked action."""
         if self.mask is None and np.count_nonzero(probabilities > 0) < np.count_nonzero(valid):
             lowest = float(logits[valid & (probabilities == 0)].min())
             self.mask = lowest if lowest <= FAR_MASK else None
 
     def cautions(self) -> Cautions:
-        """Each file is judged by itself, and each kind of slip is named once."""
+        """A warning for each kind of mistake that was found. Each file is judged by itself."""
         each = (caution for slips in (*self.earlier, self) for caution in slips._own_cautions())
         return Cautions({getattr(caution, "code", ""): caution for caution in each}.values())
 

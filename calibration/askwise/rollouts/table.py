@@ -16,6 +16,7 @@ _NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")  # as pandas prints one withi
 
 
 def table_records(table: Table) -> Iterator[tuple[str, Any]]:
+    """Yield each episode of a table as a record, with its place."""
     path = table.source
     column = next((name for name in ("logit", "logits", "prob", "probs") if table.has(name)), None)
     if column is None:

@@ -1,4 +1,4 @@
-"""Reading the `.partial` file of a run that did not finish."""
+"""Reading the `.partial` file that a writer leaves if it does not finish."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -36,7 +36,7 @@ _OPENING = ", through the opening"
 
 @dataclass(frozen=True)
 class Waypoints:
-    """Every path keeps `clearance` from all that was seen, and `standoff` more from what lies ahead.
+    """Proposes places to go next. Each path keeps `clearance` from all that was seen, and `standoff` more ahead.
 
     Unless it is `cautious`, a path through an opening goes on as far as the floor is in sight, and may then graze a
     wall that a shadow hid. That suits only a simulated agent that slides.
@@ -48,14 +48,14 @@ class Waypoints:
     cautious: bool = True
 
     def __call__(self, sights: Sequence[Sight]) -> tuple[tuple[Candidate, ...], tuple[View, ...]]:
-        """For an agent that keeps no map, from one look."""
+        """The candidates and the panorama from one look, for an agent that keeps no map."""
         paths = self.paths(free_ranges(sights))
         return _offer(sights, [(path, aim, _OPENING if len(path) > 1 else "") for path, aim in paths])
 
     def on_map(
         self, sights: Sequence[Sight], floor: FloorMap, pose: Pose
     ) -> tuple[tuple[Candidate, ...], tuple[View, ...]]:
-        """For a robot at `pose` on `floor`. The sights give only the pictures.
+        """The candidates and the panorama for a robot at `pose` on `floor`. The sights give only the pictures.
 
         A path that would cross unseen space goes round it, or else ends before it. Only where neither can be done is it
         offered as it is, and the driver then tries to see that space, or the robot asks about it.
@@ -195,6 +195,6 @@ def _depths_in_sight(points: np.ndarray, ranges: np.ndarray) -> np.ndarray:
 
 
 def _poses(points: Sequence[np.ndarray]) -> tuple[Pose, ...]:
-    """Each faces the way it was reached."""
+    """The points as poses, each of which faces the way in which it was reached."""
     legs = pairwise([np.zeros(2), *points])
     return tuple(Pose(float(b[0]), float(b[1]), 0.0, math.atan2(b[1] - a[1], b[0] - a[0])) for a, b in legs)

@@ -22,7 +22,7 @@ _AIM = 1.6  # forward steps ahead on the way, at which fixed steps aim
 
 @dataclass(frozen=True)
 class Legs(Way):
-    """Straight lines between `points`, of which the first is where the robot should now be."""
+    """A way of straight lines between `points`. The first point is where the robot should now be."""
 
     longest: float = _LEG  # metres of one leg
 
@@ -31,6 +31,7 @@ class Legs(Way):
 
     @property
     def length(self) -> float:
+        """Its length in metres."""
         return _length(self.points)
 
     def _onward(self, candidates: Sequence[Candidate], valid: np.ndarray, observation: Observation) -> Leg | None:

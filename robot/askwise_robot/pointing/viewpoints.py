@@ -17,7 +17,7 @@ _FAR = 1e3  # metres, at which a click above the horizon lands
 
 @dataclass(frozen=True)
 class Hops(Way):
-    """Each leg is the candidate whose id is the next viewpoint."""
+    """A way over a graph. Each leg is the candidate whose id is the next viewpoint."""
 
     ids: tuple[str, ...]
 
@@ -65,6 +65,10 @@ class InSight:
         return min(options)[1]
 
     def way_to(self, name: str, stop: bool, reach: float) -> Hops:
+        """The way to the viewpoint of this name.
+
+        Raises `Unreachable` if it is out of sight or beyond `reach` metres.
+        """
         if name not in self.positions:
             raise Unreachable("it is not in sight")
         if name not in self.lengths:
@@ -76,6 +80,8 @@ class InSight:
 
 
 class Viewpoint(NamedTuple):
+    """A viewpoint on the map that an operator is shown."""
+
     id: str
     position: Pose
     caption: str
@@ -90,6 +96,7 @@ class SeenGraph(NamedTuple):
     edges: Sequence[tuple[int, int]]
 
     def in_sight(self, pose: Pose) -> InSight:
+        """The part of it that is in sight from the viewpoint nearest to `pose`."""
         names = [viewpoint.id for viewpoint in self.viewpoints]
         neighbours: dict[str, list[str]] = {name: [] for name in names}
         for one, other in self.edges:

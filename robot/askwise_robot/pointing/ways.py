@@ -19,16 +19,29 @@ class Unreachable(InputError):
 
 
 class Leg(NamedTuple):
-    action: int  # the candidate that it is, or that comes nearest to it
+    """One step along a way.
+
+    Attributes:
+        action: The index of the candidate that it is, or that comes nearest to it.
+        move: What the robot carries out.
+        rest: What is left of the way afterwards, if anything is.
+    """
+
+    action: int
     move: Candidate
     rest: "Way | None"
 
 
 @dataclass(frozen=True)
 class Way(ABC):
-    """It never changes, so forks of an episode can share it."""
+    """The way to a place. It is immutable, so forks of a trip can share it.
 
-    points: tuple[Pose, ...]  # still to pass; the last is the place
+    Attributes:
+        points: The points that are still to be passed. The last is the place.
+        stop: Whether the trip ends there.
+    """
+
+    points: tuple[Pose, ...]
     stop: bool
 
     def leg(self, candidates: Sequence[Candidate], valid: np.ndarray, observation: Observation) -> Leg | None:
@@ -44,7 +57,7 @@ class Way(ABC):
 
     @property
     def goes_on(self) -> bool:
-        """Whether it settles the next step."""
+        """Whether it settles the next step too."""
         return self.stop or bool(self.points)
 
     def in_one_motion(self) -> "Way":

@@ -21,6 +21,8 @@ _MANY_MISSING = 5
 
 
 class Trip(NamedTuple):
+    """What steering knows of one trip."""
+
     state: TripState
     drawn: bool  # for a verdict, before it began
     always: bool  # it asked at every step
@@ -29,6 +31,8 @@ class Trip(NamedTuple):
 
 @dataclass(frozen=True)
 class SteeringStatus:
+    """How steering stands: the success so far, the rule for the next trip, and the verdicts that are missing."""
+
     target_success: float
     verdict_share: float
     trips: int
@@ -66,6 +70,8 @@ def most_failures(seen: int, share: float) -> float:
 
 
 class Account:
+    """The trips of one robot under one target, and what can be promised of them."""
+
     def __init__(self, target_success: float, verdict_share: float) -> None:
         self.target_success, self.verdict_share = target_success, verdict_share
         self.trips: dict[str, Trip] = {}
@@ -79,6 +85,7 @@ class Account:
         return 1 - self.target_success - self._charges.get(trip.state, 0.0)
 
     def status(self, level: float, rule: str, ask_always: bool) -> SteeringStatus:
+        """Sum up the trips so far, with the `level` and the `rule` of the next."""
         ended = [trip for trip in self.trips.values() if trip.state != "under_way"]
         states, count = Counter(trip.state for trip in ended), len(ended)
         seen = states["wanted"] + states["went_wrong"]
@@ -151,7 +158,7 @@ class Account:
         )
 
     def _beyond_help(self, ended: list[Trip]) -> str:
-        """Judged on the drawn trips that asked at every step and were answered. A missing verdict is no evidence."""
+        """Why help alone cannot reach the target, or "". Only drawn trips that asked at every step are evidence."""
         judged = (trip for trip in ended if trip.always and trip.drawn and trip.state != "expired")
         failed = np.array([trip.state in ("failed", "went_wrong") for trip in judged], bool)
         if not (count := failing_stretch(failed, 1 - self.target_success)):

@@ -12,7 +12,7 @@ _LATELY = 50
 
 
 def log_evidence(failed: np.ndarray, allowed: float) -> np.ndarray:
-    """After each trip, along the last axis: the logarithm of a test martingale against "at most `allowed` fail".
+    """The logarithm of a test martingale against "at most `allowed` fail", after each trip along the last axis.
 
     A bet multiplies its capital by odds^failed / (1 + allowed (odds - 1)), whose mean is at most 1 while a trip's
     chance of failure is at most `allowed`. The capital is spread over the odds and over the trip at which the betting

@@ -25,16 +25,33 @@ _WRITER = "steering"
 
 
 class Steering:
-    """Moves `gate`'s rule so that in the long run `target_success` of trips arrive, in any building and any order.
+    """Moves the ask rule after each trip, so that in the long run the target share of trips arrive.
 
-    With no `gate` it starts by asking at every step. For each trip call `begin`, then `end`, and `verdict` when a
-    person has given one. They are wanted on a random `verdict_share` of trips, which `seed` makes repeatable.
+    That holds in any building and for any order of trips. For each trip call `begin`, then `end`, and then `verdict`
+    once a person has given one.
 
-    With a `journal` folder every change is written there, and a new `Steering` with the same `robot`, target and share
-    goes on from it. Only one at a time may, so `close` it first.
+    After a trip the level moves by step * (1 - target - failed). Summed over T trips, the failure rate is at most 1 -
+    target - credit / (step * T), where `credit` is how far the level has risen. The level has no lower limit.
 
-    After a trip the level moves by step * (1 - target - failed). Summed, the failure rate over T trips is at most
-    1 - target - credit / (step * T), where `credit` is how far the level has risen. It is never held up from below.
+    Args:
+        target_success: The share of trips that must arrive.
+        gate: The gate whose rule is moved. Without one, the robot starts by asking at every step.
+        verdict_share: The random share of trips on which a verdict is wanted.
+        journal: A folder in which every change is kept. A new `Steering` with the same robot, target and share goes on
+            from there. Only one may do so at a time, so `close` the old one first.
+        robot: The robot's name in the journal.
+        seed: Makes the choice of trips for a verdict repeatable.
+
+    Example:
+        >>> steering = Steering(target_success=0.9)
+        >>> steering.begin("trip 1").asks_always
+        True
+        >>> steering.end("trip 1", asks=4)  # a verdict is wanted
+        True
+        >>> steering.verdict("trip 1", arrived=True)  # and it counts
+        True
+        >>> steering.status().success
+        1.0
     """
 
     def __init__(
@@ -67,32 +84,39 @@ class Steering:
                 raise
 
     def use(self, gate: Gate | None) -> None:
-        """Steer another calibration from now on. The trips so far, and what is owed for them, carry over."""
+        """Steer another `gate` from now on. The trips so far, and the credit or debt from them, carry over."""
         self._ladder = Ladder(gate, 1 - self._account.target_success)
         self.credit = min(self.credit, self._ladder.top - self._ladder.start)
 
     @property
     def target_success(self) -> float:
+        """The share of trips that must arrive."""
         return self._account.target_success
 
     @property
     def level(self) -> float:
+        """How bold the robot may be. It rises with each arrival, and falls with each failure."""
         return self._ladder.start + self.credit
 
     @property
     def gate(self) -> Gate:
-        """For the next trip."""
+        """The gate for the next trip."""
         return self._ladder.gate(self.level)
 
     @property
     def careful_gate(self) -> Gate:
-        """For a trip that is to ask at every step."""
+        """The gate for a trip that must ask at every step."""
         return self._ladder.always
 
     def begin(self, trip: str, ask_always: bool = False, *, recalls: bool = False) -> Gate:
-        """Give a new trip its gate. If it is never ended, the next `Steering` on this journal counts it as failed.
+        """Begin a trip, and return its gate.
 
-        `recalls` says that memory may send the robot off unasked, so that the trip does not show what help can do.
+        If it is never ended, the next `Steering` on this journal counts it as failed.
+
+        Args:
+            trip: A name that no other trip has.
+            ask_always: Whether this trip must ask at every step.
+            recalls: Whether memory may send the robot off without asking. Such a trip does not show what help can do.
         """
         if not isinstance(trip, str):
             raise InputError(f"a trip's name is text, not {trip!r}.")
@@ -105,11 +129,14 @@ class Steering:
         return gate
 
     def end(self, trip: str, asks: int = 0, failed: bool = False, expired: bool = False) -> bool:
-        """Whether a verdict is now wanted. Until it comes, the trip counts as failed.
+        """End a trip, and return whether a verdict is wanted. Until that comes, the trip counts as failed.
 
-        `failed` is for a trip that cannot count as an arrival: it did not stop by itself, or it was taken over.
-        `expired` is for one that ended because nobody answered its request for help. That counts as failed in the
-        stated rate, and moves no level, since asking more would not have saved it.
+        Args:
+            trip: The name that it began with.
+            asks: How often it asked.
+            failed: Whether it cannot count as an arrival, because it did not stop by itself or was taken over.
+            expired: Whether it ended because nobody answered its request for help. It then counts as failed in the
+                stated rate, but moves no level, since asking more would not have saved it.
         """
         before = self._account.trips.get(trip)
         if before is None or before.state != "under_way":
@@ -123,12 +150,13 @@ class Steering:
         return state == "wanted"
 
     def has_ended(self, trip: str) -> bool:
+        """Whether the `trip` of this name has begun and ended."""
         return trip in self._account.trips and self._account.trips[trip].state != "under_way"
 
     def verdict(self, trip: str, arrived: bool) -> bool:
-        """Take a verdict, however late, or its correction, and say whether it counts.
+        """Record whether a `trip` `arrived`, however late, or correct that. Returns whether the verdict counts.
 
-        One that was not wanted does not: people volunteer some kinds of news more than others.
+        A verdict that was not wanted does not count, because people volunteer some kinds of news more than others.
         """
         if not self.has_ended(trip):
             raise InputError(f"trip {trip!r} is not one that has ended.")
@@ -142,6 +170,7 @@ class Steering:
         return True
 
     def status(self) -> SteeringStatus:
+        """The success and the asks so far, the next trip's rule, and the verdicts that are missing."""
         status = self._account.status(self.level, self.gate.rule.describe(), self.gate.asks_always)
         if self._writer and self._writer.fault:
             lost = Caution(f"{self._writer.fault} A restart would lose the latest trips.", "journal_unwritten")
@@ -150,7 +179,7 @@ class Steering:
 
     @property
     def changes(self) -> int:
-        """Rises whenever the status may have changed."""
+        """A count that rises whenever the status may have changed."""
         return self._changes
 
     def guarantee(
@@ -161,7 +190,10 @@ class Steering:
         scenes: Sequence[str] = (),
         alarm: bool | str = False,
     ) -> Guarantee:
-        """What is promised of the trips so far, drift or none, and what `Gate.guarantee` leaves of the sets."""
+        """What is promised of the trips so far, which drift cannot void, and what is left of the sets' guarantee.
+
+        `live`, `allow_other_policy`, `scenes` and `alarm` are as for `Gate.guarantee`.
+        """
         live = (live or Conditions()).model_copy(
             update={"driver": "assisted", "steered": True, "ask_rule": None, "tau": None}
         )
@@ -170,6 +202,7 @@ class Steering:
         return own.losing(clause("certificate_steered")) if self.gate.calibration.certificate else own
 
     def close(self) -> None:
+        """Finish writing the journal, and release it."""
         if self._writer:
             self._writer.close()
             self._lock.close()
@@ -207,7 +240,10 @@ class Steering:
 
 
 def read_accounts(journal: PathLike, name: str = _WRITER) -> Iterator[tuple[Account, Steered]]:
-    """One for each robot, target and share, with its latest change. No clock is trusted to order the changes."""
+    """Yield the account of each robot, target and share, with its latest change.
+
+    Changes are ordered by their number.
+    """
     changes: dict[tuple[str, float, float], list[tuple[int, str, Trip]]] = {}
     latest: dict[tuple[str, float, float], Steered] = {}
     for entry in JournalReader(journal, lambda fault: warn(fault, "unreadable_line"), name).news():

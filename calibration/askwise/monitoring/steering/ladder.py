@@ -21,9 +21,10 @@ _SETTINGS, _TAUS = 500, 12
 
 
 class Ladder:
-    """From a certificate, a rule's level is its failure rate on the fitting routes. Any rising levels would do.
+    """Ask rules in order of boldness, each with the level from which steering uses it.
 
-    Below them all, the robot asks at every step. With no `gate` it starts there, and moves a confidence cut-off.
+    For a certified gate, a rule's level is its failure rate on the fitting routes, though any rising levels would do.
+    Below the lowest, the robot asks at every step. With no `gate` it starts there, and moves a confidence cut-off.
     """
 
     def __init__(self, gate: Gate | None, allowed: float) -> None:
@@ -54,10 +55,12 @@ class Ladder:
             self._gate_at(place)  # a damaged file is refused now, and not in the middle of a day
 
     def gate(self, level: float) -> Gate:
+        """The gate to use at this level."""
         return self._gate_at(bisect_right(self._levels, level + 1e-9) - 1)
 
     @property
     def always(self) -> Gate:
+        """The gate that asks at every step."""
         return self.gate(-math.inf)
 
     def _gate_at(self, place: int) -> Gate:
@@ -70,5 +73,5 @@ class Ladder:
 
 
 def cold_gate() -> Gate:
-    """It asks at every step, and its sets hold every action."""
+    """The gate of a cold start. It asks at every step, and its sets hold every action."""
     return Gate(uncalibrated(_ALWAYS, "no_labels"))
