@@ -27,7 +27,7 @@ _FOLDS = 3
 
 
 def family_rules(family: Family, trees: Trees, episodes: np.ndarray, aim: float, seed: int = 0) -> list[Labelled]:
-    """The fitted rule is made to be at its best near the success `aim`."""
+    """One family's rules, each with its label. The fitted rule is made to be at its best near the success `aim`."""
     if family == "set_size":
         return set_size_rules(trees, episodes)
     rules: list[DrivingRule] = [ConfidenceRule(doubt=doubt) for doubt in _DOUBTS]
@@ -38,7 +38,7 @@ def family_rules(family: Family, trees: Trees, episodes: np.ndarray, aim: float,
 
 
 def set_size_rules(trees: Trees, episodes: np.ndarray, alphas: Iterable[float] = _ALPHAS) -> list[Labelled]:
-    """ENCP as in the paper, calibrated on these episodes without help and then frozen."""
+    """The ENCP paper's rule at each alpha, calibrated on these episodes without help and then frozen."""
     alone, method = trees.rollouts(NEVER, episodes), Scorer()
     scores = episode_maxima(teacher_scores(method.score_rollouts(alone), alone), alone)
     always = FrozenSetRule(tau=0, method=method, threshold=math.inf)
@@ -51,6 +51,7 @@ def set_size_rules(trees: Trees, episodes: np.ndarray, alphas: Iterable[float] =
 
 
 def measure(rules: Sequence[Labelled], trees: Trees, episodes: np.ndarray) -> list[Point]:
+    """Each rule's success and asks on these episodes."""
     trees.prepare([rule for rule, _ in rules], episodes)
     return [Point(rule, label, *(float(x.mean()) for x in trees.run(rule, episodes))) for rule, label in rules]
 
@@ -58,9 +59,9 @@ def measure(rules: Sequence[Labelled], trees: Trees, episodes: np.ndarray) -> li
 def pick_family(
     sweeps: Mapping[Family, Sequence[Point]], trees: Trees, groups: np.ndarray, aim: float, seed: int
 ) -> Family:
-    """By cross-validation over `groups`, which numbers each episode's route or scene from 0.
+    """The family that asks least, by cross-validation over `groups`, which numbers each episode's route or scene.
 
-    Only the fitted rule learns enough to flatter itself, so only it is made again, and only if it is ahead.
+    Only the fitted rule learns enough to flatter itself, so only it is fitted again, and only if it is ahead.
     """
     best, count = cheapest_family(sweeps, aim), int(groups.max()) + 1
     if best != "fitted" or len(sweeps) == 1 or count < 2:
@@ -76,11 +77,11 @@ def pick_family(
 
 
 def fit_network(trees: Trees, episodes: np.ndarray, aim: float, seed: int) -> GainNetwork:
-    """Approximate policy iteration on success - price * asks.
+    """Fit the rule's network, by approximate policy iteration on success - price * asks.
 
-    At each step that the present rule reaches, the episode is finished both ways, with an ask and without. The
-    network is regressed on the difference, and the next rule asks where that is worth the price. The price moves
-    until success is near `aim`.
+    At each step that the present rule reaches, the episode is finished both ways, with an ask and without. The network
+    is regressed on the difference, and the next rule asks where that is worth the price. The price moves until success
+    is near `aim`.
     """
     rule: DrivingRule = ConfidenceRule(doubt=0.3)
     price, regression = _FIRST_PRICE, None

@@ -45,30 +45,27 @@ def certify_loop(
     seed: int = 0,
     say: Callable[[str], None] = _on_standard_error,
 ) -> Certification:
-    """Find the least-asking rule with which your own loop arrives at the rate `success`.
+    """Certify a rate of success in your own evaluation loop, and find the rule that asks least at that rate.
 
-    Each route is played several times, under different rules. The sets are calibrated last, so nothing that the loop
-    does may depend on a decision's `actions`.
+    At every step your loop calls `episode.decide`. It takes the operator's answer if the decision asks, and otherwise
+    the decision's `best`. It then calls `episode.executed(action, helped, teacher=...)`. The sets are calibrated last,
+    so nothing that the loop does may depend on a decision's `actions`.
 
     Args:
-        run: `run(episode, route)` plays one route from its start, and returns whether it arrived. At every step it
-            calls `episode.decide`, takes the operator's answer if that asks and its `best` if not, and then calls
-            `episode.executed(action, helped, teacher=...)`.
-        routes: Whatever `run` needs to start each episode. They must be independent, except as `route_of` says.
-        success: The rate of arrival to certify.
+        run: Your loop. `run(episode, route)` plays one route from its start, and returns whether it arrived. Each route
+            is played many times.
+        routes: Whatever your loop knows its routes by. They must be independent, unless `route_of` is given.
+        success: The share of episodes that must arrive, with help.
         delta: The chance that the certificate is wrong.
-        alpha: The miss rate of the prediction sets.
+        alpha: The share of episodes that the prediction sets may leave uncovered.
         families: The kinds of ask rule to try.
-        route_of: Names an episode's path, where several share one, as R2R's instructions do.
-        scene_of: Names an episode's building.
-        unit: "scene" certifies the mean over new buildings, and needs `scene_of`.
-        conditions: They are saved with the result. Give at least the `policy` and `max_steps`.
-        pool: A `concurrent.futures` executor or a `multiprocessing` pool, which then calls `run`.
-        batch_size: With it, `run(episodes, routes)` gets two lists of up to so many, and returns a list.
-        checkpoint: A file that keeps every play as it ends. A later call with the same `conditions` and `routes`
-            repeats none of them. It needs `conditions.policy`, a name that must change whenever the plays would.
-        seed: Seeds the split of the routes and the fitted rule.
-        say: Is told of the progress.
+        route_of: Names each one's path, where several share a path, as R2R's instructions do.
+        scene_of: Names each one's building.
+        unit: "episode" certifies new routes in these buildings. "scene" certifies the mean over new buildings, and
+            needs `scene_of`.
+        conditions: Saved with the result. Give at least `policy` and `max_steps`.
+        seed: Seeds the split and the fitting.
+        say: Called with a line of text at each stage.
     """
     if unit == "scene" and not scene_of:
         raise InputError("unit='scene' needs scene_of, which names each route's building.")

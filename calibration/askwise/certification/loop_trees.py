@@ -15,11 +15,7 @@ from askwise.rollouts.data import EpisodeName
 
 
 class LoopTrees(Trees):
-    """Each play goes on to its end under a rule that waits for it, and all its new steps are kept.
-
-    A walk stops where the tree ends, and notes the branch that it wants. The wanted branches are then played together,
-    so that a pool or a batch has many at once.
-    """
+    """Trees that grow by playing a route again. Each play goes on to its end under the rule being evaluated."""
 
     def __init__(self, routes: Sequence[LoopRoute], player: Player) -> None:
         super().__init__([EpisodeName(one.id, one.scene or None, one.route) for one in routes])

@@ -1,4 +1,4 @@
-"""How many routes or scenes a guarantee needs."""
+"""How many routes or scenes a target needs."""
 
 import math
 from dataclasses import dataclass
@@ -40,6 +40,8 @@ class CoverageRow:
 
 @dataclass(frozen=True)
 class CoveragePlan:
+    """How many routes or scenes a calibration needs, and how its coverage varies with more."""
+
     unit: str  # routes or scenes
     needed: int  # the fewest that give a finite threshold
     rows: tuple[CoverageRow, ...]
@@ -47,6 +49,8 @@ class CoveragePlan:
 
 @dataclass(frozen=True)
 class SuccessRow:
+    """How many routes a rule with this true success needs, to be certified."""
+
     true_success: float
     certifying_routes: int  # with which such a rule passes four times in five
     routes: int  # to give `askwise certify`, which also fits and calibrates
@@ -54,16 +58,20 @@ class SuccessRow:
 
 @dataclass(frozen=True)
 class SuccessPlan:
+    """How many routes or scenes a certificate needs, for rules of several true success rates."""
+
     unit: str
     needed: int  # the fewest to give `askwise certify`: enough only for a rule that never fails
     rows: tuple[SuccessRow, ...]
 
 
 def world_routes(certifying: int) -> int:
+    """The routes that a world needs in all, for this many to be left for certifying."""
     return max(math.ceil(certifying / CERTIFYING_SHARE), 3)
 
 
 def plan_coverage(alpha: float, unit: Unit = "episode", delta: float | None = None) -> CoveragePlan:
+    """Work out how many routes or scenes this alpha needs."""
     check_alpha(alpha)
     check_delta_fits(unit, delta)
     if unit == "step":
@@ -88,7 +96,10 @@ def plan_success(
     test: Test = "betting",
     unit: CertifiedUnit = "episode",
 ) -> SuccessPlan:
-    """`families` is how many share delta. By scene, the rows count scenes in the place of routes."""
+    """Work out how many routes it takes to certify this success. `families` is how many of them share delta.
+
+    With `unit="scene"`, the rows count scenes instead of routes.
+    """
     check_choices(test, unit)
     binary, counted = episodes_per_route == 1 and unit != "scene", "scenes" if unit == "scene" else "routes"
     check_success(success)

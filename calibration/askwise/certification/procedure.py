@@ -39,11 +39,15 @@ from askwise.rollouts.data import Rollouts
 
 
 class Routed(Protocol):
-    @property
-    def route(self) -> str: ...
+    """An episode that names its route and its scene."""
 
     @property
-    def scene(self) -> str: ...
+    def route(self) -> str:
+        """The name of its route."""
+
+    @property
+    def scene(self) -> str:
+        """The name of its building."""
 
 
 E = TypeVar("E", bound=Routed)
@@ -51,7 +55,13 @@ E = TypeVar("E", bound=Routed)
 
 @dataclass(frozen=True)
 class RouteSplit(Generic[E]):
-    """`fitting` makes and orders the rules, `certifying` tests them, and `sets` calibrates the published sets."""
+    """The episodes of a certification, in three parts that share no route.
+
+    Args:
+        fitting: The episodes that make the ask rules, and put them in order.
+        certifying: The episodes that test the rules.
+        sets: The episodes that calibrate the prediction sets.
+    """
 
     fitting: Sequence[E]
     certifying: Sequence[E]
@@ -61,7 +71,7 @@ class RouteSplit(Generic[E]):
         self.check_apart("route")
 
     def check_apart(self, kind: str) -> None:
-        """That no route, or no scene, serves twice."""
+        """Raise `InputError` if a part is empty, or shares a name of this `kind`, "route" or "scene", with another."""
         owners: dict[str, str] = {}
         for part, episodes in vars(self).items():
             if not episodes:
@@ -72,7 +82,7 @@ class RouteSplit(Generic[E]):
 
     @classmethod
     def at_random(cls, episodes: Sequence[E], seed: int = 0, unit: CertifiedUnit = "episode") -> "RouteSplit[E]":
-        """By route, or with `unit="scene"` by building."""
+        """Split `episodes` at random with `seed`. Routes stay whole, and so do buildings if `unit` is "scene"."""
         name = attrgetter("scene" if unit == "scene" else "route")
         names = sorted(set(map(name, episodes)))
         random.Random(seed).shuffle(names)
@@ -87,22 +97,20 @@ class RouteSplit(Generic[E]):
         return cls(*([episode for episode in episodes if name(episode) in part] for part in parts))
 
     def counts(self) -> dict[str, int]:
+        """The number of routes in each part."""
         return {part: len({episode.route for episode in episodes}) for part, episodes in vars(self).items()}
 
 
 @dataclass(frozen=True)
 class Certification:
-    """What came of a certification.
+    """The result of a certification.
 
     Attributes:
-        calibration: The file to save, or None if no rule was certified.
-        verdict: The rules that were tested, and the one that was chosen.
-        sweeps: Every rule's success and asks on the fitting routes.
-        routes: How many routes each part of the split has.
-        warnings: The warnings that were raised.
-        episodes: How many episodes it was given.
-        plays: How many times an episode was played to its end, under one rule or another.
-        resumed: How many of those plays were taken from a checkpoint.
+        calibration: The certified calibration, or None if no rule was certified.
+        verdict: Each rule's test, and the one that was chosen.
+        sweeps: Every rule's success and asks on the fitting routes, by family.
+        routes: The number of routes in each part of the split.
+        warnings: What weakens the result, in words.
     """
 
     calibration: Calibration | None
@@ -137,20 +145,24 @@ class Bench(ABC, Generic[E]):
         self.log = log
 
     def cautions(self, split: RouteSplit[E]) -> Cautions:
+        """Warnings about this split."""
         return Cautions()
 
     @abstractmethod
-    def trees(self, episodes: Sequence[E]) -> Trees: ...
+    def trees(self, episodes: Sequence[E]) -> Trees:
+        """The trees of continuations of these episodes."""
 
     @abstractmethod
     def hinders_fitting(self) -> str:
         """Why no fitted rule can be made, once the trees are begun; empty if one can."""
 
     @abstractmethod
-    def outcomes(self, gate: Gate, episodes: Sequence[E]) -> Outcomes: ...
+    def outcomes(self, gate: Gate, episodes: Sequence[E]) -> Outcomes:
+        """Play these episodes with this gate, and return their success and asks."""
 
     @abstractmethod
-    def rollouts(self, gate: Gate, episodes: Sequence[E]) -> Rollouts: ...
+    def rollouts(self, gate: Gate, episodes: Sequence[E]) -> Rollouts:
+        """Play these episodes with this gate, and return their steps."""
 
 
 def certify_on(
@@ -166,7 +178,7 @@ def certify_on(
     seed: int,
     say: Callable[[str], None],
 ) -> Certification:
-    """`askwise_sim.certify` explains the arguments."""
+    """Certify an ask rule on a bench. `askwise_sim.certify` explains the arguments."""
     check_success(success)
     check_delta(delta)
     check_alpha(alpha)
@@ -243,7 +255,10 @@ def certify_on(
 def _by_trees(
     trees: Trees, count: int, tested: Callable[[Callable[[Point], Outcomes]], Verdict], run: Callable[[Point], Outcomes]
 ) -> Verdict | None:
-    """All the tests for the cost of about two runs. None unless an ordinary run of the chosen rule ends alike."""
+    """Test every rule on trees, for the cost of about two passes.
+
+    None unless an ordinary pass confirms the chosen rule.
+    """
     everything = np.arange(count)
     verdict = tested(lambda point: trees.run(point.rule, everything))
     last = verdict.chosen or verdict.trials[0]

@@ -1,8 +1,8 @@
-"""Many ask rules on the same episodes, at the cost of a few runs.
+"""Evaluating many ask rules on the same episodes, for the cost of a few.
 
-A step has at most two continuations: what happens unasked, and the operator's answer. So an episode is a binary
-tree, of which only the nodes that some rule reaches are ever computed. That is exact if the episode is deterministic.
-No certificate rests on it: that comes from ordinary runs.
+A step has at most two continuations: what happens unasked, and what follows the operator's answer. So an episode is a
+binary tree, and only the nodes that some rule reaches are ever computed. That is exact if the episode is deterministic.
+No certificate rests on trees alone: it comes from ordinary episodes.
 
 Each node keeps a policy state in memory, and a branch is reached by repeating its actions. Graph worlds are
 deterministic, so there the tests use trees as well, and the ordinary loop confirms them for the chosen rule.
@@ -23,7 +23,7 @@ UNKNOWN, FAILED, ARRIVED = -1, -2, -3  # in place of a child's number
 
 
 class Visits(NamedTuple):
-    """The steps of some walks, one row each."""
+    """The steps that a rule leads through from some starting nodes, one row each."""
 
     walks: np.ndarray  # which of the walks
     nodes: np.ndarray
@@ -32,7 +32,10 @@ class Visits(NamedTuple):
 
 
 class Trees(ABC):
-    """Node i is the start of the episode `names[i]`. A subclass stores the nodes, as rows of `_table`."""
+    """The trees of some episodes.
+
+    Node i is the start of `names[i]`. A subclass stores the nodes as rows of `_table`.
+    """
 
     def __init__(self, names: Sequence[EpisodeName]) -> None:
         self._names = names
@@ -57,6 +60,7 @@ class Trees(ABC):
         """Hear that these rules are about to be run, for trees that can grow for many at once."""
 
     def run(self, rule: DrivingRule, episodes: np.ndarray) -> Outcomes:
+        """The success and the asks of these episodes under a rule."""
         return self.walk(rule, episodes, blank_memory(len(episodes)))[0]
 
     def visits(self, rule: DrivingRule, episodes: np.ndarray) -> Visits:
@@ -66,6 +70,7 @@ class Trees(ABC):
         return Visits(*(column[free] for column in steps))
 
     def features(self, visits: Visits) -> np.ndarray:
+        """The columns of FEATURES at these steps."""
         return np.hstack([self._table["features"][visits.nodes], visits.memory])
 
     def rollouts(self, rule: DrivingRule, episodes: np.ndarray) -> Rollouts:

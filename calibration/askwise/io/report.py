@@ -61,21 +61,26 @@ def _address(figure: Figure) -> str:
 
 
 class Report:
+    """An HTML page with this `title`, built from top to bottom."""
+
     def __init__(self, title: str) -> None:
         self._title = title
         self._parts: list[str] = []
 
     def heading(self, text: str) -> None:
+        """Add a heading."""
         self._parts.append(f"<h2>{_escape(text)}</h2>")
 
     def paragraph(self, text: str) -> None:
+        """Add a paragraph."""
         self._parts.append(f"<p>{_escape(text)}</p>")
 
     def warning(self, text: str) -> None:
+        """Add a highlighted paragraph."""
         self._parts.append(f'<p class="warning">{_escape(text)}</p>')
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-        """On a phone, each row of a wide table becomes a card, so that no column is out of view."""
+        """Add a table. On a phone, each row of a wide table becomes a card, so that no column is out of view."""
         wide = len(header) > 3
         labels = [f' data-label="{_escape(name)}"' if wide else "" for name in header]
 
@@ -104,4 +109,5 @@ class Report:
         )
 
     def save(self, path: PathLike) -> None:
+        """Write the page as one self-contained file."""
         write_text(path, _PAGE.format(title=_escape(self._title), body="\n".join(self._parts)))

@@ -43,11 +43,12 @@ class Footprint:
 
     @property
     def round(self) -> bool:
+        """Whether the outline is a circle."""
         return self._edges is None
 
     @property
     def stop_margin(self) -> float:
-        """Metres that it keeps ahead, beyond the margin that it keeps all round."""
+        """The metres that it keeps free ahead, beyond the margin that it keeps all round."""
         return self._short - self._side
 
     @property
@@ -57,7 +58,7 @@ class Footprint:
 
     @property
     def standoff(self) -> float:
-        """Metres more that such a path leaves ahead of its end."""
+        """The further metres that such a path leaves free ahead of its end."""
         return round(self._ahead + _SLACK, 6)
 
     def gaps(self, points: np.ndarray) -> np.ndarray:
@@ -67,7 +68,7 @@ class Footprint:
         return np.asarray(self._beyond_edges(points[:, 0], points[:, 1]).max(-1))
 
     def distances(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """The same, but true round a corner too, where `gaps` gives less. Inside the outline it is zero."""
+        """Like `gaps`, but exact round a corner too, where that gives less. Inside the outline it is zero."""
         if self._edges is None:
             return np.asarray(np.maximum(np.hypot(x, y) - self.radius, 0.0))
         sides, apart = np.roll(self._corners, -1) - self._corners, (x + 1j * y)[..., None] - self._corners

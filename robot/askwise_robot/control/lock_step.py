@@ -27,15 +27,19 @@ _NEXT_FRAME = 0.1  # seconds that a look waits for a picture
 
 
 class Base(Protocol):
-    def roll(self, velocity: Velocity, seconds: float) -> None: ...
+    """The simulated hardware that a `SteppedRobot` drives."""
 
-    def odometry(self) -> Pose: ...
+    def roll(self, velocity: Velocity, seconds: float) -> None:
+        """Drive at this velocity for this many seconds."""
+
+    def odometry(self) -> Pose:
+        """The base's pose in the odometry frame."""
 
     def sight(self, colour: bool) -> Sight:
-        """From the forward camera. Without `colour` only its depth is read."""
+        """What the forward camera shows. Without `colour`, only its depth is needed."""
 
     def scan(self) -> Reading | None:
-        """None if it has no laser."""
+        """The laser's reading, or None if it has no laser."""
 
 
 class SteppedRobot:
@@ -63,7 +67,10 @@ class SteppedRobot:
         self.sense()
 
     def observe(self, propose: Proposer, brief: bool = False) -> Seen:
-        """With `brief` it does not turn. Raises `InputError` if a fault stops it from looking round."""
+        """Look round, and return the observation's parts. With `brief` it does not turn.
+
+        Raises `InputError` if a fault stops it from looking round.
+        """
         self._gathering = self._looking == "turning" and isinstance(propose, Waypoints)
         around = self._around = LookAround(propose, self._looking, self._recent, brief)
         try:
@@ -83,13 +90,14 @@ class SteppedRobot:
         return seen
 
     def drive(self, path: Sequence[Pose]) -> tuple[MotionEnd, str]:
-        """`path` is relative to the pose of the last observation."""
+        """Drive a `path` that is relative to the last observation's pose. Returns how that ended, with a sentence."""
         how, message = self._drive(self._origin, path)
         if how != "arrived":  # things are not as it saw them
             self._recent.forget()
         return how, message
 
     def rest(self, seconds: float) -> None:
+        """Stand still for this many seconds, while the senses go on reading."""
         for _ in range(round(seconds * self._settings.rate)):
             self._tick(Velocity())
 
@@ -120,11 +128,11 @@ class SteppedRobot:
             self.deliver(LASER, scan, self.stamp())
 
     def stamp(self) -> float:
-        """Of a frame that is taken now. A subclass can make it wrong."""
+        """The time stamp of a frame that is taken now. A subclass can make it wrong."""
         return self.seconds
 
     def deliver(self, name: str, reading: Reading, at: float) -> None:
-        """A subclass can make readings late, or lose them."""
+        """Give the senses one reading. A subclass can make readings late, or lose them."""
         self.senses.sense(name, reading, at)
 
     def _drive(self, origin: Pose, path: Sequence[Pose]) -> tuple[MotionEnd, str]:

@@ -1,4 +1,4 @@
-"""One motion as a row of goals for Nav2, which then does the driving and avoids the obstacles."""
+"""One motion as a series of goals for Nav2, which then does the driving and avoids the obstacles."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -36,6 +36,8 @@ _BLOCKED = {
 
 
 class Nav2Settings(BaseModel):
+    """How Nav2 is given its goals. The driver node declares these as parameters."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     nav2_leg: float = Field(1.0, ge=0.3, le=5, description="Metres of one Nav2 goal, at most; it outlives a crash.")
@@ -46,15 +48,21 @@ class Nav2Settings(BaseModel):
 
 
 class Go(NamedTuple):
+    """A goal for Nav2: drive to this pose."""
+
     pose: Pose
     frame: str  # the odometry's
 
 
 class Spin(NamedTuple):
+    """A goal for Nav2: turn on the spot by this many radians."""
+
     angle: float
 
 
 class Reply(NamedTuple):
+    """How Nav2 ended a goal."""
+
     status: Literal["succeeded", "aborted", "cancelled", "rejected"]
     code: int = 0  # Humble gives none
     message: str = ""
@@ -62,7 +70,10 @@ class Reply(NamedTuple):
 
 
 class Nav2Drive(Drive):
-    """`order` is what Nav2 should be doing now. Whenever it changes, the goal before it must be cancelled."""
+    """A motion that Nav2 carries out.
+
+    `order` is the goal that Nav2 should have now. Whenever it changes, the goal before it must be cancelled.
+    """
 
     def __init__(
         self, senses: Senses, origin: Pose, frame: str, path: Sequence[Pose], now: float, nav2: Nav2Settings
@@ -76,14 +87,17 @@ class Nav2Drive(Drive):
         self._unspun = 0.0  # radians left of a turn on the spot, which may pass half a circle
 
     def stop(self, halt: Halt, message: str) -> None:
+        """End the motion, and withdraw Nav2's goal."""
         self.order = None
         super().stop(halt, message)
 
     def replied(self, order: Go | Spin, reply: Reply) -> None:
+        """Take Nav2's reply to a goal. One to a goal that was withdrawn is ignored."""
         if order is self.order:
             self._reply = [reply]
 
     def step(self, now: float, hold: bool = False) -> Velocity:
+        """Check on Nav2, and choose its next goal. The velocity is always zero, since Nav2 commands the base."""
         seconds, self._stepped_at = now - self._stepped_at, now
         if self.halt or hold:
             self.order, self._reply = None, []  # Nav2 would drive on

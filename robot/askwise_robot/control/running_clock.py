@@ -8,7 +8,7 @@ _LONGEST_TICK = 0.25  # steady seconds that are saved up for a clock that advanc
 
 
 class RunningClock:
-    """Call it for the seconds that `source` has run forward. Read it several times a second."""
+    """A clock that counts the seconds for which `source` has run forward. Call it several times a second."""
 
     def __init__(self, source: Callable[[], float], steady: Callable[[], float] = time.monotonic) -> None:
         self._source, self._steady = source, steady
@@ -30,7 +30,7 @@ class RunningClock:
 
 
 class SlowerClock:
-    """Call it for seconds that pass no faster than on either of two clocks, neither of which may go back.
+    """A clock that runs no faster than either of two others, neither of which may go back.
 
     A watchdog on this clock lets a slowly simulated robot drive on exactly as far as a real one would.
     """

@@ -7,6 +7,8 @@ from askwise_robot.control.footprint import Footprint
 
 
 class DriveSettings(BaseModel):
+    """The robot's shape, its limits of speed, and what stops it. Each field's description says what it means."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     rate: float = Field(default=20.0, ge=10, le=200, description="Commands a second.")
@@ -94,6 +96,7 @@ class DriveSettings(BaseModel):
         return self
 
     def body(self) -> Footprint:
+        """The robot's outline, with its margins."""
         return Footprint(self.robot_radius, self.footprint, self.side_margin, self.stop_margin)
 
     def conditions(self) -> Conditions:

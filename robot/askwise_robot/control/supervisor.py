@@ -25,7 +25,10 @@ _TOUCHED = {"bumper": "the bumper has touched something", "cliff": "a cliff sens
 
 
 class Drive:
-    """Call `step` at a steady rate until `halt` is set. Every stop but arriving and slowing down is to zero at once."""
+    """One motion along a path. Call `step` at a steady rate until `halt` is set.
+
+    It slows down gently to arrive, or ahead of an obstacle. Every other stop commands zero at once.
+    """
 
     def __init__(self, senses: Senses, origin: Pose, frame: str, path: Sequence[Pose], now: float) -> None:
         self.halt: Halt | None = None
@@ -54,7 +57,7 @@ class Drive:
             self.stop(Halt.REFUSED, f"the path is {self.distance_left:.1f} m long, more than max_path_length")
 
     def stop(self, halt: Halt, message: str) -> None:
-        """The first reason given is the one that stands."""
+        """End the motion. The first reason that is given is the one that stands."""
         if self.halt is None:
             self.halt, self.message = halt, message
 

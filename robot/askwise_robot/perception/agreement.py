@@ -51,7 +51,7 @@ class Outline:
 
 
 def scan_outline(ranges: np.ndarray, first: float, step: float, mount: np.ndarray) -> Outline:
-    """`first` is the angle of the first ray, and `step` that between two."""
+    """The outline in a laser scan. `first` is the angle of the first ray, and `step` is the angle between two."""
     rays = np.arange(0, len(ranges), max(1, math.ceil(len(ranges) / _POINTS)))
     rays = rays[(ranges[rays] > 0) & (ranges[rays] < _FARTHEST)]
     x, y = ranges[rays] * np.cos(first + step * rays), ranges[rays] * np.sin(first + step * rays)
@@ -59,7 +59,7 @@ def scan_outline(ranges: np.ndarray, first: float, step: float, mount: np.ndarra
 
 
 def depth_outline(depth: np.ndarray, camera: Camera, lowest: float = 0.1, highest: float = 1.5) -> Outline:
-    """Of what the camera shows between two heights. Bare floor has no outline."""
+    """The outline of what a camera shows between two heights. Bare floor has none."""
     (height, width), eye = depth.shape, camera.mount[:3, 3]
     stride = math.ceil(width / 80)
     rows, columns = np.nonzero((depth[::stride, ::stride] > 0) & (depth[::stride, ::stride] < _FARTHEST))
@@ -79,20 +79,21 @@ class _View(NamedTuple):
 
 
 class MountCheck:
-    """One sensor's readings against odometry. `strikes` is how many comparisons must blame its mount."""
+    """Compares one sensor's readings with odometry. `strikes` is how many comparisons must blame its mount."""
 
     def __init__(self, strikes: int) -> None:
         self._strikes_needed = strikes
         self.reset()
 
     def reset(self) -> None:
+        """Forget all evidence, and any contradiction that was found."""
         self.contradiction = ""  # once found, it stands
         self.confirmed = False  # some comparison has ruled out a mount that faces the other way
         self._strikes = np.zeros(len(_RIVALS), int)  # since a comparison last spoke against that rival
         self._last: _View | None = None
 
     def add(self, pose: Pose, outline: Callable[[], Outline]) -> None:
-        """Give it each reading, with the robot's pose at the time. Few outlines are needed, so they are made late."""
+        """Take a reading, with the robot's pose at the time. `outline` is called only if the reading is needed."""
         last = self._last
         apart = max(distance(pose, last.pose) / _STEP, abs(wrap_angle(pose.yaw - last.pose.yaw)) / _TURN) if last else 0
         if self.contradiction or (last and apart < 1):

@@ -43,6 +43,7 @@ class BlindZones:
 
     @property
     def closed(self) -> bool:
+        """Whether the clear space at the start reaches what the sensors see, so that the robot can set off."""
         return self.needed <= self._settings.clear_start
 
     def remedies(self) -> list[str]:

@@ -11,7 +11,7 @@ _HISTORY = 400  # poses
 
 
 class Odometer:
-    """`raw` is the newest pose as odometry gives it, and `pose` is the same place in the steady frame."""
+    """Tracks odometry. `raw` is the newest pose as it came, and `pose` is the same place in the steady frame."""
 
     def __init__(self, raw: Pose, at: float) -> None:
         self.raw = self.pose = raw
@@ -20,10 +20,11 @@ class Odometer:
         self._history = deque([(at, raw)], maxlen=_HISTORY)
 
     def jumps_to(self, raw: Pose, at: float) -> bool:
+        """Whether a new pose is further from the last than any robot could have driven."""
         return distance(raw, self.raw) > _JUMP + _FASTEST * max(0.0, at - self.at)
 
     def add(self, raw: Pose, at: float, driven: bool = False) -> None:
-        """While the robot is `driven`, even the slowest change is movement."""
+        """Take a new pose. While the robot is `driven`, even the slowest change is movement and not drift."""
         raw_then, then, since = self._anchor
         self.raw, self.at, self.pose = raw, at, compose(then, raw.relative_to(raw_then))
         if driven or not 0 <= at - since < _WINDOW:
@@ -33,7 +34,7 @@ class Odometer:
         self._history.append((at, self.pose))
 
     def pose_at(self, at: float) -> Pose:
-        """Between two poses it interpolates, and beyond the first or the last it gives that one."""
+        """The pose at this time, interpolated. Before the first pose or after the last, it is that one."""
         later_at, later = self._history[-1]
         for then_at, then in reversed(self._history):
             if then_at <= at:
@@ -44,5 +45,5 @@ class Odometer:
         return later
 
     def raw_at(self, at: float) -> Pose:
-        """The same pose in odometry's own frame."""
+        """Like `pose_at`, in odometry's own frame."""
         return compose(self.raw, self.pose_at(at).relative_to(self.pose))

@@ -18,12 +18,12 @@ _WALL = 2.5  # metres at which cameras that sit apart are made to agree
 
 
 def stitch(sights: Sequence[Sight]) -> np.ndarray:
-    """Columns run clockwise from straight behind. What no camera sees is black."""
+    """Join sights into a panorama whose columns run clockwise from straight behind. What no camera sees is black."""
     return _cylinder(sights, _AROUND, PICTURE, _TOP)
 
 
 def stitch_whole(sights: Sequence[Sight]) -> tuple[np.ndarray, float]:
-    """The same for a person, at the cameras' own resolution and height, and the share of it above the horizon."""
+    """A panorama for a person, at the cameras' own resolution, and the share of it that is above the horizon."""
     focal = min(max(sight.camera.fx * sight.rgb.shape[1] for sight in sights), _SHARPEST)
     camera = sights[0].camera
     pitch = math.asin(min(max(camera.mount[2, 2], -1), 1))
@@ -41,7 +41,7 @@ def _cylinder(sights: Sequence[Sight], around: int, rows: int, top: float) -> np
 
 
 def picture_at(panorama: np.ndarray, heading: float) -> np.ndarray:
-    """`heading` is anticlockwise from the robot's front."""
+    """The square part of a panorama that faces `heading`, which is anticlockwise from the robot's front."""
     rows, around = panorama.shape[:2]
     left = round((0.5 - heading / math.tau) * around - rows / 2)
     return panorama.take(np.arange(left, left + rows), axis=1, mode="wrap")

@@ -26,6 +26,8 @@ _NO_DATA, _LEVEL, _SOLID, _BELOW, _HOLE = range(5)  # what a pixel shows
 
 
 class Reading:
+    """What one frame of a range sensor shows."""
+
     values: np.ndarray  # as they came, to tell a sensor that repeats itself
     eye: np.ndarray  # where the sensor is
     evidence: Evidence
@@ -37,7 +39,7 @@ class Reading:
 
     @property
     def obstacles(self) -> np.ndarray:
-        """(count, 3): the nearest thing in each direction."""
+        """The nearest thing in each direction, as (count, 3) points."""
         raise NotImplementedError
 
     @property

@@ -31,7 +31,7 @@ class _View(NamedTuple):
 
 
 class RecentViews:
-    """Poses are in the odometry frame, and times in seconds on any one clock."""
+    """The last few views on the robot's way. Poses are in the odometry frame, and times are on any one clock."""
 
     def __init__(self) -> None:
         self._views: tuple[_View, ...] = ()
@@ -47,11 +47,13 @@ class RecentViews:
         return displaced(pose, last.pose, _APART, _TURNED * 2 * math.atan(0.5 / last.sights[0].camera.fx))
 
     def add(self, pose: Pose, sights: Sequence[Sight], at: float) -> None:
+        """Keep a view, and drop those that are old or far away."""
         near = (view for view in self._views if distance(view.pose, pose) < _KEPT_METRES)
         recent = [view for view in near if 0 <= at - view.at < _KEPT_SECONDS]
         self._views = (*recent[1 - _MOST :], _View(pose, sights, at))
 
     def forget(self) -> None:
+        """Drop every view."""
         self._views = ()
 
     def recall(self, pose: Pose) -> "Recalled":

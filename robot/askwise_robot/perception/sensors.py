@@ -29,18 +29,22 @@ class Camera(NamedTuple):
 
 
 class Sight(NamedTuple):
+    """One camera's picture, its depth in metres if it has any, and the camera's geometry."""
+
     rgb: np.ndarray
     depth: np.ndarray | None
     camera: Camera
 
 
 class Sweep(NamedTuple):
+    """The points that a range sensor has found."""
+
     points: np.ndarray  # (count, 3)
     valid_share: float  # of the readings, those that give a range
 
 
 def parse_mount(text: str) -> np.ndarray:
-    """'x y z roll pitch yaw', as in a URDF, to a 4x4 transform."""
+    """Turn 'x y z roll pitch yaw', as in a URDF, into a 4x4 transform."""
     try:
         x, y, z, roll, pitch, yaw = values = [float(word) for word in text.strip("[] ").replace(",", " ").split()]
     except ValueError:
@@ -51,7 +55,7 @@ def parse_mount(text: str) -> np.ndarray:
 
 
 def transform(translation: tuple[float, float, float], quaternion: "tuple[float, ...] | np.ndarray") -> np.ndarray:
-    """The quaternion is x, y, z, w."""
+    """A 4x4 transform from a translation and a quaternion, which is x, y, z, w."""
     if not np.isfinite([*translation, *quaternion]).all() or not np.any(quaternion):
         raise InputError("a transform holds NaN, or a rotation of all zeros.")
     matrix = np.eye(4)
@@ -60,6 +64,7 @@ def transform(translation: tuple[float, float, float], quaternion: "tuple[float,
 
 
 def require_optical(camera: Camera) -> None:
+    """Raise `InputError` for a camera that looks straight up or down, which shows that its frame is wrong."""
     if abs(up := camera.mount[2, 2]) > 0.99:
         raise InputError(
             f"the camera appears to look straight {'up' if up > 0 else 'down'}. The frame in camera_info is probably "
@@ -80,7 +85,7 @@ def depth_sweep(depth: np.ndarray, camera: Camera, lowest: float, highest: float
 
 
 def thinned(depth: np.ndarray) -> tuple[np.ndarray, int]:
-    """Every so many pixels, and how many."""
+    """A depth image with only every n-th pixel, and that n."""
     stride = math.ceil(depth.shape[1] / _COLUMNS)
     return np.array(depth[::stride, ::stride], np.float32), stride
 
@@ -99,6 +104,7 @@ def agreeing(depth: np.ndarray, neighbours: int = 2) -> np.ndarray:
 
 
 def place(rotation: np.ndarray, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """Rotate points that are given as three coordinate arrays, and return them as (count, 3)."""
     # Written out, since a matrix product would wake BLAS's threads inside the control loop.
     return np.stack([row[0] * x + row[1] * y + row[2] * z for row in rotation], axis=1)
 
@@ -112,6 +118,7 @@ def placed_at(pose: Pose, points: np.ndarray) -> np.ndarray:
 
 
 def seen_from(pose: Pose, points: np.ndarray) -> np.ndarray:
+    """The inverse of `placed_at`: the same points, relative to `pose`."""
     return placed_at(Pose().relative_to(pose), points)
 
 

@@ -6,7 +6,7 @@ SETTLE_TIME = 0.2  # seconds, by default
 
 
 class Settling:
-    """Begin one when an observation is asked for, and give it all odometry from then on."""
+    """Tracks when the robot was at rest. Make one when an observation is asked for, and give it all later odometry."""
 
     def __init__(self, now: float, settle_time: float, still_distance: float, still_angle: float) -> None:
         self._settle_time, self._tolerance = settle_time, (still_distance, still_angle)
@@ -14,7 +14,7 @@ class Settling:
         self._still_from = self._still_until = self._asked_at = now
 
     def odometry(self, pose: Pose, stamp: float) -> bool:
-        """True if the robot has moved."""
+        """Take a pose from odometry. Returns whether the robot has moved."""
         if stamp < self._asked_at:
             return False
         moved = self._anchor is not None and displaced(pose, self._anchor, *self._tolerance)
@@ -25,6 +25,7 @@ class Settling:
         return moved
 
     def too_early(self, stamp: float) -> bool:
+        """Whether a reading with this stamp was taken before the robot had settled."""
         return stamp < self._still_from + self._settle_time
 
     def supersedes(self, newest: float, held: float) -> bool:
@@ -32,5 +33,5 @@ class Settling:
         return self.too_early(held) or newest < held
 
     def vouches_for(self, stamp: float) -> bool:
-        """Odometry shows the robot at rest from `settle_time` before `stamp` until after it."""
+        """Whether odometry shows the robot at rest, from `settle_time` before `stamp` until after it."""
         return self._anchor is not None and not self.too_early(stamp) and stamp <= self._still_until

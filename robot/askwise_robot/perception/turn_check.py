@@ -27,17 +27,19 @@ class _Picture(NamedTuple):
 
 
 class TurnCheck:
-    """Give it odometry and upright pictures while the robot rests, turns on the spot, and rests again."""
+    """Measures a camera's timing and blur. Give it odometry and upright pictures of a rest, a turn and a rest."""
 
     def __init__(self) -> None:
         self._headings: deque[tuple[float, float]] = deque(maxlen=10 * _KEPT)
         self._pictures: deque[_Picture] = deque(maxlen=_KEPT)
 
     def odometry(self, stamp: float, yaw: float) -> None:
+        """Take a heading from odometry."""
         if math.isfinite(yaw) and (not self._headings or stamp > self._headings[-1][0]):
             self._headings.append((stamp, yaw))
 
     def picture(self, stamp: float, rgb: np.ndarray, camera: Camera) -> None:
+        """Take an upright picture."""
         height, width = rgb.shape[:2]
         grey = rgb[np.linspace(0.3 * height, 0.7 * height, _ROWS).astype(int)].mean(2)
         bearings = np.arctan(((np.arange(width) + 0.5) / width - camera.cx) / camera.fx)

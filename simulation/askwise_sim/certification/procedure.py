@@ -48,28 +48,28 @@ def certify(
     seed: int = 0,
     say: Callable[[str], None] = lambda _: None,
 ) -> Certification:
-    """Find the least-asking rule whose success is at least `success`, with confidence 1 - `delta`.
+    """Find the rule that asks least while the robot still arrives often enough, and certify that rate.
+
+    The routes are split in three. One part fits the rules, one tests them, and one calibrates the prediction sets.
 
     Args:
-        world: The simulator, with its episodes.
-        policy: The policy that is helped.
-        success: The rate of arrival to certify.
+        world: The simulator, with the episodes to certify on.
+        policy: What scores the candidates.
+        success: The share of episodes that must arrive, with help.
         delta: The chance that the certificate is wrong.
-        alpha: The miss rate of the prediction sets.
-        families: The kinds of ask rule to try. One is picked on the fitting routes, and tested at `delta`.
-        oracle: The simulated operator. By default it picks one step, and never errs.
-        max_steps: The step limit. By default it is the world's.
-        pacing: The robot also asks after so many steps that reach no new place. By default that is 24 with VLN-CE's
+        alpha: The share of episodes that the prediction sets may leave uncovered.
+        families: The kinds of ask rule to try. The one that does best on the fitting routes is tested.
+        oracle: The simulated operator. By default, it is always right.
+        max_steps: The step limit. By default, it is the world's.
+        pacing: The robot also asks after this many steps that reach no new place. The default is 24 with VLN-CE's
             actions, and otherwise never.
-        unit: "scene" splits by building, and certifies the mean over new buildings.
-        test: The test where a route or building has several episodes.
-        split_delta: Test all the families, which then share `delta`.
-        split: Which episodes fit, certify and calibrate. By default the routes are split at random.
-        checkpoint: A file that keeps every play as it ends. A later call with the same policy, episodes and conditions
-            repeats none of them. The policy must have a fingerprint.
-        world_name: Your name for the world's own settings. A checkpoint that was made under another is refused.
-        seed: Seeds the split and the fitted rule.
-        say: Is told of the progress.
+        unit: "episode" certifies new routes in these buildings. "scene" splits by building, and certifies the mean over
+            new buildings.
+        test: The statistical test, where a route or a building has several episodes.
+        split_delta: Whether to test every family, each at a share of `delta`.
+        split: Your own split of the episodes, in place of a random one.
+        seed: Seeds the split and the fitting.
+        say: Called with a line of text at each stage.
     """
     check_action_space(world, policy)
     policy, oracle = voted(replaying(policy)), oracle or Oracle()

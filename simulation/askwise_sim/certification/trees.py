@@ -1,10 +1,7 @@
-"""The trees of continuations of a world's episodes.
+"""The trees of all the ways in which a world's episodes can continue, with and without an ask at each step.
 
-A node is the trip machine with a step in hand, and a child is a fork of it. The world forks its trip too, or
-repeats the fork's actions from the start.
-
-Each batch of nodes goes into the log of plays. A node that is read back from there has no machine, and gets one only
-if a new branch is wanted from it, by repeating the steps that lead to it.
+A node is a trip machine that has decided a step, and a child is a fork of it. The world forks its trip too, or repeats
+the fork's actions from the start.
 """
 
 import base64
@@ -38,7 +35,7 @@ _Columns = dict[str, np.ndarray]
 
 class _Branch(NamedTuple):
     machine: TripMachine
-    answer: Way | int | None  # the operator's, were it asked
+    answer: Way | int | None  # what the operator would say here
     trail: Trail  # up to and including this step
     earlier_trail: Trail
     trip: Trip | None  # a fork of it, if repeating the actions would not give the same
@@ -53,7 +50,7 @@ class _Growth(NamedTuple):
 
 
 class EpisodeTrees(Trees):
-    """Node i is the start of `episodes[i]`."""
+    """The trees of a world's episodes, which grow as rules visit them. Node i is the start of `episodes[i]`."""
 
     def __init__(
         self,

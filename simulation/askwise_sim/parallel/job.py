@@ -1,4 +1,4 @@
-"""What a run is to do, in a form that any process can open.
+"""A rollout job, in a form that any process can open.
 
 Padding changes the last bits of a batch's logits. So the world cuts all the episodes into batches once, and work is
 only ever shared out, or repeated, as whole batches.
@@ -28,16 +28,28 @@ _HEAD = 1 << 20  # of a data file, bytes that are hashed with its size
 
 @dataclass(frozen=True)
 class Job:
+    """What to roll out. It can be pickled and sent to a worker.
+
+    Args:
+        load: Loads the description of the world, and the policy.
+        driving: Who chooses the actions.
+        limit: If given, only this many routes are run. The oracle's seed picks them.
+        batch_size: How many episodes may be under way at once.
+        device: The device that was asked for.
+    """
+
     load: Callable[[], tuple[WorldSpec, Policy]]
     driving: Driving
-    limit: int | None = None  # routes, picked by the oracle's seed
+    limit: int | None = None
     batch_size: int = 64
     device: str = "auto"
 
 
 class Plan(NamedTuple):
+    """A job's batches, and what is known of its episodes before any has run."""
+
     identity: Identity
-    batches: list[range]  # the positions of each one's episodes
+    batches: list[range]  # the positions of each batch's episodes
     conditions: Conditions
     provider: str
     routes: list[str]  # of each episode
@@ -45,7 +57,7 @@ class Plan(NamedTuple):
 
 
 class OpenJob:
-    """The world and the policy, loaded."""
+    """A job whose world and policy are loaded."""
 
     def __init__(self, job: Job) -> None:
         spec, self._policy = job.load()
@@ -76,9 +88,10 @@ class OpenJob:
         }
         routes, scenes = [e.route for e in episodes], [e.scene for e in episodes]
         self.plan = Plan(identity, batches, conditions, self._policy.provider, routes, scenes)
-        gc.freeze()  # or the collector walks the libraries and the world again and again
+        gc.freeze()  # or the garbage collector would scan the libraries and the world again and again
 
     def run(self, identity: Identity, positions: range) -> list[Entry]:
+        """Run the episodes at these positions. Raises `InputError` if this process's job has another `identity`."""
         if differing := [key for key, value in identity.items() if self.plan.identity[key] != value]:
             raise InputError(f"two workers disagree on the {differing[0]}. Give every machine the same files.")
         episodes, conditions = self._episodes[positions.start : positions.stop], self.plan.conditions
@@ -89,11 +102,13 @@ class OpenJob:
         ]
 
     def close(self) -> None:
+        """Close the world."""
         gc.unfreeze()
         self._world.close()
 
 
 def chosen_episodes(episodes: list[Episode], limit: int | None, seed: int) -> list[Episode]:
+    """The episodes of `limit` random routes, or all of them if there is no limit."""
     if not episodes:
         raise InputError("there are no episodes to run.")
     if limit:
