@@ -64,6 +64,10 @@ def certify_loop(
         unit: "episode" certifies new routes in these buildings. "scene" certifies the mean over new buildings, and
             needs `scene_of`.
         conditions: Saved with the result. Give at least `policy` and `max_steps`.
+        pool: A `concurrent.futures` executor or a `multiprocessing` pool, which then calls `run`.
+        batch_size: If it is given, `run(episodes, routes)` gets two lists of up to this many, and returns a list.
+        checkpoint: A file that keeps every play as it ends. A later call with the same `conditions` and `routes`
+            repeats none of them. It needs `conditions.policy`, a name that must change whenever the plays would.
         seed: Seeds the split and the fitting.
         say: Called with a line of text at each stage.
     """

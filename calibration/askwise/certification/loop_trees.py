@@ -15,7 +15,11 @@ from askwise.rollouts.data import EpisodeName
 
 
 class LoopTrees(Trees):
-    """Trees that grow by playing a route again. Each play goes on to its end under the rule being evaluated."""
+    """Trees that grow by playing a route again. Each play goes on to its end, and all its new steps are kept.
+
+    A rule is followed as far as the tree goes, and the branch that it wants next is noted. The wanted branches are then
+    played together, so that a pool or a batch has many at once.
+    """
 
     def __init__(self, routes: Sequence[LoopRoute], player: Player) -> None:
         super().__init__([EpisodeName(one.id, one.scene or None, one.route) for one in routes])

@@ -111,6 +111,9 @@ class Certification:
         sweeps: Every rule's success and asks on the fitting routes, by family.
         routes: The number of routes in each part of the split.
         warnings: What weakens the result, in words.
+        episodes: How many episodes it was given.
+        plays: How many times an episode was played to its end, under one rule or another.
+        resumed: How many of those plays were taken from a checkpoint.
     """
 
     calibration: Calibration | None

@@ -68,6 +68,9 @@ def certify(
         test: The statistical test, where a route or a building has several episodes.
         split_delta: Whether to test every family, each at a share of `delta`.
         split: Your own split of the episodes, in place of a random one.
+        checkpoint: A file that keeps every play as it ends. A later call with the same policy, episodes and conditions
+            repeats none of them. The policy must have a fingerprint.
+        world_name: Your name for the world's own settings. A checkpoint that was made under another is refused.
         seed: Seeds the split and the fitting.
         say: Called with a line of text at each stage.
     """

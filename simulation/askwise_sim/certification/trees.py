@@ -2,6 +2,9 @@
 
 A node is a trip machine that has decided a step, and a child is a fork of it. The world forks its trip too, or repeats
 the fork's actions from the start.
+
+Each batch of nodes goes into the log of plays. A node that is read back from there has no machine, and gets one only if
+a new branch is wanted from it, by repeating the steps that lead to it.
 """
 
 import base64
