@@ -22,10 +22,10 @@ from benchmarks.disturbances.hardware import ROUND, WAFFLE, Build
 from benchmarks.disturbances.hazards import run_generated, run_layout
 from benchmarks.disturbances.kinds import KINDS
 from benchmarks.disturbances.layouts import Layout
-from benchmarks.disturbances.stepped import Trip, stepped_trip
+from benchmarks.disturbances.stepped import TripResult, stepped_trip
 
 
-def _through_ros(build: Build, stack: ExitStack) -> Callable[[Course], Trip]:
+def _through_ros(build: Build, stack: ExitStack) -> Callable[[Course], TripResult]:
     import rclpy
 
     from benchmarks.disturbances.on_ros import RosRobot
@@ -44,7 +44,7 @@ def _through_ros(build: Build, stack: ExitStack) -> Callable[[Course], Trip]:
     return RosRobot(stack.enter_context(closing(Rig(folder))), build, folder / "calibration.json").trip
 
 
-def _disturbed_trips(kind: str, build: Build, drive: Callable[[Course], Trip]) -> Iterator[Trip]:
+def _disturbed_trips(kind: str, build: Build, drive: Callable[[Course], TripResult]) -> Iterator[TripResult]:
     """A trip that arrives unharmed before its disturbance could begin shows nothing, and is left out."""
     for seed in count(1000 * list(KINDS).index(kind)):
         course = Course(seed, build)

@@ -24,7 +24,7 @@ from askwise_policies import Pose
 from askwise_robot.control.path_follower import Velocity
 from benchmarks.disturbances.course import Course
 from benchmarks.disturbances.hardware import LASER_LIMITS, RAYS, Build, mount_text
-from benchmarks.disturbances.stepped import Trip
+from benchmarks.disturbances.stepped import TripResult
 from benchmarks.robot.rig import Rig
 
 _TICK = 0.05  # simulated seconds
@@ -74,7 +74,7 @@ class RosRobot:
     def _now(self) -> float:
         return self._ticks * _TICK
 
-    def trip(self, course: Course) -> Trip:
+    def trip(self, course: Course) -> TripResult:
         rig, hardware = self._rig, course.hardware
         self._course, self._trips, self._due = course, self._trips + 1, []
         self._pauses, self._looks, self._looking = 0, 0, 0.0
@@ -86,7 +86,7 @@ class RosRobot:
         rig.until(lambda: hardware.seconds > began + seconds + 1)  # in case it rolls on
         arrived, asks = result.outcome.code == msg.Outcome.STOPPED and course.arrived(), result.asks + self._pauses
         figures = seconds, hardware.metres, self._looking, self._looks
-        return Trip(arrived, asks, result.outcome.message, hardware.collisions > 0, *figures)
+        return TripResult(arrived, asks, result.outcome.message, hardware.collisions > 0, *figures)
 
     def _on_command(self, command: TwistStamped) -> None:
         self._command = Velocity(command.twist.linear.x, command.twist.angular.z)

@@ -28,7 +28,7 @@ from benchmarks.disturbances.hardware import Hardware
 _GAIN = 0.3  # metres by which a place must be nearer to the goal, to be worth pointing at
 
 
-class Trip(NamedTuple):
+class TripResult(NamedTuple):
     arrived: bool
     asks: int  # a pause that a person must end counts as one
     message: str
@@ -88,7 +88,7 @@ class DisturbedRobot(SteppedRobot):
             self._on_the_way.append((name, reading, at))
 
 
-def stepped_trip(course: Course) -> Trip:
+def stepped_trip(course: Course) -> TripResult:
     hardware, robot = course.hardware, DisturbedRobot(course.hardware)
     finder = Waypoints(robot.senses.body.clearance, robot.senses.body.standoff)
     limits = TripSettings(course.max_steps, course.answers == "place", RETRIES, STUCK_ASKS, on_robot=True, goes_on=True)
@@ -120,7 +120,7 @@ def stepped_trip(course: Course) -> Trip:
     assert ended
     arrived = ended.outcome is Outcome.STOPPED and course.arrived()
     times = robot.seconds, hardware.metres, robot.spent["looking"], looks
-    return Trip(arrived, ended.asks + pauses, ended.message, hardware.collisions > 0, *times)
+    return TripResult(arrived, ended.asks + pauses, ended.message, hardware.collisions > 0, *times)
 
 
 def _carry_out(course: Course, robot: SteppedRobot, finder: Waypoints, machine: TripMachine) -> None:

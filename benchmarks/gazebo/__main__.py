@@ -16,7 +16,7 @@ from benchmarks.gazebo.household import chosen_places
 from benchmarks.gazebo.remembering import memory_summary, remembered_trips
 from benchmarks.gazebo.report import summary, write_film, write_report
 from benchmarks.gazebo.saved_run import SavedRun
-from benchmarks.gazebo.trips import Trial, Trip
+from benchmarks.gazebo.trips import Trial, TripRecord
 from benchmarks.running import run
 
 
@@ -78,7 +78,7 @@ def _without_memory(
 
 def _drive(
     given: argparse.Namespace, house: House, arguments: dict[str, str], plan: dict[str, tuple[Errand, bool]]
-) -> Generator[tuple[str, Trip], None, None]:
+) -> Generator[tuple[str, TripRecord], None, None]:
     with closing(Trial(given.simulator, house, arguments, given.build)) as trial:
         trial.start()
         for name, (errand, helped) in plan.items():
@@ -103,7 +103,7 @@ def _with_memory(given: argparse.Namespace, house: House, arguments: dict[str, s
     print(f"The summary is {path}, and the report is in {folder}.")
 
 
-def _print(trip: Trip) -> None:
+def _print(trip: TripRecord) -> None:
     print(
         f"{trip.errand.start} to {trip.errand.goal}, {f'{trip.asks} asks' if trip.helped else 'alone'}: "
         f"{'arrived' if trip.arrived else 'FAILED'}, {trip.metres_left:.1f} m from it after "
@@ -112,7 +112,7 @@ def _print(trip: Trip) -> None:
     )
 
 
-def _report(house: House, trips: list[Trip], folder: Path) -> None:
+def _report(house: House, trips: list[TripRecord], folder: Path) -> None:
     write_text(folder / "summary.json", json.dumps(summary(trips), indent=1) + "\n")
     write_report(house, trips, folder / "report.html")
 

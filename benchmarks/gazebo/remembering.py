@@ -19,7 +19,7 @@ from benchmarks.gazebo.house import ARRIVAL, House
 from benchmarks.gazebo.household import household_errands
 from benchmarks.gazebo.localiser import StandInLocaliser
 from benchmarks.gazebo.saved_run import SavedRun
-from benchmarks.gazebo.trips import Trial, Trip
+from benchmarks.gazebo.trips import Trial, TripRecord
 
 LATE = 10  # trips
 _LINK_PERIOD = 0.2  # simulated seconds, as for a localiser that follows the laser
@@ -53,7 +53,7 @@ class RememberingTrial(Trial):
         origin = self._localiser.odometry_in_map(self._pose(), believed, self._now())
         self._links.publish(link_message(odometry.header.stamp, origin, odometry.header.frame_id))
 
-    def _answer(self, request: HelpRequest, trip: Trip) -> Pose | None:
+    def _answer(self, request: HelpRequest, trip: TripRecord) -> Pose | None:
         """It chooses an offered place if that is the goal, and otherwise answers as for any request."""
         odometry = pose_from_message(self._odometry.read().pose.pose)
         for place in request.places:
@@ -68,7 +68,7 @@ class RememberingTrial(Trial):
 
 def remembered_trips(
     simulator: str, house: House, arguments: Mapping[str, str], count: int, seed: int, saved: SavedRun, folder: Path
-) -> Generator[Trip, None, None]:
+) -> Generator[TripRecord, None, None]:
     """A household's trips, beginning with those that are saved.
 
     Halfway, the nodes and the simulator are started again, so that odometry begins at another place.
@@ -90,7 +90,7 @@ def remembered_trips(
                 yield trip
 
 
-def memory_summary(trips: Sequence[Trip]) -> dict[str, Any]:
+def memory_summary(trips: Sequence[TripRecord]) -> dict[str, Any]:
     """Each trip also gets a verdict, which is not among its asks."""
     late = trips[-LATE:]
     return {

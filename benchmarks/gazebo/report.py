@@ -13,13 +13,13 @@ from matplotlib.figure import Figure
 from askwise.io.report import BLUE, GREEN, ORANGE, Report
 from askwise_sim.worlds.habitat.film import write_gif
 from benchmarks.gazebo.house import ARRIVAL, House
-from benchmarks.gazebo.trips import Trip
+from benchmarks.gazebo.trips import TripRecord
 
 _ASKING, _MOVING = 1200, 150  # milliseconds a frame
 
 
-def summary(trips: Sequence[Trip]) -> dict[str, Any]:
-    def figures(some: Sequence[Trip]) -> dict[str, Any]:
+def summary(trips: Sequence[TripRecord]) -> dict[str, Any]:
+    def figures(some: Sequence[TripRecord]) -> dict[str, Any]:
         return {
             "trips": len(some),
             "arrived": sum(trip.arrived for trip in some),
@@ -37,7 +37,7 @@ def summary(trips: Sequence[Trip]) -> dict[str, Any]:
     }
 
 
-def _draw(axes: Axes, house: House, trip: Trip, until: int | None = None) -> None:
+def _draw(axes: Axes, house: House, trip: TripRecord, until: int | None = None) -> None:
     moments, goal = trip.moments[:until], house.places[trip.errand.goal]
     corner, cells = house.origin + np.array(house.free.shape) * house.resolution, np.argwhere(house.free)
     extent = (house.origin[0], corner[0], house.origin[1], corner[1])
@@ -54,7 +54,7 @@ def _draw(axes: Axes, house: House, trip: Trip, until: int | None = None) -> Non
     axes.plot(*moments[-1].pose[:2], marker=(3, 0, math.degrees(moments[-1].pose.yaw) - 90), color="#222222", ms=8)
 
 
-def write_report(house: House, trips: Sequence[Trip], path: Path) -> None:
+def write_report(house: House, trips: Sequence[TripRecord], path: Path) -> None:
     report, total = Report("A TurtleBot3 in Gazebo"), summary(trips)
     report.paragraph(
         f"With a simulated operator who points, {total['arrived']} of {total['trips']} trips arrived, with "
@@ -88,7 +88,7 @@ def write_report(house: House, trips: Sequence[Trip], path: Path) -> None:
     report.save(path)
 
 
-def write_film(house: House, trip: Trip, path: Path) -> None:
+def write_film(house: House, trip: TripRecord, path: Path) -> None:
     frames = []
     for count, moment in enumerate(trip.moments, 1):
         figure = Figure((7, 2.9), dpi=96)

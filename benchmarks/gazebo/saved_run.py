@@ -12,7 +12,7 @@ from askwise import InputError
 from askwise.io.files import write_text
 from askwise_policies.geometry import Pose
 from benchmarks.gazebo.house import Errand
-from benchmarks.gazebo.trips import Moment, Trip
+from benchmarks.gazebo.trips import Moment, TripRecord
 
 _ROOT = Path(__file__).parents[2]
 _SOURCES = ("robot/**/*.py", "ros_ws/src/askwise_nodes/**/*.py", "ros_ws/src/askwise_bringup/**/*.yaml")
@@ -39,7 +39,7 @@ class SavedRun:
         folder.mkdir(parents=True, exist_ok=True)
         write_text(record, json.dumps(settings, indent=1) + "\n")
 
-    def load(self, name: str) -> Trip | None:
+    def load(self, name: str) -> TripRecord | None:
         if not (path := self._folder / f"{name}.trip.npz").exists():
             return None
         with np.load(path) as saved:
@@ -48,9 +48,9 @@ class SavedRun:
             Moment(seconds, Pose(*pose), picture, pointed and Pose(*pointed))
             for (seconds, pose, pointed), picture in zip(facts["moments"], pictures, strict=True)
         ]
-        return Trip(**facts | {"errand": Errand(*facts["errand"]), "moments": moments})
+        return TripRecord(**facts | {"errand": Errand(*facts["errand"]), "moments": moments})
 
-    def save(self, name: str, trip: Trip) -> None:
+    def save(self, name: str, trip: TripRecord) -> None:
         facts = vars(trip) | {"moments": [(one.seconds, one.pose, one.pointed) for one in trip.moments]}
         partial = self._folder / "partial.npz"
         pictures = np.array([one.picture for one in trip.moments])

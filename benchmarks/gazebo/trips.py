@@ -49,7 +49,7 @@ class Moment(NamedTuple):
 
 
 @dataclass
-class Trip:
+class TripRecord:
     errand: Errand
     helped: bool
     moments: list[Moment] = field(default_factory=list)
@@ -107,10 +107,10 @@ class Trial:
             simulator.send_signal(signal.SIGTERM)
             simulator.wait()
 
-    def run(self, errand: Errand, helped: bool) -> Trip:
+    def run(self, errand: Errand, helped: bool) -> TripRecord:
         """Unless it is `helped`, each request is answered with the policy's own choice, and a stuck robot gives up."""
         self._go_to_start(errand)
-        trip, began, handled = Trip(errand, helped), self._now(), self._request.id
+        trip, began, handled = TripRecord(errand, helped), self._now(), self._request.id
         self._contacts.clear()
         goal = Navigate.Goal(instruction=errand.instruction, scene="gazebo", route=f"{errand.start} to {errand.goal}")
         if not (handle := self._result(self._navigate.send_goal_async(goal))).accepted:
@@ -132,7 +132,7 @@ class Trial:
         self._judge(trip, ending.result().result, began)
         return trip
 
-    def _judge(self, trip: Trip, result: Any, began: float) -> None:
+    def _judge(self, trip: TripRecord, result: Any, began: float) -> None:
         trip.seconds, trip.asks = self._now() - began, result.asks
         trip.metres_left, trip.outcome = (
             self._house.metres(self._pose(), trip.errand.goal),
@@ -148,7 +148,7 @@ class Trial:
             verdict = Verdict(run_id=result.run_id, arrived=trip.arrived, responder="ground truth")
             self._call("give_verdict", GiveVerdict.Request(verdict=verdict))
 
-    def _answer(self, request: HelpRequest, trip: Trip) -> Pose | None:
+    def _answer(self, request: HelpRequest, trip: TripRecord) -> Pose | None:
         """Returns the place that the operator pointed at, if any."""
         # A request is in the heading that the robot arrived with, and it has turned since to look round.
         turned_back = pose_from_message(request.pose).relative_to(pose_from_message(self._odometry.read().pose.pose))

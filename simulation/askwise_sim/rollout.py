@@ -18,8 +18,8 @@ from askwise_robot.trip.events import Decided, Ended, Event, Executed
 from askwise_robot.trip.pacing import default_pacing
 from askwise_robot.trip.settings import TripSettings
 from askwise_robot.trip.steps import Step
+from askwise_sim.live_episode import LiveEpisode, begin_together, decide_together, trip_settings
 from askwise_sim.oracle import Oracle
-from askwise_sim.walk import Walk, begin_together, decide_together, trip_settings
 from askwise_sim.world import Episode, World
 
 
@@ -167,7 +167,7 @@ def run_episodes(
     episodes: Sequence[Episode] | None = None,
     batch_size: int = 64,
     *,
-    watch: Callable[[Walk, Observation], None] | None = None,
+    watch: Callable[[LiveEpisode, Observation], None] | None = None,
     memory: TripMemory | None = None,
 ) -> Iterator[Run]:
     """Run episodes, and yield each finished one in order.
@@ -199,26 +199,26 @@ def run_episodes(
     policy.check_instructions([episode.instruction for episode in episodes])
     settings, gated = driving.settings(world), driving.gate is not None
     for batch in world.batches(episodes, batch_size if policy.forks else 1):
-        walks = begin_together(world, batch, policy, driving.gate, settings, driving.oracle, memory)
-        records = {walk: _Record(gated) for walk in walks}
-        while going := [walk for walk in walks if not walk.machine.ended]:
-            for walk, decided in zip(going, decide_together(going, policy, gated), strict=True):
+        under_way = begin_together(world, batch, policy, driving.gate, settings, driving.oracle, memory)
+        records = {live: _Record(gated) for live in under_way}
+        while going := [live for live in under_way if not live.machine.ended]:
+            for live, decided in zip(going, decide_together(going, policy, gated), strict=True):
                 if watch:
-                    watch(walk, decided.observation)
-                records[walk].decided(decided, walk.teacher)
+                    watch(live, decided.observation)
+                records[live].decided(decided, live.teacher)
                 if decided.step.cause is Cause.UNREADABLE and driving.driver == "policy":  # there is nobody to ask
-                    walk.machine.end(Outcome.POLICY_FAILED, decided.step.decision.reason)
-                for event in walk.act():
-                    records[walk].add(event)
-        for walk in walks:
-            ended = walk.machine.ended
+                    live.machine.end(Outcome.POLICY_FAILED, decided.step.decision.reason)
+                for event in live.act():
+                    records[live].add(event)
+        for live in under_way:
+            ended = live.machine.ended
             assert ended
             yield Run(
-                episode=walk.episode,
-                steps=records[walk].steps,
+                episode=live.episode,
+                steps=records[live].steps,
                 outcome=ended.outcome,
-                metrics=walk.metrics(),
-                trajectory=walk.trip.trajectory(),
-                training_scene=walk.episode.scene in policy.training_scenes,
+                metrics=live.metrics(),
+                trajectory=live.trip.trajectory(),
+                training_scene=live.episode.scene in policy.training_scenes,
                 asks=ended.asks if gated else 0,
             )

@@ -7,8 +7,8 @@ from askwise.conformal.asking.gate import Gate
 from askwise.errors import InputError
 from askwise_policies import Candidate, Observation, Policy
 from askwise_robot.step_cues import OwnCues, StepCues, named_numbers
+from askwise_sim.live_episode import LiveEpisode
 from askwise_sim.rollout import Driving, run_episodes
-from askwise_sim.walk import Walk
 from askwise_sim.world import NONE_RIGHT, Episode, Trip, World
 
 Labels = Callable[[Episode, Trip, Candidate], Mapping[str, float]]  # given the policy's top action
@@ -50,23 +50,23 @@ class _Table:
         self.episodes: dict[str, _Episode] = {}
         self._columns: list[str] = []
 
-    def add(self, walk: Walk, seen: Observation) -> None:
-        episode, step, done = walk.episode, walk.machine.step, walk.machine.steps
+    def add(self, live: LiveEpisode, seen: Observation) -> None:
+        episode, step, done = live.episode, live.machine.step, live.machine.steps
         assert step
         kept = self.episodes.setdefault(episode.id, _Episode(StepCues(episode.instruction, self._cues)))
-        decision, kept.right[len(done) :] = step.decision, [walk.teacher]
+        decision, kept.right[len(done) :] = step.decision, [live.teacher]
         cues = kept.cues.at(seen, decision.probabilities, decision.ask, [one.id for one in step.candidates])
-        if not _known(walk.teacher):
+        if not _known(live.teacher):
             return
         mistakes = [_known(right) and past.action not in right for past, right in zip(done, kept.right, strict=False)]
         row: dict[str, Any] = {"scene": episode.scene, "route": episode.route, "driver": self._driver}
-        row |= {"asked": int(decision.ask), "wrong": "no" if decision.best in walk.teacher else "yes"}
-        metrics = walk.trip.metrics()
+        row |= {"asked": int(decision.ask), "wrong": "no" if decision.best in live.teacher else "yes"}
+        metrics = live.trip.metrics()
         known = {"near_goal": metrics["success"], "strayed": any(mistakes), "just_erred": any(mistakes[-1:])}
         if "oracle_success" in metrics:
             known["passed_goal"] = metrics["oracle_success"] and not metrics["success"]
         for label in self._labels:
-            known |= named_numbers(label, episode, walk.trip, step.candidates[decision.best])
+            known |= named_numbers(label, episode, live.trip, step.candidates[decision.best])
         if taken := [name for name in known if name in row or name in cues]:
             raise InputError(f"the label {taken[0]!r} has the name of another column. Rename it.")
         row |= {name: int(value) if value in (0, 1) else value for name, value in known.items()} | cues

@@ -13,7 +13,7 @@ import pytest
 from benchmarks.gazebo.house import House
 from benchmarks.gazebo.saved_run import SavedRun
 from benchmarks.gazebo.simulated_operator import best_candidate, places_to_point_at
-from benchmarks.gazebo.trips import Moment, Trip
+from benchmarks.gazebo.trips import Moment, TripRecord
 from PIL import Image
 
 from askwise import InputError
@@ -70,7 +70,9 @@ def test_the_launch_file_starts_cold_with_the_robots_shape():
 def test_saved_trips_are_taken_up_and_never_joined_to_another_run(folder):
     settings = {"house": str(folder), "seed": 0, "launch arguments": {}}
     moments = [Moment(float(t), Pose(t, 1), np.full((4, 4, 3), t, np.uint8), Pose(2, 1) if t else None) for t in (0, 1)]
-    trip = Trip(next(House(folder).errands(0)), True, moments, ["sofa"], np.True_, "STOP was chosen", 3, 0.2, 41.0)
+    trip = TripRecord(
+        next(House(folder).errands(0)), True, moments, ["sofa"], np.True_, "STOP was chosen", 3, 0.2, 41.0
+    )
     SavedRun(folder / "out/trips", settings, afresh=False).save("helped-1", trip)
     command = [
         sys.executable,

@@ -52,9 +52,9 @@ def test_a_walker_that_offers_one_move_is_judged_against_the_worlds_best(tmp_pat
     world, policy = WorldSpec(houses=3).open(), OneMove()
     truth = []
 
-    def judge(walk, seen):
+    def judge(live, seen):
         truth.append(
-            walk.machine.step.candidates[0] in [seen.candidates[at] for at in walk.trip.teacher(seen.candidates)]
+            live.machine.step.candidates[0] in [seen.candidates[at] for at in live.trip.teacher(seen.candidates)]
         )
 
     runs = list(run_episodes(world, policy, batch_size=1, watch=judge))

@@ -88,7 +88,7 @@ def fit_network(trees: Trees, episodes: np.ndarray, aim: float, seed: int) -> Ga
     kept: deque[tuple[np.ndarray, ...]] = deque(maxlen=_KEPT_ROUNDS)
     for _ in range(_ROUNDS):
         visits = trees.visits(rule, episodes)
-        asking, acting = (trees.walk(rule, visits.nodes, visits.memory, first)[0] for first in (True, False))
+        asking, acting = (trees.follow(rule, visits.nodes, visits.memory, first)[0] for first in (True, False))
         kept.appendleft((trees.features(visits), asking.success - acting.success, asking.asks - 1 - acting.asks))
         features, more_success, more_later_asks = map(np.concatenate, zip(*kept, strict=True))
         fades = _FADE ** np.arange(len(kept))

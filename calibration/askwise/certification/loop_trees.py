@@ -37,20 +37,20 @@ class LoopTrees(Trees):
             waiting = []
             for rule in rules:
                 self._stopped_short = False
-                super().walk(rule, episodes, blank_memory(len(episodes)))
+                super().follow(rule, episodes, blank_memory(len(episodes)))
                 if self._stopped_short:
                     waiting.append(rule)
             self._play_wanted()
             rules = waiting
 
-    def walk(
+    def follow(
         self, rule: DrivingRule, nodes: np.ndarray, memory: np.ndarray, first: bool | None = None
     ) -> tuple[Outcomes, Visits]:
-        walked = super().walk(rule, nodes, memory, first)
+        followed = super().follow(rule, nodes, memory, first)
         while self._wanted:
             self._play_wanted()
-            walked = super().walk(rule, nodes, memory, first)
-        return walked
+            followed = super().follow(rule, nodes, memory, first)
+        return followed
 
     def _grow(self, edges: list[tuple[int, int]], rule: DrivingRule) -> None:
         for edge in edges:

@@ -25,7 +25,7 @@ UNKNOWN, FAILED, ARRIVED = -1, -2, -3  # in place of a child's number
 class Visits(NamedTuple):
     """The steps that a rule leads through from some starting nodes, one row each."""
 
-    walks: np.ndarray  # which of the walks
+    starts: np.ndarray  # the index of the starting node that it follows from
     nodes: np.ndarray
     memory: np.ndarray
     asked: np.ndarray
@@ -61,11 +61,11 @@ class Trees(ABC):
 
     def run(self, rule: DrivingRule, episodes: np.ndarray) -> Outcomes:
         """The success and the asks of these episodes under a rule."""
-        return self.walk(rule, episodes, blank_memory(len(episodes)))[0]
+        return self.follow(rule, episodes, blank_memory(len(episodes)))[0]
 
     def visits(self, rule: DrivingRule, episodes: np.ndarray) -> Visits:
         """The steps at which the rule has a say."""
-        steps = self.walk(rule, episodes, blank_memory(len(episodes)))[1]
+        steps = self.follow(rule, episodes, blank_memory(len(episodes)))[1]
         free = ~(self._table["guided"] | self._table["forced"])[steps.nodes]
         return Visits(*(column[free] for column in steps))
 
@@ -78,21 +78,21 @@ class Trees(ABC):
 
         Their conditions are left unsaid.
         """
-        visits = self.walk(rule, episodes, blank_memory(len(episodes)))[1]
-        order = visits.walks.argsort(kind="stable")
-        walks, nodes = visits.walks[order], visits.nodes[order]
-        last_try = np.append((np.diff(walks) != 0) | (np.diff(self._table["steps"][nodes]) != 0), True)
-        walks, nodes = walks[last_try], nodes[last_try]
+        visits = self.follow(rule, episodes, blank_memory(len(episodes)))[1]
+        order = visits.starts.argsort(kind="stable")
+        starts, nodes = visits.starts[order], visits.nodes[order]
+        last_try = np.append((np.diff(starts) != 0) | (np.diff(self._table["steps"][nodes]) != 0), True)
+        starts, nodes = starts[last_try], nodes[last_try]
         probabilities, valid, right = (self._table[name][nodes] for name in ("probabilities", "valid", "right"))
         names = [*map(self._names.__getitem__, episodes.tolist())]
-        return Rollouts(probabilities, valid, right, np.bincount(walks), names)
+        return Rollouts(probabilities, valid, right, np.bincount(starts), names)
 
-    def walk(
+    def follow(
         self, rule: DrivingRule, nodes: np.ndarray, memory: np.ndarray, first: bool | None = None
     ) -> tuple[Outcomes, Visits]:
         """Follow the rule to the end from each node. `first` settles whether the first step asks."""
         outcomes = Outcomes(np.zeros(len(nodes)), np.zeros(len(nodes)))
-        walks = np.arange(len(nodes))
+        starts = np.arange(len(nodes))
         rows: list[tuple[np.ndarray, ...]] = []
         while len(nodes):
             table = self._table
@@ -104,17 +104,17 @@ class Trees(ABC):
                 asked = np.full(len(nodes), first)
             guided = table["guided"][nodes]
             asked = (asked | table["forced"][nodes]) & ~guided
-            rows.append((walks, nodes, memory, asked))
-            outcomes.asks[walks] += asked
+            rows.append((starts, nodes, memory, asked))
+            outcomes.asks[starts] += asked
             helped = asked | guided
             overruled = helped & table["overrules"][nodes]
             children = self._children(nodes, (asked & table["forks"][nodes]).astype(int), rule)
-            outcomes.success[walks[children == ARRIVED]] = 1
+            outcomes.success[starts[children == ARRIVED]] = 1
             going = children >= 0
             numbers = self._table["steps"]
             executed = numbers[children[going]] > numbers[nodes[going]]  # a gate forgets a step that was blocked
             memory = np.where(executed[:, None], remember(memory, step, helped, overruled)[going], memory[going])
-            walks, nodes = walks[going], children[going]
+            starts, nodes = starts[going], children[going]
         return outcomes, Visits(*map(np.concatenate, zip(*rows, strict=True)))
 
     def _children(self, nodes: np.ndarray, sides: np.ndarray, rule: DrivingRule) -> np.ndarray:

@@ -7,14 +7,14 @@ from typing import Any
 from askwise.journal.index import JournalIndex
 from askwise.journal.runs import FieldRun
 
-Trip = dict[str, Any]
+TripRow = dict[str, Any]
 FINISHED = ("stopped", "world_ended")  # the outcomes after which only a verdict can tell whether the robot arrived
 RESULTS = ("arrived", "failed", "unjudged", "unfinished")
 _DIGEST = "trips-1"  # a change to `summarise` or `dated` needs a new name, as indexes keep their results
 _LATEST = 2.5e11  # seconds, near the last that a date can show
 
 
-def summarise(run: FieldRun) -> Trip:
+def summarise(run: FieldRun) -> TripRow:
     """One trip's row. `verdict` is what a person said, and `arrived` is how the trip counts, or None if unknown."""
     info, ended = run.info, run.ended
     outcome = ended.outcome if ended else "lost" if run.lost else "unfinished"
@@ -42,7 +42,7 @@ def summarise(run: FieldRun) -> Trip:
     }
 
 
-def dated(trip: Trip) -> Trip:
+def dated(trip: TripRow) -> TripRow:
     """Add `started`, in ISO 8601, and `day` to a row. They depend on the reader's time zone, so no index keeps them."""
     if "day" not in trip:
         started = datetime.fromtimestamp(min(max(trip["at"], 0.0), _LATEST)).astimezone()
@@ -51,12 +51,12 @@ def dated(trip: Trip) -> Trip:
     return trip
 
 
-def list_trips(index: JournalIndex) -> list[Trip]:
+def list_trips(index: JournalIndex) -> list[TripRow]:
     """The row of every trip, oldest first."""
     return sorted(map(dated, index.digests(_DIGEST, summarise)), key=lambda trip: trip["at"])
 
 
-def select(trips: list[Trip], robot: str = "", outcome: str = "") -> list[Trip]:
+def select(trips: list[TripRow], robot: str = "", outcome: str = "") -> list[TripRow]:
     """The trips of one `robot`, with one `outcome`. That may also be one of `RESULTS`."""
     if robot:
         trips = [trip for trip in trips if trip["robot"] == f"/{robot.strip('/')}"]
@@ -65,7 +65,7 @@ def select(trips: list[Trip], robot: str = "", outcome: str = "") -> list[Trip]:
     return trips
 
 
-def totals_by_day(trips: Iterable[Trip]) -> list[dict[str, Any]]:
+def totals_by_day(trips: Iterable[TripRow]) -> list[dict[str, Any]]:
     """Each day's number of trips, their results and their asks."""
     days: dict[str, dict[str, Any]] = {}
     for trip in trips:

@@ -26,8 +26,8 @@ from askwise_robot.trip.codes import Phase
 from askwise_robot.trip.events import Executed
 from askwise_robot.trip.machine import TripMachine
 from askwise_robot.trip.steps import whereabouts
+from askwise_sim.live_episode import LiveEpisode, begin_together, decide_together, trip_settings
 from askwise_sim.oracle import Oracle
-from askwise_sim.walk import Walk, begin_together, decide_together, trip_settings
 from askwise_sim.world import NONE_RIGHT, Episode, Trip, World
 
 _BATCH = 64
@@ -110,29 +110,29 @@ class EpisodeTrees(Trees):
         return growth
 
     def _begin(self, episodes: Sequence[Episode]) -> _Growth:
-        walks = begin_together(self._world, episodes, self._policy, None, self._settings, self._oracle)
-        return _Growth([_GOES_ON] * len(walks), *self._decide(walks, [Trail()] * len(walks)))
+        under_way = begin_together(self._world, episodes, self._policy, None, self._settings, self._oracle)
+        return _Growth([_GOES_ON] * len(under_way), *self._decide(under_way, [Trail()] * len(under_way)))
 
     def _follow(self, edges: list[_Edge]) -> _Growth:
         self._revive([node for node, _ in edges])
-        walks, trails, endings = [], [], []
+        under_way, trails, endings = [], [], []
         for node, side in edges:
             branch = self._branches[node]
             assert branch
             trip = branch.trip and branch.trip.fork()
-            walk = Walk(self._world, self._episode_of[node], branch.machine.fork(), self._oracle, trip)
+            live = LiveEpisode(self._world, self._episode_of[node], branch.machine.fork(), self._oracle, trip)
             if side:
-                walk.machine.ask_instead("a rule on trial asks here")
-            if walk.machine.phase is Phase.ASKING:
-                walk.say(branch.answer)
-            executed = any(isinstance(event, Executed) for event in walk.act())
-            if walk.machine.ended:
-                endings.append(ARRIVED if walk.metrics()["arrived"] else FAILED)
+                live.machine.ask_instead("a rule on trial asks here")
+            if live.machine.phase is Phase.ASKING:
+                live.say(branch.answer)
+            executed = any(isinstance(event, Executed) for event in live.act())
+            if live.machine.ended:
+                endings.append(ARRIVED if live.metrics()["arrived"] else FAILED)
             else:
                 endings.append(_GOES_ON)
-                walks.append(walk)
+                under_way.append(live)
                 trails.append(branch.trail if executed else branch.earlier_trail)
-        return _Growth(endings, *self._decide(walks, trails)) if walks else _Growth(endings, {}, [])
+        return _Growth(endings, *self._decide(under_way, trails)) if under_way else _Growth(endings, {}, [])
 
     def _revive(self, nodes: list[int]) -> None:
         """Give a machine to each of these nodes that was read from the log, and so to those that lead to it."""
@@ -155,33 +155,33 @@ class EpisodeTrees(Trees):
                     revived = next(branches) if ending == _GOES_ON else self._branches[edge[0]]
                     self._branches[self._table["children"][edge]] = revived
 
-    def _decide(self, walks: list[Walk], trails: list[Trail]) -> tuple[_Columns, list[_Branch]]:
+    def _decide(self, under_way: list[LiveEpisode], trails: list[Trail]) -> tuple[_Columns, list[_Branch]]:
         branches = []
-        decisions = decide_together(walks, self._policy, gated=False)
+        decisions = decide_together(under_way, self._policy, gated=False)
         steps = [decided.step for decided in decisions]
         # Where no candidate is right, a further masked one is, as in `Rollouts.missed`.
-        width = max(len(step.candidates) for step in steps) + any(walk.teacher is NONE_RIGHT for walk in walks)
-        probabilities = np.zeros((len(walks), width))
+        width = max(len(step.candidates) for step in steps) + any(live.teacher is NONE_RIGHT for live in under_way)
+        probabilities = np.zeros((len(under_way), width))
         guided = np.array([step.source == "guidance" for step in steps])
         forced = np.array([step.cause is not None for step in steps])
-        overrules, further = np.zeros((2, len(walks)), bool)
+        overrules, further = np.zeros((2, len(under_way)), bool)
         (valid, right, stop), ends = np.zeros((3, *probabilities.shape), bool), []
-        for row, (walk, step) in enumerate(zip(walks, steps, strict=True)):
+        for row, (live, step) in enumerate(zip(under_way, steps, strict=True)):
             stops, position, points = whereabouts(step.candidates, decisions[row].observation.odometry)
             probabilities[row, : len(points)], valid[row, : len(points)] = (
                 step.decision.probabilities,
                 step.decision.valid,
             )
-            right[row, [len(points)] if walk.teacher is NONE_RIGHT else walk.teacher] = True
+            right[row, [len(points)] if live.teacher is NONE_RIGHT else live.teacher] = True
             stop[row, stops] = True
             ends.append(np.where(step.decision.valid[:, None], points, position))
             earlier = trails[row]
             trails[row] = earlier.at(position, probabilities[row, stops].sum())
-            answer = step.action if guided[row] else walk.answer()
-            leg = walk.machine.first_leg(answer) if isinstance(answer, Way) else None
+            answer = step.action if guided[row] else live.answer()
+            leg = live.machine.first_leg(answer) if isinstance(answer, Way) else None
             overrules[row] = (leg.action if leg else answer) != step.decision.best
             further[row] = leg is not None or step.own_move is not None  # then even agreeing changes the move
-            branches.append(_Branch(walk.machine, answer, trails[row], earlier, walk.trip.fork()))
+            branches.append(_Branch(live.machine, answer, trails[row], earlier, live.trip.fork()))
         columns = {
             "probabilities": probabilities,
             "valid": valid,
@@ -192,7 +192,7 @@ class EpisodeTrees(Trees):
             "forks": (overrules | further) & ~forced,
             "guided": guided,
             "forced": forced,
-            "children": np.full((len(walks), 2), UNKNOWN),
+            "children": np.full((len(under_way), 2), UNKNOWN),
         }
         return columns, branches
 

@@ -6,13 +6,13 @@ import pytest
 
 from askwise import Calibration
 from askwise.certification.play_log import PlayLog
-from askwise_sim.walk import Walk
+from askwise_sim.live_episode import LiveEpisode
 
 CERTIFY = ("certify", "--houses", 12, "--success", 0.7, "--delta", 0.2, "--alpha", 0.3, "--families", "confidence")
 
 
 def test_a_killed_certification_goes_on_to_the_same_file(askwise, monkeypatch):
-    endings, add, metrics = [], PlayLog.add, Walk.metrics
+    endings, add, metrics = [], PlayLog.add, LiveEpisode.metrics
     limits = []  # the counts of plays at which it is yet to be killed
 
     def add_and_die(log, *arguments, **options):
@@ -22,7 +22,7 @@ def test_a_killed_certification_goes_on_to_the_same_file(askwise, monkeypatch):
             raise MemoryError("killed")
 
     monkeypatch.setattr(PlayLog, "add", add_and_die)
-    monkeypatch.setattr(Walk, "metrics", lambda walk: endings.append(walk.episode.id) or metrics(walk))
+    monkeypatch.setattr(LiveEpisode, "metrics", lambda live: endings.append(live.episode.id) or metrics(live))
     whole = askwise(*CERTIFY, "-o", "whole.json", "--json").json()
     assert whole["plays"] == len(endings) == round(60 * whole["plays_per_episode"]) and not whole["resumed"]
     endings.clear()

@@ -20,7 +20,7 @@ _POINTS, _LISTED = 200, 100
 _MANY_MISSING = 5
 
 
-class Trip(NamedTuple):
+class SteeredTrip(NamedTuple):
     """What steering knows of one trip."""
 
     state: TripState
@@ -74,11 +74,11 @@ class Account:
 
     def __init__(self, target_success: float, verdict_share: float) -> None:
         self.target_success, self.verdict_share = target_success, verdict_share
-        self.trips: dict[str, Trip] = {}
+        self.trips: dict[str, SteeredTrip] = {}
         # What each kind of trip adds to the count of failures, so that its expectation is the true count or more.
         self._charges = {"failed": 1.0, "wanted": 1 / verdict_share, "went_wrong": 1 / verdict_share}
 
-    def surplus(self, trip: Trip | None) -> float:
+    def surplus(self, trip: SteeredTrip | None) -> float:
         """The failures that the target allows a trip, less those that it is charged."""
         if trip is None or trip.state in ("under_way", "expired"):
             return 0.0
@@ -157,7 +157,7 @@ class Account:
             notes=(clause("past_trips"), clause("help_must_suffice")),
         )
 
-    def _beyond_help(self, ended: list[Trip]) -> str:
+    def _beyond_help(self, ended: list[SteeredTrip]) -> str:
         """Why help alone cannot reach the target, or "". Only drawn trips that asked at every step are evidence."""
         judged = (trip for trip in ended if trip.always and trip.drawn and trip.state != "expired")
         failed = np.array([trip.state in ("failed", "went_wrong") for trip in judged], bool)

@@ -17,7 +17,7 @@ from askwise.io.files import PathLike
 from askwise.journal.entries import Steered, TripState
 from askwise.journal.reading import JournalReader
 from askwise.journal.storage import JournalWriter, sole_writer
-from askwise.monitoring.steering.account import Account, SteeringStatus, Trip
+from askwise.monitoring.steering.account import Account, SteeredTrip, SteeringStatus
 from askwise.monitoring.steering.ladder import Ladder
 
 _STEP = 0.01
@@ -125,7 +125,7 @@ class Steering:
         gate = self.careful_gate if ask_always else self.gate
         draws = random.Random(None if self._seed is None else f"{self._seed}/verdict/{len(self._account.trips)}")
         drawn = draws.random() < self._account.verdict_share
-        self._change(trip, Trip("under_way", drawn, gate.asks_always and not recalls))
+        self._change(trip, SteeredTrip("under_way", drawn, gate.asks_always and not recalls))
         return gate
 
     def end(self, trip: str, asks: int = 0, failed: bool = False, expired: bool = False) -> bool:
@@ -207,7 +207,7 @@ class Steering:
             self._writer.close()
             self._lock.close()
 
-    def _change(self, name: str, trip: Trip) -> None:
+    def _change(self, name: str, trip: SteeredTrip) -> None:
         account = self._account
         moved = self.step * (account.surplus(trip) - account.surplus(account.trips.get(name)))
         self.credit, account.trips[name] = min(self.credit + moved, self._ladder.top - self._ladder.start), trip
@@ -244,12 +244,12 @@ def read_accounts(journal: PathLike, name: str = _WRITER) -> Iterator[tuple[Acco
 
     Changes are ordered by their number.
     """
-    changes: dict[tuple[str, float, float], list[tuple[int, str, Trip]]] = {}
+    changes: dict[tuple[str, float, float], list[tuple[int, str, SteeredTrip]]] = {}
     latest: dict[tuple[str, float, float], Steered] = {}
     for entry in JournalReader(journal, lambda fault: warn(fault, "unreadable_line"), name).news():
         if isinstance(entry, Steered):
             key = (entry.robot, entry.target_success, entry.verdict_share)
-            trip = Trip(entry.state, entry.drawn, entry.always, entry.asks)
+            trip = SteeredTrip(entry.state, entry.drawn, entry.always, entry.asks)
             changes.setdefault(key, []).append((entry.change, entry.run_id, trip))
             latest[key] = max(entry, latest.get(key, entry), key=lambda one: one.change)
     for key in sorted(changes):

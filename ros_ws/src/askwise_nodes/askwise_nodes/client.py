@@ -67,9 +67,9 @@ class RobotClient(AbstractContextManager["RobotClient"]):
             max_steps: The step limit. With 0, the navigator's own applies.
         """
         self._until(self._navigate.server_is_ready, patient=False)
-        wish = Navigate.Goal(instruction=instruction, episode=episode, scene=scene, route=route, max_steps=max_steps)
+        wanted = Navigate.Goal(instruction=instruction, episode=episode, scene=scene, route=route, max_steps=max_steps)
         self.feedback = None
-        goal = self._await(self._navigate.send_goal_async(wish, lambda one: setattr(self, "feedback", one.feedback)))
+        goal = self._await(self._navigate.send_goal_async(wanted, lambda one: setattr(self, "feedback", one.feedback)))
         if not goal.accepted:
             raise InputError("the navigator refused the trip: it is busy or inactive, or the instruction is empty.")
         self._goal, self._result, self._boot = goal, goal.get_result_async(), ""

@@ -120,11 +120,11 @@ class ConceptReasoner(Node):
         return cues.at(observation, decided.probabilities, decided.ask, decided.candidate_ids)
 
     def _on_correction(
-        self, wish: CorrectConcepts.Request, reply: CorrectConcepts.Response
+        self, request: CorrectConcepts.Request, reply: CorrectConcepts.Response
     ) -> CorrectConcepts.Response:
         try:
-            undone = wish.undone if wish.keep_others else None
-            reply.explanation = self._publish(self._book.correct(wish.id, wish.names, wish.values, undone))
+            undone = request.undone if request.keep_others else None
+            reply.explanation = self._publish(self._book.correct(request.id, request.names, request.values, undone))
             reply.accepted = True
         except InputError as error:
             reply.message = str(error)

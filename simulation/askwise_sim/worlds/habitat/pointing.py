@@ -19,7 +19,7 @@ _SHORTEST = 0.5  # metres to a place
 _TRIES = 20
 
 
-class Outlook:
+class PlacesInSight:
     """The places at which an operator can point from where the robot stands.
 
     Args:

@@ -27,7 +27,7 @@ from askwise_sim.pointable import Pointable
 from askwise_sim.world import NONE_RIGHT, Episode, Trip
 from askwise_sim.worlds.habitat.episodes import HabitatEpisode, Point
 from askwise_sim.worlds.habitat.obstacles import on_floor, why_unwalkable
-from askwise_sim.worlds.habitat.pointing import Outlook
+from askwise_sim.worlds.habitat.pointing import PlacesInSight
 from askwise_sim.worlds.habitat.process import HabitatProcess, Rig, to_habitat
 from askwise_sim.worlds.habitat.scenes import HouseScenes
 from askwise_sim.worlds.habitat.teachers import right_chunks, right_steps, right_waypoints
@@ -278,9 +278,9 @@ class HabitatTrip(Trip, Pointable):
         line = _dense(np.concatenate([corners[:1], *(self._sim.path(a, b) for a, b in pairwise(corners))]))
         return [Pose(*point).relative_to(self._origin) for point in line.tolist()]
 
-    def _outlook(self, reach: float) -> Outlook:
+    def _places_in_sight(self, reach: float) -> PlacesInSight:
         route = np.array(self._route_from(self.pose, self._due))[:, :3]
-        return Outlook(self.whereabouts(), self.sights, route, reach, self._robots_map())
+        return PlacesInSight(self.whereabouts(), self.sights, route, reach, self._robots_map())
 
     def _robots_map(self) -> FloorMap | None:
         """The map of the robot's driver, if one runs in this trip."""
@@ -295,11 +295,11 @@ class HabitatTrip(Trip, Pointable):
     def right_way(self, reach: float) -> Legs | None:
         if self._may_stop((), 0.0):
             return Legs((), stop=True)
-        way = self._outlook(reach).right_way()
+        way = self._places_in_sight(reach).right_way()
         return way and replace(way, stop=bool(self._may_stop(way.points, _STRIDE)))
 
     def wrong_way(self, reach: float, rng: random.Random) -> Legs | None:
-        return self._outlook(reach).wrong_way(rng)
+        return self._places_in_sight(reach).wrong_way(rng)
 
     def execute(self, candidate: Candidate, index: int) -> MotionEnd:
         self.move(candidate.path)

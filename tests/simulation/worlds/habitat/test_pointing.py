@@ -11,7 +11,7 @@ import pytest
 from askwise_policies import Inference
 from askwise_policies.geometry import compose
 from askwise_sim import Oracle, WorldSpec
-from askwise_sim.walk import Walk
+from askwise_sim.live_episode import LiveEpisode
 from askwise_sim.worlds.houses.generate import generate_house
 from askwise_sim.worlds.houses.viewpoints import blocked
 from trips import begun, decide
@@ -33,19 +33,19 @@ def world(habitat_python):
 def test_pointing_alone_arrives_without_touching_a_wall(world):
     asks = steps = 0
     for episode in world.episodes:
-        walk = Walk(world, episode, begun(always_ask=True), Oracle(answers="place"))
-        while not walk.machine.ended:
-            seen, start = walk.trip.observe(), walk.trip.pose
-            step = decide(walk.machine, seen, Inference([0.0] * len(seen.candidates)))
-            walk.teacher = walk.trip.teacher(step.candidates)
-            walk.act()
-            step = walk.machine.steps[-1]
+        live = LiveEpisode(world, episode, begun(always_ask=True), Oracle(answers="place"))
+        while not live.machine.ended:
+            seen, start = live.trip.observe(), live.trip.pose
+            step = decide(live.machine, seen, Inference([0.0] * len(seen.candidates)))
+            live.teacher = live.trip.teacher(step.candidates)
+            live.act()
+            step = live.machine.steps[-1]
             if step.leg and step.leg.move.path:
                 line = [start, *(compose(start, pose) for pose in step.leg.move.path)]
                 assert from_walls(line) > min(0.25, from_walls([start, start]) - 0.05)
-                assert math.dist(line[-1][:2], walk.trip.pose[:2]) < 0.02  # it slid along nothing
-        assert walk.metrics()["arrived"]
-        asks, steps = asks + walk.machine.asks, steps + len(walk.machine.steps)
+                assert math.dist(line[-1][:2], live.trip.pose[:2]) < 0.02  # it slid along nothing
+        assert live.metrics()["arrived"]
+        asks, steps = asks + live.machine.asks, steps + len(live.machine.steps)
     assert asks < 0.7 * steps
 
 

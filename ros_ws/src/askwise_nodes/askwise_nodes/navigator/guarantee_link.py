@@ -22,7 +22,7 @@ _DEPLOYED = "deployed"  # the world of a robot that no simulator claims
 
 
 @dataclass
-class _Trip:
+class _TripSoFar:
     """What has happened in the trip under way that bears on its guarantee. None of it is undone within the trip."""
 
     facts: TripFacts
@@ -41,7 +41,7 @@ class GuaranteeLink:
         node.create_subscription(msg.Conditions, "world_conditions", self._on_world, qos.RECORD)
         self._configuration: Configuration | None = None
         self._world = Conditions()
-        self._trip: _Trip | None = None
+        self._trip: _TripSoFar | None = None
         self._named = ""  # the model that an external policy's scores last named
         self._alarm = self._recorded_alarm = False
         self._inputs: Any = None
@@ -70,7 +70,7 @@ class GuaranteeLink:
     def __call__(self, facts: TripFacts, event: events.Event) -> None:
         assert self._configuration
         if isinstance(event, events.Started):
-            self._trip = _Trip(facts, self._configuration.answers)
+            self._trip = _TripSoFar(facts, self._configuration.answers)
         assert self._trip
         if isinstance(event, events.Paused | events.Instructed):
             self._trip.taken_over = True

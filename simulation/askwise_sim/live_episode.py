@@ -40,7 +40,7 @@ def trip_settings(
     )
 
 
-class Walk:
+class LiveEpisode:
     """An episode under way: a trip machine that is connected to a simulated world and a simulated operator.
 
     Args:
@@ -143,51 +143,51 @@ def begin_together(
     settings: TripSettings,
     oracle: Oracle,
     memory: TripMemory | None = None,
-) -> list[Walk]:
+) -> list[LiveEpisode]:
     """Start each episode, and give the policy their instructions as one batch.
 
     A `memory` belongs to one trip, so it goes with a single episode.
     """
     states = policy.reset_batch([episode.instruction for episode in episodes])
-    walks = []
+    under_way = []
     for episode, state in zip(episodes, states, strict=True):
         machine = TripMachine(episode.instruction, gate, settings, memory=memory)
         assert isinstance(machine.command, Reset)
         machine.policy_ready(machine.command.id, state)
-        walks.append(Walk(world, episode, machine, oracle, memory=memory))
-    return walks
+        under_way.append(LiveEpisode(world, episode, machine, oracle, memory=memory))
+    return under_way
 
 
-def decide_together(walks: Sequence[Walk], policy: Policy, gated: bool) -> list[Decided]:
+def decide_together(under_way: Sequence[LiveEpisode], policy: Policy, gated: bool) -> list[Decided]:
     """Observe, infer and decide the next step of each episode, as one batch."""
-    orders = [_observe(walk) for walk in walks]
+    orders = [_observe(live) for live in under_way]
     inferences = policy.infer_batch([order.state for order in orders], [order.observation for order in orders])
-    choices: list[Any] = [None] * len(walks)
+    choices: list[Any] = [None] * len(under_way)
     with suppress(InputError):  # each episode then names its own fault
         inferences = [one._replace(logits=as_row(one.logits)) for one in inferences]
         choices = choices if gated else own_choices([one.logits for one in inferences])
     decisions = []
-    for walk, order, inference, own in zip(walks, orders, inferences, choices, strict=True):
+    for live, order, inference, own in zip(under_way, orders, inferences, choices, strict=True):
         try:
-            walk.machine.scored(order.id, inference, own)
-            decided = walk.take_events()[-1]
+            live.machine.scored(order.id, inference, own)
+            decided = live.take_events()[-1]
             assert isinstance(decided, Decided)
-            walk.teacher = walk.trip.teacher(decided.step.candidates)
+            live.teacher = live.trip.teacher(decided.step.candidates)
         except InputError as error:
-            raise InputError(f"episode {walk.episode.id}, step {len(walk.machine.steps)}: {error}") from None
+            raise InputError(f"episode {live.episode.id}, step {len(live.machine.steps)}: {error}") from None
         decisions.append(decided)
     return decisions
 
 
-def _observe(walk: Walk) -> Infer:
-    request = walk.machine.command
+def _observe(live: LiveEpisode) -> Infer:
+    request = live.machine.command
     assert isinstance(request, Observe)
-    observation = walk.trip.observe()
-    if walk.memory:
-        if not isinstance(walk.trip, Pointable) or walk.trip.map_origin() is None:
+    observation = live.trip.observe()
+    if live.memory:
+        if not isinstance(live.trip, Pointable) or live.trip.map_origin() is None:
             raise InputError("this world has no map that lasts from trip to trip, so memory cannot run in it.")
-        walk.memory.sensed(walk.trip.sensed(), walk.trip.map_origin(), observation.odometry)
-    walk.machine.observed(request.id, observation)
-    order = walk.machine.command
+        live.memory.sensed(live.trip.sensed(), live.trip.map_origin(), observation.odometry)
+    live.machine.observed(request.id, observation)
+    order = live.machine.command
     assert isinstance(order, Infer)
     return order
