@@ -94,12 +94,18 @@ def _cell_text(cell: object) -> str:
     return "-" if cell is None else visible(str(cell)).replace("\n", "\\n").replace("\t", "\\t")
 
 
-def print_result(result: Mapping[str, Any], as_json: bool) -> None:
-    """For a person, a `guarantee` comes beneath the table, as it has lines of its own."""
+def print_result(result: Mapping[str, Any], as_json: bool, meanings: Mapping[str, str] | None = None) -> None:
+    """Print a command's result as JSON, or as a table for a person.
+
+    The table begins with the figures that have `meanings`, in their order, and says beside each what it means.
+    A `guarantee` comes beneath the table, as it has lines of its own.
+    """
     if as_json:
         print_json(result)
         return
-    print_table((name.replace("_", " "), value) for name, value in result.items() if name != "guarantee")
+    meanings = meanings or {}
+    names = [name for name in {**meanings, **result} if name in result and name != "guarantee"]
+    print_table((name.replace("_", " "), f"{_cell_text(result[name]):6}  {meanings.get(name, '')}") for name in names)
     if "guarantee" in result:
         print(f"\n{result['guarantee']}")
 

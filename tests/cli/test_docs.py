@@ -55,7 +55,10 @@ def test_a_users_own_loop(askwise):
     assert asked[:2] == [0, 1] and 2 not in asked
 
 
-@pytest.mark.parametrize("example", sorted(EXAMPLES.keys() - {"policies/export", "calibration/own-loop"}))
+TESTED_APART = {"policies/export", "calibration/own-loop", "tutorial/tutorial", "tutorial/logits"}
+
+
+@pytest.mark.parametrize("example", sorted(EXAMPLES.keys() - TESTED_APART))
 def test_other_examples(askwise, example):
     follow(example, askwise)
 

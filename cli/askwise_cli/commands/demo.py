@@ -13,15 +13,15 @@ from askwise_cli.output import print_json, print_table
 def demo(
     ros: Annotated[bool, Option("--ros", help="Run the episodes that are shown through the ROS 2 nodes.")] = False,
     alpha: options.Alpha = 0.1,
-    tau: Annotated[int, Option(min=0, help="Ask when the set is larger than this.")] = 1,
-    episodes: Annotated[int, Option(min=1, help="Test episodes, each in a house of its own.")] = 500,
-    output: Annotated[Path, Option("--output", "-o", help="Where the files go.")] = Path("build/demo"),
+    tau: Annotated[int, Option(min=0, help="Ask when the set holds more actions than this.")] = 1,
+    episodes: Annotated[int, Option(min=1, help="How many episodes to test, each in its own house.")] = 500,
+    output: Annotated[Path, Option("--output", "-o", help="The folder for the results.")] = Path("build/demo"),
     as_json: options.Json = False,
     after_build: Annotated[
         bool, Option("--after-build", hidden=True, help="The ROS workspace is built once standard input has ended.")
     ] = False,
 ) -> None:
-    """Calibrate the bundled policy on generated houses, then watch it act or ask."""
+    """Calibrate the demo policy in generated houses, and watch it act or ask in others."""
     from askwise_cli.demos.graph import run_demo
 
     say = (lambda *_, **__: None) if as_json else print
@@ -43,6 +43,7 @@ def demo(
             ("report", result["report"]),
         ]
     )
+    print("\nCoverage is the share of episodes, run without help, in which every prediction set held a right action.")
 
 
 COMMANDS = (demo,)

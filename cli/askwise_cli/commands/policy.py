@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from askwise.errors import InputError, import_extra
-from askwise_cli import options
+from askwise_cli import meanings, options
 from askwise_cli.output import print_result, protect_inputs
 from askwise_cli.world_options import policy_for, takes_world
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from askwise_sim import WorldSpec
 
 app = Typer(
-    help="Check or serve a policy; train and export the reference follower.",
+    help="Check or serve a policy, or train and export the reference follower.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
@@ -30,14 +30,19 @@ def check(
     device: options.Device = "auto",
     threads: options.Threads = 1,
     calibration: Annotated[
-        Path | None, Option(help="Count the decisions that the device changes, in a world or in --rollouts.")
+        Path | None,
+        Option(
+            help="Count the decisions of this calibration that differ from the CPU's. Give a world or --rollouts too."
+        ),
     ] = None,
-    rollouts: Annotated[
-        Path | None, Option(help="In place of a world: count the steps that the difference in logits could change.")
-    ] = None,
+    rollouts: Annotated[Path | None, Option(help="Estimate that count from these rollouts, with no world.")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Validate a bundle on made-up observations, and time it. On a GPU, also compare it with the CPU."""
+    """Check that a policy can be calibrated, and time it.
+
+    It runs made-up episodes, so it needs no world. Logits must be the same on a second run and in a batch, and
+    proposals must be readable. On a GPU, the policy is also compared with the CPU.
+    """
     from askwise import Gate
     from askwise.rollouts.reading import read_pieces
     from askwise_policies.bundles.check import check_bundle
@@ -64,12 +69,13 @@ def check(
             "changed_decisions_are": "estimated from the largest difference" if rollouts else "counted",
         }
     if not as_json:
-        result = {name: value for name, value in result.items() if value is not None}
+        print("The policy passed the check.\n")
+        result = {name: value for name, value in result.items() if value is not None and name != "valid"}
         if (nodes := found.nodes_on_cpu) is not None:
             result["nodes_on_cpu"] = ", ".join(f"{count} {name}" for name, count in nodes.items()) or "none"
         if "largest_logit_difference" in result:
             result["largest_logit_difference"] = f"{result['largest_logit_difference']:.3g}"
-    print_result(result, as_json)
+    print_result(result, as_json, meanings.POLICY_CHECK)
 
 
 @app.command()
@@ -78,11 +84,14 @@ def serve(
     host: Annotated[
         str, Option(help="The address to listen on. Any but loopback needs a token in $ASKWISE_POLICY_TOKEN.")
     ] = "127.0.0.1",
-    port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 8470,
+    port: Annotated[int, Option(min=0, max=65535, help="The port to listen on. 0 takes a free one.")] = 8470,
     device: options.Device = "auto",
     threads: options.Threads = 1,
 ) -> None:
-    """Serve a bundle over HTTP, for `--policy URL` and the navigator, until Ctrl-C."""
+    """Serve a bundle over HTTP until you press Ctrl-C.
+
+    Give the URL that it prints to --policy, or to the navigator's `bundle` parameter.
+    """
     from askwise_policies import DEMO_BUNDLE, PolicyServer, load_policy
     from askwise_policies.bundles.loading import read_manifest
 
@@ -98,12 +107,15 @@ def serve(
 def train(
     spec: "WorldSpec",
     output: Annotated[Path, Option("--output", "-o", help="The checkpoint to write, as .npz.")],
-    epochs: Annotated[int, Option(min=1, help="Passes over the episodes.")] = 20,
+    epochs: Annotated[int, Option(min=1, help="How many passes to make over the episodes.")] = 20,
     seed: options.Seed = 0,
     threads: options.Threads = 1,
     as_json: options.Json = False,
 ) -> None:
-    """Train the reference follower. The checkpoint is picked on routes held out of the same world."""
+    """Train the reference follower, a small policy that learns by imitating the teacher.
+
+    Some of the world's routes are held out, and the epoch that does best on them is saved.
+    """
     import_extra("torch", "train").set_num_threads(threads)
     from askwise.io.files import cannot_write, prepare_target
     from askwise_sim.training.imitation import train_follower

@@ -4,12 +4,12 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from askwise.errors import warn
-from askwise_cli import options
+from askwise_cli import meanings, options
 from askwise_cli.output import print_result, progress, protect_inputs
 from askwise_cli.world_options import collision_count, policy_for, takes_world
 
@@ -17,6 +17,22 @@ if TYPE_CHECKING:
     from askwise_sim import WorldSpec
 
 _Trajectories = Annotated[Path | None, Option(help="Write the paths here, as an R2R submission.")]
+_STEERING, _SHARING = "Steering and memory", "Sharing the work"  # headings in --help
+
+
+def _print_episodes(result: dict[str, Any], as_json: bool, *written: Path | None) -> None:
+    """A person is shown only the figures that apply, and is told which files were `written`."""
+    if as_json:
+        print_result(result, as_json)
+        return
+    shown = {name: value for name, value in result.items() if value is not None}
+    shown.pop("target_unreachable", None)  # a warning says so
+    for name in ("verdicts_per_episode", "missing"):
+        if not shown.get(name):
+            shown.pop(name, None)
+    print_result(shown, as_json, meanings.EPISODES)
+    if paths := [str(path) for path in written if path]:
+        print(f"\nSaved to {' and '.join(paths)}")
 
 
 @takes_world(split="test")
@@ -29,41 +45,56 @@ def rollout(
         Literal["policy", "teacher", "assisted"] | None,
         Option(help="Who picks the actions. [default: assisted with --calibration, else policy]"),
     ] = None,
-    calibration: Annotated[Path | None, Option(help="Gate the policy with this, and let an oracle answer.")] = None,
+    calibration: Annotated[
+        Path | None, Option(help="Ask for help when this calibration says to. A simulated operator answers.")
+    ] = None,
     tau: options.Tau = None,
     target_success: Annotated[
         float | None,
         Option(
-            help="Steer the ask rule to this success rate, episode after episode. "
-            "With no --calibration it starts by asking at every step."
+            help="Change the ask rule after each episode, so that this share of them arrives in the long run. "
+            "With no --calibration, the robot starts by asking at every step.",
+            rich_help_panel=_STEERING,
         ),
     ] = None,
     verdict_share: Annotated[
-        float | None, Option(help="Steering: the share of episodes, drawn at random, that get a verdict. [default: 1]")
+        float | None,
+        Option(
+            help='The share of episodes, picked at random, after which it asks "Did it arrive?". [default: 1]',
+            rich_help_panel=_STEERING,
+        ),
     ] = None,
     report: Annotated[
-        Path | None, Option(help="Steering: write an HTML page with success and asks over time here.")
+        Path | None,
+        Option(help="Write an HTML page here that plots success and asks over time.", rich_help_panel=_STEERING),
     ] = None,
     memory: Annotated[
         Path | None,
         Option(
             metavar="DIR",
-            help="Remember each scene here, with steering's account, and go on from what it holds. It needs "
-            "--target-success. With --policy none, or --episodes and no --policy, only memory and the operator drive.",
+            help="Remember each building in this folder, and where each order ended. A later run goes on from what "
+            "the folder holds. It needs --target-success. With --policy none, only memory and the operator drive, "
+            "which is the default for --episodes with no --calibration.",
+            rich_help_panel=_STEERING,
         ),
     ] = None,
     sentence_model: Annotated[
         str | None,
         Option(
             metavar="NAME_OR_FOLDER",
-            help="Memory: an ONNX sentence encoder, such as Xenova/all-MiniLM-L6-v2. [default: match words]",
+            help="An ONNX sentence encoder with which memory matches orders by their meaning, such as "
+            "Xenova/all-MiniLM-L6-v2. [default: match their words]",
+            rich_help_panel=_STEERING,
         ),
     ] = None,
-    operator_error: Annotated[float, Option(help="The share of the oracle's answers that are wrong.")] = 0.0,
+    operator_error: Annotated[
+        float, Option(help="The share of the simulated operator's answers that are wrong.")
+    ] = 0.0,
     answers: Annotated[
         Literal["step", "place"] | None,
         Option(
-            help="The simulated operator picks a candidate, or points at a place. [default: step; place with --memory]"
+            help="How the simulated operator answers: by picking one step, or by pointing at a place. "
+            "[default: step, or place with --memory]"
         ),
     ] = None,
     pointing_range: options.PointingRange = options.POINTING_RANGE,
@@ -72,21 +103,39 @@ def rollout(
     pacing: options.Pacing = None,
     limit: Annotated[int | None, Option(min=1, help="Run only this many routes, picked at random.")] = None,
     seed: options.Seed = 0,
-    batch_size: Annotated[int, Option(min=1, help="Episodes run side by side.")] = 64,
+    batch_size: Annotated[
+        int, Option(min=1, help="How many episodes run side by side.", rich_help_panel=_SHARING)
+    ] = 64,
     device: options.Device = "auto",
     threads: options.Threads = 1,
     workers: Annotated[
-        int | None, Option(min=1, help="Processes that share the batches. [default: 1, or on Ray all that fit]")
+        int | None,
+        Option(
+            min=1,
+            help="How many processes share the batches. [default: 1, or on Ray all that fit]",
+            rich_help_panel=_SHARING,
+        ),
     ] = None,
     shard: Annotated[
-        str | None, Option(metavar="I/N", help="Run one of N parts, from 0/N. `askwise merge` joins their files.")
+        str | None,
+        Option(
+            metavar="I/N",
+            help="Run part I of N, counted from 0. `askwise merge` joins the parts.",
+            rich_help_panel=_SHARING,
+        ),
     ] = None,
-    ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT or auto.")] = None,
+    ray: Annotated[
+        str | None,
+        Option(metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT or auto.", rich_help_panel=_SHARING),
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Run a policy in a simulated world and record its steps.
 
-    The same command resumes a run that was interrupted, unless it was steered.
+    Choose a world with one group of the options below, such as --houses 20. The policy drives alone, unless
+    --calibration or --target-success lets it ask a simulated operator.
+
+    If a run is interrupted, repeat its command to resume it. A steered run cannot be resumed.
     """
     from askwise import Gate, InputError
     from askwise.conformal.refutation import after_trips
@@ -140,7 +189,8 @@ def rollout(
 
         share = 1.0 if verdict_share is None else verdict_share
         steered = SteeredOptions(target_success, share, memory, sentence_model)
-        print_result(steered_rollout(job, steered, output, trajectories, report), as_json)
+        result = steered_rollout(job, steered, output, trajectories, report)
+        _print_episodes(result, as_json, output, trajectories, report)
         return
     executor: Executor
     if ray is not None:
@@ -160,7 +210,7 @@ def rollout(
                 warn(
                     f"{reused} of these {len(plan.routes)} episodes are on routes that made the calibration. They are "
                     "no fair test of it, and calibrating on them again does not give coverage under help. "
-                    "Run other routes.",
+                    "Run other routes, as with another --split.",
                     "reused_routes",
                 )
         result = run_plan(executor, plan, part, output, trajectories, progress)
@@ -170,34 +220,43 @@ def rollout(
         notes["guarantee"] = guarantee.statement
     result |= collision_count(result.get("collisions"))
     result["verdicts_per_episode"] = 0.0
-    print_result(result | {key: result.get(key) for key in ("success_rate", "spl")} | notes, as_json)
+    always = {key: result.get(key) for key in ("success_rate", "spl")}  # null in a world that lacks them
+    _print_episodes(result | always | notes, as_json, output, trajectories)
 
 
 def merge(
-    shards: Annotated[list[Path], Argument(help="The files of `askwise rollout --shard`, in any order.")],
+    shards: Annotated[
+        list[Path], Argument(help="The files of `askwise rollout --shard`, or of your own loops, in any order.")
+    ],
     output: Annotated[Path, Option("--output", "-o", help="The rollouts to write: .jsonl or .jsonl.gz.")],
     trajectories: _Trajectories = None,
     as_json: options.Json = False,
 ) -> None:
-    """Join a run's shards into the files of the whole run."""
+    """Join several files of rollouts into one.
+
+    The shards of `askwise rollout` must all be there, and give the files that the whole run would have written.
+    Files from your own loops must have the same conditions. An episode that they repeat is kept once.
+    """
     from askwise_sim.parallel.running import merge_shards
 
     protect_inputs([output, trajectories], shards)
-    print_result(merge_shards(shards, output, trajectories), as_json)
+    _print_episodes(merge_shards(shards, output, trajectories), as_json, output, trajectories)
 
 
 def metrics(
-    trajectories: Annotated[Path, Argument(help="An R2R submission.")],
-    episodes: Annotated[Path, Option(help="The R2R or REVERIE episode file of its split.")],
+    trajectories: Annotated[Path, Argument(help="The paths to score: an R2R submission, or RxR's JSON Lines.")],
+    episodes: Annotated[Path, Option(help="The episode file of the same split, from R2R, RxR or REVERIE.")],
     graphs: Annotated[Path, Option(help="The folder of <scan>_connectivity.json files.")],
-    allow_missing: Annotated[bool, Option("--allow-missing", help="Score a submission that lacks episodes.")] = False,
+    allow_missing: Annotated[
+        bool, Option("--allow-missing", help="Score a submission even if it lacks some episodes.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Score trajectories: success, oracle success, SPL, navigation error, length and nDTW."""
     from askwise_sim import GraphWorld
     from askwise_sim.worlds.graph.submission import score_submission
 
-    print_result(score_submission(trajectories, GraphWorld.read(episodes, graphs), allow_missing), as_json)
+    _print_episodes(score_submission(trajectories, GraphWorld.read(episodes, graphs), allow_missing), as_json)
 
 
 def houses(

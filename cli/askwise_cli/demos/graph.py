@@ -59,9 +59,12 @@ def run_demo(
     for line in build or ():
         say(line, end="", flush=True)
 
-    where = "through the ROS 2 navigator, simulator and oracle" if ros else "in view"
+    where = ", which run through the ROS 2 nodes" if ros else ""
     shown, rest = world.episodes[:_SHOWN], world.episodes[_SHOWN:]
-    say(f"Threshold {calibration.threshold:.4f}. Of {episodes} episodes in other houses, {len(shown)} run {where}:\n")
+    say(
+        f"The threshold is {calibration.threshold:.4f}. The robot acts when it is sure, and otherwise asks an operator."
+    )
+    say(f"Here are the first {len(shown)} of {episodes} episodes in other houses{where}:\n")
     helping = Driving("assisted", gate)
     if ros:
         first_houses, navigator = replace(test, houses=len(shown)), {"calibration": folder / "calibration.json"}
@@ -99,7 +102,7 @@ def run_demo(
         with report.figure(f'The first episode that help rescued: "{traces[rescued].instruction}"', (8, 6)) as figure:
             helped = next(run_episodes(world, policy, helping, [world.episodes[rescued]]))
             draw_rescue(figure, rescued, alone[rescued], helped)
-    report.heading("The prediction sets, on the runs without help")
+    report.heading("The prediction sets, in the episodes without help")
     add_evaluation(report, gate, rollouts, evaluation, ("episode_coverage", "step_coverage", "mean_set_size"))
     report.save(folder / "report.html")
     return result
@@ -109,7 +112,7 @@ def _shown(traces: Iterable[Trace], say: Callable[..., None]) -> list[Trace]:
     kept: list[Trace] = []
     for number, trace in enumerate(traces, 1 - _SHOWN_IN_FULL):
         if number == 1:
-            say("One mark a step:  . act   ? ask   x ended in the wrong place")
+            say("The rest have one mark a step:  . it acted   ? it asked   x it ended in the wrong place")
         if number < 1:
             say(trace.in_full() + "\n", flush=True)
         else:

@@ -42,7 +42,7 @@ def option(default: Any, meaning: str, **form: Any) -> Any:
 class _Routed(WorldConfig):
     _: KW_ONLY
     teacher: Literal["shortest", "reference"] | None = option(
-        None, "The teacher's way. By default it is the reference route, where that is not the shortest way."
+        None, "Which way the teacher takes. By default it is the shortest, unless many reference routes are detours."
     )
 
 
@@ -53,7 +53,7 @@ class HousesConfig(_Routed):
     title: ClassVar[str] = "Generated houses"
     chosen_by: ClassVar[str] = "houses"
     houses: int = option(0, "Run in this many generated houses.", min=0)
-    split: str = option("test", "Names and seeds the houses or episodes. Different splits share none.")
+    split: str = option("test", "Any name. It seeds the houses or episodes, and two names never give the same ones.")
     routes: int = option(5, "Routes in each generated house.", min=1)
     style: str = option("home", "The kind of generated house: home or office.")
 
@@ -81,8 +81,8 @@ class GraphConfig(_FromFile):
     title: ClassVar[str] = "Graphs of real buildings"
     chosen_by: ClassVar[str] = "graphs"
     graphs: Path | None = option(None, "The folder of <scan>_connectivity.json files.")
-    captions: Path | None = option(None, "A folder of <scan>.json files with per-view captions.")
-    features: Path | None = option(None, "Per-view feature vectors: .tsv, .hdf5 or .npz.")
+    captions: Path | None = option(None, "A folder of <scan>.json files with a caption for each view.")
+    features: Path | None = option(None, "A file with a feature vector for each view: .tsv, .hdf5 or .npz.")
     feature_size: int | None = option(
         None, "Keep only this many of each view's features, where class logits follow them.", min=1
     )
@@ -105,18 +105,18 @@ class HabitatConfig(_FromFile, HousesConfig):
 
     title: ClassVar[str] = "Habitat, with --houses or --episodes"
     chosen_by: ClassVar[str] = "habitat_python"
-    habitat_python: Path | None = option(None, "Run in Habitat, under this Python.")
+    habitat_python: Path | None = option(None, "Run in Habitat. This is the Python that has habitat-sim.")
     scenes: Path | None = option(None, "The folder in which each episode's scene_id is found.")
     action_space: Literal["waypoints", "vln-ce"] | None = option(
-        None, "The candidates. By default they are waypoints, unless the command's policy takes VLN-CE's."
+        None, "The kind of candidates. By default they are waypoints, unless the policy takes VLN-CE's actions."
     )
     turn_degrees: float = option(15.0, "The VLN-CE turn, in degrees.")
-    habitat_gpu: int = option(-1, "The CUDA device that renders; -1 for none.", min=-1)
+    habitat_gpu: int = option(-1, "The CUDA device that renders, or -1 for none.", min=-1)
     furniture: Path | None = option(
         None, "Furnish generated houses with these glTF models, each named after its kind.", metavar="DIR"
     )
     motion: Literal["ideal", "robot"] = option(
-        "ideal", "Slide to each place, or run the robot's own perception, control and recovery."
+        "ideal", "ideal slides to each place. robot runs the robot's own perception, control and recovery."
     )
 
     def open(self) -> "World":
@@ -156,9 +156,11 @@ class GymConfig(WorldConfig):
     title: ClassVar[str] = "Gymnasium"
     chosen_by: ClassVar[str] = "gym"
     gym: str | None = option(None, "Run in this environment, as ID or MODULE:ID.", metavar="ID")
-    seeds: int = option(0, "This many episodes, seeded by the split.", min=0, max=10**7)
+    seeds: int = option(0, "Run this many episodes. --split seeds them.", min=0, max=10**7)
     gym_success: Literal["info", "reward", "termination", "survival"] = option(
-        "info", "Success is info's is_success, terminating with a reward or at all, or not terminating."
+        "info",
+        "What counts as success. info: info['is_success'] is true. reward: the episode terminates with a reward. "
+        "termination: it terminates. survival: it does not.",
     )
     split: str = "test"
 

@@ -1,0 +1,56 @@
+"""What the figures of a command mean, for a person. They are printed in the order that they have here."""
+
+EPISODES = {
+    "episodes": "",
+    "missing": "episodes of the split have no trajectory",
+    "resumed": "of these were taken up from an interrupted run",
+    "success_rate": "of the episodes ended at the goal",
+    "arrival_rate": "did so by STOP or the world's own end. Guarantees count these",
+    "collisions": "in all the episodes together",
+    "asks_per_episode": "",
+    "verdicts_per_episode": 'answers to "Did it arrive?"',
+    "steps_per_episode": "",
+    "target_success": "is what steering aims at",
+    "success_bound": "or more of all the steered episodes arrived, by their verdicts",
+    "last_rule": "",
+    "oracle_success_rate": "came near the goal at some step",
+    "spl": "success weighted by path length, from 0 to 1",
+    "ndtw": "likeness to the reference route, from 0 to 1",
+    "nav_error": "m from the goal at the end, on average",
+    "length": "m travelled, on average",
+    "seconds_per_episode": "",
+    "mean_speed": "m/s",
+    "looking_share": "of the time went on looking round",
+}
+
+POLICY_CHECK = {
+    "fingerprint": "",
+    "action_space": "",
+    "provider": "",
+    "precision": "",
+    "proposals_a_step": "",
+    "unreadable_steps": "of the made-up steps gave no move, so the robot would have asked",
+    "first_step_ms": "to read the first instruction and take a step",
+    "encode_ms": "to read an instruction, once warm",
+    "step_ms": "for a step, once warm",
+    "cpu_step_ms": "for the same step on the CPU",
+    "largest_logit_difference": "between this device and the CPU",
+    "decisions": "were compared with the CPU's",
+    "changed_decision_share": "of them differ in their set, their best action or whether the robot asks",
+}
+
+HABITAT_DEMO = {
+    "action_space": "",
+    "calibration_episodes": "",
+    "episodes": "in other houses were tested",
+    "alpha": "of the episodes may go uncovered",
+    "tau": "is the largest set at which the robot acts without asking",
+    "episode_coverage": "of the episodes had a right action in every set",
+    "episode_coverage_interval": "",
+    "success_unassisted": "without help",
+    "success_assisted": "with a simulated operator who is always right",
+    "asks_per_episode": "with that operator",
+    "steps_per_episode": "with that operator",
+    "success_shuffled_instructions": "without help, given another episode's instruction",
+    "success_blank_images": "without help, shown black pictures",
+}
