@@ -44,17 +44,17 @@ def _lacking(content: dict[str, Any]) -> list[str]:
 def _from_version_2(content: dict[str, Any]) -> dict[str, Any]:
     """Version 2 kept its guarantee as a sentence, and left it to the reader to fill in the conditions.
 
-    It also stood for a file of version 1 that had been saved again, which has no evidence and names no world.
+    It also stood for a file of version 1 that had been saved again, which is told by its lack of evidence.
     """
     old = content["guarantee"]
     conditions = old.get("conditions", {})
-    if conditions.get("world") is None:
+    evidence = content.get("evidence")
+    if evidence is None:
         conditions = as_version_1(conditions)
     guarantee = {"kind": old.get("kind"), "conditions": as_calibrated(conditions)}
     if guarantee["kind"] == "none":
         reason = str(old.get("statement", "")).removeprefix("No guarantee: ").removesuffix(".")
         guarantee["losses"] = [{"code": "stated_in_file", "facts": {"reason": reason}}]
-    evidence = content.get("evidence")
     if evidence is None:
         scores = content["sample"].get("scores") if isinstance(content.get("sample"), dict) else None
         count = max(len(scores), 1) if isinstance(scores, list) else 1

@@ -3,6 +3,7 @@
 import hashlib
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
@@ -36,6 +37,8 @@ def recorded_alarm(
     complain: Callable[[str], object] = lambda fault: warn(fault, "unreadable_line"),
 ) -> Statistic | None:
     """The statistic that has raised an alarm against this calibration, if one has."""
+    if not Path(journal).is_dir():  # alarms have a file of their own in a journal's folder
+        return None
     alarms = [entry for entry in JournalReader(journal, complain, _WRITER).news() if isinstance(entry, Alarmed)]
     digest = reference_digest(calibration) if alarms else ""
     return next((alarm.statistic for alarm in alarms if alarm.reference == digest), None)

@@ -94,9 +94,11 @@ class DriftMonitor:
         ]
         if not differences:
             return ""
+        span_would_help = self.calibration.span == "episode" and live.driver == "assisted" and then.driver != "assisted"
+        other_mend = ", or with --span helped" if span_would_help else ""
         return (
             f"the reference was driven {'; '.join(differences)}. That alone can raise an alarm, so the false-alarm "
-            "bound does not hold. Calibrate on runs that are driven as the live ones are, or with --span helped."
+            f"bound does not hold. Calibrate on runs that are driven as the live ones are{other_mend}."
         )
 
     def _same_opening(self, live: Conditions) -> bool:

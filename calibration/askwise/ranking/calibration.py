@@ -20,8 +20,8 @@ from askwise.ranking.bradley_terry import ELO_MEAN, ELO_SCALE
 from askwise.ranking.choice import Method, target_of
 
 EXCHANGEABILITY = (
-    "The intervals hold only for a model that is exchangeable with the calibration models. A new model family, "
-    "new prompts or episodes, and the checkpoints of one training run are not."
+    "This assumes that a new model could as well have been one of the calibration models (exchangeability). That is "
+    "not so for a new model family, for new prompts or episodes, or for the checkpoints of one training run."
 )
 SIMULATED = "The reference votes are simulated: no person voted, so 'human' stands for that simulated reference."
 
@@ -143,12 +143,12 @@ class RankCalibration(SavedFile):
                 f"The intervals are infinite: alpha {alpha:g} needs {least_sample(alpha)} calibration models with "
                 f"human votes, and there are {count}. Add models, or raise alpha."
             )
-        claim = f"The {100 * self.level(alpha):g}% intervals, from {count} calibration models, are"
+        claim = f"The intervals hold the human Elo of {100 * self.level(alpha):g}% of new models."
         if self.exact:
-            return f"{claim} exact: beta, the anchors, the rescaling and the choice of method used none of them."
+            return f"{claim}\nThey are exact, since the {count} calibration models had no part in any fitting."
         return (
-            f"{claim} approximate: each was held out in turn, and helped to rate the others. The stated level allows "
-            f"for that, and --exact states the full {100 * (1 - alpha):g}%."
+            f"{claim}\nThey are approximate, since the {count} calibration models also helped to rate each other. "
+            f"That level allows for it. With --exact the level is {100 * (1 - alpha):g}%, which takes more models."
         )
 
     def rate(self, battles: Battles, alpha: float | None = None, seed: int = 0) -> list[Rating]:

@@ -38,23 +38,22 @@ def figure_rows(board: Leaderboard, auto: bool) -> Rows:
         rows.append(("beta", f"{board.beta:.4g}"))
     if board.held_out_mae is not None:
         each = ", ".join(f"{method} {mae:.2f}" for method, mae in board.mae_by_method.items())
-        rows.append(("held-out MAE", f"{board.held_out_mae:.2f} Elo ({each})"))
+        rows.append(("held-out MAE", f"{board.held_out_mae:.2f} Elo, the mean error for a model with its votes hidden"))
+        rows.append(("MAE of each method", each))
         if auto:
-            counts = ", ".join(f"{method} for {count}" for method, count in board.choices.items())
-            rows.append(("held-out choices", f"{counts}; each made without the model that it rates"))
+            counts = ", ".join(f"{method} for {count} models" for method, count in board.choices.items())
+            rows.append(("methods chosen", f"{counts}, each time without the model's own votes"))
     if board.spearman is not None:
         rows.append(("rank correlation", f"Spearman {board.spearman:.3f}, Kendall {board.kendall:.3f}"))
     if (splits := board.splits) and math.isfinite(splits.median_width):
-        how = f"all splits into {splits.calibration_models} + {splits.test_models} models"
-        rows.append(("coverage", f"{splits.coverage:.3f} over {how}; it meets {1 - board.alpha:g} by construction"))
-        rows.append(("median width", f"{splits.median_width:.1f} Elo"))
+        rows.append(("median interval width", f"{splits.median_width:.1f} Elo"))
     for name, bias in board.biases.items():
         size = f"{bias.effect:+.3f} (95%: {bias.low:+.3f} to {bias.high:+.3f})"
         title = "self-preference" if name == "self_preference" else f"{name} bias"
-        rows.append((title, f"{size} win share to {_BIASES[name]}, beyond {bias.against}"))
+        rows.append((title, f"{size} of the wins go to {_BIASES[name]}, beyond what {bias.against} explain"))
     if board.error_by_battles:
-        curve = ", ".join(f"{point['battles']}: {point['chosen']:.1f}" for point in board.error_by_battles)
-        rows.append(("MAE by battles", curve))
+        curve = ", ".join(f"{point['chosen']:.1f} with {point['battles']}" for point in board.error_by_battles)
+        rows.append(("MAE with fewer battles", curve))
     return rows
 
 

@@ -126,7 +126,7 @@ def evaluate(
     protect_inputs([report], [calibration, rollouts])
     gate = askwise.Gate.load(calibration, mask_value=mask_value)
     episodes = askwise.read_rollouts(rollouts, gate.mask_value)
-    alarmed = rollouts.is_dir() and bool(recorded_alarm(rollouts, gate.calibration))
+    alarmed = bool(recorded_alarm(rollouts, gate.calibration))
     result = askwise.evaluate(
         gate.calibration, episodes, tau, on_empty=on_empty, allow_other_policy=allow_other_policy, alarmed=alarmed
     )

@@ -157,7 +157,7 @@ def _show(board: "Leaderboard", auto: bool, report: Path | None, as_json: bool) 
     print_table(rating_rows(board.models, board.simulated_votes))
     print()
     print_table(figure_rows(board, auto))
-    print("", board.statement, *notes, *([f"Report: {report}"] if report else []), sep="\n")
+    print("", board.statement, *notes, *([f"The report is in {report}"] if report else []), sep="\n")
 
 
 def _about(saved: "RankCalibration | None", alpha: float | None) -> dict[str, Any]:
@@ -189,7 +189,14 @@ def _rate_new(
         )
         return
     print_table(rating_rows(ratings, saved.simulated_votes))
-    print("", f"Method: {saved.method}. {statement}", *notes, *([f"Report: {report}"] if report else []), sep="\n")
+    print(
+        "",
+        f"The method is {saved.method}.",
+        statement,
+        *notes,
+        *([f"The report is in {report}"] if report else []),
+        sep="\n",
+    )
 
 
 COMMANDS = (rank,)

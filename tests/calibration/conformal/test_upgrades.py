@@ -52,6 +52,14 @@ def test_only_rollouts_of_version_1_mean_the_original_look_by_their_silence(vers
     assert Gate(made).guarantee(Conditions(look="varied")).kind == kind
 
 
+def test_a_version_2_file_that_names_no_world_is_not_taken_for_version_1():
+    content = json.loads((SAMPLES / "version_2/calibration_teacher.json").read_text())
+    content["guarantee"]["conditions"] |= {"world": None, "look": None}
+    assert Gate(Calibration.parse(content, "own loop")).guarantee(Conditions(look="varied")).coverage == 0.8
+    resaved = Calibration.parse(content | {"evidence": None}, "version 1, saved again")
+    assert resaved.guarantee.conditions.look == "original"
+
+
 def test_the_result_comes_first_and_each_assumption_has_a_line():
     made = Calibration.load(SAMPLES / "version_2/calibration_certified.json").guarantee
     result, heading, *rest = made.statement.splitlines()

@@ -56,6 +56,7 @@ def test_the_command_alarms_after_a_shift_without_any_label(askwise, tmp_path, c
 
     quiet = askwise("monitor", "c.json", write_lines(tmp_path / "same.jsonl", LIVE), "--json").json()
     assert quiet["alarm_at"] is None and quiet["counted"] == {"doubt": 120, "score": 120} and not quiet["warnings"]
+    assert not askwise("monitor", "c.json", "same.jsonl").err
     assert quiet["log10_limit"] == pytest.approx(math.log10(200))
     write_lines(tmp_path / "shift.jsonl", unlabelled(LIVE[:60] + harder(LIVE[60:])))
     result = askwise("monitor", "c.json", "shift.jsonl", "--json").json()

@@ -242,4 +242,4 @@ def test_checkpoints_of_the_follower(askwise, tmp_path):
     result = askwise("rank", *paths, "--simulate-votes", "spl", "--json").json()
     assert sorted(model["model"] for model in result["models"]) == ["epoch-01", "epoch-02", "epoch-03"]
     assert result["simulated_votes"] and "no person voted" in result["cautions"][0]
-    assert "checkpoints of one training run are not" in result["cautions"][1]
+    assert "or for the checkpoints of one training run" in result["cautions"][1]
