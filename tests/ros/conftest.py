@@ -168,8 +168,7 @@ def running_robot(shared_graph, robot_policy):
 
 @pytest.fixture
 def robot(running_robot):
-    """At the origin. Left alone, it drives 2 m ahead."""
-    running_robot.base.reset()
+    """Put down at the origin. Left alone, it drives 2 m ahead."""
+    running_robot.put_back()
     assert not running_robot.graph.set("navigator", tau=1, driver_timeout=20.0)
-    running_robot.graph.idle(0.3)
     return running_robot

@@ -20,9 +20,11 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image, LaserScan
 from std_msgs.msg import Bool, Header
 
 from askwise_nodes.plumbing import qos
+from askwise_nodes.plumbing.images import image_message
 
 CAMERA_MOUNT, SCAN_MOUNT = "0.1 0 0.4 0 0 0", "0.05 0 0.2 0 0 3.14159265"  # the laser faces backwards
-BODY = {"max_obstacle_height": 0.5}  # low enough for its camera to see all of it from where it starts
+UPWARD_MOUNT = "0.1 0 0.4 0 -0.7 0"  # of a second camera, which looks at the ceiling
+BODY = {"max_obstacle_height": 0.5, "clear_start": 0.6}  # its camera shows no nearer floor
 WIDTH, HEIGHT, FOCAL = 64, 48, 32.0
 
 
@@ -33,7 +35,7 @@ class Command(NamedTuple):
 
 
 class Base:
-    def __init__(self, node, prefix="", stamped=True, sim_time=False, topics=(), estop=False):
+    def __init__(self, node, prefix="", stamped=True, sim_time=False, topics=(), estop=False, upward=False):
         def named(topic):
             return dict(topics).get(topic, prefix + topic)
 
@@ -46,6 +48,11 @@ class Base:
         self._topics = {
             name: node.create_publisher(kind, named(name), qos_profile_sensor_data) for name, kind in kinds.items()
         }
+        self._upward = [
+            node.create_publisher(kind, named(f"up/{name}"), qos_profile_sensor_data)
+            for name, kind in {"depth": Image, "camera_info": CameraInfo}.items()
+            if upward
+        ]
         self._topics["camera_info"] = node.create_publisher(CameraInfo, named("camera_info"), qos.STATE)
         if estop:
             node.create_publisher(Bool, named("estop"), qos.STATE).publish(Bool(data=False))
@@ -120,13 +127,20 @@ class Base:
         metres = np.minimum(_reach(gap, math.cos(self.yaw) + right * math.sin(self.yaw)), _reach(0.4, down))
         millimetres = np.where(self.covered | (metres > 10), 0, 1000 * metres).astype("<u2")
         size = {"width": WIDTH, "height": HEIGHT}
+        info = CameraInfo(k=[FOCAL, 0.0, WIDTH / 2, 0.0, FOCAL, HEIGHT / 2, 0.0, 0.0, 1.0], **size)
         for topic, message in {
             "image": Image(encoding="bgr8", step=3 * WIDTH, data=array("B", bgr.tobytes()), **size),
             "image/compressed": CompressedImage(format="bgr8; png compressed bgr8", data=array("B", png.getvalue())),
             "depth": Image(encoding="16UC1", step=2 * WIDTH, data=array("B", millimetres.tobytes()), **size),
-            "camera_info": CameraInfo(k=[FOCAL, 0.0, WIDTH / 2, 0.0, FOCAL, HEIGHT / 2, 0.0, 0.0, 1.0], **size),
+            "camera_info": info,
         }.items():
             self._send(topic, message, "camera_optical", now)
+        if self._upward and "up" not in self.silent:
+            ceiling = np.minimum(_reach(2.1, math.sin(0.7) - down * math.cos(0.7)), 8.0)
+            header = Header(frame_id="up_optical", stamp=Time(seconds=now).to_msg())
+            for publisher, message in zip(self._upward, (image_message(ceiling), info), strict=True):
+                message.header = header
+                publisher.publish(message)
 
     def _scan(self):
         angles = np.arange(120) * math.tau / 120

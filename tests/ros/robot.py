@@ -5,6 +5,7 @@ from askwise_msgs.action import Navigate
 from askwise_msgs.msg import HelpRequest
 from askwise_msgs.srv import AnswerHelp
 from rclpy.action import ActionClient
+from std_srvs.srv import Trigger
 
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.processes import start_node
@@ -18,7 +19,9 @@ PATIENT = {"odom_timeout": 1.5, "sensor_timeout": 1.5, "heartbeat_timeout": 3}
 class Robot:
     def __init__(self, graph, navigator, name="", driver=PATIENT, perceiver=(), sim_time=False):
         self.graph, self._name, self._prefix = graph, name, f"{name}/" if name else ""
-        self.base = Base(graph.node, self._prefix, driver.get("stamped", True), sim_time)
+        self.base = Base(
+            graph.node, self._prefix, driver.get("stamped", True), sim_time, upward="other_cameras" in driver
+        )
         driver = {"estop_required": False, **BODY, **driver}
         self._settings = {
             "navigator": {**navigator, "use_sim_time": sim_time},
@@ -54,6 +57,12 @@ class Robot:
         self.graph.until(lambda: self._servers() - self._dead_servers)
         self.graph.until(lambda: all(map(self.health, self._settings)) and self._client.server_is_ready())
         return self
+
+    def put_back(self):
+        """Carry it to the origin of an empty hall, and tell the driver so."""
+        self.ready().base.reset()
+        self.graph.idle(0.3)
+        assert self.graph.call(Trigger, self._prefix + "forget_obstacles").success
 
     def go(self, instruction="Go ahead.", **goal):
         self.ready().requests.clear()

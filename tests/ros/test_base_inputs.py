@@ -11,7 +11,6 @@ from geometry_msgs.msg import Quaternion, TransformStamped
 from nav_msgs.msg import OccupancyGrid
 from sensor_msgs.msg import JoyFeedback, NavSatStatus, RegionOfInterest
 from std_msgs.msg import Header
-from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import Marker, MarkerArray
 
@@ -33,9 +32,7 @@ def started(shared_graph, robot_policy):
 
 @pytest.fixture
 def robot(started):
-    started.base.reset()
-    started.graph.idle(0.3)
-    assert started.graph.call(Trigger, "forget_obstacles").success
+    started.put_back()
     yield started
     started.goal.cancel_goal_async()
     started.stops(Outcome.CANCELLED, "cancelled")
@@ -100,4 +97,4 @@ def test_it_waits_until_a_mask_can_be_placed_and_then_keeps_out(robot):
     link.transform.rotation = Quaternion(z=math.sqrt(0.5), w=math.sqrt(0.5))
     graph.node.create_publisher(TFMessage, "tf_static", qos.STATE).publish(TFMessage(transforms=[link]))
     robot.open_request()
-    assert 0.3 < base.x < 1.0 - 0.2 and "keep-out" in graph.log("driver")
+    assert 0.3 < base.x < 1.0 - 0.2 and "keep out" in graph.log("driver")

@@ -6,7 +6,9 @@ import re
 import runpy
 import socket
 import subprocess
+from itertools import pairwise
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -24,6 +26,8 @@ from askwise_nodes.oracle import OracleParameters
 from askwise_nodes.perceiver.node import PerceiverParameters
 from askwise_nodes.recorder import RecorderParameters
 from askwise_nodes.simulator.node import SimulatorParameters
+from askwise_robot.control.settings import DriveSettings
+from askwise_sim.worlds.habitat.driven import DrivenWorld
 from ros.kinematic_base import BODY, CAMERA_MOUNT, Base
 from ros.launch_files import LAUNCH, commands, launch, named, navigate
 
@@ -71,6 +75,23 @@ def test_a_base_is_driven_through_remapped_topics(graph, tmp_path, robot_policy)
     assert launch(graph, tmp_path, file, **robot_policy, **topics, **arguments) == {"navigator", "perceiver", "driver"}
     result = navigate(graph, instruction="Go ahead.", max_steps=1)
     assert result.outcome.code == Outcome.STEP_LIMIT and base.x == pytest.approx(0.1, abs=0.04), result
+
+
+@pytest.mark.parametrize("action_space", ["waypoints", "vln-ce"])
+def test_habitats_driver_is_set_as_in_lock_step(action_space):
+    driver = commands("habitat.launch.yaml", habitat_python="any", action_space=action_space)["driver"]
+    files = [Path(file) for flag, file in pairwise(driver) if flag == "--params-file"]
+    given = {}
+    for file in files:
+        given |= yaml.safe_load(file.read_text())["/**/driver"]["ros__parameters"]
+    assert DriveSettings(**given) == DrivenWorld.settings.fget(SimpleNamespace(action_space=action_space))
+
+
+def test_rviz_reads_the_namespaces_tf_and_the_launch_version_knows_on_exit():
+    entries = yaml.safe_load((LAUNCH / "navigator.launch.yaml").read_text())["launch"]
+    [rviz] = [one["node"] for one in entries if one.get("node", {}).get("exec") == "rviz2"]
+    assert {one["from"] for one in rviz["remap"]} == {"/tf", "/tf_static"}
+    assert 'version_gte="1.0.9">launch<' in (LAUNCH.parent / "package.xml").read_text()
 
 
 @pytest.fixture(scope="module")

@@ -2,30 +2,37 @@
 
 import subprocess
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import yaml
 from nav_msgs.msg import Odometry
 from rclpy.time import Time
 from std_msgs.msg import Header, String
 
 from askwise_nodes.doctor import sensors, topics
+from askwise_nodes.doctor.looking import way_of_looking
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.images import image_message
 from askwise_robot.control.settings import DriveSettings
 from askwise_robot.perception.sensors import OPTICAL, Camera, parse_mount
-from ros.kinematic_base import CAMERA_MOUNT, SCAN_MOUNT, Base
+from ros.kinematic_base import BODY, CAMERA_MOUNT, SCAN_MOUNT, UPWARD_MOUNT, Base
 from ros.launch_files import commands
 
 PATIENT = ["-p", "odom_timeout:=3", "-p", "sensor_timeout:=3", "-p", "listen_time:=3"]
 
 
-def examine(graph, **arguments):
+def report(graph, **arguments):
     listed = commands("robot.launch.yaml", namespace=graph.namespace, doctor="true", **arguments)
     doctor = graph.adopt(subprocess.Popen([*listed["doctor"], *PATIENT], stdout=subprocess.PIPE, text=True))
     graph.until(lambda: doctor.poll() is not None, 120)
-    lines = doctor.communicate()[0].splitlines()
-    return doctor.returncode, dict(line[8:].split(": ", 1) for line in lines if line.startswith("PROBLEM"))
+    return doctor.returncode, doctor.communicate()[0].splitlines()
+
+
+def examine(graph, **arguments):
+    code, lines = report(graph, **arguments)
+    return code, dict(line[8:].split(": ", 1) for line in lines if line.startswith("PROBLEM"))
 
 
 def test_a_sound_robot_has_no_problem_and_gets_no_command(graph, robot_policy):
@@ -65,6 +72,33 @@ def test_a_laser_that_faces_the_wrong_way_is_found_without_moving(graph, robot_p
     mounts = {"camera_mount": CAMERA_MOUNT, "scan_mount": "0.05 0 0.2 0 0 0"}
     code, problems = examine(graph, obstacle_sensors="both", **mounts, **robot_policy)
     assert (code, set(problems)) == (1, {"mounts"})
+
+
+def test_a_second_camera_closes_the_blind_zones_and_the_way_of_looking_is_named(graph, tmp_path):
+    Base(graph.node, estop=True, upward=True)
+    driver = BODY | {"max_obstacle_height": 1.2, "other_cameras": "up", "other_mounts": UPWARD_MOUNT}
+    (tmp_path / "body.yaml").write_text(yaml.safe_dump({"/**/driver": {"ros__parameters": driver}}))
+    arguments = {"camera_mount": CAMERA_MOUNT, "body_file": tmp_path / "body.yaml", "target_success": 0.9}
+    _, lines = report(graph, action_space="waypoints", **arguments)
+    assert any(line.startswith("ok      blind zones") for line in lines), lines
+    assert any(line.startswith("ok      up/depth") for line in lines)
+    assert any("looking: " in line and "looks while it turns" in line for line in lines), lines
+
+
+@pytest.mark.parametrize(
+    ("chosen", "late", "blur", "gap", "words"),
+    [
+        ("turning", 0.02, 0.0, 0.1, "ok      looking: it looks while it turns"),
+        ("turning", 0.12, 0.0, 0.1, "PROBLEM looking: its stamps are 0.12 s later than its pictures. Set"),
+        ("turning", None, 0.05, 0.1, "PROBLEM looking: its pictures would blur by 2.9 degrees"),
+        ("turning", None, None, 1.0, "PROBLEM looking: its pictures are up to 1.00 s apart"),
+        ("stops", 0.12, 0.0, 0.1, "ok      looking: it stops for each view"),
+        ("stops", 0.0, 0.0, 0.1, "Set the perceiver's looking to turning"),
+    ],
+)
+def test_it_says_which_way_of_looking_applies(chosen, late, blur, gap, words):
+    measured = SimpleNamespace(stamp_error=lambda: late, blur=lambda _: blur)
+    assert words in str(way_of_looking(chosen, measured, 0.8, 1.0, gap))
 
 
 def test_the_longest_gap_is_judged(graph):

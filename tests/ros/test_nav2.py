@@ -6,14 +6,17 @@ from pathlib import Path
 
 import pytest
 from askwise_msgs.action import Motion
-from askwise_msgs.msg import Outcome, RunState
+from askwise_msgs.msg import EpisodeEvent, Outcome, RunState
 from rclpy.action import ActionClient, ActionServer, CancelResponse
 from rclpy.task import Future
 from std_msgs.msg import Bool
 from std_srvs.srv import Trigger
 
+from askwise.conformal.differences import differences
+from askwise.journal.messages import conditions_from_message
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.conversions import pose_from_message
+from askwise_robot.control.settings import DriveSettings
 from ros.robot import PATIENT, Robot
 
 
@@ -92,6 +95,16 @@ def test_a_trip_goes_as_short_goals_and_spins_and_never_on_cmd_vel(robot):
     assert robot.result().outcome.code == Outcome.STOPPED
     assert robot.nav2.goals == [("odom", 1.0), ("odom", 2.0), pytest.approx(math.radians(15))]
     assert not robot.base.commands
+
+
+def test_nav2_is_a_motion_of_its_own(robot):
+    events = robot.graph.listen(EpisodeEvent, "episode_events", qos.RECORD)
+    robot.go()
+    run_id = robot.result().run_id
+    ended = robot.graph.until(lambda: [one for one in events if one.kind == one.ENDED and one.info.run_id == run_id])
+    live = conditions_from_message(ended[0].conditions, "the event")
+    assert (live.motion, live.control, live.world) == ("nav2", None, "deployed")
+    assert [(one.key, one.cost) for one in differences(DriveSettings().conditions(), live)] == [("motion", "all")]
 
 
 def test_no_valid_path_is_tried_again_and_then_asked_about(robot):

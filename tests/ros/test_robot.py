@@ -107,7 +107,7 @@ def test_a_robot_goes_to_a_place_on_the_floor_that_it_has_sensed(robot):
     def point(x, y):
         return graph.call(PointAt, "point_at", request_id=request.id, position=Point(x=x, y=y), stop=True)
 
-    assert "has not sensed the floor" in point(-3.0, 0.0).reason  # behind its one camera
+    assert "has not sensed the floor" in point(-8.0, 0.0).reason  # behind its camera, and beyond its laser
     assert not robot.base.moving and point(1.9, 0.5).accepted
     result = robot.result()
     assert (result.outcome.code, result.steps, result.asks) == (Outcome.STOPPED, 3, 1), result

@@ -11,6 +11,7 @@ from askwise_robot.perception.sensors import Camera, parse_mount
 _AHEAD = np.arange(0, 4, 0.02)  # metres from the base frame at which the way ahead is sampled
 _TILTS = sorted(range(-45, 76, 5), key=abs)  # degrees downwards, the smallest change first
 _DRAWN = (-0.8, 2.4)  # metres behind and ahead
+_COARSE = 0.06  # metres
 _COLUMN, _ROWS = 0.05, 10
 
 
@@ -31,15 +32,16 @@ class BlindZones:
         self._settings = settings
         self._body = settings.body()
         self._heights = np.linspace(settings.min_obstacle_height, settings.max_obstacle_height, 12)
-        gaps = self._body.gaps(np.column_stack([_AHEAD, 0 * _AHEAD])).clip(0)
-        self.floor_from = float(gaps[self._seen(_AHEAD, 0.0, 0.0)].min(initial=math.inf))  # metres from its front
-        self.height_from = float(np.where(self._seen(_AHEAD, 0.0, self._heights[:, None]), gaps, math.inf).min(1).max())
+        self.floor_from, self.height_from = self._seen_from(0.0)  # metres from its front
+        # The way is as wide as the body, and the map's cells and the camera's pixels each cost a little at its edges.
+        edge = self._body.half_width + settings.side_margin
+        self._floor_gap, self._height_gap = np.max([self._seen_from(y) for y in (-edge, 0.0, edge)], 0) + _COARSE
 
     @property
     def needed(self) -> float:
-        """Metres ahead of its front that must be clear for it to set off, given what has been declared."""
+        """Metres from its body that must be clear for it to set off, given what has been declared."""
         scanned = self._settings.laser_is_enough and self._laser_height is not None
-        return max(0.0 if self._settings.no_drops else self.floor_from, 0.0 if scanned else self.height_from)
+        return float(max(0.0 if self._settings.no_drops else self._floor_gap, 0.0 if scanned else self._height_gap))
 
     @property
     def closed(self) -> bool:
@@ -52,7 +54,7 @@ class BlindZones:
             return []
         found = [*self._other_mounts(), *self._declarations()]
         if math.isfinite(self.needed):
-            metres = math.ceil(10 * self.needed + 0.5) / 10
+            metres = math.ceil(10 * self.needed) / 10
             found.append(f"raise clear_start to {metres:.1f}, and always start it with that much clear floor all round")
         return found
 
@@ -76,6 +78,13 @@ class BlindZones:
                 f"{y:+5.2f} m " + "".join(np.where(gaps <= 0, "#", np.where(seen, ".", self._unseen_marks(gaps))))
             )
         return [*lines, self._scale()]
+
+    def _seen_from(self, y: float) -> tuple[float, float]:
+        """Along a line so far to the left, the metres from the body at which the floor, and all heights, come into view."""
+        gaps = self._body.gaps(np.column_stack([_AHEAD, y + 0 * _AHEAD])).clip(0)
+        floor = gaps[self._seen(_AHEAD, y, 0.0)].min(initial=math.inf)
+        height = np.where(self._seen(_AHEAD, y, self._heights[:, None]), gaps, math.inf).min(1).max()
+        return float(floor), float(height)
 
     def _seen(self, x: np.ndarray, y: float, z: np.ndarray | float) -> np.ndarray:
         points = np.stack(np.broadcast_arrays(x, y, z), axis=-1)
@@ -108,9 +117,9 @@ class BlindZones:
 
     def _declarations(self) -> Iterator[str]:
         clear, settings, needs = self._settings.clear_start, self._settings, []
-        if self.floor_from > clear and not settings.no_drops:
+        if self._floor_gap > clear and not settings.no_drops:
             needs.append("no_drops, if the building has no stairs or steps down")
-        if self.height_from > clear and not (settings.laser_is_enough and self._laser_height is not None):
+        if self._height_gap > clear and not (settings.laser_is_enough and self._laser_height is not None):
             if self._laser_height is None:
                 return
             needs.append("laser_is_enough, if all that it could hit crosses the laser's plane")

@@ -144,6 +144,6 @@ def blind_zones(zones: BlindZones, clear_start: float) -> Finding:
     )
     if zones.closed:
         return Finding("ok", "blind zones", f"{text}. It can set off with clear_start at {clear_start:g} m", drawing)
-    text += f". That is beyond clear_start, {clear_start:g} m, so it may have to ask before it sets off"
+    text += f". For the whole width of its way, clear_start's {clear_start:g} m is too little, so it may ask to set off"
     remedies = ("Check that max_obstacle_height is the robot's height. Any one of these closes the gap:",)
     return Finding("note", "blind zones", text, (*drawing, *remedies, *(f"- {one}" for one in zones.remedies())))
