@@ -37,7 +37,6 @@ def test_it_stops_short_of_an_obstacle_and_asks_until_it_gives_up(robot, sensor,
         ("lag", 5.0, "the odometry is unusable"),
         ("silent", {"depth"}, "the depth camera is unusable"),
         ("silent", {"scan"}, "the laser is unusable"),
-        ("covered", True, "0% of its readings"),
         ("laser_dead", True, "may be dead"),
         ("stuck", True, "no progress"),
         ("x", -3.0, "further from its target"),
@@ -50,13 +49,22 @@ def test_it_stops_for_a_fault(robot, fault, value, phrase):
     assert robot.base.x < 1.5
 
 
+def test_a_covered_camera_may_be_someone_close_so_it_waits_and_asks(robot):
+    robot.under_way()
+    robot.base.covered = True
+    request = robot.open_request()
+    assert "stuck" in request.reason and "0% of its readings" in robot.graph.log("driver")
+    assert robot.base.x < 1.5 and not robot.base.moving
+    assert robot.answer(request, STOP).accepted and robot.result().outcome.code == Outcome.STOPPED
+
+
 def test_a_blind_robot_turns_when_a_person_says_so_and_never_drives(robot):
     robot.base.covered = robot.base.laser_dead = True
     assert not robot.graph.set("navigator", tau=0)
     robot.go()
     assert robot.answer(request := robot.open_request(), LEFT).accepted
     assert robot.answer(robot.open_request(request), FORWARD).accepted
-    robot.stops(Outcome.MOTION_FAILED, "dead or covered, or too close")
+    robot.stops(Outcome.MOTION_FAILED, "the laser is unusable")
     assert robot.base.x == 0 and robot.base.yaw == pytest.approx(math.radians(15), abs=0.04)
 
 

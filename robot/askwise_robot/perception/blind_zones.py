@@ -80,7 +80,7 @@ class BlindZones:
         return [*lines, self._scale()]
 
     def _seen_from(self, y: float) -> tuple[float, float]:
-        """Along a line so far to the left, the metres from the body at which the floor, and all heights, come into view."""
+        """On the line at `y`, the metres from the body at which the floor, and all heights, come into view."""
         gaps = self._body.gaps(np.column_stack([_AHEAD, y + 0 * _AHEAD])).clip(0)
         floor = gaps[self._seen(_AHEAD, y, 0.0)].min(initial=math.inf)
         height = np.where(self._seen(_AHEAD, y, self._heights[:, None]), gaps, math.inf).min(1).max()
