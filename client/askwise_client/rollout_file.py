@@ -59,11 +59,10 @@ class RolloutFile:
         aside = self._free_name(PARTIAL)
         release_partial(self._file, self._partial, aside)
         self._file = open_partial(self._partial)
-        warn(
-            f"an earlier run did not finish. Its episodes are now in {aside}, and this run starts afresh. "
-            "To go on from such a run, give RolloutWriter resume=True and its policy.",
-            "earlier_run",
-        )
+        message = f"an earlier run did not finish. Its episodes are now in {aside}, and this run starts afresh."
+        if self._keep_finished:  # a command has no such option
+            message += " To go on from such a run, give RolloutWriter resume=True and its policy."
+        warn(message, "earlier_run")
 
     def _take_up(self, earlier: Path, conditions: dict[str, Any]) -> None:
         """The episodes are written again without the torn lines, so that the finished file has none."""

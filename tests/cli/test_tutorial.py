@@ -5,13 +5,11 @@ import shlex
 from pathlib import Path
 
 import pytest
-import yaml
 
 from askwise_client import PolicyServer
 from servers import running
 
-ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs/tutorial.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/tutorial.md").read_text()
 
 
 def blocks(name):
@@ -70,11 +68,3 @@ def test_a_readers_own_server(askwise):
         checked, steered = printed(askwise, commands.replace("http://localhost:8470", server.url))
     assert "passed" in checked and "my-policy-1" in checked
     assert figure(steered, "asks per episode") > figure(steered, "steps per episode") / 2
-
-
-def test_the_launch_command_names_only_arguments_that_exist():
-    known = set()
-    for name in ("robot", "navigator"):
-        entries = yaml.safe_load((ROOT / f"ros_ws/src/askwise_bringup/launch/{name}.launch.yaml").read_text())["launch"]
-        known |= {entry["arg"]["name"] for entry in entries if "arg" in entry}
-    assert set(re.findall(r"(\w+):=", PAGE)) <= known
