@@ -139,7 +139,7 @@ def calibrate(
     cautions += _threshold_cautions(ranked, rank, alpha, weight, found.unweighted_steps)
     evidence = Evidence.model_validate({**found.evidence, "slips": slips})
     _driving_cautions(cautions, conditions, evidence, span)
-    _asking_cautions(cautions, rule, scorer, threshold, found.head[0])
+    _asking_cautions(cautions, rule, scorer, threshold, found.head[0], span)
     del found, pooled, ranked, by_episode  # makes room for the sample
 
     level = Level.of(alpha, unit, delta, names, rank, span)
@@ -260,7 +260,9 @@ def _driving_cautions(cautions: Cautions, conditions: Conditions, evidence: Evid
         )
 
 
-def _asking_cautions(cautions: Cautions, rule: AskRule, scorer: Scorer, threshold: float, tried: Rollouts) -> None:
+def _asking_cautions(
+    cautions: Cautions, rule: AskRule, scorer: Scorer, threshold: float, tried: Rollouts, span: Span
+) -> None:
     if "sets" not in rule.needs or not (tau := rule.settings()["tau"]) or math.isinf(threshold):
         return
     rows = np.flatnonzero(tried.valid[:TRIED].sum(axis=1) > tau)
@@ -268,13 +270,11 @@ def _asking_cautions(cautions: Cautions, rule: AskRule, scorer: Scorer, threshol
     asks = rule.asks(Situation(*steps, in_set(scorer.scores(*steps), threshold).sum(axis=1)))
     if (len(rows) >= 100 or (len(rows) and threshold >= 1)) and asks.mean() > 0.995:
         cause = "RAPS's penalty for low ranks lifts" if scorer.score == "raps" else "the policy's worst mistakes lift"
-        other = (
-            "Try --score thr or a lower --raps-penalty"
-            if scorer.score == "raps"
-            else "Try --span helped, a larger alpha or tau"
-        )
+        other = "Try --score thr or a lower --raps-penalty" if scorer.score == "raps" else "Try a larger alpha or tau"
+        shorter = " --span helped also asks less, but covers only the steps through the first wrong one."
         cautions.add(
             f"at tau {tau} the robot will ask at every step that has a choice: {cause} the threshold to "
-            f"{threshold:.4g}, at which even a sure step's set is larger. {other}, or `askwise certify`.",
+            f"{threshold:.4g}, at which even a sure step's set is larger. {other}, or `askwise certify`."
+            + (shorter if span == "episode" else ""),
             "asks_always",
         )

@@ -155,7 +155,7 @@ def _show_evaluation(result: "Evaluation", made: "Calibration") -> None:
             f"\nA step has {result.mean_candidates:.1f} candidates on average, and at {result.full_set_share:.0%} of "
             "the asks the set holds all of them."
         )
-        if result.full_set_share > 0.5 and made.method.weight == "confidence":
+        if result.full_set_share > 0.5 and made.method.weight == "confidence" and math.isfinite(made.threshold):
             print("`calibrate --weight none` usually gives shorter lists, at the price of more asks.")
     if any(figures.episodes > 1 for figures in result.scenes.values()):  # one episode says nothing of its scene
         worst = sorted(result.scenes.items(), key=lambda item: item[1].episode_coverage or 0)[:_SCENES_SHOWN]

@@ -81,7 +81,7 @@ def test_sampled_verdicts_steer_too_and_the_estimate_is_not_passed_off_as_the_bo
     status = steering.status()
     assert np.mean(truth) == pytest.approx(0.9, abs=0.02) == status.success
     assert 0.85 < status.success_bound < min(status.success, np.mean(truth))
-    assert "confidence 0.95" in status.statement and "no chance for the next" in status.statement
+    assert "confidence 0.95" in status.statement and "not the chance that the next" in status.statement
     assert len(status.curve_trips) == 200 and status.curve_success[-1] == status.success
     drawn = Steering(0.9, verdict_share=0.3, seed=1)
     assert binomtest(trips(drawn, [True] * 500, verdicts=False).missing, 500, 0.3).pvalue > 0.001
