@@ -125,7 +125,7 @@ def _padding(values: np.ndarray, right: np.ndarray) -> float | None:
         return None
     rare = (values[before] == pad).mean() < 0.1 * padded / len(runs)
     never_right = (right & trailing).any(axis=1).sum() <= 0.01 * padded
-    if not (rare and never_right):
+    if not (rare and never_right) or _completes_log_probabilities(values[runs > 0], pad):
         return None
     if runs.max() > 1:
         return pad
@@ -134,6 +134,12 @@ def _padding(values: np.ndarray, right: np.ndarray) -> float | None:
     widths, others = valid.sum(axis=1), lasts[runs == 0]
     fills = (widths[runs > 0] == widths.max()).all()
     return pad if fills and len(np.unique(others)) > len(others) / 2 and right.any() else None
+
+
+def _completes_log_probabilities(values: np.ndarray, pad: float) -> bool:
+    """Whether each step's probabilities add up to 1 only with `pad`, as when several candidates got no vote."""
+    share = math.exp(min(pad, 0.0))
+    return share > 1e-6 and bool((np.abs(np.logaddexp.reduce(values, axis=1)) < share / 10).all())
 
 
 def _counts_from_one(values: np.ndarray, right: np.ndarray) -> bool:

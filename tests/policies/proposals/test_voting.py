@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from askwise import InputError
+from askwise import InputError, Rollouts
 from askwise_policies import STOP, Candidate, Observation, Pixel, PolicyServer, Pose, Proposals, Voting, load_policy
 from askwise_policies.geometry import compose
 from askwise_policies.proposals.voted import voted
@@ -80,6 +80,20 @@ def test_votes_are_counted_with_a_share_for_what_nobody_sampled():
     assert chances == pytest.approx(np.array([0.5, 4.5, 2.5, 0.5]) / 8)
     assert ballot.moves[FORWARD].path[-1].x == 0.5 and not ballot.spoiled
     assert "'?'" in vote(Scripted(["↑", "?", "?"]))[1].spoiled
+
+
+@pytest.mark.parametrize("unsampled_are_real", [True, False])
+def test_candidates_that_got_no_vote_are_not_taken_for_padding(unsampled_are_real):
+    rng, logits = np.random.default_rng(0), np.empty((200, 6))
+    for row in logits:
+        sampled = rng.integers(2, 6)
+        shares = np.full(6, 1 / 6)
+        shares[:sampled] += 1 + rng.multinomial(32 - sampled, np.full(sampled, 1 / sampled))
+        row[:] = np.log(shares / 33)
+        if not unsampled_are_real:  # log-probabilities of the sampled alone, padded with that same number
+            row[:sampled] -= np.logaddexp.reduce(row[:sampled])
+    rollouts = Rollouts.from_arrays(logits, np.zeros(200, int), np.full(40, 5))
+    assert [one.code for one in rollouts.slips.cautions()] == ([] if unsampled_are_real else ["padded_logits"])
 
 
 def test_values_weigh_the_votes_and_pick_the_move():
