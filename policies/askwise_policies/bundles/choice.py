@@ -27,7 +27,7 @@ _TOLERANCE, _HALF_TOLERANCE = 1e-3, 0.05  # in logits, at full and at lower prec
 
 
 def automatic(bundle: Path, manifest: Manifest, threads: int) -> OnnxPolicy:
-    """The bundle on the device that suits it.
+    """Load a `bundle` that has this `manifest` on the device that suits it, with these CPU `threads`.
 
     A calibration names its provider, so the choice must not change from one run or worker to the next. It is
     therefore timed once, and kept in the cache folder.

@@ -15,7 +15,13 @@ _VLN_CE_ACTIONS = 4
 
 
 def probe_episodes(manifest: Manifest, steps: int = 3, seed: int = 0) -> list[list[Observation]]:
-    """For each step, one observation per instruction, with differing numbers of candidates where allowed."""
+    """Return made-up episodes: for each step, one observation for each of the `INSTRUCTIONS`.
+
+    Args:
+        manifest: Says what an observation must hold. The number of candidates varies where it allows that.
+        steps: The length of the episodes.
+        seed: Seeds the poses, features and pictures.
+    """
     rng = np.random.default_rng(seed)
     batches: list[list[Observation]] = []
     for step in range(steps):
@@ -29,7 +35,7 @@ def probe_episodes(manifest: Manifest, steps: int = 3, seed: int = 0) -> list[li
 
 
 def extreme_observations(manifest: Manifest, most: int) -> list[Observation]:
-    """With the fewest candidates and views, and with the `most`."""
+    """Return two observations that fit `manifest`: with the fewest candidates and views, and with the `most`."""
     fixed = _VLN_CE_ACTIONS if manifest.action_space == "vln-ce" else manifest.pad_candidates
     return [_observation(manifest, fixed or count, 0, None, np.random.default_rng(0), count) for count in (1, most)]
 

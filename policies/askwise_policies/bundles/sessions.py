@@ -57,7 +57,7 @@ def _turn(device: Device) -> AbstractContextManager[None]:
 
 
 class OnDevice:
-    """A tensor that a model left on the GPU."""
+    """A tensor, `value`, that a model left on a GPU, and the `device` that holds it."""
 
     def __init__(self, value: Any, device: Device) -> None:
         self.value, self._device = value, device
@@ -73,7 +73,15 @@ class OnDevice:
 
 
 class Session:
-    """One model. On a GPU, outputs can stay there and be passed back in as inputs, without a copy."""
+    """One ONNX model, loaded on a device. On a GPU, outputs can stay there and be passed back in without a copy.
+
+    Args:
+        path: The model's file.
+        device: What runs it.
+        threads: The CPU threads that it may use.
+        engine: For TensorRT, where its engine is kept and the shapes that it must take.
+        trace: A folder for ONNX Runtime's record of the nodes that it runs.
+    """
 
     def __init__(
         self,
@@ -83,7 +91,6 @@ class Session:
         engine: Engine | None = None,
         trace: Path | None = None,
     ) -> None:
-        """`trace` is a folder for ONNX Runtime's record of the nodes that it runs."""
         if device != "auto" and device not in _PROVIDERS:
             raise InputError(f"device must be auto, cpu, cuda, tensorrt or webgpu, not {device!r}.")
         if not path.is_file():

@@ -53,7 +53,10 @@ def cache_home() -> Path:
 
 
 def cache_folder(fingerprint: str, precision: str) -> Path:
-    """ONNX Runtime names an engine after the graph and not its weights, so each bundle needs a folder of its own."""
+    """Return the folder for the engines of the bundle with this `fingerprint`, at this `precision`.
+
+    ONNX Runtime names an engine after the graph and not its weights, so each bundle needs a folder of its own.
+    """
     return cache_home() / "tensorrt" / f"{fingerprint.removeprefix('sha256:')[:32]}-{precision}"
 
 

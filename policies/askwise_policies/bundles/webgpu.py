@@ -34,7 +34,7 @@ def turn() -> Iterator[None]:
 
 
 def drop(value: Any) -> None:
-    """Frees a buffer at the next turn, so that a thread which lets go of one never waits for the GPU."""
+    """Frees the buffer `value` at the next turn, so that a thread which lets go of one never waits for the GPU."""
     _dropped.append(value)
 
 
@@ -53,7 +53,7 @@ def _listed(runtime: Any) -> list[Any]:
 
 
 def add_to(options: Any, runtime: Any) -> None:
-    """Makes a session with these options run on the provider, which picks among several GPUs by itself."""
+    """Makes a session with these `options` run on the WebGPU provider of `runtime`, which picks a GPU by itself."""
     with turn():
         listed = _listed(runtime)
     if not listed:
@@ -62,7 +62,7 @@ def add_to(options: Any, runtime: Any) -> None:
 
 
 def real_gpus(runtime: Any) -> list[str]:
-    """The GPUs that the provider could use, as vendor:device ids. A software driver is not one."""
+    """The GPUs that the provider of `runtime` could use, as vendor:device ids. A software driver is not one."""
     if not importlib.util.find_spec(_PLUG_IN):
         return []
     try:
