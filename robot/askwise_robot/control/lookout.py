@@ -10,8 +10,9 @@ from scipy.spatial import ConvexHull
 from askwise_policies.geometry import Pose, wrap_angle
 from askwise_robot.control.path_follower import Course, Intent
 from askwise_robot.control.senses import CAMERA, FROZEN_TURN, LASER, Ranger, Senses
-from askwise_robot.mapping import evidence, seen_map
-from askwise_robot.mapping.seen_map import CELL, DOUBTS, Barriers
+from askwise_robot.mapping import evidence
+from askwise_robot.mapping.barriers import Barrier, Barriers
+from askwise_robot.mapping.grid import CELL
 from askwise_robot.perception.readings import DepthReading
 from askwise_robot.perception.sensors import placed_at
 from askwise_robot.trip.codes import MotionEnd
@@ -48,14 +49,14 @@ class Halt(Enum):
 BLOCKED = (Halt.OBSTACLE, Halt.UNSEEN)  # no fault: the way may clear, or there may be another
 _FROZEN = "the {} repeats one reading as odometry moves on. It is frozen, or the wheels are spinning"
 _IN_THE_WAY = {
-    seen_map.STRUCK: f"the {CAMERA} shows an obstacle",
-    seen_map.SCANNED: f"the {LASER} shows an obstacle",
-    seen_map.FELT: "a bumper or a cliff sensor has found something",
-    seen_map.DROP: f"the {CAMERA} shows a drop",
-    seen_map.KEPT_OUT: "a zone to keep out of begins",
-    seen_map.DARK: "the floor gives no depth",
-    seen_map.NO_FLOOR: "no sensor has seen the floor",
-    seen_map.NO_HEIGHTS: "no sensor has seen all of the robot's height to be free",
+    Barrier.STRUCK: f"the {CAMERA} shows an obstacle",
+    Barrier.SCANNED: f"the {LASER} shows an obstacle",
+    Barrier.FELT: "a bumper or a cliff sensor has found something",
+    Barrier.DROP: f"the {CAMERA} shows a drop",
+    Barrier.KEPT_OUT: "a zone to keep out of begins",
+    Barrier.DARK: "the floor gives no depth",
+    Barrier.NO_FLOOR: "no sensor has seen the floor",
+    Barrier.NO_HEIGHTS: "no sensor has seen all of the robot's height to be free",
 }
 _SHADOW = 0.2  # metres by which the unseen space beside an obstacle may come before it
 _PATCH_MARGIN = 0.12  # metres beside the way that a person is also asked about
@@ -67,7 +68,7 @@ class Hindrance(NamedTuple):
     message: str
     room: float = 0.0  # metres that can be driven before it
     place: complex | None = None  # of what is in the way, if the map knows of it
-    kind: int | None = None  # and what that is, as the map says it
+    kind: Barrier | None = None  # and what that is
 
 
 class Lookout:
@@ -121,7 +122,7 @@ class Lookout:
         if not len(barriers.points):
             return None
         firsts, gaps = self._body.touches(barriers.points, course.places, course.facings)
-        real = barriers.kinds < min(DOUBTS)
+        real = barriers.certain
         self.gap = float(gaps[real].min(initial=math.inf))
         if firsts.min() == len(course.metres):
             return None
@@ -153,18 +154,19 @@ class Lookout:
         return self._senses.map.barriers(*_box(places, reach), doubts and bool(self._senses.rangers))
 
     def _hindrance(self, barriers: Barriers, index: int, where: str) -> Hindrance:
-        place, kind = complex(*barriers.points[index]), int(barriers.kinds[index])
+        place = complex(*barriers.points[index])
+        kind = Barrier(barriers.kinds[index])
         message = f"{_IN_THE_WAY[kind]} {abs(place - self._here):.2f} m {where}"
-        if kind == seen_map.STRUCK and CAMERA in self._senses.rangers and not self._senses.rangers[CAMERA].saw_floor:
+        if kind is Barrier.STRUCK and CAMERA in self._senses.rangers and not self._senses.rangers[CAMERA].saw_floor:
             message += ", and no floor so far. If nothing is there, check its mount, camera_info and the depth's units"
-        if kind in DOUBTS:
+        if kind.is_doubt:
             return Hindrance(Halt.UNSEEN, message + self._remedy(kind), 0.0, place, kind)
         return Hindrance(Halt.OBSTACLE, message, 0.0, place, kind)
 
-    def _remedy(self, kind: int) -> str:
+    def _remedy(self, kind: Barrier) -> str:
         """What the owner can change, if the robot is blind further out than its start is clear."""
         senses, settings = self._senses, self._senses.settings
-        if kind == seen_map.DARK:
+        if kind is Barrier.DARK:
             return ". It is dark or shiny, or a deep drop"
         if CAMERA not in senses.rangers:
             return ". A laser alone needs no_drops and laser_is_enough, if they are true of the building"
@@ -173,7 +175,7 @@ class Lookout:
             return ""
         seen = f"only from {blind:.2f} m on" if math.isfinite(blind) else "nowhere"
         mends = [f"raise clear_start to {blind - self._body.front + CELL:.2f}"] if math.isfinite(blind) else []
-        mends.append("declare no_drops" if kind == seen_map.NO_FLOOR else "set max_obstacle_height to its height")
+        mends.append("declare no_drops" if kind is Barrier.NO_FLOOR else "set max_obstacle_height to its height")
         return f". Its cameras show the floor and all of its height {seen}. Add a camera, or {', or '.join(mends)}"
 
     def _too_close(self, eye: np.ndarray) -> bool:
@@ -193,9 +195,9 @@ class Lookout:
             return placed_at(camera.pose, points.reshape(-1, 2)).reshape(points.shape)
 
         near = np.arange(0, 1.3 * self._senses.settings.blind_range + CELL, CELL / 2)
-        taken = world.floor_at(along(near[None]))[1].any(1)
+        taken = world.taken_at(along(near[None])).any(1)
         floor = along(reading.veil_floor[:, None] + np.arange(-2, 4) * CELL)
-        dark = (world.floor_at(floor)[0] == evidence.DARK).any(1) | world.vouched_for(floor[:, 2])
+        dark = (world.floor_at(floor) == evidence.DARK).any(1) | world.vouched_for(floor[:, 2])
         explained = taken | (reading.veil_is_low & (dark | self._senses.settings.no_drops))
         # The edge of a veil is ragged, so a ray or two beside what is explained count as explained too.
         return bool((np.convolve(explained, np.ones(5))[2:-2] > 0).all())

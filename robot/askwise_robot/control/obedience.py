@@ -2,7 +2,6 @@
 
 import math
 from collections import deque
-from itertools import pairwise
 
 from askwise_policies.geometry import Pose, compose
 from askwise_robot.control.path_follower import Velocity
@@ -55,8 +54,13 @@ class _Axis:
             self.latency = latency if latency > _PROMPT else 0.0
 
     def commanded_between(self, since: float, until: float) -> float:
-        spans = pairwise([*self._recent, (until, 0.0)])
-        return sum(speed * max(0.0, min(end, until) - max(start, since)) for (start, speed), (end, _) in spans)
+        total, end = 0.0, until
+        for start, speed in reversed(self._recent):
+            if end <= since:
+                break
+            total += speed * max(0.0, end - max(start, since))
+            end = min(end, start)
+        return total
 
     def lags(self, age: float) -> bool:
         return self._owed > self._slack + _DUE * abs(self._speed) * (age + _LAG)

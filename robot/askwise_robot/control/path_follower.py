@@ -17,7 +17,7 @@ from askwise_robot.control.settings import DriveSettings
 _GAIN, _TURN_GAIN = 2.5, 4.0  # per second, close to the target
 _STEERING = 3.0  # per second, at most, while it drives
 _BRAKING, _TURN_BRAKING = 0.5, 0.7  # shares of the acceleration limits; the rest is kept in reserve
-_AIMED, _ASKEW = 0.4, 1.0  # radians from the point that it steers for, at which it sets off, and stops to aim again
+_AIMED, _ASKEW = 0.85, 1.1  # radians from the point that it steers for, at which it sets off, and stops to aim again
 _LOOKAHEAD = 0.45  # metres along the path to that point, at least
 _LOOKAHEAD_TIME = 1.5  # seconds, for a fast robot
 _TIGHT = 0.45  # the share of the lookahead that is left where there is no room to cut a corner

@@ -12,7 +12,7 @@ from askwise_robot.control.backing import way_back
 from askwise_robot.control.lookout import Halt, Hindrance, Lookout
 from askwise_robot.control.path_follower import Intent, Line, PathFollower, Velocity, turn_along
 from askwise_robot.control.senses import Senses
-from askwise_robot.mapping import seen_map
+from askwise_robot.mapping.barriers import Barrier
 
 _HORIZON = 0.9  # metres ahead that are checked while it drives, at least
 _FARTHEST = 3.0  # metres that are checked before it sets off, at most
@@ -105,7 +105,7 @@ class Pilot:
             return False
         if not self._running:
             return self._back_out(pose)
-        if hindrance.kind in (seen_map.NO_FLOOR, seen_map.NO_HEIGHTS):
+        if hindrance.kind in (Barrier.NO_FLOOR, Barrier.NO_HEIGHTS):
             return self._back_to_see(pose, hindrance.place)
         return False
 
@@ -183,7 +183,7 @@ class Pilot:
         if hindrance.halt is Halt.UNSEEN:
             hidden = abs(hindrance.place - complex(pose.x, pose.y)) < self._senses.blind_distance
             return 0.0 if standing and hidden else room
-        if hindrance.kind == seen_map.STRUCK:  # so that it will see a person leave
+        if hindrance.kind is Barrier.STRUCK:  # so that it will see a person leave
             return room - max(0.0, self._senses.watching_distance - self._body.front - self._body.stop_margin)
         return room
 

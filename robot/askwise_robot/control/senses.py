@@ -9,9 +9,11 @@ import numpy as np
 
 from askwise_policies.geometry import Pose, compose, displaced, distance, wrap_angle
 from askwise_robot.control.settings import DriveSettings
+from askwise_robot.mapping.barriers import Barrier
 from askwise_robot.mapping.evidence import LAYERS, PLANE
 from askwise_robot.mapping.floor_map import FloorMap
-from askwise_robot.mapping.seen_map import CELL, FELT, SCANNED, STRUCK, SeenMap
+from askwise_robot.mapping.grid import CELL
+from askwise_robot.mapping.seen_map import SeenMap
 from askwise_robot.mapping.zones import Zones
 from askwise_robot.perception.odometer import Odometer
 from askwise_robot.perception.readings import DepthReading, Reading
@@ -207,4 +209,4 @@ class Senses:
             return np.zeros((0, 2))
         here = np.array(self.odometer.pose[:2])
         points, kinds = self.map.barriers(here - _LISTED, here + _LISTED, doubts=False)
-        return placed_at(self.map.origin, points[np.isin(kinds, (STRUCK, SCANNED, FELT))])
+        return placed_at(self.map.origin, points[np.isin(kinds, (Barrier.STRUCK, Barrier.SCANNED, Barrier.FELT))])

@@ -68,7 +68,7 @@ class FloorMap:
         centres = moved.centres(*np.indices(moved.cells.shape))
         moved.cells[...] = self.at(seen_from(origin, centres.reshape(-1, 2))).reshape(moved.cells.shape)
         # Sampling can miss a cell, which must not be one that is in the way.
-        moved._block(origin, self.centres(*np.nonzero(self.cells == OBSTACLE)))
+        moved.block(placed_at(origin, self.centres(*np.nonzero(self.cells == OBSTACLE))))
         return moved
 
     def ranges(self, pose: Pose) -> np.ndarray:
@@ -107,7 +107,7 @@ class FloorMap:
         away, bins = polar(solid[:, 0], solid[:, 1], 0.0)
         walled = np.zeros(len(ranges), bool)
         walled[bins[np.abs(away - ranges[bins]) < _THICK]] = True
-        grown._block(pose, solid[away < far, :2])
+        grown.block(placed_at(pose, solid[away < far, :2]))
         offsets = grown.centres(*np.indices(grown.cells.shape)) - here
         away, bins = polar(offsets[..., 0], offsets[..., 1], pose.yaw)
         beyond = away - ranges[bins]
@@ -115,9 +115,9 @@ class FloorMap:
         grown.cells[(beyond < 0) | (away < _UNDER)] = FREE
         return grown
 
-    def _block(self, pose: Pose, points: np.ndarray) -> None:
-        cos, sin, (x, y) = math.cos(pose.yaw), math.sin(pose.yaw), points.T
-        rows, columns = self.index(np.stack([pose.x + cos * x - sin * y, pose.y + sin * x + cos * y], -1))
+    def block(self, points: np.ndarray) -> None:
+        """Make obstacles of the cells in which (count, 2) points lie."""
+        rows, columns = self.index(points)
         inside = (rows >= 0) & (rows < self.cells.shape[0]) & (columns >= 0) & (columns < self.cells.shape[1])
         self.cells[rows[inside], columns[inside]] = OBSTACLE
 
