@@ -144,7 +144,8 @@ def _carry_out(course: Course, robot: SteppedRobot, finder: Waypoints, machine: 
         case Move(step) if step.chosen.stop:
             machine.moved(step.observation_id)
         case Move(step):
-            machine.moved(step.observation_id, *robot.drive(step.chosen.path), robot.patch.tolist())
+            how, message = robot.drive(step.chosen.path, answered=step.source == "operator")
+            machine.moved(step.observation_id, how, message, robot.patch.tolist())
 
 
 def _pointed(course: Course, robot: SteppedRobot, machine: TripMachine, step: Step) -> bool:

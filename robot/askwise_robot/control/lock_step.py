@@ -89,9 +89,12 @@ class SteppedRobot:
         self._origin = seen.pose
         return seen
 
-    def drive(self, path: Sequence[Pose]) -> tuple[MotionEnd, str]:
-        """Drive a `path` that is relative to the last observation's pose. Returns how that ended, with a sentence."""
-        how, message = self._drive(self._origin, path)
+    def drive(self, path: Sequence[Pose], answered: bool = False) -> tuple[MotionEnd, str]:
+        """Drive a `path` that is relative to the last observation's pose. Returns how that ended, with a sentence.
+
+        If a person has `answered` with this path, the robot may turn without seeing.
+        """
+        how, message = self._drive(self._origin, path, answered)
         if how != "arrived":  # things are not as it saw them
             self._recent.forget()
         return how, message
@@ -135,8 +138,9 @@ class SteppedRobot:
         """Give the senses one reading. A subclass can make readings late, or lose them."""
         self.senses.sense(name, reading, at)
 
-    def _drive(self, origin: Pose, path: Sequence[Pose]) -> tuple[MotionEnd, str]:
+    def _drive(self, origin: Pose, path: Sequence[Pose], answered: bool = False) -> tuple[MotionEnd, str]:
         drive = Drive(self.senses, origin, "odom", path, self.seconds)
+        drive.may_turn_blind = answered
         while not drive.halt:
             self._tick(drive.step(self.seconds))
         self.halt, self.patch = drive.halt, drive.patch

@@ -92,7 +92,7 @@ class Lookout:
             name, reading = min(blind.items(), key=lambda pair: pair[1].covered)
             if not reading.covered:
                 return Hindrance(Halt.STALE_SENSOR, f"the {name} is unusable: {reading.blind}")
-            if intent.metres or not self._too_close(reading.eye):
+            if intent.metres or not self._too_close(rangers[name]):
                 return Hindrance(Halt.OBSTACLE, f"the {name} cannot see: {reading.blind}")
         if not intent.metres:
             return None if may_turn_blind else self._frozen_in_turn()
@@ -178,8 +178,12 @@ class Lookout:
         mends.append("declare no_drops" if kind is Barrier.NO_FLOOR else "set max_obstacle_height to its height")
         return f". Its cameras show the floor and all of its height {seen}. Add a camera, or {', or '.join(mends)}"
 
-    def _too_close(self, eye: np.ndarray) -> bool:
-        """Whether a remembered obstacle explains why a camera sees nothing."""
+    def _too_close(self, camera: Ranger) -> bool:
+        """Whether something near explains why a camera sees nothing, so that it is not dead and the robot may turn."""
+        assert camera.reading
+        if camera.crowded and self._body.round:  # a round body that turns touches nothing new
+            return True
+        eye = camera.reading.eye
         reach = self._senses.settings.blind_range + 0.1
         points = self._near(np.array([self._here]), self._body.radius + reach, False).points
         ahead, aside = (placed_at(Pose().relative_to(self._pose), points) - eye[:2]).T

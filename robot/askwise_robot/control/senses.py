@@ -25,6 +25,7 @@ _STAMP_ERROR = 0.05  # seconds by which a reading's stamp may be off
 _UNDER_WAY = 0.075  # seconds after a command within which the next is due
 _TRACK = 80  # poses, one for each cell that it has driven
 _TOUCHED = 0.15  # metres to each side of a touch that are also taken, since a pane or a stair goes on
+_ELBOW_ROOM = 0.1  # metres round the body that stay free beside a thing that is too near to read
 _LISTED = 4.0  # metres within which `obstacles` lie
 _COASTING = 1.0  # seconds after a command for which the base may still move
 _SAME_POSE = 0.03  # metres and radians
@@ -45,6 +46,7 @@ class Ranger:
     saw_floor: bool = False
     contradiction: str = ""  # of its mount, which stands until it sees the floor where that should be
     frozen: bool = False
+    crowded: bool = False  # when it last saw anything, a part of its view was too near to read
 
 
 class Senses:
@@ -140,10 +142,19 @@ class Senses:
         blur = abs(wrap_angle(pose.yaw - self.odometer.pose_at(at - _STAMP_ERROR).yaw))
         self.map.add(evidence, pose, blur)
         if name == CAMERA and isinstance(reading, DepthReading):
+            self._heed_what_is_too_near(ranger, reading, pose)
             if reading.sees_floor:
                 ranger.saw_floor, ranger.contradiction = True, ""
             elif reading.floor_is_lower and not ranger.saw_floor:
                 ranger.contradiction = reading.why_lower
+
+    def _heed_what_is_too_near(self, ranger: Ranger, reading: DepthReading, pose: Pose) -> None:
+        """Keep clear of it, but leave the body a little room, so that it can still move away."""
+        rays, bits = reading.too_near()
+        ranger.crowded = bool(len(rays))
+        if ranger.crowded:
+            bits = np.where(self.body.distances(rays[..., 0], rays[..., 1]) > _ELBOW_ROOM, bits, np.uint16(0))
+            self.map.suspect(placed_at(pose, rays.reshape(-1, 2)).reshape(rays.shape), bits)
 
     def _outdated(self, ranger: Ranger, reading: Reading, pose: Pose) -> bool:
         """Whether moving should have changed a reading that came again. A bare floor or a long wall never changes."""

@@ -85,6 +85,19 @@ class SeenMap:
 
         self._take(placed_at(pose, evidence.hits), evidence.hit_bits)
 
+    def suspect(self, rays: np.ndarray, bits: np.ndarray) -> None:
+        """Something may lie anywhere on these rays, so those heights are no longer known to be free.
+
+        `rays` has the x and y of the points along each, and `bits` the heights at each point. A ray that meets a known
+        obstacle is explained by it, and changes nothing.
+        """
+        rows, columns = self._grid.index(rays)
+        cells = self._grid.cells
+        unexplained = ~cells.taken[rows, columns].any(1)
+        index = rows[unexplained], columns[unexplained]
+        np.bitwise_and.at(cells.free, index, ~bits[unexplained])
+        np.bitwise_and.at(cells.once_free, index, ~bits[unexplained])
+
     def feel(self, points: np.ndarray) -> None:
         """A bumper or a cliff sensor has found something at these points. No other sensor can take that back."""
         self._take(points, np.full(len(points), seen.FELT, np.uint16))

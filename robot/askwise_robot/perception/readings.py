@@ -131,6 +131,8 @@ class DepthReading(Reading):
         self.veil_floor = np.maximum(fan.nearest_floor[veiled], self._settings.blind_range)  # metres from the lens
         # Dark floor ends below the horizon, and a thing that is too near to read goes on above it.
         self.veil_is_low = (table[: fan.horizon_row + 1, veiled] % _HOLE != _NO_DATA).any(0)
+        self._unread = inner & (table[fan.lowest_row, columns] == _HOLE)
+        self._unread &= (table[: fan.horizon_row + 1] % _HOLE == _NO_DATA).all(0)
         self.why_veiled = "shows no floor ahead. Something may be very near, or the floor is dark or shiny"
 
     def _evidence(self, fan: Fan, table: np.ndarray, z: np.ndarray) -> Evidence:
@@ -163,6 +165,17 @@ class DepthReading(Reading):
         layers = ((self._height.take(struck) - settings.min_obstacle_height) * (LAYERS / span)).astype(np.uint16)
         bits = np.uint16(1) << np.minimum(layers, LAYERS - 1)
         return Evidence(fan.eye[:2], fan.middle, fan.step, free, floor, fan.in_view[:count], hits, bits)
+
+    def too_near(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where something may stand that is too near to be read, as it gives no depth from the floor to the horizon.
+
+        For each such bearing and each ring close to the lens, this gives the x and y, and the layers in view there.
+        """
+        fan = self._tilted_fan
+        bearings = fan.bearings[self._unread]
+        rays = np.column_stack([np.cos(bearings), np.sin(bearings)])
+        points = fan.eye[:2] + rays[:, None] * RINGS[: fan.near_rings, None]
+        return points, fan.in_view[: fan.near_rings, self._unread].T
 
     @cached_property
     def _nearest(self) -> tuple[np.ndarray, np.ndarray]:
