@@ -41,6 +41,8 @@ def mean_metrics(paths: Sequence[Mapping[str, float]]) -> dict[str, float]:
     means = {_AVERAGED_AS.get(name, name): total / len(paths) for name, total in totals.items()}
     if "collisions" in totals:
         means["collisions"] = round(totals["collisions"])
+    if "seconds" in totals:
+        means["seconds_per_episode"] = means["seconds"]
     if totals.get("seconds") and {"length", "seconds_looking"} <= set(totals):
         means["mean_speed"] = totals["length"] / totals["seconds"]
         means["looking_share"] = totals["seconds_looking"] / totals["seconds"]

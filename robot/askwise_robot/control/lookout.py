@@ -59,6 +59,7 @@ _IN_THE_WAY = {
     Barrier.NO_HEIGHTS: "no sensor has seen all of the robot's height to be free",
 }
 _SHADOW = 0.2  # metres by which the unseen space beside an obstacle may come before it
+_SIDES = 0.1  # metres further off that the floor comes into view at the sides of the way
 _PATCH_MARGIN = 0.12  # metres beside the way that a person is also asked about
 _RIM = CELL * np.array([(1, 1), (1, -1), (-1, 1), (-1, -1)])
 
@@ -170,11 +171,12 @@ class Lookout:
             return ". It is dark or shiny, or a deep drop"
         if CAMERA not in senses.rangers:
             return ". A laser alone needs no_drops and laser_is_enough, if they are true of the building"
-        blind, clear = senses.blind_distance, self._body.front + settings.clear_start
-        if blind <= clear:
+        blind = senses.blind_distance
+        needed = blind + _SIDES - self._body.front
+        if needed <= settings.clear_start:
             return ""
         seen = f"only from {blind:.2f} m on" if math.isfinite(blind) else "nowhere"
-        mends = [f"raise clear_start to {blind - self._body.front + CELL:.2f}"] if math.isfinite(blind) else []
+        mends = [f"raise clear_start to {needed + CELL:.2f}"] if math.isfinite(blind) else []
         mends.append("declare no_drops" if kind is Barrier.NO_FLOOR else "set max_obstacle_height to its height")
         return f". Its cameras show the floor and all of its height {seen}. Add a camera, or {', or '.join(mends)}"
 

@@ -149,12 +149,17 @@ class Senses:
                 ranger.contradiction = reading.why_lower
 
     def _heed_what_is_too_near(self, ranger: Ranger, reading: DepthReading, pose: Pose) -> None:
-        """Keep clear of it, but leave the body a little room, so that it can still move away."""
-        rays, bits = reading.too_near()
-        ranger.crowded = bool(len(rays))
-        if ranger.crowded:
-            bits = np.where(self.body.distances(rays[..., 0], rays[..., 1]) > _ELBOW_ROOM, bits, np.uint16(0))
-            self.map.suspect(placed_at(pose, rays.reshape(-1, 2)).reshape(rays.shape), bits)
+        """Keep clear of it, unless a known obstacle explains it. The body is left room to move away."""
+        layers = reading.too_near()
+        ranger.crowded = layers is not None
+        if layers is None:
+            return
+        unread = reading.evidence._replace(free=layers, floor=None)
+        points = unread.points()
+        explained = self.map.taken_at(placed_at(pose, points.reshape(-1, 2))).reshape(layers.shape).any(0)
+        layers[:, explained] = 0
+        layers[self.body.distances(points[..., 0], points[..., 1]) < _ELBOW_ROOM] = 0
+        self.map.take_back(unread, pose)
 
     def _outdated(self, ranger: Ranger, reading: Reading, pose: Pose) -> bool:
         """Whether moving should have changed a reading that came again. A bare floor or a long wall never changes."""

@@ -37,10 +37,12 @@ class Barriers(NamedTuple):
 
     @classmethod
     def of_kind(cls, points: np.ndarray, kind: Barrier) -> "Barriers":
+        """Points that all have one reason."""
         return cls(points, np.full(len(points), kind.value))
 
     @classmethod
     def joined(cls, parts: "list[Barriers]") -> "Barriers":
+        """All the points of several."""
         return cls(np.concatenate([part.points for part in parts]), np.concatenate([part.kinds for part in parts]))
 
     @property

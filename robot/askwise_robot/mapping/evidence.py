@@ -58,6 +58,12 @@ class Evidence(NamedTuple):
         rim = RINGS[rings - 1] * np.array([np.cos(angles), np.sin(angles)])
         return rim.min(1, initial=0.0), rim.max(1, initial=0.0)
 
+    def points(self) -> np.ndarray:
+        """For each ring and bearing, its x and y."""
+        rings, bearings = self.free.shape
+        angles = self.middle + self.step * (np.arange(bearings) + 0.5 - bearings / 2)
+        return np.asarray(self.eye + RINGS[:rings, None, None] * np.column_stack([np.cos(angles), np.sin(angles)]))
+
     def at(self, x: np.ndarray, y: np.ndarray, yaw: float, blur: float) -> tuple[np.ndarray, np.ndarray]:
         """The free bits and the floor at points relative to the sensor, on a base whose `yaw` may be off by `blur`."""
         index = self._index(x, y, yaw)
@@ -73,6 +79,7 @@ class Evidence(NamedTuple):
     def _index(self, x: np.ndarray, y: np.ndarray, yaw: float) -> np.ndarray:
         """Where points lie in a framed table. Those outside the fan lie in its frame."""
         count, width = self.free.shape
+        x, y = x.astype(np.float32), y.astype(np.float32)
         cos, sin = np.float32(math.cos(yaw + self.middle)), np.float32(math.sin(yaw + self.middle))
         rings = (np.sqrt(np.sqrt(x * x + y * y)) * np.float32(1 / _RING)).astype(np.int32)
         angles = np.arctan2(cos * y - sin * x, cos * x + sin * y)

@@ -33,14 +33,15 @@ class FloorMap:
         return places[..., 1], places[..., 0]
 
     def centres(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The x and y of cells, which may lie off the map."""
         return np.asarray((np.stack([columns, rows], -1) + 0.5) * self.cell + self.corner)
 
     def at(self, points: np.ndarray) -> np.ndarray:
+        """The values at (..., 2) points. What lies off the map is unknown."""
         rows, columns = self.index(points)
         height, width = self.cells.shape
-        return np.asarray(np.pad(self.cells, 1, constant_values=UNKNOWN)[
-            rows.clip(-1, height) + 1, columns.clip(-1, width) + 1
-        ])  # fmt: skip
+        framed = np.pad(self.cells, 1, constant_values=UNKNOWN)
+        return np.asarray(framed[rows.clip(-1, height) + 1, columns.clip(-1, width) + 1])
 
     def window(self, low: np.ndarray, high: np.ndarray) -> "FloorMap":
         """The part between two corners, with what lies off this map unknown."""

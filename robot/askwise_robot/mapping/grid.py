@@ -70,6 +70,7 @@ class Grid:
         return self._first * CELL, self._end() * CELL
 
     def whole(self) -> Window:
+        """All the cells that it holds."""
         rows, columns = self.cells.floor.shape
         return self._view(slice(0, rows), slice(0, columns))
 

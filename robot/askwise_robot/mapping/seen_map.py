@@ -62,19 +62,15 @@ class SeenMap:
 
     def add(self, evidence: Evidence, pose: Pose, blur: float = 0.0) -> None:
         """Take in a reading that was made at `pose`, whose yaw may be wrong by `blur` radians."""
-        eye = np.array(compose(pose, Pose(*evidence.eye.tolist()))[:2])
-        low, high = evidence.extent(pose.yaw)
-        window = self._grid.window(eye + low - 2 * CELL, eye + high + 2 * CELL)
+        window, eye = self._under(evidence, pose)
         cells = window.cells
 
         # A thing has gone only if the reading passes through the very point that was struck.
         taken = cells.taken != 0
-        x, y = (window.struck(taken) - eye).astype(np.float32).T
+        x, y = (window.struck(taken) - eye).T
         cells.taken[taken] = _still_taken(cells.taken[taken], evidence.surely_free(x, y, pose.yaw, blur))
 
-        x = (window.x - eye[0]).astype(np.float32)
-        y = (window.y - eye[1]).astype(np.float32)
-        free, floor = evidence.at(x, y, pose.yaw, blur)
+        free, floor = evidence.at(window.x - eye[0], window.y - eye[1], pose.yaw, blur)
         # Floor that is known to bear the body stays fresh only by being seen itself.
         renewed = (floor != seen.UNSEEN) | ((free != 0) & (cells.floor != seen.LEVEL))
         np.copyto(cells.seen_at, self._travelled, where=renewed)
@@ -85,22 +81,22 @@ class SeenMap:
 
         self._take(placed_at(pose, evidence.hits), evidence.hit_bits)
 
-    def suspect(self, rays: np.ndarray, bits: np.ndarray) -> None:
-        """Something may lie anywhere on these rays, so those heights are no longer known to be free.
-
-        `rays` has the x and y of the points along each, and `bits` the heights at each point. A ray that meets a known
-        obstacle is explained by it, and changes nothing.
-        """
-        rows, columns = self._grid.index(rays)
-        cells = self._grid.cells
-        unexplained = ~cells.taken[rows, columns].any(1)
-        index = rows[unexplained], columns[unexplained]
-        np.bitwise_and.at(cells.free, index, ~bits[unexplained])
-        np.bitwise_and.at(cells.once_free, index, ~bits[unexplained])
+    def take_back(self, evidence: Evidence, pose: Pose) -> None:
+        """The reverse of `add`: the heights that `evidence` calls free are no longer known to be."""
+        window, eye = self._under(evidence, pose)
+        free, _ = evidence.at(window.x - eye[0], window.y - eye[1], pose.yaw, 0.0)
+        window.cells.free[...] &= ~free
+        window.cells.once_free[...] &= ~free
 
     def feel(self, points: np.ndarray) -> None:
         """A bumper or a cliff sensor has found something at these points. No other sensor can take that back."""
         self._take(points, np.full(len(points), seen.FELT, np.uint16))
+
+    def _under(self, evidence: Evidence, pose: Pose) -> tuple[Window, np.ndarray]:
+        """The cells that a reading from `pose` may show, and where its sensor was."""
+        eye = np.array(compose(pose, Pose(*evidence.eye.tolist()))[:2])
+        low, high = evidence.extent(pose.yaw)
+        return self._grid.window(eye + low - 2 * CELL, eye + high + 2 * CELL), eye
 
     def _clear_around(self, pose: Pose, margin: float) -> None:
         self._stood = pose

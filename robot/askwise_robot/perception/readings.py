@@ -166,16 +166,13 @@ class DepthReading(Reading):
         bits = np.uint16(1) << np.minimum(layers, LAYERS - 1)
         return Evidence(fan.eye[:2], fan.middle, fan.step, free, floor, fan.in_view[:count], hits, bits)
 
-    def too_near(self) -> tuple[np.ndarray, np.ndarray]:
+    def too_near(self) -> np.ndarray | None:
         """Where something may stand that is too near to be read, as it gives no depth from the floor to the horizon.
 
-        For each such bearing and each ring close to the lens, this gives the x and y, and the layers in view there.
+        For each ring close to the lens and each bearing, these are the layers in view. None if there is no such place.
         """
         fan = self._tilted_fan
-        bearings = fan.bearings[self._unread]
-        rays = np.column_stack([np.cos(bearings), np.sin(bearings)])
-        points = fan.eye[:2] + rays[:, None] * RINGS[: fan.near_rings, None]
-        return points, fan.in_view[: fan.near_rings, self._unread].T
+        return fan.in_view[: fan.near_rings] * self._unread if self._unread.any() else None
 
     @cached_property
     def _nearest(self) -> tuple[np.ndarray, np.ndarray]:

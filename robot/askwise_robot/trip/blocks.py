@@ -18,16 +18,16 @@ class Blocks(NamedTuple):
         patch: The unseen floor that blocked the last one, if any did.
     """
 
-    count: int = 0
+    in_a_row: int = 0
     places: tuple[Pose, ...] = ()
     message: str = ""
     patch: Patch = ()
 
     def after(self, start: Pose, message: str, patch: Patch) -> "Blocks":
         """Add a blocked motion that began at `start`, with the driver's `message` and `patch`."""
-        return Blocks(self.count + 1, (*self.places, start), message, patch)
+        return Blocks(self.in_a_row + 1, (*self.places, start), message, patch)
 
     def at(self, pose: Pose) -> "Blocks":
         """Reset the count if `pose` is a new place. A robot that only goes to and fro has made no progress."""
         progressed = all(distance(pose, place) > _PROGRESS for place in self.places)
-        return self._replace(count=0) if progressed else self
+        return self._replace(in_a_row=0) if progressed else self

@@ -270,7 +270,7 @@ class TripMachine:
             self._hand_over()
         elif how == "refused" and self._displaced:  # it was moved just as the answer came
             self._look_again()
-        elif how == "blocked" and self._blocks.count < self._tries_after_a_block(step):
+        elif how == "blocked" and self._blocks.in_a_row < self._tries_after_a_block(step):
             assert self._observation
             self._blocks = self._blocks.after(self._observation.odometry, message, patch)
             self._way_failed = (Cause.UNSEEN if patch else Cause.WAY_BLOCKED, message) if step.leg else None
@@ -605,7 +605,7 @@ class TripMachine:
             advice = course.first_advice(self._instruction, careful=self._settings.always_ask)
             course, self._way_failed = advice.course, advice.question
             step = step._replace(places=advice.places)
-        advice = course.onward(step, observation, leg, self._way_failed, self._blocks.count)
+        advice = course.onward(step, observation, leg, self._way_failed, self._blocks.in_a_row)
         self._course, self._way_failed = advice.course, advice.question
         return step._replace(destination=advice.course.destination), advice.leg
 
@@ -614,7 +614,7 @@ class TripMachine:
         settings = self._settings
         if self._way_failed:
             return self._way_failed
-        if settings.stuck_asks and self._blocks.count > settings.retries:
+        if settings.stuck_asks and self._blocks.in_a_row > settings.retries:
             return (Cause.UNSEEN, self._blocks.message) if self._blocks.patch else (Cause.BLOCKED, "")
         # A policy that itself offers only STOP has chosen to, so this looks at what perception offered.
         if settings.stuck_asks and observation.candidates and all(map(self._stays, observation.candidates)):

@@ -110,9 +110,28 @@ def test_it_waits_for_someone_who_is_too_near_to_read():
         assert drive(robot, AHEAD)[0] is Halt.ARRIVED
 
 
+def test_it_does_not_brush_past_someone_who_is_too_near_to_read():
+    person = (0.3, 0.03, 0.6, 0.5, 1.7)
+    robot = robot_in(visitor=person, declares={"max_reverse": 0})
+    drive(robot, [Pose(yaw=-0.6)])
+    robot.observe(Waypoints(), brief=True)
+    assert drive(robot, [Pose(1.5, 0.35)])[0] in (Halt.UNSEEN, Halt.OBSTACLE)
+    assert robot.base.gap(robot.base.pose, as_boxes([person])) > 0.02
+
+
+def test_beside_a_wall_that_is_too_near_to_read_it_looks_round_and_sets_off():
+    robot = robot_in(*ROOM, (-2, 0.28, 4, 0.4, 2.5))
+    seen = robot.observe(Waypoints())
+    assert robot.halt is Halt.ARRIVED
+    onward = max(seen.candidates[:-1], key=lambda one: one.path[-1].x)
+    assert drive(robot, onward.path)[0] is Halt.ARRIVED and robot.base.pose.x > 1
+
+
 def test_against_a_wall_it_offers_a_turn_for_a_person_to_choose():
     robot = robot_in(*ROOM, (0.28, -2, 0.4, 2, 2.5))
-    assert [one.id for one in robot.observe(Waypoints()).candidates] == ["turn", "stop"]
+    turn, stop = robot.observe(Waypoints()).candidates
+    assert (turn.id, stop.id) == ("turn", "stop")
+    assert robot.drive(turn.path)[0] == "blocked" and robot.drive(turn.path, answered=True)[0] == "arrived"
 
 
 def test_a_threshold_that_pitches_a_high_camera_does_not_block_it():

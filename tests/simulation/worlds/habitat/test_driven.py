@@ -104,6 +104,7 @@ def test_a_summary_counts_collisions_and_weighs_speed_by_time():
     means = mean_metrics(
         [dict(zip(("collisions", "length", "seconds", "seconds_looking"), t, strict=True)) for t in trips]
     )
+    assert means["seconds_per_episode"] == 60
     assert (means["collisions"], means["seconds"], means["mean_speed"], means["looking_share"]) == (3, 60, 0.1, 0.5)
 
 
