@@ -51,7 +51,9 @@ def _draw(comparison: Comparison) -> Figure:
         column[-1].set(xlabel="alpha", xticks=alphas)
     for axes, measure in zip(panels[:, 0], _MEASURES, strict=True):
         axes.set(ylabel=TITLES[measure])
-    keys = [(one_line(policy), look | {"linestyle": ""}) for policy, look in looks.items()]
+    keys: list[tuple[str, dict[str, Any]]] = [
+        (one_line(policy), look | {"linestyle": ""}) for policy, look in looks.items()
+    ]
     keys += [
         (comparison.method, {"color": "black"}),
         (f"baseline ({POOLED})", {"color": "black", "linestyle": "--"}),

@@ -117,7 +117,8 @@ def compare(
                 evaluate(made[cells[0]][policy], testing[policy], allow_other_policy=allow_other_policy)
     spent = _spent(first, made[cells[0]], by_scene) if settings.get("weight") in ("learned", "auto") else set()
     design = _design(first, testing, spent, None if given else splits, by_scene, seed)
-    rows, pooled = [], []
+    rows: list[Row] = []
+    pooled: list[Row] = []
     for calibrations in made.values():
         rows += _rows(design, calibrations, seed)
         pooled += _rows(design, {policy: _pooled(one) for policy, one in calibrations.items()}, seed)

@@ -133,7 +133,7 @@ def scene_names(files: set[str]) -> dict[str, str]:
     sharing = defaultdict(list)
     for file in files:
         sharing[_own_name(Path(file))].append(file)
-    names = {}
+    names: dict[str, str] = {}
     for name, namesakes in sharing.items():
         places = {file: Path(file).with_name(Path(file).name.split(".")[0]).as_posix() for file in namesakes}
         names |= places if len(set(places.values())) > 1 else dict.fromkeys(namesakes, name)
