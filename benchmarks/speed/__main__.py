@@ -8,12 +8,13 @@ from pathlib import Path
 from askwise import InputError
 from benchmarks.r2r.datasets import Dataset
 from benchmarks.running import run
-from benchmarks.speed import fleet, navigator, rollouts, scale, startup
+from benchmarks.speed import driver, fleet, navigator, rollouts, scale, startup
 from benchmarks.speed.timing import Row
 
 _PARTS = (
     "rollouts",
     "startup",
+    "driver",
     "decide",
     "calibration",
     "blocks",
@@ -35,7 +36,7 @@ def _rows(part: str, data: Path | None, build: Path, share: float) -> Iterator[R
     elif part in ("ranking", "monitoring", "journal", "certification"):
         yield from getattr(fleet, part)(share)
     elif part != "rollouts":
-        yield from getattr({"startup": startup, "navigator": navigator}.get(part, scale), part)()
+        yield from getattr({"startup": startup, "driver": driver, "navigator": navigator}.get(part, scale), part)()
     elif data is None:
         print("| R2R rollouts | | | | | Skipped: needs DATA=folder, as for `make r2r` |")
     elif not (dataset := Dataset("R2R", data, build)).bundle.exists():
