@@ -60,6 +60,9 @@ def test_the_file_keeps_the_rules_for_steering(by_building, tmp_path):
 
 def test_a_fitted_rule_that_only_remembers_its_routes_is_not_picked(monkeypatch):
     class Trees:
+        def prepare(self, rules, episodes):
+            pass
+
         def run(self, remembered, episodes):
             return Outcomes(np.isin(episodes, remembered) | (len(remembered) == 0), np.ones(len(episodes)))
 
