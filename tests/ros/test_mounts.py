@@ -99,4 +99,4 @@ def test_the_manuals_first_launch_works_as_written(graph, tmp_path):
     client = ActionClient(graph.node, Navigate, "navigate")
     graph.until(client.server_is_ready)
     client.send_goal_async(Navigate.Goal(instruction="Go to the kitchen."))
-    graph.until(lambda: base.yaw > 0)  # it looks round
+    graph.until(lambda: base.yaw)  # it looks round

@@ -101,7 +101,7 @@ def test_nav2_is_a_motion_of_its_own(robot):
     events = robot.graph.listen(EpisodeEvent, "episode_events", qos.RECORD)
     robot.go()
     run_id = robot.result().run_id
-    ended = robot.graph.until(lambda: [one for one in events if one.kind == one.ENDED and one.info.run_id == run_id])
+    ended = robot.graph.until(lambda: [one for one in events if one.kind == one.ENDED and one.run.run_id == run_id])
     live = conditions_from_message(ended[0].conditions, "the event")
     assert (live.motion, live.control, live.world) == ("nav2", None, "deployed")
     assert [(one.key, one.cost) for one in differences(DriveSettings().conditions(), live)] == [("motion", "all")]

@@ -104,7 +104,7 @@ class Doctor(Node):
             watches.append(topics.Watch(self, LaserScan, "scan", quick))
             self._mounts["laser"] = Mount(self, "scan_mount", driver.scan_mount, driver.base_height)
         self._watches = {watch.name: watch for watch in watches}
-        self._guards = guards
+        self._driver_reads_depth = guards
         self._checks = {"depth": MountCheck(CAMERA_STRIKES)} if "depth" in self._watches else {}
         if "scan" in self._watches:
             self._checks["scan"] = MountCheck(LASER_STRIKES)
@@ -223,7 +223,7 @@ class Doctor(Node):
     def _geometry(self) -> Iterator[Finding]:
         height = float(self._laser()[2, 3]) if "scan" in self._watches else None
         if self._driver.obstacle_sensors != "none":
-            cameras = [self._camera(prefix) for prefix in ("", *self._others)] if self._guards else []
+            cameras = [self._camera(prefix) for prefix in ("", *self._others)] if self._driver_reads_depth else []
             zones = BlindZones(cameras, height, self._driver)
             yield sensors.blind_zones(zones, self._driver.clear_start)
         if height is not None and "depth" in self._watches:
