@@ -278,6 +278,14 @@ class TripMachine:
         else:
             self.end(Outcome.MOTION_FAILED, message or wording.ending(Outcome.MOTION_FAILED))
 
+    def put_on_robot(self, goes_on: bool) -> None:
+        """A driver was discovered only after the trip began, so the rules for a robot hold from now on.
+
+        With `goes_on`, it asks at the step limit.
+        """
+        self._settings = replace(self._settings, on_robot=True, goes_on=goes_on)
+        self._course = replace(self._course, on_robot=True) if self._course else None
+
     def driver_restarted(self) -> None:
         """Report that the driver was restarted.
 

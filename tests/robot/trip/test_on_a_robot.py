@@ -79,6 +79,14 @@ def test_at_the_limit_it_asks_whether_to_go_on_but_not_for_ever():
     assert asked_at == [2, 4, 6] and (machine.ended.outcome, machine.ended.steps) == (Outcome.STEP_LIMIT, 8)
 
 
+def test_a_driver_that_is_discovered_late_still_makes_it_ask_at_the_limit():
+    machine = begun(max_steps=1, retries=1, stuck_asks=3)
+    step_at(machine)
+    machine.put_on_robot(goes_on=True)
+    moved(machine)
+    assert step_at(machine, 1).cause is Cause.STEP_LIMIT
+
+
 def test_a_robot_that_can_only_turn_asks():
     turn = Candidate("turn", "turn round", (Pose(yaw=3.0),))
     assert decide(begun(**ROBOT), Observation((turn, STOP)), Inference([0, 9])).cause is Cause.HEMMED_IN

@@ -142,6 +142,8 @@
     scenes: ""                  # Habitat: the folder in which each scene_id is found
     furniture: ""               # Habitat: a folder of glTF models with which to furnish generated houses
     pictures: false             # generated houses without Habitat: draw them for the operator
+    dock: ""                    # a graph world's viewpoint from which each instruction of your own starts; empty goes on
+    motion_time: 0.0            # seconds that each motion takes, so that one can watch
     turn_degrees: 15.0          # Habitat: the VLN-CE turn, when it is not a robot
     habitat_gpu: -1             # the CUDA device that renders; -1 for none
     motion: ideal               # robot drives a body by the robot's own control, inside the simulator

@@ -66,7 +66,8 @@ class TripLink:
         self._policy = policy
         self._goal = goal
         order, settings, gate = goal.request, configuration.settings, configuration.episode_gate(audit)
-        limits = configuration.trip_settings(order.max_steps, connections.on_robot())
+        self._on_robot = connections.on_robot()
+        limits = configuration.trip_settings(order.max_steps, self._on_robot)
         info = msg.RunInfo(
             run_id=str(uuid.uuid4()),
             episode=order.episode,
@@ -103,6 +104,9 @@ class TripLink:
         """The machine, for one input. It is first told the time. Afterwards its events and command go out."""
         if self._goal.is_cancel_requested:
             self._machine.end(Outcome.CANCELLED, wording.ending(Outcome.CANCELLED))
+        if not self._on_robot and self._connections.on_robot():
+            self._on_robot = True
+            self._machine.put_on_robot(goes_on=not self._goal.request.max_steps)
         self._machine.tick(self._now(), self._why_no_reply())
         try:
             yield self._machine
