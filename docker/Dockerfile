@@ -18,14 +18,14 @@ WORKDIR /files
 # Both scripts exec their command, so ros2 launch gets the signal, and the driver sends zero before it exits.
 STOPSIGNAL SIGINT
 ENTRYPOINT ["/ros_entrypoint.sh", "/opt/askwise/.venv/bin/with-ros"]
-CMD ["ros2", "launch", "askwise_bringup", "robot.launch.yaml", "bundle:=bundle", "calibration:=calibration.json"]
+CMD ["ros2", "launch", "askwise_bringup", "robot.launch.yaml", "bundle:=bundle", "calibration:=calibration.json", "recorder:=true"]
 
 # CUDA 13 and cuDNN come from PyPI, so the host needs only its driver and the NVIDIA Container Toolkit.
 FROM cpu AS cuda
 RUN /opt/askwise/.venv/bin/pip uninstall --yes onnxruntime \
     && /opt/askwise/.venv/bin/pip install --constraint /opt/askwise/requirements/constraints-sourced.txt \
         --editable '/opt/askwise[gpu]'
-CMD ["ros2", "launch", "askwise_bringup", "robot.launch.yaml", "bundle:=bundle", "calibration:=calibration.json", "device:=cuda"]
+CMD ["ros2", "launch", "askwise_bringup", "robot.launch.yaml", "bundle:=bundle", "calibration:=calibration.json", "recorder:=true", "device:=cuda"]
 
 # The makers' habitat-sim in an environment of its own, rendering on the CPU with Mesa.
 FROM cpu AS habitat
@@ -36,4 +36,4 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/* \
     && micromamba create --yes --prefix /opt/habitat -c conda-forge -c aihabitat python=3.9 habitat-sim=0.3.3 headless \
     && micromamba clean --all --yes
-CMD ["ros2", "launch", "askwise_bringup", "habitat.launch.yaml", "habitat_python:=/opt/habitat/bin/python", "bundle:=bundle", "calibration:=calibration.json"]
+CMD ["ros2", "launch", "askwise_bringup", "habitat.launch.yaml", "habitat_python:=/opt/habitat/bin/python", "bundle:=bundle", "calibration:=calibration.json", "recorder:=true"]

@@ -1,11 +1,23 @@
-# ASKWISE_FILES=/folder/with/both docker compose -f docker/compose.yaml up cpu
+# ASKWISE_FILES=/folder/with/both docker compose -f docker/compose.yaml up --detach cpu
 # The folder holds bundle/ and calibration.json. Name one service: two would both drive the robot.
 name: askwise
 
 x-askwise: &askwise
   network_mode: host  # for ROS discovery
+  restart: unless-stopped
+  stop_grace_period: 30s
+  # A name with no value is passed on from your shell, if it is set there.
   environment:
-    ROS_DOMAIN_ID: ${ROS_DOMAIN_ID:-0}
+    - ROS_DOMAIN_ID=${ROS_DOMAIN_ID:-0}
+    - ASKWISE_CONSOLE_TOKEN
+    - ASKWISE_WEBHOOK
+    - OPENAI_API_KEY
+    - HTTPS_PROXY
+    - NO_PROXY
+    - TZ
+  # For a policy's key that goes by another name.
+  env_file:
+    - {path: "${ASKWISE_FILES}/keys.env", required: false}
   volumes:
     - ${ASKWISE_FILES:?name the folder with bundle/ and calibration.json}:/files
 

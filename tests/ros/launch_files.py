@@ -12,8 +12,9 @@ from rcl_interfaces.srv import ListParameters
 from rclpy.action import ActionClient
 
 LAUNCH = Path(get_package_share_directory("askwise_bringup")) / "launch"
-KEYS = {"if", "pkg", "exec", "namespace", "output", "on_exit", "param", "remap"}
+KEYS = {"if", "pkg", "exec", "namespace", "output", "on_exit", "respawn", "respawn_delay", "param", "remap"}
 REQUIRED = {"navigator", "perceiver", "driver", "simulator"}  # the exit of one ends the launch
+RESPAWNED = {"console", "recorder", "monitor"}  # a robot that runs for months must not go on without these
 
 
 def commands(file, **arguments):
@@ -41,6 +42,7 @@ def commands(file, **arguments):
             elif {"true": True, "false": False}[fill(fields.get("if", "true"))]:
                 assert kind == "node" and set(fields) <= KEYS
                 assert fields.get("on_exit") == ("shutdown" if fields["exec"] in REQUIRED else None)
+                assert fields.get("respawn") == ("true" if fields["exec"] in RESPAWNED else None)
                 found[fields["exec"]] = node(fields)
 
     def node(fields):

@@ -22,7 +22,7 @@ def certification_report(
 ) -> Report:
     """The page for a certification: success against asks, and each rule's test."""
     report = Report("Act or ask: certification")
-    report.paragraph(statement)
+    report.statement(statement)
     for caution in warnings:
         report.warning(caution)
     report.heading("Success against asks")

@@ -30,7 +30,7 @@ def add_evaluation(
         f"The threshold, {calibration.threshold:.6g}, was calibrated by {calibration.unit} on "
         f"{len(calibration.sample.scores)} episodes and is tested here on {result.episodes}."
     )
-    report.paragraph(result.guarantee.statement)
+    report.statement(result.guarantee.statement)
     for caution in (*(f"At calibration: {text}" for text in calibration.warnings), *result.warnings):
         report.warning(caution)
     report.table(["Measure", "Value (95% interval)"], result.rows(measures))

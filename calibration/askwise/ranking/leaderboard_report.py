@@ -60,7 +60,7 @@ def figure_rows(board: Leaderboard, auto: bool) -> Rows:
 def ratings_report(ratings: Sequence[Rating], statement: str, simulated_votes: bool) -> Report:
     """A page with the ratings and their intervals."""
     report, voter = Report("Leaderboard"), _voter(simulated_votes)
-    report.paragraph(statement)
+    report.statement(statement)
     for caution in cautions(simulated_votes):
         report.warning(caution)
     caption = f"Elo from the judge, with the interval for {voter} Elo where it is finite."

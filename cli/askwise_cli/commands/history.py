@@ -48,6 +48,19 @@ def _read(journal: Path) -> list[dict[str, Any]]:
         return list_trips(index)
 
 
+def _steered_only(journal: Path, recorded: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The trips that no recorder kept. They may still have taught the memory, which always runs steered."""
+    from askwise.journal.entries import Steered
+    from askwise.journal.reading import JournalReader
+
+    known = {trip["run_id"] for trip in recorded}
+    found: dict[str, dict[str, Any]] = {}
+    for entry in JournalReader(journal, lambda _: None, "steering").news():
+        if isinstance(entry, Steered) and entry.run_id not in known:
+            found.setdefault(entry.run_id, {"run_id": entry.run_id, "robot": entry.robot, "at": entry.at})
+    return list(found.values())
+
+
 def _during(found: list[dict[str, Any]], since: str, until: str) -> list[dict[str, Any]]:
     first = _moment(since, "--since") if since else float("-inf")
     end = _moment(until, "--until", end=True) if until else float("inf")
@@ -150,13 +163,17 @@ def erase(
         raise InputError("name what to erase: either --trip, or a period with --since and --until.")
     if memory and not memory.is_dir():
         raise InputError(f"{memory}: is not a folder. Give the navigator's memory folder.")
-    found = select(_during(_read(journal), since, until), robot)
-    run_ids = _named(found, Erasures(journal).runs(), trip) if trip else {one["run_id"] for one in found}
-    what = f"{'the pictures of ' if pictures_only else ''}{len(run_ids)} trip{'' if len(run_ids) == 1 else 's'}"
+    recorded = _read(journal)
+    found = select(_during([*recorded, *_steered_only(journal, recorded)], since, until), robot)
+    earlier = Erasures(journal).runs()
+    run_ids = _named(found, earlier, trip) if trip else {one["run_id"] for one in found}
+    listed = [one for one in recorded if one["run_id"] in run_ids]
+    count = len(run_ids - earlier)
+    what = f"{'the pictures of ' if pictures_only else ''}{count} trip{'' if count == 1 else 's'}"
     if not yes:
         if as_json or not sys.stdin.isatty():
             raise InputError(f"this would erase {what} for good. Add --yes to do it.")
-        _print_trips([one for one in found if one["run_id"] in run_ids][-_SHOWN:])
+        _print_trips(listed[-_SHOWN:])
         typer.confirm(f"Erase {what} for good?", abort=True)
     lessons = 0
     if pictures_only:
@@ -171,6 +188,8 @@ def erase(
     else:
         print(f"Erased {what}, and {lessons} of the memory's lessons. Steering's account is unchanged.")
         print("Copies, backups, bags and ROS's logs are not touched.")
+        if any(one["result"] == "unfinished" for one in listed):
+            print("A trip that is still under way can teach the memory as it ends. Run this again once it has ended.")
 
 
 COMMANDS = (trips, erase)

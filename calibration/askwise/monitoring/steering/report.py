@@ -11,7 +11,7 @@ def steering_report(statuses: Mapping[str, SteeringStatus]) -> Report:
     report = Report("Act or ask: steering")
     for heading, status in statuses.items():
         report.heading(heading)
-        report.paragraph(status.statement)
+        report.statement(status.statement)
         for caution in status.warnings:
             if caution not in status.statement:
                 report.warning(caution)

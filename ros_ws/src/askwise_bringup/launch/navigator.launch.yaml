@@ -53,6 +53,8 @@ launch:
       if: $(var console)
       pkg: askwise_nodes
       exec: console
+      respawn: "true"
+      respawn_delay: 5.0
       namespace: $(var namespace)
       output: screen
       param:
@@ -64,6 +66,8 @@ launch:
       if: $(var recorder)
       pkg: askwise_nodes
       exec: recorder
+      respawn: "true"
+      respawn_delay: 5.0
       namespace: $(var namespace)
       output: screen
       param:
@@ -74,6 +78,8 @@ launch:
       if: $(var monitor)
       pkg: askwise_nodes
       exec: monitor
+      respawn: "true"
+      respawn_delay: 5.0
       namespace: $(var namespace)
       output: screen
       param:

@@ -10,6 +10,7 @@ from typing import Any
 from askwise.journal.entries import Ended, Entry
 from askwise.journal.messages import seconds
 from askwise.journal.runs import FieldRun
+from askwise_nodes.console.places import Remembered
 from askwise_nodes.console.robot_state import RUNS_HELD, RobotState, hold
 from askwise_nodes.console.scene import Floor, Panorama, Scene
 
@@ -24,7 +25,7 @@ _OPEN = 0  # HelpRequest.OPEN
 
 
 class Board:
-    """Robots are named by their namespace. Messages are read by attribute, so this needs no ROS."""
+    """Robots are named by their namespace. It holds their messages, and talks to none of them."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self.version = 0  # rises with every change but the passing of time
@@ -55,11 +56,14 @@ class Board:
                     robot.clock_step = None
             robot.heard, robot.heartbeat = now, beat
 
-    def services(self, name: str, ready: set[str]) -> None:
+    def discovered(self, name: str, services: set[str], absent: set[str]) -> None:
+        """The services that are ready, and the nodes that publish no status."""
         with self._lock:
-            if name not in self._robots or self._robots[name].services != ready:
+            known = self._robots.get(name)
+            if known is None or (known.services, known.absent) != (services, absent):
                 with self._changing(name) as robot:
-                    robot.services = ready
+                    robot.services = services
+                    robot.absent = absent
 
     def status(self, name: str, kind: str, message: Any) -> None:
         """A latched message, of which only the latest matters. `kind` is its field in `RobotState`."""
@@ -72,11 +76,6 @@ class Board:
             old = self._robots[name].battery if name in self._robots else None
             if old is None or _charge(old) != _charge(state):
                 self.status(name, "battery", state)
-
-    def note(self, name: str, key: str, content: Any) -> None:
-        """Plain JSON for a panel of the page, which finds it in the robot's `notes`."""
-        with self._changing(name) as robot:
-            robot.notes = robot.notes | {key: content}
 
     def request(self, name: str, request: Any, pictures: dict[int, bytes]) -> None:
         scene = Scene(request) if request.state == _OPEN else None
@@ -143,6 +142,14 @@ class Board:
         with self._lock:
             pictures = (robot.scene_picture(observation_id, kind) for robot in self._robots.values())
             return next(filter(None, pictures), None)
+
+    def memory(self, name: str) -> Remembered | None:
+        with self._lock:
+            return self._robots[name].memory if name in self._robots else None
+
+    def place_picture(self, digest: str) -> bytes | None:
+        with self._lock:
+            return next(filter(None, (robot.place_picture(digest) for robot in self._robots.values())), None)
 
     def floor(self, name: str) -> Floor | None:
         """Of the robot's open request."""

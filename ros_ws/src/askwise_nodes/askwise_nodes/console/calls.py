@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 _FAULTS = {
+    "driver": "cannot drive",
     "stop": "is held by its emergency stop",
     "sensor": "has a sensor that does not work",
     "localisation": "does not know where it is in its building",
@@ -63,8 +64,7 @@ def _of_robot(robot: dict[str, Any]) -> Iterator[Call]:
         yield _call("trip_lost", lost["run_id"], name, text, True, **lost)
     for check in robot["health"]:
         if check["level"] == "bad":
-            reason = f"{check['name']}: {check['text']}"
-            yield _call(check["topic"], check["name"], name, _FAULTS[check["topic"]], False, reason=reason)
+            yield _call(check["topic"], check["name"], name, _FAULTS[check["topic"]], False, reason=check["cause"])
     if step := robot["clock_step"]:
         text = f"had its clock set back by {step['seconds']:.0f} s, so its history may be out of order"
         yield _call("clock", str(step["at"]), name, text, True)

@@ -18,6 +18,7 @@ C = TypeVar("C", bound=Record)
 _REMEDIES = {
     "instruction": "type an instruction, of 4,000 characters at most.",
     "operator": "give a name of 200 characters at most.",
+    "name": "give a name of 200 characters at most.",
     "robot": "choose a robot. If none is listed, none is in contact.",
     "corners": "a zone has 3 to 100 corners.",
     "corrections": "a correction is a number, such as 0.5.",
@@ -59,6 +60,28 @@ class Patch(Record):
     request_id: Name
     clear: Annotated[bool, Field(strict=True)]
     operator: Operator
+
+
+class ChoosePlace(Record):
+    robot: Name
+    request_id: Name
+    place: Index  # 0 for none of those that were offered
+    operator: Operator
+
+
+class EditPlace(Record):
+    robot: Name
+    action: Literal["name", "move", "merge", "forget", "erase_all"]
+    place: Index = 0
+    name: Name = ""
+    position: tuple[Measure, Measure] | None = None  # in the frame of the lasting map
+    into: Index = 0
+
+    @model_validator(mode="after")
+    def _moves_somewhere(self) -> "EditPlace":
+        if self.action == "move" and self.position is None:
+            raise ValueError("give the position to move it to.")
+        return self
 
 
 class Zone(Record):

@@ -1,41 +1,51 @@
 """A robot's stop, sensors, localisation, disk and battery, as the rows of its card."""
 
 import math
+from collections.abc import Collection
 from typing import Any, Literal, NamedTuple
 
 LOW_DISK = 200e6  # bytes
 LOW_BATTERY = 0.15
+DISABLING = ("driver", "stop", "sensor")  # the topics that forbid a trip while they are bad
 
 
 class Check(NamedTuple):
     """`topic` is a code, and `name` is for people. A "bad" check calls a person."""
 
-    topic: Literal["stop", "sensor", "localisation", "disk", "battery"]
+    topic: Literal["driver", "stop", "sensor", "localisation", "disk", "battery"]
     name: str
     level: Literal["ok", "unknown", "warn", "bad"]
     text: str
 
+    @property
+    def cause(self) -> str:
+        """What is wrong, for a reader who does not see the row."""
+        return f"{self.name.lower()}: {self.text}" if self.topic in ("sensor", "battery") else self.text
 
-def checks(driver: Any, memory: Any, recorder: Any, battery: Any, simulated: bool) -> list[Check]:
-    """From the latest DriverStatus, MemoryStatus, RecorderStatus and BatteryState, each of which may be None."""
+
+def checks(driver: Any, memory: Any, recorder: Any, battery: Any, simulated: bool, absent: Collection[str]) -> list[Check]:
+    """From the latest DriverStatus, MemoryStatus, RecorderStatus and BatteryState, each of which may be None.
+
+    `absent` names the nodes that do not run now, whose last status is therefore out of date.
+    """
     if driver is None and simulated:
         body = [Check("sensor", "Body", "unknown", "simulated, with no stop or sensors")]
     elif driver is None:
         body = [Check("stop", "Emergency stop", "unknown", "no driver has reported")]
+    elif "driver" in absent:
+        body = [Check("driver", "Driver", "bad", "the driver has stopped running")]
     else:
-        body = [_stop(driver), *map(_sensor, getattr(driver, "sensors", ()))]
-    rows = [*body, _localisation(memory), _disk(recorder)]
+        body = [_stop(driver), *map(_sensor, driver.sensors)]
+    rows = [*body, _localisation(memory), _disk(recorder, "recorder" in absent)]
     return rows if battery is None and simulated else [*rows, _battery(battery)]
 
 
 def _stop(driver: Any) -> Check:
     if driver.estop == driver.ESTOP_RELEASED:
         return Check("stop", "Emergency stop", "ok", "released")
-    if driver.estop == driver.ESTOP_PRESSED:
-        return Check("stop", "Emergency stop", "bad", "pressed")
-    if not getattr(driver, "estop_message", ""):
+    if driver.estop == driver.ESTOP_NONE:
         return Check("stop", "Emergency stop", "unknown", "it is declared to have none")
-    return Check("stop", "Emergency stop", "bad", driver.estop_message or "not heard")
+    return Check("stop", "Emergency stop", "bad", driver.estop_message)
 
 
 def _sensor(sensor: Any) -> Check:
@@ -43,27 +53,31 @@ def _sensor(sensor: Any) -> Check:
     name = sensor.name[:1].upper() + sensor.name[1:]
     if sensor.state == sensor.OK:
         return Check("sensor", name, "ok", "working")
+    if sensor.state == sensor.STALE:
+        return Check("sensor", name, "bad", "its readings have stopped coming")
     return Check("sensor", name, "warn" if sensor.state in (sensor.BLIND, sensor.TRIGGERED) else "bad", sensor.message)
 
 
 def _localisation(memory: Any) -> Check:
-    if memory is None or memory.state == memory.OFF:
+    if memory is None or (memory.state == memory.OFF and not memory.reason):
         return Check("localisation", "Localisation", "unknown", "not used, as memory is off")
     if memory.state == memory.READY:
         return Check("localisation", "Localisation", "ok", "it knows where it is")
     if memory.state == memory.UNWRITTEN:
         return Check("disk", "Memory", "bad", memory.reason)
-    level: Any = "warn" if memory.state == memory.NOT_LOCALISED else "bad"  # the first still lets it work
+    level: Any = "bad" if memory.state == memory.MISMATCH else "warn"  # with no map frame it still learns
     return Check("localisation", "Localisation", level, memory.reason)
 
 
-def _disk(recorder: Any) -> Check:
+def _disk(recorder: Any, stopped: bool) -> Check:
     if recorder is None:
         return Check("disk", "Disk", "unknown", "no recorder runs, so trips are not kept")
+    if stopped:
+        return Check("disk", "Disk", "bad", "the recorder has stopped running, so trips are not kept")
     if recorder.fault:
         return Check("disk", "Disk", "bad", recorder.fault)
     if recorder.free_bytes < LOW_DISK:
-        return Check("disk", "Disk", "bad", f"nearly full, with {recorder.free_bytes / 1e6:.0f} MB free")
+        return Check("disk", "Disk", "bad", f"the disk is nearly full, with {recorder.free_bytes / 1e6:.0f} MB free")
     return Check("disk", "Disk", "ok", f"{recorder.free_bytes / 1e9:.1f} GB free")
 
 

@@ -20,6 +20,7 @@ from askwise.io.text import one_line
 from askwise.journal.messages import from_episode_event
 from askwise.journal.pictures import jpeg
 from askwise_nodes.console.board import Board
+from askwise_nodes.console.places import Remembered
 from askwise_nodes.console.scene import points
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.images import rgb_from_message
@@ -29,7 +30,9 @@ CHANGE_STATE = "navigator/change_state"
 _SERVICES = {
     "answer_help": srv.AnswerHelp,
     "answer_patch": srv.AnswerPatch,
+    "choose_place": srv.ChoosePlace,
     "correct_concepts": srv.CorrectConcepts,
+    "edit_place": srv.EditPlace,
     "forget_obstacles": Trigger,
     "give_verdict": srv.GiveVerdict,
     "instruct": srv.Instruct,
@@ -41,6 +44,7 @@ _SERVICES = {
     CANCEL: CancelGoal,
     CHANGE_STATE: ChangeState,
 }
+_REPORTING = ("driver", "recorder")  # the nodes whose latched status would outlive them on the page
 _WATCHED = 5.0  # seconds for which the driver's map is followed once a page has asked for it
 _LARGEST = (1920, 1920)  # pixels of a candidate's picture
 
@@ -67,7 +71,7 @@ class Line:
             (msg.DriftStatus, "drift_status", partial(board.status, name, "drift"), qos.STATE),
             (msg.GuaranteeStatus, "guarantee", partial(board.status, name, "guarantee"), qos.STATE),
             (msg.DriverStatus, "driver_status", partial(board.status, name, "driver"), qos.STATE),
-            (msg.MemoryStatus, "memory_status", partial(board.status, name, "memory"), qos.STATE),
+            (msg.MemoryStatus, "memory_status", lambda status: board.status(name, "memory", Remembered(status)), qos.STATE),
             (msg.RecorderStatus, "recorder_status", partial(board.status, name, "recorder"), qos.STATE),
             (BatteryState, "battery_state", partial(board.battery, name), qos.SENSOR),
             (msg.SteeringStatus, "steering_status", partial(board.steering, name), qos.STATE),
@@ -86,7 +90,9 @@ class Line:
         return self._clients[service].call_async(request)
 
     def refresh(self) -> None:
-        self._board.services(self._name, {key for key, client in self._clients.items() if client.service_is_ready()})
+        ready = {key for key, client in self._clients.items() if client.service_is_ready()}
+        absent = {node for node in _REPORTING if not self._node.count_publishers(f"{self._prefix}/{node}_status")}
+        self._board.discovered(self._name, ready, absent)
         if self._watching and time.monotonic() > self._watched_until:
             while self._watching:
                 self._node.destroy_subscription(self._watching.pop())
@@ -98,7 +104,7 @@ class Line:
         self._watched_until = time.monotonic() + _WATCHED
         subscribe = self._node.create_subscription
         self._watching = self._watching or [
-            subscribe(msg.Surroundings, f"{self._prefix}/surroundings", self._on_map, qos.SENSOR),
+            subscribe(msg.Surroundings, f"{self._prefix}/surroundings", self._on_map, qos.STATE),
             subscribe(Odometry, f"{self._prefix}/odom", self._on_odometry, qos.SENSOR),
         ]
 

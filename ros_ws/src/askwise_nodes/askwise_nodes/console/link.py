@@ -11,7 +11,9 @@ from askwise_msgs.action import Navigate
 from askwise_msgs.srv import (
     AnswerHelp,
     AnswerPatch,
+    ChoosePlace,
     CorrectConcepts,
+    EditPlace,
     GiveVerdict,
     Instruct,
     PointAt,
@@ -82,6 +84,18 @@ class Link:
     def patch(self, robot: str, request_id: str, clear: bool, operator: str) -> Reply:
         request = AnswerPatch.Request(request_id=request_id, clear=clear, responder=operator)
         return self.call(robot, "answer_patch", request)
+
+    def choose_place(self, robot: str, request_id: str, place: int, operator: str) -> Reply:
+        request = ChoosePlace.Request(request_id=request_id, place=place, responder=operator)
+        return self.call(robot, "choose_place", request)
+
+    def edit_place(
+        self, robot: str, action: str, place: int, name: str, position: tuple[float, float] | None, into: int
+    ) -> Reply:
+        request = EditPlace.Request(action=getattr(EditPlace.Request, action.upper()), place=place, name=name, into=into)
+        if position:
+            request.position = point_message(Pose(*position))
+        return self.call(robot, "edit_place", request)
 
     def zone(self, robot: str, id: str, corners: Sequence[tuple[float, float]]) -> Reply:
         zone = msg.Zone(id=id, kind=msg.Zone.KEEP_OUT, corners=[point_message(Pose(*corner)) for corner in corners])

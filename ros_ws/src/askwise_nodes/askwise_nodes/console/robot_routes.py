@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 _COMMANDS: dict[str, type[Record]] = {
     "answer": commands.Answer,
     "cancel": commands.Trip,
+    "choose_place": commands.ChoosePlace,
     "correct": commands.Correct,
+    "edit_place": commands.EditPlace,
     "instruct": commands.Instruct,
     "patch": commands.Patch,
     "pause": commands.Intervene,
@@ -47,6 +49,8 @@ class RobotRoutes:
             web.post("/api/point", self._point),
             web.get("/api/goals", self._list_goals),
             web.get("/api/map", self._live_map),
+            web.get("/api/places", self._places),
+            web.get("/places/{digest}", self._place_picture),
             web.get(r"/pictures/{request}/{index:\d{1,6}}", self._live_picture),
             web.get("/scenes/{observation}/{kind:floor|panorama}", self._scene_picture),
         ]
@@ -86,6 +90,13 @@ class RobotRoutes:
             scene.observation_id = hashlib.sha256(scene.floor.png).hexdigest()
             hold(self._maps, scene.observation_id, scene.floor.png, _MAPS_HELD)
         return web.json_response({"scene": scene.describe(None) | {"located": bool(state.header.frame_id)}})
+
+    async def _places(self, request: web.Request) -> web.Response:
+        memory = self._board.memory(request.query.get("robot", ""))
+        return web.json_response(memory.describe()) if memory else replies.refusal(404, "the robot has no memory.")
+
+    async def _place_picture(self, request: web.Request) -> web.Response:
+        return replies.picture(self._board.place_picture(request.match_info["digest"]))
 
     async def _live_picture(self, request: web.Request) -> web.Response:
         return replies.picture(self._board.picture(request.match_info["request"], int(request.match_info["index"])))

@@ -9,6 +9,7 @@ from askwise.journal.messages import seconds
 from askwise.journal.runs import FieldRun
 from askwise.journal.trips import FINISHED
 from askwise_nodes.console import health, wording
+from askwise_nodes.console.places import Remembered, describe_places, pictures_of
 from askwise_nodes.console.scene import Panorama, Scene, plan, points, source_of, yaw_of
 
 T = TypeVar("T")
@@ -46,12 +47,12 @@ class RobotState:
     guarantee: Any = None
     steering: Any = None
     driver: Any = None
-    memory: Any = None
+    memory: Remembered | None = None
     recorder: Any = None
     battery: Any = None
     live_map: Any = None  # a RunState made from the driver's map, while someone watches that
     services: set[str] = field(default_factory=set)  # those that are ready
-    notes: dict[str, Any] = field(default_factory=dict)
+    absent: set[str] = field(default_factory=set)  # the nodes that publish no status now
     clock_step: dict[str, float] | None = None
     lost_trip: dict[str, Any] | None = None  # the one that was under way when its navigator restarted
     panoramas: dict[str, Panorama] = field(default_factory=dict)  # by observation. They are large, and travel apart
@@ -82,13 +83,13 @@ class RobotState:
         hold(self.verdicts, key, verdict, 2 * RUNS_HELD)
 
     def checks(self) -> list[health.Check]:
-        return health.checks(self.driver, self.memory, self.recorder, self.battery, "reveal_run" in self.services)
+        memory = self.memory and self.memory.status
+        simulated = "reveal_run" in self.services
+        return health.checks(self.driver, memory, self.recorder, self.battery, simulated, self.absent)
 
     def refusal(self) -> str:
         causes = [self.heartbeat.refusal] if self.heartbeat.refusal else []
-        causes += [f"{one.name}: {one.text}" for one in self.checks() if (one.topic, one.level) == ("sensor", "bad")]
-        if not causes and self.driver and self.driver.estop == getattr(self.driver, "ESTOP_LOST", -1):
-            causes.append(self.driver.estop_message)
+        causes = causes or [one.cause for one in self.checks() if one.level == "bad" and one.topic in health.DISABLING]
         return f"the robot cannot start a trip: {'; '.join(causes).rstrip('.')}." if causes else ""
 
     def run_state(self, run_id: str) -> Any:
@@ -102,8 +103,14 @@ class RobotState:
     def scene_picture(self, observation_id: str, kind: str) -> bytes | None:
         if kind == "panorama":
             return self.panoramas[observation_id].jpeg if observation_id in self.panoramas else None
+        if self.memory and observation_id == self.memory.revision and (lasting := self.memory.scene.floor):
+            return lasting.png
         floors = (scene.floor for scene in self._all_scenes() if scene.observation_id == observation_id)
         return next((floor.png for floor in floors if floor), None)
+
+    def place_picture(self, digest: str) -> bytes | None:
+        offered = pictures_of(self.request.places) if self.request_scene else {}
+        return offered.get(digest) or (self.memory.pictures.get(digest) if self.memory else None)
 
     def _all_scenes(self) -> list[Scene]:
         return [*filter(None, [self.request_scene]), *self.scenes.values()]
@@ -151,6 +158,7 @@ class RobotState:
             "candidates": sorted(candidates, key=lambda candidate: -candidate["probability"]),
             "explanation": explanation and _explanation(explanation),
             "patch": points(request.patch),
+            "places": describe_places(request.places),
             "reach": _finite(request.reach),  # None if there is no limit
             "scene": self.request_scene.describe(self.panoramas.get(request.observation_id)),
         }
@@ -172,10 +180,10 @@ class RobotState:
             "services": sorted(self.services),
             "inactive": self.heartbeat.inactive,
             "refusal": self.refusal(),
-            "health": [check._asdict() for check in self.checks()],
+            "health": [check._asdict() | {"cause": check.cause} for check in self.checks()],
             "clock_step": self.clock_step,
             "lost_trip": self._lost_trip(),
-            "notes": self.notes,
+            "memory": self.memory and self.memory.summary(),
             "episode": run and self._episode(run),
             "scene": self._describe_scene(run_id),
         }

@@ -66,22 +66,30 @@ class Floor:
 
     def at(self, x: float, y: float) -> int:
         """The cell at a point of the odometry frame."""
-        east, north, yaw = x - self.origin[0], y - self.origin[1], self.origin[2]
-        column = math.floor((east * math.cos(yaw) + north * math.sin(yaw) - self.box[0]) / self.resolution)
-        row = math.floor((north * math.cos(yaw) - east * math.sin(yaw) - self.box[1]) / self.resolution)
-        return int(self.cells[row, column]) if 0 <= row < len(self.cells) and 0 <= column < self.cells.shape[1] else -1
+        return int(self._cells_at(np.array([complex(x, y)]))[0])
 
     def first_obstacle(self, start: complex, end: complex) -> complex | None:
         """On the straight line between two points of the odometry frame."""
-        for point in np.linspace(start, end, 2 + int(2 * abs(end - start) / self.resolution)):
-            if self.at(point.real, point.imag) >= _OCCUPIED:
-                return complex(point)
-        return None
+        line = np.linspace(start, end, 2 + int(2 * abs(end - start) / self.resolution))
+        hits = line[self._cells_at(line) >= _OCCUPIED]
+        return complex(hits[0]) if len(hits) else None
+
+    def _cells_at(self, spots: np.ndarray) -> np.ndarray:
+        on_grid = (spots - complex(*self.origin[:2])) * cmath.rect(1, -self.origin[2]) - complex(*self.box[:2])
+        rows, columns = np.floor(np.array([on_grid.imag, on_grid.real]) / self.resolution)
+        inside = (rows >= 0) & (rows < self.cells.shape[0]) & (columns >= 0) & (columns < self.cells.shape[1])
+        found = np.full(len(spots), -1)
+        found[inside] = self.cells[rows[inside].astype(int), columns[inside].astype(int)]
+        return found
+
+    @cached_property
+    def has_unsure_cells(self) -> bool:
+        return bool(((self.cells >= _UNSURE) & (self.cells < _OCCUPIED)).any())
 
     @cached_property
     def outline(self) -> list[Point]:
         """The sensed floor's farthest points in 16 directions, in the odometry frame, so that a page can fit it."""
-        rows, columns = np.nonzero(self.cells[::2, ::2] == 0)
+        rows, columns = np.nonzero((self.cells[::2, ::2] >= 0) & (self.cells[::2, ::2] < _OCCUPIED))
         cells = complex(*self.box[:2]) + 2 * self.resolution * (columns + 1j * rows)
         turns = np.exp(1j * math.tau * np.arange(16 if len(cells) else 0) / 16)
         ends = [
@@ -148,8 +156,7 @@ class Scene:
             target = here + complex(*position) * cmath.rect(1, yaw)
         else:
             return None
-        reachable = _reachable(around, self.message.pose)
-        places = {one.id: complex(one.position.x, one.position.y) for one in around.places if one.id in reachable}
+        places = {p.id: complex(p.position.x, p.position.y) for p in around.places if p.id in self._reachable}
         near = sorted((abs(at - target), name) for name, at in places.items() if abs(at - target) < _BESIDE)
         in_the_open = (name for _, name in near if floor.first_obstacle(places[name], target) is None)
         return next(in_the_open, near[0][1] if near else None)
@@ -157,13 +164,13 @@ class Scene:
     def describe(self, panorama: Panorama | None, way: Any = ()) -> dict[str, Any]:
         """`panorama` is this observation's, if it has come."""
         message, around, floor = self.message, self.message.surroundings, self.floor
-        reachable = _reachable(around, message.pose)
         places = {
             index: {
                 "id": p.id,
                 "at": at,
                 "caption": p.caption,
-                "in_sight": p.in_sight and p.id in reachable,
+                "in_sight": p.in_sight and p.id in self._reachable,
+                "in_view": p.id in self._in_view,
                 "visited": p.visited,
             }
             for index, p in enumerate(around.places)
@@ -180,6 +187,7 @@ class Scene:
                 "origin": floor.origin,
                 "box": floor.box,
                 "outline": floor.outline,
+                "unsure": floor.has_unsure_cells,
             },
             "panorama": view,
             "landmarks": panorama.landmarks if panorama else [],
@@ -199,13 +207,26 @@ class Scene:
             ],
         }
 
+    @cached_property
+    def _reachable(self) -> Collection[str]:
+        """A viewpoint can be in sight when the way to it is not, and is then not offered."""
+        around = self.message.surroundings
+        with suppress(InputError):
+            if around.places and isinstance(graph := sensed_from_message(around), SeenGraph):
+                return graph.in_sight(pose_from_message(self.message.pose)).lengths
+        return ()
 
-def _reachable(around: Any, pose: Any) -> Collection[str]:
-    """A viewpoint can be in sight when the way to it is not, and is then not offered."""
-    with suppress(InputError):
-        if around.places and isinstance(graph := sensed_from_message(around), SeenGraph):
-            return graph.in_sight(pose_from_message(pose)).lengths
-    return ()
+    @cached_property
+    def _in_view(self) -> Collection[str]:
+        """The viewpoints to mark on the panorama. A lasting map also offers those behind walls."""
+        here = complex(*level(self.message.pose)[:2])
+        offered = (one for one in self.message.surroundings.places if one.in_sight and one.id in self._reachable)
+        return {
+            one.id
+            for one in offered
+            if abs((there := complex(one.position.x, one.position.y)) - here) < _FARTHEST
+            and not (self.floor and self.floor.first_obstacle(here, there) is not None)
+        }
 
 
 def source_of(step: Any) -> str:

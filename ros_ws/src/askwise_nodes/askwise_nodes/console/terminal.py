@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 HELP = (
     "A number answers, x aborts. Also: point LETTER [stop], point AHEAD LEFT [stop] (metres), map, "
+    "place NUMBER, place none, patch clear, patch blocked, "
     "set CONCEPT [VALUE], go INSTRUCTION, pause, instruct INSTRUCTION, resume, cancel, yes or no (did it arrive?), "
     "robots, help. With several robots, name one after the first word."
 )
@@ -97,6 +98,8 @@ class Dialogue:
                 self._answer(word)
             elif word == "point":
                 self._point(rest.split())
+            elif word in ("place", "patch"):
+                self._answer_about(word, rest.strip().lower())
             elif word == "map":
                 request = self._request()
                 self._say(*text.map_lines(request, self._board.floor(request["robot"])))
@@ -149,6 +152,19 @@ class Dialogue:
         action = request["candidates"][int(word) - 1]["index"] if word.isdecimal() else None
         self._answered, self._settled = True, 0.0
         self._report(self._link.answer(request["robot"], request["id"], action, self._name))
+
+    def _answer_about(self, subject: str, word: str) -> None:
+        """A remembered place, or a patch of floor."""
+        request = self._request()
+        places = {str(place["id"]): place["id"] for place in request["places"]} | {"none": 0}
+        if subject == "place" and word in places:
+            pending = self._link.choose_place(request["robot"], request["id"], places[word], self._name)
+        elif subject == "patch" and word in ("clear", "blocked"):
+            pending = self._link.patch(request["robot"], request["id"], word == "clear", self._name)
+        else:
+            raise InputError("After place, give a listed number or none. After patch, give clear or blocked.")
+        self._answered, self._settled = True, 0.0
+        self._report(pending)
 
     def _point(self, words: list[str]) -> None:
         request, stop = self._request(), [word.lower() for word in words[-1:]] == ["stop"]

@@ -39,6 +39,13 @@ def request_lines(request: dict[str, Any], others: int) -> list[str]:
         caption = f" ({candidate['caption']})" if candidate["caption"] else ""
         mark = "*" if candidate["in_set"] else " "
         lines.append(f"  {number:2} {mark} {candidate['probability']:4.0%}  {candidate['label']}{caption}")
+    for known in request["places"]:
+        lines.append(f"  place {known['id']}: {known['label']}, {describe_move(_relative(scene, known['at']))}")
+    if request["places"]:
+        lines.append("  place none: it is none of these")
+    if corners := request["patch"]:
+        middle = [sum(values) / len(corners) for values in zip(*corners, strict=True)]
+        lines.append(f"  The patch is {describe_move(_relative(scene, middle))}. Type patch clear, or patch blocked.")
     pointing = ""
     if request["reach"] != 0:
         places = places_in_sight(scene)
@@ -63,7 +70,7 @@ def map_lines(request: dict[str, Any], floor: Floor | None) -> list[str]:
             Pose((row + a) * _ROW, (column + b) * _ROW / 2) for a in (-0.4, -0.2, 0, 0.2, 0.4) for b in (-0.3, 0.3)
         )
         cell = max(floor.at(*compose(robot, spot)[:2]) for spot in spots) if floor else -1
-        return " " if cell < 0 else "." if cell <= 50 else "#"
+        return " " if cell < 0 else "." if cell < 50 else "?" if cell == 50 else "#"
 
     for step in scene["trail"]:
         for (x0, y0), (x1, y1) in pairwise(step["path"]):
@@ -82,7 +89,7 @@ def map_lines(request: dict[str, Any], floor: Floor | None) -> list[str]:
     drawn = "\n".join(row.rstrip() for row in rows).strip("\n").split("\n")
     return [
         *drawn,
-        f"^ the robot, o its trail, # in the way, . floor. A line is {_ROW:g} m, and so are two characters.",
+        f"^ the robot, o its trail, # in the way, . floor, ? partly seen. A line or two characters are {_ROW:g} m.",
     ]
 
 

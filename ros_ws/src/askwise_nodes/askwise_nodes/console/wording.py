@@ -11,6 +11,8 @@ _ASKS = {
     Cause.BLOCKED: "It is stuck: the way is blocked.",
     Cause.HEMMED_IN: "It is stuck: it sees no way to go.",
     Cause.WAY_LEFT: "It was moved on its way to the place that you pointed at.",
+    Cause.WHICH_PLACE: "Which of these do you mean?",
+    Cause.UNSEEN: "It cannot see the marked patch of floor. Is it safe to drive over?",
 }
 _ROUTINE = (Cause.UNSURE, Cause.EVERY_STEP, Cause.WHICH_PLACE)
 
@@ -23,6 +25,8 @@ def cause_of(request: Any) -> Cause | None:
 def why_it_asks(request: Any) -> str:
     """A cause that has no words here comes with facts of its own, so the navigator's sentence is used."""
     cause = cause_of(request)
+    if cause is Cause.WHICH_PLACE and len(request.places) == 1:
+        return "Do you mean this place?"
     if cause in _ASKS:
         return _ASKS[cause]
     return sentence(request.reason) if request.reason else _ASKS[Cause.UNSURE]

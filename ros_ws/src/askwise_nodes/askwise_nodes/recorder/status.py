@@ -29,6 +29,7 @@ class Status:
         self._append = append
         self._beat = msg.Heartbeat()
         self._search_at: float | None = None  # for lost trips, on the steady clock
+        self._unended: list[str] = []  # runs
         self._lost: FieldRun | None = None
         self._published: msg.RecorderStatus | None = None
         self._publisher = node.create_publisher(msg.RecorderStatus, "recorder_status", qos.STATE)
@@ -42,9 +43,11 @@ class Status:
         self._beat = beat
 
     def refresh(self, erased: set[str]) -> None:
+        if self._unended:
+            self._record_lost_trips()
         if self._search_at is not None and time.monotonic() >= self._search_at:
             self._search_at = None
-            self._find_lost_trips()
+            self._unended = self._find_unended_trips()
         status = msg.RecorderStatus(fault=self._writer.fault)
         with suppress(OSError):
             status.free_bytes = shutil.disk_usage(self._writer.path.parent).free // _GRAIN * _GRAIN
@@ -57,16 +60,22 @@ class Status:
             self._published = status
             self._publisher.publish(status)
 
-    def _find_lost_trips(self) -> None:
+    def _find_unended_trips(self) -> list[str]:
         """A navigator that has just started goes on with no trip from before."""
         self._index.refresh()
         runs = (self._index.run(name) for name in self._index.latest(_LOOKED_AT))
-        ours = [run for run in runs if run.started and run.info.robot == self._node.get_namespace()]
-        for run in ours:
-            if run.ended or run.lost or run.info.run_id == self._beat.run_id:
+        ours = (run for run in runs if run.started and run.info.robot == self._node.get_namespace())
+        return [run.info.run_id for run in ours if not (run.ended or run.lost)]
+
+    def _record_lost_trips(self) -> None:
+        """A tick after they were found, so that one which had only just begun has reached the heartbeat."""
+        self._index.refresh()
+        for run_id in self._unended:
+            run = self._index.run(run_id)
+            if run.ended or not run.started or run_id == self._beat.run_id:
                 continue
-            self._append(Lost(run_id=run.info.run_id, at=time.time()))
-            text = f"a restart has lost the trip {run.info.run_id}: {one_line(run.info.instruction)}"
-            self._node.get_logger().warning(text)
+            self._append(Lost(run_id=run_id, at=time.time()))
+            self._node.get_logger().warning(f"a restart has lost the trip {one_line(run_id)}")
             if not (self._lost or self._beat.run_id):
                 self._lost = run
+        self._unended = []

@@ -1,4 +1,4 @@
-// An answer takes two steps. A click or a key chooses a way or a place, and the bar's button then sends the robot.
+// An answer takes two steps. A click or a key chooses an offer or a place, and the bar's button then sends the robot.
 
 import { operator, post } from "./api.js";
 import { enable } from "./cards.js";
@@ -11,9 +11,9 @@ const ARROWS = { ArrowUp: [1, 0], ArrowDown: [-1, 0], ArrowLeft: [0, 1], ArrowRi
 
 const length = (way) => way.slice(1).reduce((sum, at, before) => sum + Math.hypot(at[0] - way[before][0], at[1] - way[before][1]), 0);
 
-// `card.request` is the latest state of the request. `draw` shows the choice, and `send` answers.
+// `card.request` is the latest state of the request, and `card.offers` its answers. `draw` shows the choice, and `send` answers.
 export function answering(card, draw, send) {
-  // One of: null; { candidate }; { place, pin, way, words, onlyStop }; or another module's { label, words, send }.
+  // One of: null; { offer }; or { place, pin, way, words, onlyStop }.
   let chosen = null;
   let timer;
   const words = h("span", { role: "status" });
@@ -30,26 +30,22 @@ export function answering(card, draw, send) {
       .sort((a, b) => Math.atan2(b.at[1], b.at[0]) - Math.atan2(a.at[1], a.at[0]));
 
   function confirm(stop) {
-    if (chosen.send) chosen.send();
-    else if (chosen.candidate) send("answer", { action: chosen.candidate.index });
+    if (chosen.offer) send(chosen.offer.route, chosen.offer.fields);
     else send("point", { ...chosen.place, stop: stop || chosen.onlyStop });
   }
 
   function describe() {
-    const candidate = chosen?.candidate;
-    if (!chosen) return card.request.reach === 0 ? "Choose a way." : "Choose a way, or click any place in the view or on the map.";
-    if (!candidate) return chosen.words;
-    return candidate.stop ? "The trip ends here." : sentence([candidate.label, candidate.caption].filter(Boolean).join(": "));
+    if (chosen) return (chosen.offer ?? chosen).words;
+    return card.request.reach === 0 ? "Choose an answer." : "Choose an answer, or click any place in the view or on the map.";
   }
 
   function show() {
     const possible = Boolean(chosen && (!chosen.place || chosen.way));
-    const stops = chosen?.candidate?.stop || chosen?.onlyStop;
-    const label = chosen?.label ?? (stops ? "End the trip here" : "Go there");
+    const label = chosen?.offer?.verb ?? (chosen?.onlyStop ? "End the trip here" : "Go there");
     setText(words, describe());
     if (go.label !== label) go.replaceChildren((go.label = label), " ", enterKey());
     go.held = goAndStop.held = !possible || performance.now() < chosen.readAt;
-    goAndStop.hidden = !chosen?.way || stops;
+    goAndStop.hidden = !chosen?.way || Boolean(chosen.onlyStop);
     bar.classList.toggle("set", Boolean(chosen));
     enable(card);
     draw(chosen ?? {});
@@ -95,13 +91,12 @@ export function answering(card, draw, send) {
 
   // Whether the key was one of ours. None of them sends anything.
   function press(key) {
-    const { candidates, reach } = card.request;
-    const numbered = /^[1-9]$/.test(key) && candidates.filter(({ stop }) => !stop)[key - 1];
-    const stop = candidates.find((candidate) => candidate.stop);
-    if (numbered) select({ candidate: numbered }, 0);
+    const numbered = card.offers.find((offer) => offer.key === key);
+    const stop = card.offers.find((offer) => offer.stop);
+    if (numbered) select({ offer: numbered }, 0);
     else if (key === "s" && !goAndStop.hidden) goAndStop.focus({ preventScroll: true });
-    else if (key === "s" && stop) select({ candidate: stop });
-    else if (key === "p" && reach !== 0) movePin([0, 0]);
+    else if (key === "s" && stop) select({ offer: stop });
+    else if (key === "p" && card.request.reach !== 0) movePin([0, 0]);
     else if (key in ARROWS && chosen?.place) movePin(ARROWS[key]);
     else if (key === "Escape") select(null);
     else return false;

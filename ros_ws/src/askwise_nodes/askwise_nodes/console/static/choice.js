@@ -4,23 +4,24 @@ import { capital, h, kbd, picture } from "./elements.js";
 import { drawMap } from "./map.js";
 import { cutOut, drawSurroundings } from "./panorama.js";
 
-const PICTURED = 3; // of a request's ways. The others are small buttons
-
-function view(candidate, panorama) {
-  const label = candidate.path.length ? `The view ${candidate.label}` : "The view where it stands";
-  if (panorama) return cutOut(panorama, candidate, label);
-  return candidate.picture && picture(candidate.picture, { alt: label });
+function view(offer, panorama) {
+  if (offer.remembered) return offer.picture && picture(offer.picture, { alt: "The view from that place" });
+  const label = offer.path.length ? `The view ${offer.label}` : "The view where it stands";
+  if (panorama && offer.path.length) return cutOut(panorama, offer, label);
+  return offer.picture && picture(offer.picture, { alt: label });
 }
 
-// The element gains `showChoice`, which marks a `candidate`, or a `pin` and its `way`.
+// The element gains `showChoice`, which marks an `offer`, or a `pin` and its `way`.
 function assemble(kind, scene, options, buttons) {
-  const around = drawSurroundings(scene, options);
+  // A remembered place may lie behind walls, so only the map shows it.
+  const around = drawSurroundings(scene, { ...options, candidates: options.candidates.filter(({ remembered }) => !remembered) });
   const map = (scene?.floor || options.candidates.some(({ path }) => path.length)) && drawMap(scene, options);
-  const element = h("div", { class: `choice ${kind}` }, around, map && h("div", { class: "plan" }, map), buttons);
-  element.showChoice = ({ candidate, pin, way }) => {
+  const enlarge = options.enlarge && h("button", { class: "small enlarge", click: options.enlarge }, options.whole ? "Back to the view" : "Whole map");
+  const element = h("div", { class: `choice ${kind}` }, around, map && h("div", { class: "plan" }, map, enlarge), buttons);
+  element.showChoice = ({ offer, pin, way }) => {
     for (const drawn of [around, map]) if (drawn) drawn.showPin(pin, way);
     for (const part of element.querySelectorAll("[data-index]")) {
-      const picked = Number(part.dataset.index) === candidate?.index;
+      const picked = part.dataset.index === String(offer?.index);
       part.classList.toggle("picked", picked);
       if (part.matches("button")) part.ariaPressed = String(picked);
     }
@@ -28,29 +29,26 @@ function assemble(kind, scene, options, buttons) {
   return element;
 }
 
-// For a request: the likeliest ways with their pictures, then Stop and the rest. `options` also go to the map.
-export function choice(all, scene, options) {
-  const candidates = all.filter(({ stop }) => !stop).map((candidate, position) => ({ ...candidate, key: String(position + 1) }));
-  const button = (candidate, kind, ...children) =>
-    h(
-      "button",
-      { class: `candidate ${kind}${candidate.likely ? " marked" : ""}`, "data-index": candidate.index, click: () => options.choose(candidate) },
-      children,
-    );
-  const large = (candidate) =>
+// For a request: the likeliest answers with their pictures, then Stop and the rest. `options` also go to the map.
+export function choice(offers, scene, options) {
+  const button = (offer, kind, ...children) =>
+    h("button", { class: `candidate ${kind}${offer.likely ? " marked" : ""}`, "data-index": offer.index, click: () => options.choose(offer) }, children);
+  const likely = (offer) => offer.likely && h("em", {}, "Likely");
+  const large = (offer) =>
     button(
-      candidate,
+      offer,
       "large",
-      view(candidate, scene?.panorama),
-      h("span", { class: "words" }, kbd(candidate.key), h("b", {}, candidate.label), h("small", {}, candidate.likely && h("em", {}, "Likely"), candidate.caption)),
+      view(offer, scene?.panorama),
+      h("span", { class: "words" }, kbd(offer.key), h("b", { dir: "auto" }, offer.label), h("small", {}, likely(offer), offer.caption)),
     );
-  const small = (candidate) => button(candidate, "chip", h("kbd", {}, candidate.key), h("span", {}, candidate.label));
-  const stops = all.filter(({ stop }) => stop).map((candidate) => button(candidate, "stop", h("b", {}, "Stop here"), candidate.likely && h("em", {}, "Likely")));
+  const small = (offer) => button(offer, offer.path.length ? "chip" : "plain", h("kbd", {}, offer.key), h("span", {}, offer.label));
+  const stop = (offer) => button(offer, "stop", h("b", {}, "Stop here"), likely(offer));
+  const keyed = offers.filter((offer) => !offer.stop);
   const buttons = [
-    h("div", { class: "likely" }, candidates.slice(0, PICTURED).map(large)),
-    h("div", { class: "others" }, stops, candidates.slice(PICTURED).map(small)),
+    h("div", { class: "likely" }, keyed.filter((offer) => offer.large).map(large)),
+    h("div", { class: "others" }, offers.filter((offer) => offer.stop).map(stop), keyed.filter((offer) => !offer.large).map(small)),
   ];
-  return assemble("asked", scene, { ...options, candidates, marked: ({ likely }) => likely }, buttons);
+  return assemble(options.whole ? "asked whole" : "asked", scene, { ...options, candidates: keyed, marked: (offer) => offer.likely }, buttons);
 }
 
 // For an audit: all alike and in their own order, so that nothing sways the labeller.

@@ -8,28 +8,32 @@ import { $, keep, recall, robotTitle, setText } from "./elements.js";
 import { showEndings } from "./endings.js";
 import { loadHistory } from "./history.js";
 import { typing } from "./keys.js";
+import { openPlaces, placesView, remembers } from "./places.js";
 import { fitRequests, showRequests } from "./requests.js";
 import { showRobots } from "./robots.js";
 import { forgetInstructions, loadGoals, showSending } from "./sending.js";
 import { showTrips, WATCHED } from "./trips.js";
 import { addView, onState, showTab, showView, tellListeners } from "./views.js";
-import { floorPlans, openFloorPlans } from "./zones.js";
+import { openZones, takesZones, zonesView } from "./zones.js";
 
 const main = document.querySelector("main");
 
 addView("now", "Now", $("now"), fitRequests);
 addView("history", "History", $("history"), loadHistory);
-addView("map", "Map", floorPlans, openFloorPlans);
+addView("places", "Places", placesView, openPlaces);
+addView("zones", "Zones", zonesView, openZones);
 addView("audits", "Audits", $("audits"), null, closeAudit);
 onState(({ history, audits, robots }) => {
   showTab("history", history);
-  showTab("map", robots.some(({ services }) => services.includes("set_zone")));
+  showTab("places", robots.some(remembers));
+  showTab("zones", robots.some(takesZones));
   showTab("audits", Boolean(audits?.waiting || audits?.done), audits?.waiting);
 });
 
 function showWelcome(robots) {
   const simulated = robots.length > 0 && robots.every((robot) => robot.simulated);
-  const text = `${simulated ? "This robot is simulated. It follows" : "Your robot follows"} directions in plain words, and asks you here when it is unsure of the way.`;
+  const learns = robots.some(remembers) ? " Guide it to a place once, and it goes there alone the next time." : "";
+  const text = `${simulated ? "This robot is simulated. It follows" : "Your robot follows"} directions in plain words, and asks you here when it is unsure of the way.${learns}`;
   setText($("welcome").firstChild, text);
   $("welcome").hidden = recall("welcomed", false);
 }

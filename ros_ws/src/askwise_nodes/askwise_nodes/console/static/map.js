@@ -1,10 +1,11 @@
 // What the robot has sensed, from above, turned so that it faces up. Points are metres ahead and to the left.
 
-import { svg } from "./elements.js";
+import { h, svg } from "./elements.js";
 
 const SIZE = 400;
 const MARGIN = 22;
 const FARTHEST = 11; // metres from the robot beyond which the map is cut, so that what is near stays large
+const BY_A_PATCH = 3; // the same, while a patch is in question
 
 // From the odometry frame.
 export function relative([x0, y0, yaw], [x, y]) {
@@ -39,18 +40,27 @@ function names(landmarks, place, taken) {
   });
 }
 
-// `route` is the simulator's truth, `patch` a polygon in question, and `pins` further places, all in the odometry frame.
-// `whole` shows all of the trail and the floor, and not only what is near. The element gains `showPin`.
-export function drawMap(scene, { candidates = [], marked, choose, point, route = [], patch = [], pins = [], whole = false, body = true } = {}) {
+function legend({ unsure }, zones) {
+  const entry = (kind, words) => h("span", { class: kind }, words);
+  const keptOut = zones.some(({ kind }) => kind === "keep-out");
+  return h("figcaption", {}, entry("free", "floor"), unsure && entry("unsure", "partly seen"), entry("unseen", "not seen"), entry("taken", "obstacle"), keptOut && entry("kept-out", "keep out"));
+}
+
+// These options are in the scene's frame: `route`, the simulator's truth; `patch`, a polygon in question; `drawing`, the
+// corners of one that is being drawn; `pins`, further places; and `body`, the robot's pose if that is not the scene's.
+// `whole` shows all of the trail and the floor, and not only what is near, and `numbered` numbers the zones.
+// The element gains `showPin`.
+export function drawMap(scene, options = {}) {
   const { pose = [0, 0, 0], floor, places = [], edges = [], trail = [], way = [], landmarks = [], zones = [] } = scene ?? {};
+  const { candidates = [], marked, choose, point, route = [], patch = [], drawing = [], pins = [], whole = false, body = pose, numbered = false } = options;
   const local = (at) => relative(pose, at);
-  const near = (at) => whole || Math.hypot(...at) < FARTHEST;
+  const near = (at) => whole || Math.hypot(...at) < (patch.length ? BY_A_PATCH : FARTHEST);
   const things = landmarks.map((one) => ({ ...one, at: local(one.at) })).sort((a, b) => b.room - a.room || Math.hypot(...a.at) - Math.hypot(...b.at));
   const sensed = floor ? floor.outline : [];
   const shown = [
-    ...(body || !sensed.length ? [[-1, -1], [1, 1]] : []),
+    ...[-1, 1].map((metres) => local(body || sensed[0] || places[0]?.at || pins[0]?.at || pose).map((value) => value + metres)),
     ...candidates.flatMap(({ path }) => path),
-    ...[...route, ...way, ...(whole ? [] : patch), ...pins.map(({ at }) => at)].map(local),
+    ...[...route, ...way, ...patch, ...pins.map(({ at }) => at)].map(local),
     ...[...sensed, ...trail.flatMap(({ path }) => path), ...places.map(({ at }) => at), ...zones.flatMap(({ corners }) => corners)].map(local).filter(near),
   ];
   const [[back, front], [right, left]] = [0, 1].map((axis) => [Math.min, Math.max].map((end) => end(...shown.map((at) => at[axis]))));
@@ -68,18 +78,19 @@ export function drawMap(scene, { candidates = [], marked, choose, point, route =
     const matrix = [across, up].flatMap(([x, y]) => [x - corner[0], y - corner[1]]);
     ground = svg("image", { class: "floor", href: floor.url, width: 1, height: 1, preserveAspectRatio: "none", transform: `matrix(${[...matrix, ...corner]})` });
   }
-  const taken = [[x0, y0, 12], ...route.slice(-1).map((at) => [...place(local(at)), 18])];
+  const robot = body && place(local(body));
+  const taken = [...(robot ? [[...robot, 12]] : []), ...route.slice(-1).map((at) => [...place(local(at)), 18])];
   const spokes = candidates.map((candidate) => {
     if (!candidate.path.length) return null;
     // A turn on the spot is drawn a little way off, in its direction.
-    const still = Math.hypot(...candidate.path.at(-1)) * scale < 14;
+    const still = !candidate.remembered && Math.hypot(...candidate.path.at(-1)) * scale < 14;
     const path = still ? [[(Math.cos(candidate.turn ?? 0) * 90) / scale, (Math.sin(candidate.turn ?? 0) * 90) / scale]] : candidate.path;
     const [x, y] = place(path.at(-1));
     taken.push([x, y, 14]);
     return svg(
       "g",
       { class: marked(candidate) ? "spoke marked" : "spoke", "data-index": candidate.index, click: (event) => (event.stopPropagation(), choose(candidate)) },
-      line([[0, 0], ...path]),
+      !candidate.remembered && line([[0, 0], ...path]),
       svg("circle", { cx: x, cy: y, r: 14 }),
       svg("text", { x, y }, candidate.key),
     );
@@ -95,8 +106,9 @@ export function drawMap(scene, { candidates = [], marked, choose, point, route =
     "svg",
     { class: point ? "map pointable" : "map", viewBox: `0 0 ${SIZE} ${SIZE}`, role: "img", "aria-label": "What the robot has sensed, from above" },
     ground,
-    zones.map(({ kind, corners }, position) => [area(corners, `zone ${kind}`), whole && point && svg("text", { x: centre(corners)[0], y: centre(corners)[1] }, String(position + 1))]),
-    patch.length > 0 && [area(patch, "patch"), whole && patch.map((at) => dot(local(at), 4, { class: "patch" }))],
+    zones.map(({ kind, corners }, position) => [area(corners, `zone ${kind}`), numbered && svg("text", { x: centre(corners)[0], y: centre(corners)[1] }, String(position + 1))]),
+    [patch, drawing].map((corners) => corners.length > 0 && area(corners, "patch")),
+    drawing.map((at) => dot(local(at), 4, { class: "patch" })),
     edges.map((ends) => line(ends.map(local), "edge")),
     route.length > 0 && line(route.map(local), "route"),
     trail.map(({ path, source }) => line(path.map(local), `trail ${source}`)),
@@ -111,7 +123,7 @@ export function drawMap(scene, { candidates = [], marked, choose, point, route =
     spokes.reverse(),
     pinned,
     route.length > 0 && svg("text", { class: "goal", x: place(local(route.at(-1)))[0], y: place(local(route.at(-1)))[1] }, "★"),
-    body && svg("path", { class: "body", d: "M0 -13 L9 10 L0 5 L-9 10 Z", transform: `translate(${x0} ${y0})` }),
+    body && svg("path", { class: "body", d: "M0 -13 L9 10 L0 5 L-9 10 Z", transform: `translate(${robot}) rotate(${((pose[2] - body[2]) * 180) / Math.PI})` }),
     pin,
     svg("path", { class: "ruler", d: `M10 ${SIZE - 14} v5 h${metres * scale} v-5` }),
     svg("text", { class: "scale", x: 10 + (metres * scale) / 2, y: SIZE - 19 }, `${metres} m`),
@@ -121,6 +133,7 @@ export function drawMap(scene, { candidates = [], marked, choose, point, route =
       const { x, y } = new DOMPoint(clientX, clientY).matrixTransform(map.getScreenCTM().inverse());
       point({ position: [(y0 - y) / scale, (x0 - x) / scale] });
     });
-  map.showPin = (at, path = []) => pin.replaceChildren(...(at ? [line(path, "way"), dot(at, 9, { class: path.length ? "pin" : "pin refused" })] : []));
-  return map;
+  const figure = h("figure", { class: floor ? "mapped sensed" : "mapped" }, map, floor && legend(floor, zones));
+  figure.showPin = (at, path = []) => pin.replaceChildren(...(at ? [line(path, "way"), dot(at, 9, { class: path.length ? "pin" : "pin refused" })] : []));
+  return figure;
 }

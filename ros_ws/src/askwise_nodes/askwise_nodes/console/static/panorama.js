@@ -47,7 +47,7 @@ function captions(views) {
 }
 
 // The element gains `showPin`.
-export function drawSurroundings(scene, { candidates = [], marked, choose, point } = {}) {
+export function drawSurroundings(scene, { candidates = [], marked, choose, point, patch = [] } = {}) {
   const panorama = scene?.panorama;
   if (!panorama) return Object.assign(captions(scene?.views ?? []), { showPin() {} });
   const { url, width, height, horizon, eye_height } = panorama;
@@ -57,12 +57,14 @@ export function drawSurroundings(scene, { candidates = [], marked, choose, point
     return [Math.min(Math.max(x, 13 * unit), width - 13 * unit), y];
   }
   const mark = (at, attributes, ...children) => svg("g", { ...attributes, transform: `translate(${spot(at)}) scale(${unit})` }, children);
-  const places = point ? scene.places.filter(({ in_sight }) => in_sight) : [];
+  const places = point ? scene.places.filter(({ in_view }) => in_view) : [];
+  const doubted = patch.length > 0 && relative(scene.pose, [0, 1].map((axis) => patch.reduce((sum, at) => sum + at[axis], 0) / patch.length));
   const pin = svg("g");
   const view = svg(
     "svg",
     { class: point ? "pointable" : "", viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "The robot's view all round" },
     svg("image", { href: url, width, height }),
+    doubted && mark(doubted, {}, svg("ellipse", { class: "patch", rx: 45, ry: 14 })),
     places.map(({ at, id }) => {
       const there = relative(scene.pose, at);
       const click = (event) => (event.stopPropagation(), point({ viewpoint: id }));
@@ -87,7 +89,8 @@ export function drawSurroundings(scene, { candidates = [], marked, choose, point
     });
   const strip = h("div", { class: "panorama" }, h("div", {}, view, h("div", { class: "compass" }, COMPASS.map((word) => h("span", {}, word)))));
   // On a narrow screen it scrolls, and starts looking along the likeliest way.
-  const middle = candidates[0]?.path.length ? spot(endOf(candidates[0]))[0] / width : 0.5;
+  const ahead = doubted || (candidates[0]?.path.length > 0 && endOf(candidates[0]));
+  const middle = ahead ? spot(ahead)[0] / width : 0.5;
   const centre = new ResizeObserver(() => {
     strip.scrollLeft = strip.scrollWidth * middle - strip.clientWidth / 2;
     if (strip.clientWidth) centre.disconnect();

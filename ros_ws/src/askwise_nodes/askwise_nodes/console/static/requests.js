@@ -6,23 +6,17 @@ import { act, unsettle } from "./cards.js";
 import { choice, soFar } from "./choice.js";
 import { confirmed } from "./confirm.js";
 import { $, h, percent, reconcile, redraw, robotTitle, sentence, setText } from "./elements.js";
+import { offersOf } from "./offers.js";
 import { reasons, showReasons } from "./reasons.js";
 import { askToPause } from "./trips.js";
 
-// Each is called with a card and its request at every change, and may fill `card.slot` with answers of its own kind.
-// It offers one with `card.answering.select({ label, words, send })`, and `card.send(path, fields)` sends it.
-// `card.pins` are further places for the map: `{ at, label, choose }`, in the odometry frame.
-export const requestExtras = [];
-
 function build({ robot, id, run_id, instruction, reason }) {
   const abort = async () => (await confirmed("Abort this trip? The robot stays where it is, and the trip counts as failed.", "Yes, abort it")) && card.send("answer", { action: null });
-  const slot = h("div", { class: "slot" });
   const screen = h(
     "div",
     { class: "screen" },
     h("div", { class: "heading" }, h("h3"), h("span", { class: "why" }), h("span", { role: "timer" })),
     h("p", { class: "instruction", dir: "auto", tabindex: 0 }, instruction),
-    slot,
     h("div", { class: "options" }),
   );
   const card = h(
@@ -39,7 +33,6 @@ function build({ robot, id, run_id, instruction, reason }) {
       reasons(),
     ),
   );
-  card.slot = slot;
   card.send = (path, answer) => act(card, () => call(path, { robot, request_id: id, ...answer, operator: operator() }), true);
   card.answering = answering(card, (chosen) => card.querySelector(".choice")?.showChoice(chosen), card.send);
   screen.append(
@@ -59,14 +52,23 @@ function build({ robot, id, run_id, instruction, reason }) {
   return card;
 }
 
-function options(card, [candidates, scene, pointing, patch]) {
-  unsettle(card); // pictures that come late move the buttons
-  return choice(candidates, scene, {
-    choose: (candidate) => card.ready && card.answering.select({ candidate }),
-    point: pointing && ((place) => card.ready && card.answering.point(place)),
-    pins: card.pins,
-    patch,
+function showOptions(card) {
+  const { scene, reach, patch } = card.request;
+  function enlarge() {
+    card.whole = !card.whole;
+    showOptions(card);
+  }
+  redraw(card.querySelector(".options"), [card.offers, scene, reach, patch, card.whole], () => {
+    unsettle(card); // pictures that come late move the buttons
+    return choice(card.offers, scene, {
+      choose: (offer) => card.ready && card.answering.select({ offer }),
+      point: reach !== 0 && ((place) => card.ready && card.answering.point(place)),
+      patch,
+      whole: card.whole,
+      enlarge,
+    });
   });
+  card.answering.show();
 }
 
 function chances(candidates) {
@@ -84,15 +86,15 @@ export function fitRequests() {
 
 export function showRequests(requests, robots) {
   reconcile($("requests"), requests, (request) => request.id, build).forEach((card, position) => {
-    const { robot, left, waited, steps, candidates, scene, reach, why, blocked, patch } = (card.request = requests[position]);
-    for (const extra of requestExtras) extra(card, card.request);
+    const { robot, left, waited, steps, candidates, why, blocked } = (card.request = requests[position]);
+    card.offers = offersOf(card.request);
     redraw(card.querySelector(".so-far"), steps, soFar);
     redraw(card.querySelector(".chances"), candidates, chances);
-    redraw(card.querySelector(".options"), [candidates, scene, reach !== 0, patch, card.pins], (shown) => options(card, shown));
-    card.answering.show();
+    showOptions(card);
     setText(card.querySelector("h3"), `${robotTitle(robot)} needs you`);
     setText(card.querySelector(".why"), why);
     card.querySelector(".why").classList.toggle("danger", blocked);
+    card.classList.toggle("particular", card.request.places.length > 0 || card.request.patch.length > 0);
     card.querySelector(".take-over").hidden = !robots.find(({ name }) => name === robot).can_pause;
     showReasons(card.querySelector(".reasons"), card.request);
     const timer = card.querySelector("[role=timer]");

@@ -45,6 +45,7 @@ function offer(position) {
 export async function loadGoals() {
   if (saved.length) return;
   saved = (await call("goals")) ?? [];
+  if (saved.length && !saved[0].episode) $("instruction").placeholder = `Type an order, such as: ${saved[0].instruction}`;
   $("instruction").value ||= recall("draft", "");
   list();
 }
