@@ -100,6 +100,11 @@ def send(page, instruction):
     press(page.locator("#send .primary"))
 
 
+def state(page):
+    """What the console tells its pages."""
+    return page.evaluate("fetch('api/state').then((reply) => reply.json())")
+
+
 def photograph(page, name):
     """With $ASKWISE_SCREENSHOTS naming a folder, saves the window there, in light and in dark."""
     if folder := os.environ.get("ASKWISE_SCREENSHOTS"):

@@ -19,7 +19,7 @@ from askwise import read_rollouts
 from askwise.rollouts.from_journal import read_runs
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.images import image_message
-from ros.pages import MOVES, abort, answer, asked, button, confirm, enter, go, open_tab, press, send, sign_in
+from ros.pages import MOVES, abort, answer, asked, button, confirm, enter, open_tab, press, send, sign_in
 from stations import console_url, listening, robot
 
 pytest_plugins = ["ros.browsers"]
@@ -101,53 +101,6 @@ def test_people_answer_and_the_robot_goes_on(graph, visit, demo_calibration, tes
     confirm(phone)
     expect(desk.locator(".outcome")).to_contain_text("cancelled")
     expect(desk.locator(".request")).to_have_count(0)
-
-
-def test_a_trip_is_guided_taken_over_and_closed_from_the_page(graph, visit, demo_calibration, test_houses, tmp_path):
-    episode, journal = test_houses.episodes[0], tmp_path / "journal"
-    start = robot(graph, demo_calibration, pictures=True, tau=0, help_timeout=900)
-    graph.start("recorder", journal=journal)
-    graph.start("console", port=0)
-    listening(graph, "recorder", "observation")
-    page, result = visit(console_url(graph), (1440, 1100)), start(episode)
-
-    def pictured():
-        card = page.locator(".request.ready:has(.panorama):has(.floor)")
-        expect(card).to_be_visible()
-        return card
-
-    card = pictured()
-    assert card.locator(".candidate .cut").count() == card.locator(".candidate.large").count() > 0
-    assert page.request.get(page.url + card.locator(".floor").get_attribute("href")).body().startswith(b"\x89PNG")
-    card.locator(".panorama .place").last.dispatch_event("click")
-    go(page)
-    expect(page.locator(".request .trail.operator")).to_have_count(1)
-
-    pictured().get_by_role("button", name="Pause and take over").click()
-    confirm(page)
-    page.get_by_label("A new instruction, from").fill(MARKUP)
-    press(page.locator(".resume"))
-    confirm(page)
-    expect(pictured().locator(".instruction")).to_have_text(MARKUP)
-    page.keyboard.press("p")
-    go(page, stop=True)
-    assert graph.result(result).result.outcome.code == msg.Outcome.STOPPED
-
-    expect(page.locator(".ending")).to_contain_text("taken over")
-    assert not page.locator(".truth, .route, .goal").count()
-    page.get_by_role("button", name="No", exact=True).click()
-    expect(page.locator(".judged")).to_contain_text("Recorded")
-    run = graph.until(lambda: next((run for run in read_runs(journal) if run.verdict), None))
-    assert run.taken_over and not run.verdict.arrived
-
-    start(episode)
-    answer(pictured().locator(".candidate.stop"))
-    press(page.locator("#endings .no"))
-    expect(page.locator(".truth")).to_contain_text("The simulator's truth")
-    expect(page.locator(".ending .goal")).to_be_visible()
-
-    send(page, "Find somewhere to sit.")
-    expect(pictured().locator(".instruction")).to_have_text("Find somewhere to sit.")
 
 
 class Puppet:

@@ -280,6 +280,8 @@ def test_steering_is_plotted_its_verdicts_are_asked_for_and_the_guarantee_is_the
 
 def test_a_report_is_readable_on_a_phone(visit, tmp_path):
     report = Report("A report")
+    report.statement("The result.\n" + "An assumption that it rests on.\n" * 40)
+    report.warning("A warning. " * 100)
     report.table(
         ["A long name of a rule", *(f"Column number {n}" for n in range(6)), "Result"],
         [["x" * 50, *[0.123] * 6, "certified"]],
@@ -287,9 +289,13 @@ def test_a_report_is_readable_on_a_phone(visit, tmp_path):
     with report.figure("Two panels.") as figure:
         for axes in figure.subplots(1, 2):
             axes.plot([0, 1], label="a line")
+    report.table(["Scene", "Coverage"], [[f"scene {n}", 0.9] for n in range(60)])
     report.save(tmp_path / "r.html")
     page = visit((tmp_path / "r.html").as_uri(), (390, 800))
     expect(page.get_by_text("certified")).to_be_in_viewport(ratio=1)
+    expect(page.get_by_text("Read the warning below.")).to_be_in_viewport()
+    expect(page.locator(".cue")).to_have_text("60 rows. Scroll within the box to see them all.")
+    assert page.locator(".long").bounding_box()["height"] < 800
     # Drawn at its own size, the plot's text keeps its 10 points.
     assert page.locator("img").evaluate("img => img.width / img.naturalWidth") > 0.95
     assert page.evaluate("document.documentElement.scrollWidth") <= 390

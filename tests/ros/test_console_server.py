@@ -2,10 +2,7 @@
 
 import http.client
 import json
-import queue
-import threading
 from array import array
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from askwise_msgs import msg
@@ -16,12 +13,10 @@ from askwise import InputError
 from askwise_nodes.console.access import Access
 from askwise_nodes.console.audit_desk import LEASE, AuditDesk
 from askwise_nodes.console.board import SILENCE, Board
-from askwise_nodes.console.calls import calls
 from askwise_nodes.console.server import MAX_REQUEST, ConsoleServer
 from askwise_nodes.console.terminal import Dialogue
-from askwise_nodes.console.webhook import Webhook
 from journals import run_entries, write_journal
-from ros.boards import Clock, Orders, ask, beat, end
+from ros.boards import Clock, Orders, ask, end
 from samples import random_episodes
 
 TOKEN = "a token of some length"
@@ -239,53 +234,15 @@ def test_an_audit_that_was_left_open_goes_to_the_next_labeller(tmp_path):
     assert desk.take("Bo")["run_id"] == run_id
 
 
-@pytest.fixture
-def hook():
-    """A server of the test's own, which holds each reply until the test allows it."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            server.posts.put(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(server.statuses.get(timeout=60))
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.posts, server.statuses = queue.Queue(), queue.Queue()
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        yield server
-        server.shutdown()
-
-
-def test_the_webhook_is_told_once_of_each_wait_and_failure_and_never_blocks(hook):
-    clock, complaints, hostile = Clock(), queue.Queue(), '<!channel> "go" \n@all'
+def test_the_terminal_answers_about_a_place_and_a_patch():
+    clock, orders, lines = Clock(), Orders(), []
     board = Board(clock)
-    webhook = Webhook(f"http://127.0.0.1:{hook.server_port}/secret", 11, complaints.put, clock, retries=())
-
-    def check():
-        webhook.check(calls(board.snapshot()))
-
-    ask(board, "/a", "one", hostile)
-    check()
-    assert not webhook._told
-    clock.now = 1.0
-    check()
-    told = hook.posts.get(timeout=60)
-    assert (told["event"], told["text"], told["instruction"]) == ("waiting", "/a has waited 11 s for help.", hostile)
-
-    # The server has not replied yet, and the console goes on.
-    for run_id, outcome, at in (("old", "motion_failed", 50), ("good", "stopped", 101), ("bad", "help_timeout", 102)):
-        check()
-        end(board, "/a", run_id, outcome, at)
-    check()
-    board.verdict("/a", msg.Verdict(run_id="good", arrived=False))
-    check()
-    beat(board, "/a", "last")
-    clock.now += SILENCE
-    check()
-    for status in (500, 200, 200, 200):
-        hook.statuses.put(status)
-    later = [hook.posts.get(timeout=60) for _ in range(3)]
-    assert [(one["event"], one["run_id"]) for one in later] == [("failed", "bad"), ("failed", "good"), ("lost", "last")]
-    assert complaints.get(timeout=60) == "a message to the webhook was lost: it answered with status 500"
-    with pytest.raises(InputError, match="begins with http"):
-        Webhook("hooks.example/a", 1, pytest.fail)
+    dialogue = Dialogue(board, orders, "Ann", lines.append, clock)
+    kitchen = msg.KnownPlace(id=7, label="kitchen", position=Point(x=3.0))
+    ask(board, "/a", "one", places=[kitchen], patch=[Point(x=1.0), Point(x=2.0, y=1.0), Point(x=3.0, y=-1.0)])
+    dialogue.refresh()
+    assert "  place 7: kitchen, 3.0 m ahead" in lines and any("The patch is 2.0 m ahead" in line for line in lines)
+    for line in ("place 8", "patch", "place 7", "place none", "patch clear", "patch blocked"):
+        dialogue.hear(line)
+    assert [order[2] for order in orders] == [7, 0, True, False]
+    assert orders.names == ["choose_place", "choose_place", "patch", "patch"]

@@ -104,6 +104,14 @@ def test_with_too_many_unlabelled_audits_nothing_is_claimed(tmp_path, old):
     assert not any("teacher" in warning for warning in made.warnings)
 
 
+def test_with_no_usable_label_the_command_fails_and_saves_nothing(askwise, tmp_path, old):
+    sure = [{"episode": "e", "scene": "s", "route": "", "steps": [{"logits": [9.0, 0.0], "teacher": 0}]}]
+    journal = write_journal(tmp_path / "journal", all_entries(sure, audit=True, labelled=False))
+    old.save("old.json")
+    askwise("recalibrate", "old.json", journal, "-o", "new.json").refused("Label them in the console")
+    assert not (tmp_path / "new.json").exists()
+
+
 def test_audits_can_be_narrowed_by_time_and_scene(askwise, tmp_path, old):
     journal = write_journal(tmp_path / "journal", all_entries(FIELD, audit=True))
     assert recalibrate(old, journal, since=datetime.fromtimestamp(20, timezone.utc), scene="s1").episodes == 10

@@ -23,7 +23,9 @@ class Check(NamedTuple):
         return f"{self.name.lower()}: {self.text}" if self.topic in ("sensor", "battery") else self.text
 
 
-def checks(driver: Any, memory: Any, recorder: Any, battery: Any, simulated: bool, absent: Collection[str]) -> list[Check]:
+def checks(
+    driver: Any, memory: Any, recorder: Any, battery: Any, simulated: bool, absent: Collection[str]
+) -> list[Check]:
     """From the latest DriverStatus, MemoryStatus, RecorderStatus and BatteryState, each of which may be None.
 
     `absent` names the nodes that do not run now, whose last status is therefore out of date.

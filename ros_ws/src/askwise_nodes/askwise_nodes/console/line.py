@@ -71,7 +71,12 @@ class Line:
             (msg.DriftStatus, "drift_status", partial(board.status, name, "drift"), qos.STATE),
             (msg.GuaranteeStatus, "guarantee", partial(board.status, name, "guarantee"), qos.STATE),
             (msg.DriverStatus, "driver_status", partial(board.status, name, "driver"), qos.STATE),
-            (msg.MemoryStatus, "memory_status", lambda status: board.status(name, "memory", Remembered(status)), qos.STATE),
+            (
+                msg.MemoryStatus,
+                "memory_status",
+                lambda status: board.status(name, "memory", Remembered(status)),
+                qos.STATE,
+            ),
             (msg.RecorderStatus, "recorder_status", partial(board.status, name, "recorder"), qos.STATE),
             (BatteryState, "battery_state", partial(board.battery, name), qos.SENSOR),
             (msg.SteeringStatus, "steering_status", partial(board.steering, name), qos.STATE),

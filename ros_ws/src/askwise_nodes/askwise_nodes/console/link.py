@@ -92,7 +92,9 @@ class Link:
     def edit_place(
         self, robot: str, action: str, place: int, name: str, position: tuple[float, float] | None, into: int
     ) -> Reply:
-        request = EditPlace.Request(action=getattr(EditPlace.Request, action.upper()), place=place, name=name, into=into)
+        request = EditPlace.Request(
+            action=getattr(EditPlace.Request, action.upper()), place=place, name=name, into=into
+        )
         if position:
             request.position = point_message(Pose(*position))
         return self.call(robot, "edit_place", request)
