@@ -37,7 +37,7 @@ def visit(browser):
         context.on("weberror", lambda fault: faults.append(fault.error))
         context.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
         if script:
-            context.add_init_script(script)
+            context.add_init_script(f"if (location.host) {{ {script} }}")  # not on the blank page that comes first
         page = context.new_page()
         page.goto(url)
         return page

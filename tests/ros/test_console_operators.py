@@ -135,7 +135,8 @@ def test_a_question_fills_one_screen_and_furniture_can_be_pointed_at(trip, opera
             press(view, position={"x": column, "y": min(row, box["height"] * 0.7)})
         expect(card.locator(".go:not([aria-disabled])")).to_be_visible()
         end = previewed.value.json().get("way", [(x, y)])[-1]
-        assert math.dist(end, at) < 2.5
+        nearest = min(math.dist(place["at"], at) for place in request["scene"]["places"] if place["in_sight"])
+        assert math.dist(end, at) < nearest + 0.5
     photograph(page, "pointing")
 
 

@@ -16,7 +16,7 @@ function assemble(kind, scene, options, buttons) {
   // A remembered place may lie behind walls, so only the map shows it.
   const around = drawSurroundings(scene, { ...options, candidates: options.candidates.filter(({ remembered }) => !remembered) });
   const map = (scene?.floor || options.candidates.some(({ path }) => path.length)) && drawMap(scene, options);
-  const enlarge = options.enlarge && h("button", { class: "small enlarge", click: options.enlarge }, options.whole ? "Back to the view" : "Whole map");
+  const enlarge = options.enlarge && h("button", { class: "small enlarge", click: options.enlarge }, h("span", {}, options.whole ? "Back to the view" : "Whole map"));
   const element = h("div", { class: `choice ${kind}` }, around, map && h("div", { class: "plan" }, map, enlarge), buttons);
   element.showChoice = ({ offer, pin, way }) => {
     for (const drawn of [around, map]) if (drawn) drawn.showPin(pin, way);

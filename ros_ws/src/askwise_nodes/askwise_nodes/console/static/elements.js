@@ -11,7 +11,7 @@ export const percent = (share) => `${Math.round(100 * share)}%`;
 // A day, or a time as the console or JavaScript gives it. The console's own time zone is kept, as the history's days are.
 export function when(moment, withTime = true) {
   const local = typeof moment === "string" ? new Date(moment.length > 10 ? moment.slice(0, 19) : `${moment}T12:00`) : new Date(moment);
-  return local.toLocaleString([], withTime ? { dateStyle: "medium", timeStyle: "short" } : { dateStyle: "full" });
+  return local.toLocaleString([], withTime ? { dateStyle: "medium", timeStyle: "short" } : { weekday: "short", day: "numeric", month: "short", year: "numeric" });
 }
 // An operator's name is followed by a mark that tells their pages apart.
 export const person = (responder) => responder?.replace(/ \(\w+\)$/, "") || "an operator";

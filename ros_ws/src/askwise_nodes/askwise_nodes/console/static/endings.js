@@ -15,7 +15,7 @@ const disputesTold = new Set();
 
 function truthOf([{ arrived, distance }, verdict]) {
   const where = arrived ? (distance < 0.05 ? "it is at the goal" : `it arrived, ${distance.toFixed(1)} m from the goal`) : `it did not arrive, and is ${distance.toFixed(1)} m from the goal`;
-  const agreed = verdict?.arrived === arrived ? "You judged it rightly. " : "";
+  const agreed = verdict?.arrived === arrived ? "The verdict is right. " : "";
   return h("p", { class: arrived ? "truth" : "truth missed" }, h("b", {}, `The simulator's truth: ${where}. `), agreed, "The green line is the route that was meant, and the star is its goal.");
 }
 
@@ -30,7 +30,7 @@ function build({ robot, run_id, outcome, message, finished, large }) {
   const side = h(
     "div",
     {},
-    finished ? asked : h("p", { class: "outcome" }, `${sentence(message || outcome)} It counts as a failed trip.`),
+    finished ? asked : h("p", { class: "outcome" }, outcome !== "aborted" && `${sentence(message || outcome)} `, "It counts as a failed trip."),
     h("p", { class: "judged", role: "status" }),
     h("div", { class: "revealed", role: "status" }),
   );
