@@ -46,7 +46,9 @@ def write_journal(folder: Path, days: int) -> None:
     for day in range(days):
         starts = (first + 86400 * day + 500 * trip for trip in range(_TRIPS_A_DAY))
         text = "".join(lines.replace("RUN", str(uuid.uuid4())).replace('"at":0.5', f'"at":{at}') for at in starts)
-        (folder / f"steps-{time.strftime('%Y%m%d', time.gmtime(first + 86400 * day))}T060000Z-000000.jsonl").write_text(text)
+        (folder / f"steps-{time.strftime('%Y%m%d', time.gmtime(first + 86400 * day))}T060000Z-000000.jsonl").write_text(
+            text
+        )
 
 
 def time_command(journal: Path, trips: int) -> dict[str, float]:
@@ -101,7 +103,9 @@ def main() -> None:
         # The console's two indexes would take as long again to make, and hold the same.
         for keeper in ("history", "console"):
             shutil.copy(journal / ".trips-index-1.sqlite", journal / f".{keeper}-index-1.sqlite")
-        browser = playwright.chromium.launch(executable_path=os.environ.get("ASKWISE_CHROMIUM") or shutil.which("chromium"))
+        browser = playwright.chromium.launch(
+            executable_path=os.environ.get("ASKWISE_CHROMIUM") or shutil.which("chromium")
+        )
         with console(journal) as url:
             restarted, *running = (time_page(browser, url) for _ in range(1 + _REPEATS))
     result = {

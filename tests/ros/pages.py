@@ -83,8 +83,8 @@ def go(page, stop=False):
 
 
 def answer(candidate):
-    """Gives the candidate's index."""
-    index = int(candidate.get_attribute("data-index"))
+    """Gives the candidate's index, as the page writes it."""
+    index = candidate.get_attribute("data-index")
     press(candidate)
     go(candidate.page)
     return index

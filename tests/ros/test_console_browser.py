@@ -54,7 +54,7 @@ def test_people_answer_and_the_robot_goes_on(graph, visit, demo_calibration, tes
     phone.route("**/api/answer", lambda route: held.append(route), times=1)
     with phone.expect_request("**/api/answer"):
         answer(phone.locator(MOVES).first)
-    clicked = answer(card.locator(MOVES).last)
+    clicked = int(answer(card.locator(MOVES).last))
     asked(desk, 1), asked(phone, 1)
     held[0].continue_()
     expect(phone.locator("#notice")).to_contain_text("already answered by Ann")

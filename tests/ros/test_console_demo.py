@@ -58,14 +58,11 @@ def places(page):
     return page.request.get(f"{page.url}api/places", params={"robot": robot}).json()["places"]
 
 
-def guide_far_away(page, rank):
-    """On the whole map, to one of the viewpoints that are furthest away."""
+def guide_far_away(page, side):
+    """On the whole map, to the viewpoint at its left (min) or its right (max)."""
     press(button(asked(page, pictured=True), "Whole map"))
     expect(page.locator(".request.ready .whole")).to_be_visible()
-    body = complex(*middle(page.locator(".request .body")))
-    spots = [complex(*middle(one)) for one in page.locator(".request .map .place.in-sight").all()]
-    spot = sorted(spots, key=lambda one: -abs(one - body))[rank]
-    press_at(page, spot.real, spot.imag)
+    press_at(page, *side(map(middle, page.locator(".request .map .place.in-sight").all())))
     expect(page.locator(".answer")).to_contain_text("It would go")
     photograph(page, "whole-map")
     go(page, stop=True)
@@ -86,7 +83,7 @@ def learns_the_kitchen(laptop, phone):
         expect(page.locator("#send .primary")).to_be_in_viewport()
         photograph(page, "first-screen")
     send(laptop, "go to the kitchen")
-    guide_far_away(laptop, 0)
+    guide_far_away(laptop, min)
     for page in (laptop, phone):
         ended(page, "go to the kitchen")
         expect(page.locator(".steering")).to_contain_text("No trip is judged yet.")
@@ -106,7 +103,7 @@ def asks_which_place(laptop, phone):
         card.locator(".candidate.large img").evaluate("image => image.decode()")
     answer(button(phone, "None of these"))
     expect(phone.locator(".request.ready .candidate .cut").first).to_be_visible()
-    guide_far_away(phone, 4)
+    guide_far_away(phone, max)
     ended(phone, "kitchen table")
 
     send(laptop, "find the kitchen sink by the table")

@@ -2,11 +2,13 @@
 
 import base64
 import resource
+import shutil
 import threading
 import time
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
+import onnx
 import psutil
 import pytest
 from action_msgs.srv import CancelGoal
@@ -23,7 +25,7 @@ from std_srvs.srv import Trigger
 from askwise_nodes.plumbing import qos
 from ros.hooks import hook_server
 from ros.pages import LAPTOP, PHONE, answer, asked, button, confirm, open_tab, photograph, press, press_at, send
-from ros.robot import PATIENT, Robot
+from ros.robot import FORWARD, LEFT, PATIENT, Robot
 from stations import console_url, listening
 
 pytest_plugins = ["ros.browsers"]
@@ -37,13 +39,13 @@ HALL = msg.Zone(
 
 
 class Home:
-    """Left alone, the robot drives 1 m ahead, turns left and stops."""
+    """Left alone, the robot drives 1 m ahead, and then turns on the spot until it asks."""
 
     def __init__(self, graph, policy, journal, hook):
         self.graph, self.journal, self.hook = graph, journal, hook
         self.estop = graph.node.create_publisher(Bool, "estop", qos.STATE)
         self.estop.publish(Bool(data=False))
-        navigator = policy | {"journal": journal, "memory": True, "retries": 0, "help_timeout": 0}
+        navigator = policy | {"journal": journal, "memory": True, "retries": 0, "pacing": 1, "help_timeout": 0}
         self.robot = Robot(graph, navigator, driver=DRIVER, perceiver={"forward_step": 1}, sim_time=True)
         self.base = self.robot.base
         self.base.sim_time = 1000.0
@@ -75,6 +77,17 @@ class Home:
         return self.graph.until(lambda: next((post for post in self.hook.posts if post["event"] == event), None))
 
 
+def never_stopping(policy, folder):
+    """The same policy, but a left turn is followed by another."""
+    bundle = shutil.copytree(policy["bundle"], folder / "bundle")
+    model = onnx.load(bundle / "step.onnx")
+    table = onnx.numpy_helper.to_array(model.graph.initializer[0]).copy()
+    table[LEFT] = table[FORWARD]
+    model.graph.initializer[0].CopyFrom(onnx.numpy_helper.from_array(table, "table"))
+    onnx.save(model, bundle / "step.onnx")
+    return policy | {"bundle": bundle}
+
+
 @pytest.fixture(scope="module")
 def running_home(shared_graph, robot_policy, tmp_path_factory):
     """The base must go on publishing while the test waits for a page, so the graph spins on a thread of its own."""
@@ -89,7 +102,8 @@ def running_home(shared_graph, robot_policy, tmp_path_factory):
     thread.start()
     try:
         with hook_server() as hook:
-            yield Home(shared_graph, robot_policy, tmp_path_factory.mktemp("home") / "journal", hook)
+            folder = tmp_path_factory.mktemp("home")
+            yield Home(shared_graph, never_stopping(robot_policy, folder), folder / "journal", hook)
     finally:
         done.set()
         thread.join()
@@ -211,6 +225,7 @@ def test_the_true_cause_is_given_once_and_whatever_waits_calls_someone(home, pag
     home.base.walls["depth"] = 0.7
     send(phone, "Go ahead.")
     both_show(pages, ".request.ready .why", "It is stuck: the way is blocked.", "stuck")
+    expect(laptop.locator(".robot")).to_be_in_viewport(ratio=0.99)
     assert all(page.locator(".screen").inner_text().count("stuck") == 1 for page in pages)
     assert home.called("waiting")["instruction"] == "Go ahead."
     press(laptop.locator(".take-over"))
@@ -221,14 +236,12 @@ def test_the_true_cause_is_given_once_and_whatever_waits_calls_someone(home, pag
 
     home.put_back()
     home.declare_the_hall_clear()
-    assert not home.graph.set("navigator", pacing=1)
     send(laptop, "Go ahead.")
     both_show(pages, "#stage h3", "The robot is on its way", "under-way")
     both_show(pages, ".request.ready .why", "It is getting nowhere: its last steps reached no new place.")
     answer(phone.locator(".candidate.stop"))
     both_show(pages, "#endings", "Did it arrive?", "ended")
     assert "asks whether it arrived" in home.called("ended")["text"]
-    assert not home.graph.set("navigator", pacing=0)
 
 
 def test_without_a_map_frame_the_page_says_why_nothing_is_kept(home, pages):
@@ -282,3 +295,7 @@ def test_a_full_disk_a_power_cut_and_a_clock_that_steps_back_are_all_told(home, 
     home.base.sim_time -= 600
     both_show(pages, "#alarms", "had its clock set back by 600 s")
     assert home.called("clock")
+
+    home.robot.processes["driver"].terminate()
+    both_show(pages, "#send-note", "cannot start a trip: the driver has stopped running")
+    assert home.called("driver")

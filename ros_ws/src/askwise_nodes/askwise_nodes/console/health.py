@@ -4,9 +4,12 @@ import math
 from collections.abc import Collection
 from typing import Any, Literal, NamedTuple
 
+from askwise_robot.trip.wording import STOP_IS_PRESSED
+
 LOW_DISK = 200e6  # bytes
 LOW_BATTERY = 0.15
 DISABLING = ("driver", "stop", "sensor")  # the topics that forbid a trip while they are bad
+_PRESSED = "pressed"
 
 
 class Check(NamedTuple):
@@ -20,6 +23,8 @@ class Check(NamedTuple):
     @property
     def cause(self) -> str:
         """What is wrong, for a reader who does not see the row."""
+        if (self.topic, self.text) == ("stop", _PRESSED):
+            return STOP_IS_PRESSED
         return f"{self.name.lower()}: {self.text}" if self.topic in ("sensor", "battery") else self.text
 
 
@@ -45,6 +50,8 @@ def checks(
 def _stop(driver: Any) -> Check:
     if driver.estop == driver.ESTOP_RELEASED:
         return Check("stop", "Emergency stop", "ok", "released")
+    if driver.estop == driver.ESTOP_PRESSED:
+        return Check("stop", "Emergency stop", "bad", _PRESSED)
     if driver.estop == driver.ESTOP_NONE:
         return Check("stop", "Emergency stop", "unknown", "it is declared to have none")
     return Check("stop", "Emergency stop", "bad", driver.estop_message)

@@ -2,7 +2,7 @@
 
 import { h, svg } from "./elements.js";
 
-const SIZE = 400;
+const SIZE = 400; // of the shorter side
 const MARGIN = 22;
 const FARTHEST = 11; // metres from the robot beyond which the map is cut, so that what is near stays large
 const BY_A_PATCH = 3; // the same, while a patch is in question
@@ -26,15 +26,15 @@ export function absolute([x0, y0, yaw], [ahead, left]) {
 const ruler = document.createElement("canvas").getContext("2d");
 
 // Names that would cover one another or a mark are left out, the farthest first. `taken` holds x, y and half a width.
-function names(landmarks, place, taken) {
+function names(landmarks, place, taken, width, height) {
   return landmarks.map(({ name, at, room }) => {
     const [x, y] = place(at);
     ruler.font = room ? "italic 500 17px system-ui, sans-serif" : "500 14px system-ui, sans-serif";
     const half = ruler.measureText(name).width / 2 + 4;
-    const middle = Math.min(Math.max(x, half), SIZE - half);
-    const free = (row) => row > 9 && row < SIZE - 30 && taken.every(([a, b, reach]) => Math.abs(a - middle) > reach + half || Math.abs(b - row) > 23);
+    const middle = Math.min(Math.max(x, half), width - half);
+    const free = (row) => row > 9 && row < height - 30 && taken.every(([a, b, reach]) => Math.abs(a - middle) > reach + half || Math.abs(b - row) > 23);
     const row = [y, y - 18, y + 18].find(free);
-    if (row === undefined || x < 0 || x > SIZE) return null;
+    if (row === undefined || x < 0 || x > width) return null;
     taken.push([middle, row, half]);
     return svg("text", { class: room ? "room" : "thing", x: middle, y: row }, name);
   });
@@ -49,10 +49,11 @@ function legend({ unsure }, zones) {
 // These options are in the scene's frame: `route`, the simulator's truth; `patch`, a polygon in question; `drawing`, the
 // corners of one that is being drawn; `pins`, further places; and `body`, the robot's pose if that is not the scene's.
 // `whole` shows all of the trail and the floor, and not only what is near, and `numbered` numbers the zones.
-// The element gains `showPin`.
+// `shape` is its width over its height. The element gains `showPin`.
 export function drawMap(scene, options = {}) {
   const { pose = [0, 0, 0], floor, places = [], edges = [], trail = [], way = [], landmarks = [], zones = [] } = scene ?? {};
-  const { candidates = [], marked, choose, point, route = [], patch = [], drawing = [], pins = [], whole = false, body = pose, numbered = false } = options;
+  const { candidates = [], marked, choose, point, route = [], patch = [], drawing = [], pins = [], whole = false, body = pose, numbered = false, shape = 1 } = options;
+  const [width, height] = [SIZE * Math.max(shape, 1), SIZE / Math.min(shape, 1)];
   const local = (at) => relative(pose, at);
   const near = (at) => whole || Math.hypot(...at) < (patch.length ? BY_A_PATCH : FARTHEST);
   const things = landmarks.map((one) => ({ ...one, at: local(one.at) })).sort((a, b) => b.room - a.room || Math.hypot(...a.at) - Math.hypot(...b.at));
@@ -64,8 +65,8 @@ export function drawMap(scene, options = {}) {
     ...[...sensed, ...trail.flatMap(({ path }) => path), ...places.map(({ at }) => at), ...zones.flatMap(({ corners }) => corners)].map(local).filter(near),
   ];
   const [[back, front], [right, left]] = [0, 1].map((axis) => [Math.min, Math.max].map((end) => end(...shown.map((at) => at[axis]))));
-  const scale = (SIZE - 2 * MARGIN) / Math.max(front - back, left - right, 1);
-  const [x0, y0] = [SIZE / 2 + (scale * (left + right)) / 2, SIZE / 2 + (scale * (front + back)) / 2];
+  const scale = Math.min((height - 2 * MARGIN) / (front - back), (width - 2 * MARGIN) / (left - right));
+  const [x0, y0] = [width / 2 + (scale * (left + right)) / 2, height / 2 + (scale * (front + back)) / 2];
   const place = ([ahead, aside]) => [x0 - aside * scale, y0 - ahead * scale];
   const line = (points, kind) => svg("polyline", { class: kind, points: points.map(place).join(" ") });
   const area = (corners, kind) => svg("polygon", { class: kind, points: corners.map(local).map(place).join(" ") });
@@ -104,7 +105,7 @@ export function drawMap(scene, options = {}) {
   const pin = svg("g");
   const map = svg(
     "svg",
-    { class: point ? "map pointable" : "map", viewBox: `0 0 ${SIZE} ${SIZE}`, role: "img", "aria-label": "What the robot has sensed, from above" },
+    { class: point ? "map pointable" : "map", viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "What the robot has sensed, from above" },
     ground,
     zones.map(({ kind, corners }, position) => [area(corners, `zone ${kind}`), numbered && svg("text", { x: centre(corners)[0], y: centre(corners)[1] }, String(position + 1))]),
     [patch, drawing].map((corners) => corners.length > 0 && area(corners, "patch")),
@@ -119,14 +120,14 @@ export function drawMap(scene, options = {}) {
       return circle;
     }),
     trail[0]?.path.length > 0 && dot(local(trail[0].path[0]), 6, { class: "start" }),
-    names(things, place, taken),
+    names(things, place, taken, width, height),
     spokes.reverse(),
     pinned,
     route.length > 0 && svg("text", { class: "goal", x: place(local(route.at(-1)))[0], y: place(local(route.at(-1)))[1] }, "★"),
     body && svg("path", { class: "body", d: "M0 -13 L9 10 L0 5 L-9 10 Z", transform: `translate(${robot}) rotate(${((pose[2] - body[2]) * 180) / Math.PI})` }),
     pin,
-    svg("path", { class: "ruler", d: `M10 ${SIZE - 14} v5 h${metres * scale} v-5` }),
-    svg("text", { class: "scale", x: 10 + (metres * scale) / 2, y: SIZE - 19 }, `${metres} m`),
+    svg("path", { class: "ruler", d: `M10 ${height - 14} v5 h${metres * scale} v-5` }),
+    svg("text", { class: "scale", x: 10 + (metres * scale) / 2, y: height - 19 }, `${metres} m`),
   );
   if (point)
     map.addEventListener("click", ({ clientX, clientY }) => {

@@ -10,6 +10,8 @@ import { offersOf } from "./offers.js";
 import { reasons, showReasons } from "./reasons.js";
 import { askToPause } from "./trips.js";
 
+const UNDER_THE_MAP = 65; // pixels of legend and buttons
+
 function build({ robot, id, run_id, instruction, reason }) {
   const abort = async () => (await confirmed("Abort this trip? The robot stays where it is, and the trip counts as failed.", "Yes, abort it")) && card.send("answer", { action: null });
   const screen = h(
@@ -58,13 +60,15 @@ function showOptions(card) {
     card.whole = !card.whole;
     showOptions(card);
   }
-  redraw(card.querySelector(".options"), [card.offers, scene, reach, patch, card.whole], () => {
+  const room = card.querySelector(".options");
+  redraw(room, [card.offers, scene, reach, patch, card.whole], () => {
     unsettle(card); // pictures that come late move the buttons
     return choice(card.offers, scene, {
       choose: (offer) => card.ready && card.answering.select({ offer }),
       point: reach !== 0 && ((place) => card.ready && card.answering.point(place)),
       patch,
       whole: card.whole,
+      shape: card.whole && room.clientWidth ? room.clientWidth / Math.max(room.clientHeight - UNDER_THE_MAP, 100) : 1,
       enlarge,
     });
   });
