@@ -1,4 +1,4 @@
-"""Awkward ways to gather calibration runs, each over a pool of routes whose true rates are known exactly."""
+"""Awkward ways to gather calibration episodes, each over a pool of routes whose true rates are known exactly."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -140,7 +140,7 @@ def _split(dataset: Dataset) -> tuple[GraphWorld, RouteSplit[Episode], list[Epis
 
 
 def _mean_coverage(assisted: Rollouts, weight: Weight) -> float:
-    """Over random halvings, by route, of assisted runs on routes that had no part in choosing the rule."""
+    """Over random halvings, by route, of assisted episodes on routes that had no part in choosing the rule."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", AskwiseWarning)
         halves = (assisted.split(0.5, seed) for seed in range(_SPLITS))

@@ -41,7 +41,7 @@ def coverage_refuted(
 
 
 def arrival_refuted(rng: np.random.Generator, draws: int, made_on: int, trips: int) -> np.ndarray:
-    """With the promise from a teacher's runs, where every episode that is not covered fails."""
+    """With the promise from a teacher's episodes, where every episode that is not covered fails."""
     raised, routes = np.zeros(draws, bool), [*map(str, range(trips))]
     for draw in range(draws):
         taught = replace(_scoring(rng.random(made_on), "seen"), conditions=Conditions(driver="teacher"))

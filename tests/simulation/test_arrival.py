@@ -72,6 +72,6 @@ def test_rollout_warns_of_other_scenes_and_of_a_refuted_certificate(askwise, dem
     guarantee = made.guarantee.model_copy(update={"conditions": conditions})
     made.model_copy(update={"ask_rule": never, "guarantee": guarantee}).save("made.json")  # a false certificate
     short, offices = askwise(*run, "--max-steps", 2), askwise(*run, "--max-steps", 2, "--style", "office")
-    assert "refute the guarantee" in short.err and short.json()["guarantee"].startswith("These runs fall short")
+    assert "refute the guarantee" in short.err and short.json()["guarantee"].startswith("These episodes fall short")
     assert "in generated homes, but here it runs in generated offices" in offices.err
     assert offices.json()["guarantee"].startswith("No guarantee")

@@ -141,7 +141,7 @@ class Certification:
 class Bench(ABC, Generic[E]):
     """What plays the episodes: a world with a policy, or a user's own loop."""
 
-    deterministic = False  # whether trees give each rule the outcomes that its own run would
+    deterministic = False  # whether trees give each rule the outcomes that playing them would
 
     def __init__(self, episodes: Sequence[E], log: PlayLog) -> None:
         self.episodes = episodes

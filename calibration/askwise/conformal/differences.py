@@ -4,7 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 from askwise.conditions import Conditions
 
-# "all": nothing carries over. "help": nothing that rests on runs with help does. "remark": all stands, with a word.
+# "all": nothing carries over. "help": nothing that rests on episodes with help does. "remark": all stands, with a word.
 Cost = Literal["all", "help", "remark"]
 
 COMPARED: dict[str, Cost] = {

@@ -206,7 +206,7 @@ def _data_cautions(found: Scored) -> Cautions:
         name = Counter(repeats).most_common(1)[0][0]
         cautions.add(
             f"{len(repeats)} episodes repeat an earlier one's name, such as {name}. Copies are no fresh evidence; "
-            "remove them, or give repeated runs one 'route'.",
+            "remove them, or give repeated episodes one 'route'.",
             "repeated_episodes",
         )
     return cautions
@@ -255,7 +255,7 @@ def _driving_cautions(cautions: Cautions, conditions: Conditions, evidence: Evid
         cautions.add(
             f"these rollouts say that the policy drove, but {evidence.off_policy} episodes executed another action "
             "than its best, as when sampling or following the teacher. A robot takes the best, so nothing is "
-            "guaranteed for one. Record runs that take the argmax, or name the driver rightly.",
+            "guaranteed for one. Record episodes that take the argmax, or name the driver rightly.",
             "not_argmax",
         )
 

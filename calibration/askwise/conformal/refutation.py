@@ -50,15 +50,15 @@ def _check(
 ) -> None:
     if stated is None or rate >= stated:
         return
-    # A certificate and the teacher's runs also promise arrival, and the two promises then share the false alarms.
+    # A certificate and the teacher's episodes also promise arrival, and the two promises then share the false alarms.
     alone = not arrival and calibration.guarantee.conditions.driver != "teacher" and not calibration.certificate
     level = FALSE_ALARM if alone else FALSE_ALARM / 2
     if chance_of_misses((1 - rate) * units, units, stated, _made_on(calibration, arrival)) <= level:
         measure = "the rate of arrival" if arrival else "coverage"
         cautions.add(
-            f"these runs refute the guarantee: {measure} is {rate:.3f}, where at least {stated:g} is stated. Luck, in "
-            f"the calibration and in these runs together, raises this alarm at most {FALSE_ALARM:.0%} of the time. "
-            "Calibrate on runs like these. For new buildings, calibrate with --unit scene.",
+            f"these episodes refute the guarantee: {measure} is {rate:.3f}, where at least {stated:g} is stated. "
+            f"Luck, in the calibration and in these episodes together, raises this alarm at most {FALSE_ALARM:.0%} of "
+            "the time. Calibrate on episodes like these. For new buildings, calibrate with --unit scene.",
             "guarantee_refuted",
         )
 

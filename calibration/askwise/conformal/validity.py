@@ -71,7 +71,7 @@ class Validity:
         found = differences(then, live)
         if fatal := [one for one in found if one.cost == "all" or (one.cost == "help" and then.driver == "assisted")]:
             return no_guarantee("other_conditions", live, made=self._made, **sides(fatal))
-        # Recorded runs may have been steered by another rule than the gate's. A statement must hold for both.
+        # Recorded episodes may have been steered by another rule than the gate's. A statement must hold for both.
         rules: _Rules = [rule, read_driving_rule(live.ask_rule)] if live.ask_rule else [rule]
         if then.driver == "assisted":
             left = self._with_help(rules, live)
@@ -156,7 +156,7 @@ class Validity:
             return state_certificate(self._certificate, sets, self._level) if self._certificate else sets
         if sets.kind == "none":
             return no_guarantee("other_step_limit", live, steps=then.max_steps)
-        left = sets.model_copy(update={"conditions": live})  # a run that is cut short is the start of a full one
+        left = sets.model_copy(update={"conditions": live})  # an episode that is cut short is the start of a full one
         if extra > 0:
             left = self._coverage("partial_coverage", live, "helped").losing(clause("later_steps"))
             left = left.assuming(clause("same_rule"), operator(then))
@@ -192,7 +192,7 @@ class Validity:
             return self._after_the_teacher(rules, live, differing)
         if self._evidence.off_policy:
             return no_guarantee("sampled_actions", live)
-        # Until the first overrule, an assisted run is the unassisted run.
+        # Until the first overrule, an episode with help is the same as one without.
         proviso = "pointed" if live.answers == "place" else "overruled"
         if then.proposals:  # an operator who agrees still gets the candidate driven, and not the proposal
             proviso = "asked"

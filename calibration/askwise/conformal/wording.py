@@ -145,13 +145,13 @@ _VOIDS: dict[str, _Words] = {
     "infinite_threshold": "the threshold is infinite, so every set holds all unmasked actions",
     "one_proposal": "the policy gives one proposal a step, which does not rank the other actions. Certify or steer it",
     "pooled_steps": "pooled steps are only a baseline, since the steps of one episode are not exchangeable",
-    "steered_runs": "the outcomes of these runs steered their ask rule, so they are not exchangeable",
+    "steered_runs": "the outcomes of these episodes steered their ask rule, so they are not exchangeable",
     "memory": "the robot remembers earlier trips, so its trips are not exchangeable",
     "unrecorded_rule": "these rollouts were steered by an earlier threshold or a rule that they do not record in full, "
     "and a new threshold would steer others. Calibrate on rollouts that name their ask_rule, or that were driven by "
     "the policy or by the teacher",
-    "cost_rule": "the cost-based rule replaced the ask rule that steered the calibration runs. Record runs with this "
-    "file, and calibrate on those",
+    "cost_rule": "the cost-based rule replaced the ask rule that steered the calibration episodes. Record "
+    "episodes with this file, and calibrate on those",
     "no_labels": "no labels have calibrated the sets yet, so each lists every action",
     "on_trial": "the rule is on trial",
     "stated_in_file": "{reason}",
@@ -164,22 +164,22 @@ _VOIDS: dict[str, _Words] = {
     "alarm": "{reason}",
     "taken_over": "a person took this episode over",
     "other_conditions": _other_conditions,
-    "other_driver": "it was {made} on runs driven by the {then}, and these are driven by the {now}",
-    "without_help": "it was {made} on runs with help, and these are driven by the {now}",
+    "other_driver": "it was {made} on episodes driven by the {then}, and these are driven by the {now}",
+    "without_help": "it was {made} on episodes with help, and these are driven by the {now}",
     "other_rule": lambda made, rule: (
         f"it was {made} under another ask rule{f' ({rule})' if rule else ''}, which steers the robot along other paths"
     ),
     "rule_not_named": "these rollouts do not say that the calibration's ask rule steered them",
     "other_error_rate": "it was {made} with an operator error rate of {then:g}, and here it is {now:g}",
     "other_step_limit": "success was certified for a limit of {steps} steps alone, and nothing is claimed for the sets",
-    "sampled_actions": "the calibration runs did not take the policy's best action, as a robot does",
+    "sampled_actions": "the calibration episodes did not take the policy's best action, as a robot does",
 }
 
-# Why a promise that holds elsewhere does not hold for these runs. These come before the claim, with its new opening.
+# Why a promise that holds elsewhere does not hold here. These come before the claim, with its new opening.
 _EXCLUSIONS = {
     "other_scenes": "The guarantee does not cover these buildings, since it was {made} in others. To cover new "
     "buildings, use `--unit scene`.",
-    "refuted": "These runs fall short of the guarantee, so do not rely on it for them.",
+    "refuted": "These episodes fall short of the guarantee, so do not rely on it for them.",
 }
 _AFTER_EXCLUSION = {
     "other_scenes": "For its own buildings, it says:",
@@ -192,11 +192,11 @@ _LIMITS: dict[str, _Words] = {
     "helped_span": "Nothing is guaranteed after that step.",
     "certificate_lapsed": "Success was certified for a limit of {steps} steps alone.",
     "certificate_steered": "The certificate does not hold for a steered rule.",
-    "calibrated_without_help": "Nothing is guaranteed after that, as the calibration runs had no help.",
-    "teacher_failed": "Arrival is not guaranteed, as in {count} of the {episodes} calibration runs the teacher itself "
-    "did not arrive.",
-    "teacher_strayed": "Arrival is not guaranteed, as in {count} of the {episodes} calibration runs the action that "
-    "was executed was not always the most probable right one.",
+    "calibrated_without_help": "Nothing is guaranteed after that, as the calibration episodes had no help.",
+    "teacher_failed": "Arrival is not guaranteed, as in {count} of the {episodes} calibration episodes the teacher "
+    "itself did not arrive.",
+    "teacher_strayed": "Arrival is not guaranteed, as in {count} of the {episodes} calibration episodes the action "
+    "that was executed was not always the most probable right one.",
     "own_moves": "Arrival is not guaranteed, as a set covers only the way in which a proposal sets out.",
     "not_tau_1": "Success is guaranteed only at tau 1 on this calibration's sets, with its step limit and a faultless "
     "operator who picks one step at a time.",
@@ -206,7 +206,7 @@ _LIMITS: dict[str, _Words] = {
 
 def _operator(error_rate: float | None, answers: str | None, reach: float | None) -> str:
     if error_rate is None:
-        return "The operator answers as in those runs."
+        return "The operator answers as in those episodes."
     right = "picks the most probable right action"
     if answers == "place":
         within = f" within {reach:g} m" if reach else ""
@@ -217,8 +217,9 @@ def _operator(error_rate: float | None, answers: str | None, reach: float | None
 
 
 def _teacher_arrives(episodes: int | None) -> str:
-    seen = f"as it did in all {episodes} calibration runs that count" if episodes else None
-    return f"The teacher always arrives within the step limit, {seen or 'which the calibration runs do not record'}."
+    seen = f"as it did in all {episodes} calibration episodes that count" if episodes else None
+    evidence = seen or "which the calibration episodes do not record"
+    return f"The teacher always arrives within the step limit, {evidence}."
 
 
 _ASSUMPTIONS: dict[str, _Words] = {
@@ -226,19 +227,19 @@ _ASSUMPTIONS: dict[str, _Words] = {
     "independent": "The {unit}s are independent, and new ones are drawn like them.",
     "setting": lambda conditions: f"It runs as it was measured: {_described(conditions)}.",
     "unrecorded_setting": lambda keys: (
-        f"This run has the same {' and '.join(keys)} as the calibration runs, which do not name theirs."
+        f"These episodes have the same {' and '.join(keys)} as the calibration episodes, which do not name theirs."
     ),
     "same_world": "The world behaves as the one that it was certified in.",
     "same_model_and_rule": "The model and the ask rule stay as they are.",
-    "same_rule": "The robot asks by the rule of the calibration runs, which was chosen without their routes.",
+    "same_rule": "The robot asks by the rule of the calibration episodes, which was chosen without their routes.",
     "step_limit": "An episode has at most {steps} steps.",
-    "unrecorded_step_limit": "The step limit is that of the calibration runs, which they do not record.",
+    "unrecorded_step_limit": "The step limit is that of the calibration episodes, which they do not record.",
     "operator": _operator,
     "policy_drove": "The policy alone drove the calibration rollouts, which name no driver.",
     "teacher_arrives": _teacher_arrives,
-    "teacher_took_best": "The calibration runs took that action too, which they do not record.",
+    "teacher_took_best": "The calibration episodes took that action too, which they do not record.",
     "unlabelled_steps": "The policy's own choice is right at every step with no teacher, which {count} of the "
-    "calibration runs have.",
+    "calibration episodes have.",
     "logged_alike": lambda slips: (
         "The robot's logits and right actions are made as the rollouts' were, which seem wrongly logged "
         f"({', '.join(slips)})."

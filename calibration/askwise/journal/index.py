@@ -17,7 +17,7 @@ from askwise.journal.privacy import FILE_MODE, close_to_others
 from askwise.journal.reading import JournalReader, Position
 from askwise.journal.runs import FieldRun
 
-# A span is a stretch of one run's lines. It holds their text itself only where no file can be read from the middle.
+# A span is a stretch of one episode's lines. It holds their text itself only where no file can be read from the middle.
 _TABLES = """
 pragma synchronous = off;
 pragma secure_delete = on;

@@ -16,7 +16,7 @@ OUTCOMES = (
 )  # fmt: skip
 EVENT_KINDS = ("started", "executed", "ended", "answered", "pointed", "paused", "resumed", "instructed")
 SOURCES = ("policy", "operator", "guidance", "memory")
-# The conditions that askwise_msgs/Conditions carries. The others follow from a run's RunInfo.
+# The conditions that askwise_msgs/Conditions carries. The others follow from an episode's RunInfo.
 CARRIED_CONDITIONS = tuple(key for key in Conditions.model_fields if key not in ("driver", "tau", "ask_rule", "policy"))
 
 

@@ -17,8 +17,8 @@ from askwise.errors import InputError
 from askwise.io.files import PathLike
 from askwise.journal.privacy import close_to_others, make_private_folder, write_private
 
-ENDING = "ending.json"  # in a run's folder: the map and the view where it ended
-_STORED = "stored.json"  # in a run's folder. One that lacks it is from a release that promised to keep its pictures
+ENDING = "ending.json"  # in an episode's folder: the map and the view where it ended
+_STORED = "stored.json"  # in an episode's folder. One without it is from a release that promised to keep its pictures
 _LARGEST = (640, 640)
 _BLOCK = 4096  # a file takes whole blocks, which matters for small ones
 _DAY = 86400.0

@@ -81,7 +81,7 @@ class DriftMonitor:
         then, differences = self.calibration.guarantee.conditions, []
         driver = then.driver or ("policy" if live.driver == "assisted" else None)  # what calibrate assumes
         if driver and live.driver and driver != live.driver and not self._same_opening(live):
-            differences.append(f"{_DRIVEN[driver]}, and these runs {_DRIVEN[live.driver]}")
+            differences.append(f"{_DRIVEN[driver]}, and these episodes {_DRIVEN[live.driver]}")
         elif live.driver == then.driver == "assisted" and (then.ask_rule != live.ask_rule or not live.ask_rule):
             differences.append("with another ask rule")
         for name, words in (("policy", "model"), ("action_space", "action space"), ("max_steps", "step limit")):
@@ -98,7 +98,7 @@ class DriftMonitor:
         other_mend = ", or with --span helped" if span_would_help else ""
         return (
             f"the reference was driven {'; '.join(differences)}. That alone can raise an alarm, so the false-alarm "
-            f"bound does not hold. Calibrate on runs that are driven as the live ones are{other_mend}."
+            f"bound does not hold. Calibrate on episodes that are driven as the live ones are{other_mend}."
         )
 
     def _same_opening(self, live: Conditions) -> bool:

@@ -19,7 +19,7 @@ from askwise.rollouts.data import EpisodeName, Rollouts
 from askwise.rollouts.from_journal import run_record
 from askwise.rollouts.records import from_records
 
-_OPEN_RUNS = 256  # more than the latched events can span; runs that never end are dropped past it
+_OPEN_RUNS = 256  # more than the latched events can span; episodes that never end are dropped past it
 
 
 class LiveMonitor:

@@ -62,7 +62,7 @@ def recalibrate(
     """Calibrate with `old`'s method and delta on the audits that were driven as the latest one was.
 
     If a rule decided when to ask, the new file keeps that rule, frozen: only the sets change. If the robot asked
-    at every step, the audits are the teacher's runs, and the new file asks at tau 1, unless the robot was
+    at every step, the audits are the teacher's episodes, and the new file asks at tau 1, unless the robot was
     steered: it then keeps `old`'s rule and ladder, so that steering goes on from where it is.
 
     A file with the helped span keeps that span and its rule. No rule changes the steps through the policy's first

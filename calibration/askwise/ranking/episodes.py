@@ -121,7 +121,7 @@ def _read(path: PathLike, policy: str, metrics: Sequence[str]) -> list[_Result]:
             check_format(record, FORMAT, VERSION, where)
         episode = as_name(record["episode"])
         if episode in results:
-            raise InputError(f"{where}: episode {episode} appears twice. Keep one run of it.")
+            raise InputError(f"{where}: episode {episode} appears twice. Keep one of them.")
         conditions = record["conditions"] if isinstance(record.get("conditions"), dict) else {}
         results[episode] = _Result(
             policy,

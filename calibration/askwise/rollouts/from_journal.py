@@ -51,7 +51,7 @@ def open_runs(path: PathLike) -> Iterator[JournalIndex]:
             )
         if known < runs:
             warn(
-                f"{path}: {runs - known} runs are left out, as none of their episode events was recorded.",
+                f"{path}: {runs - known} episodes are left out, as none of their episode events was recorded.",
                 "runs_without_events",
             )
         yield index
@@ -141,7 +141,7 @@ def scores_infinity(run: FieldRun) -> bool:
     assert run.ended
     if run.conditions.driver != "teacher":
         return run.ended.ask_always  # its rule was changed on the way
-    # The guarantee is about the teacher's whole path, so the run must have been that path.
+    # The guarantee is about the teacher's whole path, so the episode must have been that path.
     strayed = any(not step.executed or step.executed.executed not in (step.teacher or ()) for step in run.steps)
     return strayed or run.ended.outcome not in ("stopped", "step_limit")
 

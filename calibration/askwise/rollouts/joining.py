@@ -35,7 +35,7 @@ def join_rollouts(paths: Sequence[PathLike], output: PathLike) -> int:
                 if differing := [key for key in first[1] | conditions if first[1].get(key) != conditions.get(key)]:
                     raise InputError(
                         f"{path}, {place}: its conditions differ from those of {first[0]} in: {', '.join(differing)}. "
-                        "Keep runs of different policies, drivers or limits apart."
+                        "Keep episodes of different policies, drivers or limits apart."
                     )
                 if record.get("episode") not in (None, ""):
                     name = as_name(record["episode"]), as_name(record.get("scene") or "")

@@ -89,7 +89,7 @@ class _Gatherer:
         if self._first and record.get("conditions") != self._conditions:
             raise InputError(
                 f"{place}: its conditions {record.get('conditions')} differ from the first episode's "
-                f"{self._conditions}. Keep runs of different policies, drivers or limits in separate files."
+                f"{self._conditions}. Keep episodes of different policies, drivers or limits in separate files."
             )
         self._conditions, self._first = record.get("conditions"), self._first or place
         for number, step in enumerate(steps):

@@ -99,7 +99,7 @@ def test_arrival_needs_the_most_probable_right_action():
 def test_arrival_is_not_promised_where_the_teacher_did_not_arrive(notes):
     left, cautions = taught(0, **notes)
     assert left.success is None and "arrives" not in left.statement and "did not arrive" in cautions["no_arrival"]
-    assert "which the calibration runs do not record" in taught(0)[0].statement
+    assert "which the calibration episodes do not record" in taught(0)[0].statement
 
 
 def test_runs_that_sampled_say_nothing_of_a_robot():
@@ -118,7 +118,7 @@ def test_an_evaluation_that_refutes_the_guarantee_says_so():
     assert unlucky.short_by_luck and not unlucky.warnings and not harder.short_by_luck
     assert not alike.warnings and alike.guarantee == made.guarantee
     assert harder.intervals["episode_coverage"][1] < 0.9 and "refute the guarantee" in harder.warnings[0]
-    assert harder.guarantee.coverage is None and harder.guarantee.statement.startswith("These runs fall short")
+    assert harder.guarantee.coverage is None and harder.guarantee.statement.startswith("These episodes fall short")
 
 
 def test_other_scenes_are_warned_of_unless_the_guarantee_is_for_new_ones():

@@ -47,7 +47,7 @@ def test_auto_keeps_the_coverage():
     assert ttest_1samp(coverages, 0.9, alternative="less").pvalue > 0.001 and np.mean(coverages) < 0.93
 
 
-@pytest.mark.filterwarnings("ignore:these runs refute")  # it masks some teachers
+@pytest.mark.filterwarnings("ignore:these episodes refute")  # it masks some teachers
 def test_the_figures_are_those_of_the_gate_step_by_step():
     made, test = quietly(drawn(0), weight="none"), drawn(1, 30)
     test.valid[::2, 0] = test.probabilities[::2, 0] = 0

@@ -168,7 +168,8 @@ def test_what_is_missing_is_reported(askwise, tmp_path):
     orphan = next(entry for entry in run_entries(EPISODES[2]) if isinstance(entry, Decided))
     with pytest.warns(AskwiseWarning) as caught:
         assert len(read_rollouts(write_journal(tmp_path / "journal", [*entries, orphan]))) == 2
-    assert "1 runs are left out" in str(caught[0].message) and "1 of 2 episodes have not" in str(caught[1].message)
+    assert "1 episodes are left out" in str(caught[0].message)
+    assert "1 of 2 episodes have not" in str(caught[1].message)
     (tmp_path / "empty").mkdir()
     askwise("calibrate", "empty", "-o", "c.json").refused("empty: holds no episodes", "journal")
 

@@ -93,7 +93,7 @@ def test_of_a_journal_only_audits_give_scores_and_only_in_their_order(tmp_path, 
 @pytest.mark.parametrize(
     "info, words",
     [
-        ({"ask_always": True}, "driven with help, and these runs by the teacher"),
+        ({"ask_always": True}, "driven with help, and these episodes by the teacher"),
         ({"ask_rule": {"kind": "confidence", "doubt": 0.1}}, "another ask rule"),
         ({"max_steps": 30}, "another step limit"),
     ],
