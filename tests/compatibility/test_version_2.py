@@ -8,6 +8,7 @@ import pytest
 from askwise import Conditions, Gate, Steering, read_rollouts
 from askwise.monitoring.alarms import recorded_alarm
 from askwise.rollouts.from_journal import read_runs
+from askwise_robot.control.settings import DriveSettings
 
 SAMPLES = Path(__file__).parent / "version_2"
 
@@ -54,6 +55,13 @@ def test_a_calibration_by_route_whose_teacher_once_failed():
         None,
     ) and "1 of the 14" in left.statement
     assert gate.guarantee(Conditions(motion="ideal")).kind == "none"
+
+
+def test_a_calibration_from_the_control_that_kept_no_map_has_no_guarantee_for_this_one():
+    gate = Gate.load(SAMPLES / "calibration_teacher.json")
+    assert gate.guarantee(Conditions(motion="robot")) == gate.calibration.guarantee
+    left = gate.guarantee(DriveSettings().conditions())
+    assert left.kind == "none" and "took unseen space for free" in left.statement
 
 
 def test_a_certificate_for_new_buildings_with_pointing():

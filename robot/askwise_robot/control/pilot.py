@@ -29,7 +29,16 @@ _VIEW_SPARE = 0.1  # metres
 
 
 class Pilot:
-    """`path` is relative to `origin`, which is in the map's frame."""
+    """Turns one path into commands, or into the reason why the robot must stand still.
+
+    Args:
+        senses: What the driver knows.
+        origin: The pose in the map's frame to which `path` is relative.
+        path: The poses to pass. The robot ends with the heading of the last.
+
+    Attributes:
+        follower: Of the part that is being driven, which is the path itself or a retreat.
+    """
 
     def __init__(self, senses: Senses, origin: Pose, path: Sequence[Pose]) -> None:
         self._senses, self._settings, self._body = senses, senses.settings, senses.body

@@ -21,7 +21,13 @@ _UNTURNED = 1e-4  # radians
 
 @dataclass(frozen=True, eq=False)
 class FloorMap:
-    """`cells[row, column]` is a square of side `cell`, whose least x and y are `corner + cell * (column, row)`."""
+    """A grid of square cells, each of which is `FREE`, `UNSURE`, `OBSTACLE` or `UNKNOWN`.
+
+    Attributes:
+        cells: The least x and y of `cells[row, column]` are `corner + cell * (column, row)`.
+        corner: The least x and y of the first cell.
+        cell: The side of a cell, in metres.
+    """
 
     cells: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.int8))
     corner: tuple[float, float] = (0.0, 0.0)
