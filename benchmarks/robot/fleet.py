@@ -16,7 +16,7 @@ import psutil
 from askwise_msgs.action import Navigate
 from rclpy.action import ActionClient
 
-from askwise.rollouts.from_journal import read_runs
+from askwise.rollouts.from_journal import read_field_episodes
 from askwise_robot.trip.codes import Outcome
 from askwise_sim import WorldSpec
 from benchmarks.robot.rig import Rig
@@ -123,7 +123,7 @@ def fleet(rig: Rig, calibration: Path) -> dict[str, Any]:
     rig.idle(10)
     for operator in operators:
         operator.going = False
-    runs, asks = read_runs(journal), sum(result.asks for result in results)
+    runs, asks = read_field_episodes(journal), sum(result.asks for result in results)
     answered = sum(bool(step.executed and step.executed.responder) for run in runs for step in run.steps)
     return {
         "robots": robots,

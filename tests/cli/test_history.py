@@ -12,7 +12,7 @@ import pytest
 
 from askwise import Steering
 from askwise.journal.entries import Decided, Ended, Intervened, Judged, Lost, Started
-from askwise.journal.pictures import PictureStore, run_folder
+from askwise.journal.pictures import PictureStore, episode_folder
 from askwise.journal.storage import JournalWriter
 from askwise_policies import Pose
 from askwise_robot.memory.building import Memory
@@ -110,7 +110,7 @@ def test_erasing_takes_words_pictures_and_lessons_and_leaves_the_account(askwise
     assert (result["erased"], result["lessons"]) == (["blue", "green"], 2)
     assert listed(askwise, journal) == ["red", "paused", "cut"]
     assert not holds(journal, "blue room") and not holds(journal, "green room") and holds(journal, "paused room")
-    assert [run_folder(journal, run_id).exists() for run_id in ("blue", "green", "paused")] == [False, False, True]
+    assert [episode_folder(journal, run_id).exists() for run_id in ("blue", "green", "paused")] == [False, False, True]
     with closing(Steering(0.9, journal=journal, robot="/a")) as steering, closing(Memory(journal / "memory")) as memory:
         assert steering.status() == account and (account.trips, account.success) == (3, pytest.approx(2 / 3))
         assert [place.label for place in memory.places()] == ["Go to the paused room."]
@@ -128,7 +128,7 @@ def test_a_period_is_erased_from_the_memory_of_a_robot_with_no_recorder(askwise,
 
 
 def test_pictures_expire_but_those_of_an_earlier_release_go_only_when_the_owner_says(askwise, journal, monkeypatch):
-    old = run_folder(journal, "blue") / "0123456789abcdef.jpg"
+    old = episode_folder(journal, "blue") / "0123456789abcdef.jpg"
     old.parent.mkdir(parents=True)
     old.write_bytes(b"\xff\xd8" * 10**5)
     pictures = PictureStore(journal, 10**4, lambda: ["blue"])

@@ -7,7 +7,7 @@ import pytest
 
 from askwise import Conditions, Gate, Steering, read_rollouts
 from askwise.monitoring.alarms import recorded_alarm
-from askwise.rollouts.from_journal import read_runs
+from askwise.rollouts.from_journal import read_field_episodes
 from askwise_robot.control.settings import DriveSettings
 
 SAMPLES = Path(__file__).parent / "version_2"
@@ -79,7 +79,7 @@ def test_a_certificate_for_new_buildings_with_pointing():
 @pytest.mark.filterwarnings("ignore::askwise.AskwiseWarning")  # the steered trips have no events
 def test_journal(tmp_path):
     journal = shutil.copytree(SAMPLES / "journal", tmp_path / "journal")
-    (run,) = read_runs(journal)
+    (run,) = read_field_episodes(journal)
     assert (run.info.at, run.info.policy, run.info.guarantee) == (10, "sha256:a", "No guarantee.")
     assert (run.conditions.motion, run.conditions.answers, run.conditions.stuck_asks) == ("robot", "place", True)
     assert run.verdict.arrived and [step.pointed for step in run.steps] == [True, False]
@@ -92,7 +92,7 @@ def test_journal(tmp_path):
 @pytest.mark.parametrize("sample", ["bag", "recorded_journal"])
 def test_what_the_nodes_recorded(sample):
     """The bag holds the bytes that the nodes sent, and no definitions of them. The recorder wrote the journal."""
-    pointed, taken_over = read_runs(SAMPLES / sample)
+    pointed, taken_over = read_field_episodes(SAMPLES / sample)
     assert [step.executed.executed for step in pointed.steps] == [2, 2, 1, 1, 1, 1, 3, 2]
     assert [step.decided.step for step in pointed.steps if step.pointed] == [0, 3, 6]
     assert (pointed.conditions.answers, pointed.conditions.pointing_range) == ("place", 10)

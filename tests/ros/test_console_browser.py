@@ -16,7 +16,7 @@ from geometry_msgs.msg import Pose
 from playwright.sync_api import expect
 
 from askwise import read_rollouts
-from askwise.rollouts.from_journal import read_runs
+from askwise.rollouts.from_journal import read_field_episodes
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.images import image_message
 from ros.pages import MOVES, abort, answer, asked, button, confirm, enter, open_tab, press, send, sign_in
@@ -35,17 +35,17 @@ def test_people_answer_and_the_robot_goes_on(graph, visit, demo_calibration, tes
     listening(graph, "recorder", "observation")
     url, result = console_url(graph), start(episode, MARKUP)
 
-    desk, phone = visit(url), visit(url, (360, 740))
-    desk.get_by_label("needs its token").fill("wrong")
-    desk.keyboard.press("Enter")
-    expect(desk.locator("#notice")).to_contain_text("not the console's token")
-    sign_in(desk, TOKEN, "Ann")
+    desktop, phone = visit(url), visit(url, (360, 740))
+    desktop.get_by_label("needs its token").fill("wrong")
+    desktop.keyboard.press("Enter")
+    expect(desktop.locator("#notice")).to_contain_text("not the console's token")
+    sign_in(desktop, TOKEN, "Ann")
     sign_in(phone, TOKEN, "Bo")
-    card = asked(desk, 0)
+    card = asked(desktop, 0)
     expect(card.locator(".instruction")).to_have_text(MARKUP)
     expect(card).to_contain_text("asking at every step")
     expect(card.get_by_role("timer")).to_contain_text("left")
-    assert card.locator(".candidate.marked").count() and not desk.locator("main img, .instruction *").count()
+    assert card.locator(".candidate.marked").count() and not desktop.locator("main img, .instruction *").count()
     asked(phone, 0)
     assert phone.evaluate("document.documentElement.scrollWidth") <= 360
 
@@ -55,15 +55,15 @@ def test_people_answer_and_the_robot_goes_on(graph, visit, demo_calibration, tes
     with phone.expect_request("**/api/answer"):
         answer(phone.locator(MOVES).first)
     clicked = int(answer(card.locator(MOVES).last))
-    asked(desk, 1), asked(phone, 1)
+    asked(desktop, 1), asked(phone, 1)
     held[0].continue_()
     expect(phone.locator("#notice")).to_contain_text("already answered by Ann")
 
-    desk.reload()
-    move = asked(desk, 1).locator(MOVES).first
+    desktop.reload()
+    move = asked(desktop, 1).locator(MOVES).first
     pressed = int(move.get_attribute("data-index"))
-    desk.keyboard.press(move.locator("kbd").inner_text())
-    enter(desk)
+    desktop.keyboard.press(move.locator("kbd").inner_text())
+    enter(desktop)
     asked(phone, 2)
 
     console.kill()
@@ -77,30 +77,30 @@ def test_people_answer_and_the_robot_goes_on(graph, visit, demo_calibration, tes
     assert (ended.outcome.code, ended.steps) == (msg.Outcome.ABORTED, 2)
 
     # The aborted step has no answer, so the audit awaits one label.
-    open_tab(desk, "Audits")
-    expect(desk.locator("#audit-count")).to_have_text("1 to label, 0 done")
-    desk.get_by_role("button", name="Label the oldest").click()
-    expect(desk.locator("#audit [aria-current]")).to_have_text("Step 3")
-    expect(desk.locator("#audit .map")).to_be_visible()
-    expect(desk.locator("#audit .none")).to_be_enabled()
+    open_tab(desktop, "Audits")
+    expect(desktop.locator("#audit-count")).to_have_text("1 to label, 0 done")
+    desktop.get_by_role("button", name="Label the oldest").click()
+    expect(desktop.locator("#audit [aria-current]")).to_have_text("Step 3")
+    expect(desktop.locator("#audit .map")).to_be_visible()
+    expect(desktop.locator("#audit .none")).to_be_enabled()
     for key in ("1", "2", "Enter"):
-        desk.keyboard.press(key)
-    expect(desk.locator("#audit-count")).to_have_text("0 to label, 1 done")
-    steps = read_runs(journal)[0].steps
+        desktop.keyboard.press(key)
+    expect(desktop.locator("#audit-count")).to_have_text("0 to label, 1 done")
+    steps = read_field_episodes(journal)[0].steps
     assert [step.teacher for step in steps] == [[clicked], [pressed], [0, 1]]
     assert steps[0].executed.responder.startswith("Ann") and steps[0].executed.answered_at > steps[0].decided.at
     assert read_rollouts(journal).labelled.all()
 
-    desk.get_by_role("button", name="Close").click()
-    open_tab(desk, "Now")
-    send(desk, episode.instruction)
+    desktop.get_by_role("button", name="Close").click()
+    open_tab(desktop, "Now")
+    send(desktop, episode.instruction)
     expect(asked(phone, 0)).to_contain_text(episode.instruction)
     press(button(phone, "Pause and take over"))
     confirm(phone)
     press(button(phone.locator(".trip"), "Cancel the trip"))
     confirm(phone)
-    expect(desk.locator(".outcome")).to_contain_text("cancelled")
-    expect(desk.locator(".request")).to_have_count(0)
+    expect(desktop.locator(".outcome")).to_contain_text("cancelled")
+    expect(desktop.locator(".request")).to_have_count(0)
 
 
 class Puppet:
@@ -177,4 +177,4 @@ def test_the_console_command_opens_on_a_waiting_robot_and_stops_its_nodes(visit,
         finally:
             demo.terminate()
     assert demo.returncode == 0 and len(nodes) >= 6 and not any(node.is_running() for node in nodes)
-    assert read_runs(tmp_path / "build/console/journal")[0].ended.outcome == "aborted"
+    assert read_field_episodes(tmp_path / "build/console/journal")[0].ended.outcome == "aborted"

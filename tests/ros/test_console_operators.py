@@ -9,7 +9,7 @@ from action_msgs.srv import CancelGoal
 from askwise_msgs import msg
 from playwright.sync_api import expect
 
-from askwise.rollouts.from_journal import read_runs
+from askwise.rollouts.from_journal import read_field_episodes
 from askwise_nodes.demo.console import observation_probe
 from askwise_nodes.plumbing import qos
 from askwise_policies import Pose
@@ -73,7 +73,7 @@ class Trip:
         return self._nodes.graph.result(self._result).result
 
     def recorded(self, wanted):
-        runs = (run for run in read_runs(self._nodes.journal) if run.info.run_id == self.run_id)
+        runs = (run for run in read_field_episodes(self._nodes.journal) if run.info.run_id == self.run_id)
         return next(filter(wanted, runs), None)
 
 
@@ -287,7 +287,7 @@ def test_history_tells_of_each_trip_and_forgets_an_erased_one(nodes, trip, opera
     expect(row.locator("summary")).to_contain_text("2 steps · 2 asks")
     expect(row.locator(".badge")).to_have_text("Not judged")
     expect(page.locator(".past").first).to_contain_text("It was aborted")
-    expect(page.locator(".figures b").first).to_have_text(str(len(read_runs(nodes.journal))))
+    expect(page.locator(".figures b").first).to_have_text(str(len(read_field_episodes(nodes.journal))))
     photograph(page, "history")
     press(row.locator("summary"))
     expect(row.locator(".story li").first).to_contain_text("chosen by Ann")

@@ -12,9 +12,9 @@ from nav_msgs.msg import OccupancyGrid
 from playwright.sync_api import expect
 
 from askwise.io.report import Report
-from askwise.rollouts.from_journal import read_runs
+from askwise.rollouts.from_journal import read_field_episodes
 from askwise_nodes.console.access import Access
-from askwise_nodes.console.audit_desk import AuditDesk
+from askwise_nodes.console.audit_queue import AuditQueue
 from askwise_nodes.console.board import Board
 from askwise_nodes.console.commands import Goal
 from askwise_nodes.console.server import ConsoleServer
@@ -35,15 +35,15 @@ SURE = [
 @pytest.fixture
 def console(tmp_path, request):
     journal = write_journal(tmp_path / "journal", all_entries(SURE, audit=True, labelled=False, instruction="Go on."))
-    board, orders, desk = Board(Clock()), Orders(), AuditDesk(journal, pytest.fail)
+    board, orders, audits = Board(Clock()), Orders(), AuditQueue(journal, pytest.fail)
     goals = [Goal(instruction="Go to the bed.", episode="first"), Goal(instruction="Go to the lamp.", episode="second")]
-    server = ConsoleServer(board, orders, Access("127.0.0.1", getattr(request, "param", "")), desk, goals)
+    server = ConsoleServer(board, orders, Access("127.0.0.1", getattr(request, "param", "")), audits, goals)
     with ThreadPoolExecutor(1) as other:  # Playwright has an event loop on this thread
         port = other.submit(server.start, "127.0.0.1", 0).result()
     beat(board, "/a", "")
     yield SimpleNamespace(board=board, orders=orders, journal=journal, url=f"http://127.0.0.1:{port}/")
     server.stop()
-    desk.close()
+    audits.close()
 
 
 def ordered(page, orders, count):
@@ -104,7 +104,7 @@ def test_audits_are_guarded_shared_out_and_can_be_reopened(console, visit):
     bo.locator("#audit .candidate").first.click()
     bo.get_by_role("button", name="Save the label").click()
     expect(bo.locator("#audit [aria-current]")).to_have_text("Step 2")
-    teachers = [[step.teacher for step in run.steps] for run in read_runs(console.journal)]
+    teachers = [[step.teacher for step in run.steps] for run in read_field_episodes(console.journal)]
     assert teachers == [[[], [1], [1]], [None] * 3, [[0], None, None]]
 
     bo.get_by_text("The list of audits").click()

@@ -11,7 +11,7 @@ from nav_msgs.msg import OccupancyGrid
 
 from askwise import InputError
 from askwise_nodes.console.access import Access
-from askwise_nodes.console.audit_desk import LEASE, AuditDesk
+from askwise_nodes.console.audit_queue import LEASE, AuditQueue
 from askwise_nodes.console.board import SILENCE, Board
 from askwise_nodes.console.server import MAX_REQUEST, ConsoleServer
 from askwise_nodes.console.terminal import Dialogue
@@ -26,9 +26,9 @@ ANSWER = {"robot": "/", "request_id": "r", "action": 0, "operator": "Ann"}
 @pytest.fixture
 def served(tmp_path):
     write_journal(tmp_path / "journal", run_entries(random_episodes(1, awkward=False)[0], audit=True, labelled=False))
-    orders, desk = Orders(), AuditDesk(tmp_path / "journal", pytest.fail)
-    desk.refresh()
-    server = ConsoleServer(Board(), orders, Access("127.0.0.1", TOKEN), desk)
+    orders, audits = Orders(), AuditQueue(tmp_path / "journal", pytest.fail)
+    audits.refresh()
+    server = ConsoleServer(Board(), orders, Access("127.0.0.1", TOKEN), audits)
     port = server.start("127.0.0.1", 0)
 
     def request(path, body=None, **headers):
@@ -43,7 +43,7 @@ def served(tmp_path):
     request.port, request.orders = port, orders
     yield request
     server.stop()
-    desk.close()
+    audits.close()
 
 
 @pytest.mark.parametrize(
@@ -225,13 +225,13 @@ def test_the_terminal_points_takes_over_and_gives_a_verdict():
 
 def test_an_audit_that_was_left_open_goes_to_the_next_labeller(tmp_path):
     write_journal(tmp_path, run_entries(random_episodes(1, awkward=False)[0], audit=True, labelled=False))
-    desk = AuditDesk(tmp_path, pytest.fail, clock := Clock())
-    desk.refresh()
-    run_id = desk.take("Ann")["run_id"]
+    audits = AuditQueue(tmp_path, pytest.fail, clock := Clock())
+    audits.refresh()
+    run_id = audits.take("Ann")["run_id"]
     with pytest.raises(InputError, match="Ann is labelling"):
-        desk.label(run_id, "seen-0", [0], "Bo")
+        audits.label(run_id, "seen-0", [0], "Bo")
     clock.now = LEASE
-    assert desk.take("Bo")["run_id"] == run_id
+    assert audits.take("Bo")["run_id"] == run_id
 
 
 def test_the_terminal_answers_about_a_place_and_a_patch():

@@ -18,7 +18,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from askwise import Calibration, Gate, read_rollouts
 from askwise.journal.entries import Seen
 from askwise.journal.reading import JournalReader
-from askwise.rollouts.from_journal import read_runs
+from askwise.rollouts.from_journal import read_field_episodes
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.images import image_message
 from askwise_sim import Driving, as_rollouts, run_episodes
@@ -77,7 +77,7 @@ def test_from_an_alarm_to_a_new_calibration(graph, askwise, demo_calibration, de
     offline = as_rollouts(runs, driving.conditions(test_houses, demo_policy))
     rows, columns = offline.probabilities.shape
     assert np.allclose(from_journal.probabilities[:rows, :columns], offline.probabilities, atol=1e-4)
-    assert read_runs(journal)[0].conditions.ask_rule == offline.conditions.ask_rule
+    assert read_field_episodes(journal)[0].conditions.ask_rule == offline.conditions.ask_rule
     assert {entry.responder for entry in recorded(journal) if entry.kind == "answered"} == {"oracle"}
 
     made = askwise("recalibrate", "old.json", journal, "-o", "new.json", "--json").json()

@@ -8,7 +8,7 @@ from rclpy.action import ActionClient
 from askwise import Calibration, Conditions, Gate
 from askwise.journal.reading import JournalReader
 from askwise.monitoring.alarms import record_alarm
-from askwise.rollouts.from_journal import read_runs
+from askwise.rollouts.from_journal import read_field_episodes
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.world_conditions import announce
 from askwise_sim import Driving
@@ -32,7 +32,7 @@ def test_the_result_the_topic_and_the_journal_agree(graph, demo_calibration, dem
         result = graph.result(send(episode := next(episodes))).result
         graph.until(lambda: heard and heard[-1].statement == result.guarantee)
         graph.until(lambda: kinds(result.run_id) >= {"ended", "conditions"})
-        run = read_runs(journal)[-1]
+        run = read_field_episodes(journal)[-1]
         assert run.info.guarantee == result.guarantee
         return episode, run
 
@@ -57,7 +57,7 @@ def test_the_result_the_topic_and_the_journal_agree(graph, demo_calibration, dem
     for kind, policy, words in ((msg.EpisodeEvent.STARTED, "", "It holds."), (msg.EpisodeEvent.ENDED, "b", "No more.")):
         events.publish(msg.EpisodeEvent(kind=kind, run=msg.RunInfo(run_id="late", policy=policy, guarantee=words)))
     graph.until(lambda: "ended" in kinds("late"))  # as when a model is named only with its scores
-    late = read_runs(journal)[0].info
+    late = read_field_episodes(journal)[0].info
     assert (late.run_id, late.policy, late.guarantee) == ("late", "b", "No more.")
 
 

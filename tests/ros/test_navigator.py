@@ -43,11 +43,11 @@ def test_the_robot_waits_for_a_valid_answer(graph, client):
     assert (request.id, request.state) == (decided.request_id, HelpRequest.OPEN)
     assert not graph.result(client.send_goal_async(Navigate.Goal(instruction="another"))).accepted
 
-    desk = graph.node.create_client(AnswerHelp, "answer_help")
-    graph.until(desk.service_is_ready)
+    answering = graph.node.create_client(AnswerHelp, "answer_help")
+    graph.until(answering.service_is_ready)
 
     def answer(**fields):
-        return graph.result(desk.call_async(AnswerHelp.Request(response=HelpResponse(**fields))))
+        return graph.result(answering.call_async(AnswerHelp.Request(response=HelpResponse(**fields))))
 
     assert "not open" in answer(request_id="stale", action=0).reason
     assert "out of range" in answer(request_id=request.id).reason

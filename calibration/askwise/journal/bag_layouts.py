@@ -9,7 +9,13 @@ from typing import Any, NamedTuple
 
 from askwise.io.json_syntax import parse_json
 from askwise.journal.entries import FORMAT, Entry, parse_entry
-from askwise.journal.messages import from_episode_event, from_prediction_set, from_verdict, intervention, run_and_event
+from askwise.journal.messages import (
+    from_episode_event,
+    from_prediction_set,
+    from_verdict,
+    intervention,
+    start_and_event,
+)
 
 SETS = "askwise_msgs/msg/PredictionSet"
 EVENTS = "askwise_msgs/msg/EpisodeEvent"
@@ -57,7 +63,7 @@ VERSION_2 = Layout(
     _DEFINITIONS_2 | {INTERVENTIONS: _INTERVENTION_2},
     {
         SETS: lambda message: [from_prediction_set(message)],
-        EVENTS: lambda message: run_and_event(message, source=None),
+        EVENTS: lambda message: start_and_event(message, source=None),
         VERDICTS: lambda message: [from_verdict(message)],
         INTERVENTIONS: lambda message: [intervention(message, _INTERVENTION_KINDS_2.get(message.kind), message.run_id)],
         TEXT: _run_conditions_2,

@@ -18,7 +18,7 @@ from askwise.errors import InputError
 from askwise.io.files import PathLike, atomic_write, cannot_write, open_bytes
 from askwise.journal.entries import Erased
 from askwise.journal.index import JournalIndex
-from askwise.journal.pictures import run_folder
+from askwise.journal.pictures import episode_folder
 from askwise.journal.privacy import FILE_MODE
 from askwise.journal.reading import JournalReader
 from askwise.journal.storage import JournalWriter
@@ -35,18 +35,18 @@ class Erasures:
 
     def __init__(self, journal: PathLike) -> None:
         self._reader = JournalReader(journal, lambda _: None, _WRITER)
-        self._runs: set[str] = set()
+        self._episodes: set[str] = set()
 
-    def runs(self) -> set[str]:
+    def episodes(self) -> set[str]:
         """The ids of the episodes that have been erased so far."""
-        self._runs.update(entry.run_id for entry in self._reader.news() if isinstance(entry, Erased))
-        return self._runs
+        self._episodes.update(entry.run_id for entry in self._reader.news() if isinstance(entry, Erased))
+        return self._episodes
 
 
-def erase_runs(journal: PathLike, run_ids: Collection[str]) -> None:
+def erase_episodes(journal: PathLike, run_ids: Collection[str]) -> None:
     """Erase these episodes and their pictures, and finish any earlier erasing that was cut short."""
     folder = Path(journal)
-    earlier = Erasures(folder).runs()
+    earlier = Erasures(folder).episodes()
     with closing(JournalWriter(folder, _WRITER)) as writer:
         writer.extend(Erased(run_id=run_id, at=time.time()) for run_id in run_ids if run_id not in earlier)
         if writer.fault:
@@ -64,7 +64,7 @@ def erase_runs(journal: PathLike, run_ids: Collection[str]) -> None:
 
 def erase_pictures(journal: PathLike, run_ids: Collection[str]) -> int:
     """Delete the pictures of these episodes. Returns how many of them had any."""
-    folders = [folder for run_id in run_ids if (folder := run_folder(journal, run_id)).exists()]
+    folders = [folder for run_id in run_ids if (folder := episode_folder(journal, run_id)).exists()]
     for folder in folders:
         with cannot_write(folder):
             shutil.rmtree(folder)

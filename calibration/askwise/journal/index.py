@@ -13,9 +13,9 @@ from pydantic import Field, TypeAdapter, ValidationError
 from askwise.errors import InputError
 from askwise.io.files import PathLike, open_bytes
 from askwise.journal.entries import FORMAT, VERSION, Entry
+from askwise.journal.episodes import FieldEpisode
 from askwise.journal.privacy import FILE_MODE, close_to_others
 from askwise.journal.reading import JournalReader, Position
-from askwise.journal.runs import FieldRun
 
 # A span is a stretch of one episode's lines. It holds their text itself only where no file can be read from the middle.
 _TABLES = """
@@ -31,12 +31,12 @@ create index if not exists spans_by_run on spans (run);
 create index if not exists digests_by_run on digests (run);
 create index if not exists runs_by_change on runs (latest);
 """
-_NOTE_RUN = """
+_NOTE_EPISODE = """
 insert into runs values (:name, :at, :audit, :latest) on conflict (name) do update set latest = :latest,
     audit = iif(:at < coalesce(at, 9e999), :audit, audit), at = iif(:at < coalesce(at, 9e999), :at, at)
 """
 _HEAD, _LONGEST_SPAN = 256, 1 << 20  # bytes
-_OF_NO_RUN = ("steered", "alarmed", "erased")
+_OF_NO_EPISODE = ("steered", "alarmed", "erased")
 _ENTRY: TypeAdapter[Entry] = TypeAdapter(Annotated[Entry, Field(discriminator="kind")])
 
 
@@ -53,8 +53,8 @@ _decode_heading = msgspec.json.Decoder(_Heading).decode
 
 
 class _Span:
-    def __init__(self, run: str, file: str = "", start: int | None = None, line: int = 0) -> None:
-        self.run, self.file, self.start, self.line = run, file, start, line
+    def __init__(self, episode: str, file: str = "", start: int | None = None, line: int = 0) -> None:
+        self.episode, self.file, self.start, self.line = episode, file, start, line
         self.lines: list[bytes] = []
         self.size = 0
         self.at: float | None = None  # of its earliest `started`
@@ -155,15 +155,17 @@ class JournalIndex:
         span: _Span | None = None
         for text, number, start in self._reader.new_lines(file):
             heading = _heading(text)
-            of_a_run = heading is not None and heading.kind not in _OF_NO_RUN
-            if span and not (heading and of_a_run and heading.run_id == span.run and span.size <= _LONGEST_SPAN):
+            of_an_episode = heading is not None and heading.kind not in _OF_NO_EPISODE
+            if span and not (
+                heading and of_an_episode and heading.run_id == span.episode and span.size <= _LONGEST_SPAN
+            ):
                 self._save(span)
                 span = None
             if heading is None:
                 self.add(self._reader.entries(file, text, number))
             elif heading.kind == "erased":
                 self._erase(heading.run_id)
-            elif of_a_run:
+            elif of_an_episode:
                 span = span or _Span(heading.run_id, file.name, start, number)
                 span.add(heading, text)
         if span:
@@ -176,9 +178,9 @@ class JournalIndex:
         """Add entries that lie in no file of a journal, such as a bag's."""
         span = None
         for entry in entries:
-            if entry.kind in _OF_NO_RUN:
+            if entry.kind in _OF_NO_EPISODE:
                 continue
-            if span and (entry.run_id != span.run or span.size > _LONGEST_SPAN):
+            if span and (entry.run_id != span.episode or span.size > _LONGEST_SPAN):
                 self._save(span)
                 span = None
             span = span or _Span(entry.run_id)
@@ -197,12 +199,12 @@ class JournalIndex:
         self._guarded(lambda: self._db.execute("vacuum"))
 
     def _save(self, span: _Span) -> None:
-        if self._db.execute("select 1 from erased where name = ?", (span.run,)).fetchone():
+        if self._db.execute("select 1 from erased where name = ?", (span.episode,)).fetchone():
             return
         body = b"".join(span.lines) if span.start is None else None
-        row = (span.run, span.file, span.start, span.size, span.line, body)
+        row = (span.episode, span.file, span.start, span.size, span.line, body)
         latest = self._db.execute("insert into spans values (null, ?, ?, ?, ?, ?, ?)", row).lastrowid
-        self._db.execute(_NOTE_RUN, {"name": span.run, "at": span.at, "audit": span.audit, "latest": latest})
+        self._db.execute(_NOTE_EPISODE, {"name": span.episode, "at": span.at, "audit": span.audit, "latest": latest})
 
     def count(self) -> tuple[int, int, float | None]:
         """The number of episodes, the number whose start is known, and the latest start."""
@@ -212,18 +214,18 @@ class JournalIndex:
         """The ids of the episodes that grew last."""
         return [name for (name,) in self._db.execute("select name from runs order by latest desc limit ?", (most,))]
 
-    def run(self, name: str) -> FieldRun:
+    def episode(self, name: str) -> FieldEpisode:
         """The episode with this id. It is empty if there is none."""
-        run, name = FieldRun(), name.encode(errors="replace").decode()
+        episode, name = FieldEpisode(), name.encode(errors="replace").decode()
         query = "select file, start, size, line, body from spans where run = ? order by id"
         for file, start, size, first, body in self._db.execute(query, (name,)).fetchall():
             try:
                 for number, line in enumerate((body or self._read(file, start, size)).split(b"\n"), first):
                     for entry in self._entries(line, file, number) if line else ():
-                        run.add(entry)
+                        episode.add(entry)
             except InputError as error:
                 self._reader.fault(error)
-        return run
+        return episode
 
     def _read(self, name: str, start: int, size: int) -> bytes:
         with open_bytes(self._path(name)) as stream:
@@ -236,20 +238,20 @@ class JournalIndex:
         except ValidationError:  # the slower way names the fault
             return self._reader.entries(self._path(name), line + b"\n", number)
 
-    def runs(self, audited: bool = False) -> Iterator[FieldRun]:
+    def episodes(self, audited: bool = False) -> Iterator[FieldEpisode]:
         """The episodes whose start is known, oldest first. With `audited`, only the audits."""
         query = """select name from runs where at is not null and audit >= ?
             order by at, (select min(id) from spans where run = name)"""
-        return (run for (name,) in self._db.execute(query, (audited,)) if (run := self.run(name)).started)
+        return (episode for (name,) in self._db.execute(query, (audited,)) if (episode := self.episode(name)).started)
 
-    def digests(self, kind: str, make: Callable[[FieldRun], Any], audited: bool = False) -> list[Any]:
+    def digests(self, kind: str, make: Callable[[FieldEpisode], Any], audited: bool = False) -> list[Any]:
         """What `make` returns for each episode, oldest first, without the Nones. It must be JSON.
 
         Each result is kept until another `kind` is asked for, and is made again only when its episode has grown.
         """
         return self._guarded(lambda: self._updated(kind, make, audited))
 
-    def _updated(self, kind: str, make: Callable[[FieldRun], Any], audited: bool) -> list[Any]:
+    def _updated(self, kind: str, make: Callable[[FieldEpisode], Any], audited: bool) -> list[Any]:
         if kind not in self._digests:
             self._db.execute("delete from digests where kind != ?", (kind,))
         seen, found = self._digests.get(kind, (0, {}))
@@ -258,7 +260,7 @@ class JournalIndex:
             order by runs.latest"""
         for name, at, latest, value in self._db.execute(query, (kind, seen, audited)).fetchall():
             if value is None:
-                value = json.dumps(make(run) if (run := self.run(name)).started else None)
+                value = json.dumps(make(episode) if (episode := self.episode(name)).started else None)
                 self._db.execute("insert or replace into digests values (?, ?, ?, ?)", (kind, name, latest, value))
             found[name], seen = (at, json.loads(value)), max(seen, latest)
         for (name,) in self._db.execute("select name from erased"):  # perhaps by another process

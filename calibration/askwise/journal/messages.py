@@ -57,27 +57,27 @@ def from_prediction_set(message: Any) -> Decided:
         "ask": bool(message.ask),
         "reason": message.reason,
     }
-    return validate(Decided, content, f"prediction_set of run {message.run_id}")
+    return validate(Decided, content, f"prediction_set of episode {message.run_id}")
 
 
 def from_verdict(message: Any) -> Judged:
     """The entry for a Verdict message."""
     content = _fields(message, "run_id", "arrived", "responder", "taken_over")
-    return validate(Judged, content | {"at": seconds(message.header.stamp)}, f"verdicts of run {message.run_id}")
+    return validate(Judged, content | {"at": seconds(message.header.stamp)}, f"verdicts of episode {message.run_id}")
 
 
 def from_episode_event(event: Any) -> list[Entry]:
     """The entries for an EpisodeEvent. Each repeats the start and the conditions, so a late reader learns them."""
-    started, *own = run_and_event(event, SOURCES[event.source] if event.source < len(SOURCES) else None)
-    conditions = conditions_from_message(event.conditions, f"episode_events of run {started.run_id}")
+    started, *own = start_and_event(event, SOURCES[event.source] if event.source < len(SOURCES) else None)
+    conditions = conditions_from_message(event.conditions, f"episode_events of episode {started.run_id}")
     if not conditions.known():
         return [started, *own]
     return [started, Conditioned(run_id=started.run_id, at=started.at, conditions=conditions), *own]
 
 
-def run_and_event(event: Any, source: str | None) -> list[Entry]:
+def start_and_event(event: Any, source: str | None) -> list[Entry]:
     """`Started`, and then the entries of the event's own kind. A kind from a later release has none."""
-    run, place = event.run, f"episode_events of run {event.run.run_id}"
+    run, place = event.run, f"episode_events of episode {event.run.run_id}"
     shared = {"run_id": run.run_id, "at": seconds(event.header.stamp)}
     fields = {name: getattr(run, name) for name in Started.model_fields if hasattr(run, name)}
     try:
@@ -109,7 +109,7 @@ def intervention(message: Any, what: str | None, run_id: str) -> Intervened:
     content = _fields(message, "step", "responder", "text", "observation_id", "stop")
     content |= {"run_id": run_id, "at": seconds(message.header.stamp), "what": what}
     content["place"] = (message.place.x, message.place.y) if what == "pointed" else None
-    return validate(Intervened, content, f"episode_events of run {run_id}")
+    return validate(Intervened, content, f"episode_events of episode {run_id}")
 
 
 def _fields(message: Any, *names: str) -> dict[str, Any]:

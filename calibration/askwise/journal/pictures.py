@@ -32,7 +32,7 @@ def jpeg(pixels: np.ndarray, largest: tuple[int, int] = _LARGEST) -> bytes:
     return packed.getvalue()
 
 
-def run_folder(journal: PathLike, run_id: str) -> Path:
+def episode_folder(journal: PathLike, run_id: str) -> Path:
     """The folder of one episode's pictures."""
     name = hashlib.sha256(run_id.encode()).hexdigest()[:16]  # an id off the network is no file name
     return Path(journal) / "pictures" / name
@@ -66,7 +66,7 @@ class PictureStore:
         """Keep a file, as `keep` does. A `name` that is only a suffix is completed from the content."""
         if name.startswith("."):
             name = hashlib.sha256(data).hexdigest()[:16] + name
-        path, size = run_folder(self._journal, run_id) / name, _blocks(len(data))
+        path, size = episode_folder(self._journal, run_id) / name, _blocks(len(data))
         if not path.exists():
             if not self._make_room(size, path.parent):
                 self.fault = "the quota for pictures is full, so new ones are not kept. Label the waiting audits."
@@ -105,7 +105,7 @@ class PictureStore:
         self.used = sum(_size(one.folder) for one in stored)  # someone may have deleted files
         ours = {one.folder for one in stored} - {wanted}
         endings = [one.folder for one in stored if not one.audit]
-        for folder in (*endings, *(run_folder(self._journal, run_id) for run_id in self._spent())):
+        for folder in (*endings, *(episode_folder(self._journal, run_id) for run_id in self._spent())):
             if self.used + size <= self._quota:
                 break
             if folder in ours:

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
+from askwise.journal.episodes import FieldEpisode
 from askwise.journal.index import JournalIndex
-from askwise.journal.runs import FieldRun
 
 TripRow = dict[str, Any]
 FINISHED = ("stopped", "world_ended")  # the outcomes after which only a verdict can tell whether the robot arrived
@@ -14,28 +14,28 @@ _DIGEST = "trips-1"  # a change to `summarise` or `dated` needs a new name, as i
 _LATEST = 2.5e11  # seconds, near the last that a date can show
 
 
-def summarise(run: FieldRun) -> TripRow:
+def summarise(episode: FieldEpisode) -> TripRow:
     """One trip's row. `verdict` is what a person said, and `arrived` is how the trip counts, or None if unknown."""
-    info, ended = run.info, run.ended
-    outcome = ended.outcome if ended else "lost" if run.lost else "unfinished"
-    verdict = run.verdict.arrived if run.verdict else None
+    info, ended = episode.info, episode.ended
+    outcome = ended.outcome if ended else "lost" if episode.lost else "unfinished"
+    verdict = episode.verdict.arrived if episode.verdict else None
     if outcome == "unfinished":
         result = outcome
-    elif outcome not in FINISHED or run.taken_over or verdict is False:
+    elif outcome not in FINISHED or episode.taken_over or verdict is False:
         result = "failed"
     else:
         result = "arrived" if verdict else "unjudged"
     return {
-        "run_id": run.info.run_id,
+        "run_id": episode.info.run_id,
         "robot": info.robot,
         "at": info.system_time or info.at,
         "instruction": info.instruction,
         "outcome": outcome,
-        "reason": ended.message if ended else "the robot was restarted during the trip" if run.lost else "",
-        "steps": ended.steps if ended else len(run.executed),
-        "asks": sum(decided.ask for decided in run.decided.values()),
+        "reason": ended.message if ended else "the robot was restarted during the trip" if episode.lost else "",
+        "steps": ended.steps if ended else len(episode.executed),
+        "asks": sum(decided.ask for decided in episode.decided.values()),
         "seconds": round(ended.at - info.at, 1) if ended and ended.at >= info.at else None,
-        "taken_over": run.taken_over,
+        "taken_over": episode.taken_over,
         "verdict": verdict,
         "arrived": {"arrived": True, "failed": False}.get(result),
         "result": result,

@@ -11,15 +11,15 @@ from askwise.conformal.calibration import Calibration
 from askwise.errors import InputError, warn
 from askwise.io.files import PathLike
 from askwise.journal.entries import Entry, Started
+from askwise.journal.episodes import FieldEpisode, settled_audits
 from askwise.journal.index import JournalIndex
-from askwise.journal.runs import FieldRun, settled_audits
 from askwise.monitoring.alarms import record_alarm, recorded_alarm
 from askwise.monitoring.drift import DriftMonitor
 from askwise.rollouts.data import EpisodeName, Rollouts
-from askwise.rollouts.from_journal import run_record
+from askwise.rollouts.from_journal import field_record
 from askwise.rollouts.records import from_records
 
-_OPEN_RUNS = 256  # more than the latched events can span; episodes that never end are dropped past it
+_OPEN_EPISODES = 256  # more than the latched events can span; episodes that never end are dropped past it
 
 
 class LiveMonitor:
@@ -39,8 +39,8 @@ class LiveMonitor:
         self.monitor = DriftMonitor(calibration, false_alarm, seed)
         self.warning = ""
         self._seed = seed
-        self._runs: OrderedDict[str, FieldRun | None] = OrderedDict()  # None once it is dealt with
-        self._audits: dict[str, FieldRun] = {}  # ended, and not yet scored
+        self._episodes: OrderedDict[str, FieldEpisode | None] = OrderedDict()  # None once it is dealt with
+        self._audits: dict[str, FieldEpisode] = {}  # ended, and not yet scored
         self._path: str | None = None  # of the navigator's calibration
         self._load_fault = ""
         self._journal, self._complain = journal, complain
@@ -65,34 +65,36 @@ class LiveMonitor:
                     name = EpisodeName(*names)
                     self.monitor.add("doubt", doubt, name)
                     if audit and (score is None or self._audits):  # none is scored past one that awaits a label
-                        self._audits[run_id] = index.run(run_id)
+                        self._audits[run_id] = index.episode(run_id)
                     elif audit:
                         self.monitor.add("score", score, name)
-        for ended, *_ in past[-_OPEN_RUNS:]:  # latched topics will repeat the latest of these
+        for ended, *_ in past[-_OPEN_EPISODES:]:  # latched topics will repeat the latest of these
             self._remember(ended, None)
         self._keep_alarm(run_id)
 
-    def _digest(self, run: FieldRun) -> list[Any] | None:
+    def _digest(self, episode: FieldEpisode) -> list[Any] | None:
         """What is kept of a settled episode: its id and, if it counts, its name, doubt, audit flag and score."""
-        if not math.isclose(run.info.threshold, self.monitor.calibration.threshold) or (run.whole and not run.decided):
-            return [run.info.run_id]
-        if not run.whole:
+        if not math.isclose(episode.info.threshold, self.monitor.calibration.threshold) or (
+            episode.whole and not episode.decided
+        ):
+            return [episode.info.run_id]
+        if not episode.whole:
             return None
         try:
-            rollouts = self._one(run)
+            rollouts = self._one(episode)
         except InputError as error:
             self._complain(f"not counted: {error}")
-            return [run.info.run_id]
-        score = float(self.monitor.scores(rollouts)[0]) if run.info.audit and not run.unlabelled else None
-        return [run.info.run_id, rollouts.names[0], self._doubt(rollouts), run.info.audit, score]
+            return [episode.info.run_id]
+        score = float(self.monitor.scores(rollouts)[0]) if episode.info.audit and not episode.unlabelled else None
+        return [episode.info.run_id, rollouts.names[0], self._doubt(rollouts), episode.info.audit, score]
 
     def _doubt(self, rollouts: Rollouts) -> float:
         return float(self.monitor.calibration.doubts(rollouts)[0])
 
-    def _remember(self, run_id: str, run: FieldRun | None) -> None:
-        self._runs[run_id] = run
-        if len(self._runs) > _OPEN_RUNS:
-            self._runs.popitem(last=False)
+    def _remember(self, run_id: str, episode: FieldEpisode | None) -> None:
+        self._episodes[run_id] = episode
+        if len(self._episodes) > _OPEN_EPISODES:
+            self._episodes.popitem(last=False)
 
     def _keep_alarm(self, run_id: str) -> None:
         if self._journal is None or self.monitor.alarm is None or self._alarm_kept:
@@ -116,24 +118,24 @@ class LiveMonitor:
         if entry.run_id in self._audits:
             self._audits[entry.run_id].add(entry)
             return self._score_audits()
-        self._remember(entry.run_id, run := self._runs.get(entry.run_id, FieldRun()))
-        if run is None:
+        self._remember(entry.run_id, episode := self._episodes.get(entry.run_id, FieldEpisode()))
+        if episode is None:
             return False
-        changed = isinstance(entry, Started) and run.started is None and self._follow(entry)
-        if changed and self._runs.get(entry.run_id) is None:  # the journal held all of it
+        changed = isinstance(entry, Started) and episode.started is None and self._follow(entry)
+        if changed and self._episodes.get(entry.run_id) is None:  # the journal held all of it
             return True
-        run.add(entry)
-        if changed and run.info.ask_always:  # still driven by the old calibration's alarm
-            self._runs[entry.run_id] = None
-        elif run.whole:
-            self._runs[entry.run_id] = None
-            self._count(run)
+        episode.add(entry)
+        if changed and episode.info.ask_always:  # still driven by the old calibration's alarm
+            self._episodes[entry.run_id] = None
+        elif episode.whole:
+            self._episodes[entry.run_id] = None
+            self._count(episode)
             return True
         return changed
 
     def add_label(self, entry: Entry) -> bool:
         """Take a label from the journal, unless its episode is not one of this monitor's."""
-        return (entry.run_id in self._audits or entry.run_id in self._runs) and self.add(entry)
+        return (entry.run_id in self._audits or entry.run_id in self._episodes) and self.add(entry)
 
     def _follow(self, info: Started) -> bool:
         known, self._path = self._path, info.calibration
@@ -152,30 +154,31 @@ class LiveMonitor:
             return False
         self.monitor = DriftMonitor(calibration, self.monitor.false_alarm, self._seed)
         self._audits.clear()
-        self._runs = OrderedDict(
-            (key, run if key == info.run_id or (run and not run.started) else None) for key, run in self._runs.items()
+        self._episodes = OrderedDict(
+            (key, episode if key == info.run_id or (episode and not episode.started) else None)
+            for key, episode in self._episodes.items()
         )
         self._catch_up()
         return True
 
-    def _count(self, run: FieldRun) -> None:
-        if not run.decided:
+    def _count(self, episode: FieldEpisode) -> None:
+        if not episode.decided:
             return
-        rollouts = self._one(run)
-        self.warning = self._load_fault or self.monitor.mismatch(run.conditions)
+        rollouts = self._one(episode)
+        self.warning = self._load_fault or self.monitor.mismatch(episode.conditions)
         self.monitor.add("doubt", self._doubt(rollouts), rollouts.names[0])
-        if run.info.audit:
-            self._audits[run.info.run_id] = run
+        if episode.info.audit:
+            self._audits[episode.info.run_id] = episode
             self._score_audits()
 
     def _score_audits(self) -> bool:
         settled = settled_audits(self._audits.values())
-        for run in settled:
-            del self._audits[run.info.run_id]
-            rollouts = self._one(run)
+        for episode in settled:
+            del self._audits[episode.info.run_id]
+            rollouts = self._one(episode)
             self.monitor.add("score", float(self.monitor.scores(rollouts)[0]), rollouts.names[0])
         return bool(settled)
 
-    def _one(self, run: FieldRun) -> Rollouts:
-        records = [(f"run {run.info.run_id}", run_record(run, run.conditions))]
+    def _one(self, episode: FieldEpisode) -> Rollouts:
+        records = [(f"episode {episode.info.run_id}", field_record(episode, episode.conditions))]
         return from_records(records, "the monitor", self.monitor.calibration.guarantee.conditions.mask_value)

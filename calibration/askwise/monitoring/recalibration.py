@@ -13,10 +13,10 @@ from askwise.conformal.fitting import calibrate
 from askwise.conformal.quantile import check_alpha
 from askwise.errors import AskwiseWarning, Caution, Cautions, InputError
 from askwise.io.files import PathLike
+from askwise.journal.episodes import FieldEpisode
 from askwise.journal.index import JournalIndex
-from askwise.journal.runs import FieldRun
 from askwise.rollouts.data import Rollouts, Span
-from askwise.rollouts.from_journal import known_through_first_wrong_step, open_runs, run_record, scores_infinity
+from askwise.rollouts.from_journal import field_record, known_through_first_wrong_step, open_field_log, scores_infinity
 from askwise.rollouts.records import from_records
 
 _QUIET = 900.0  # seconds without an entry after which an episode that others followed is taken to have died
@@ -69,7 +69,7 @@ def recalibrate(
     wrong one, so there the new threshold also moves the asks, unless operators could point.
     """
     check_alpha(old.alpha if alpha is None else alpha)
-    with open_runs(journal) as index:
+    with open_field_log(journal) as index:
         return _recalibrate(old, journal, index, alpha, since, scene, seed)
 
 
@@ -86,20 +86,20 @@ class _Audit(NamedTuple):
     steered: bool
 
     @classmethod
-    def of(cls, run: FieldRun, latest_start: float, span: Span) -> "_Audit":
-        conditions, unfinished = run.conditions, scores_infinity(run)
+    def of(cls, episode: FieldEpisode, latest_start: float, span: Span) -> "_Audit":
+        conditions, unfinished = episode.conditions, scores_infinity(episode)
         if span == "helped" and conditions.answers != "place" and not conditions.proposals:
             conditions = conditions.model_copy(update=_AS_IF_ALONE)
-            unfinished = not known_through_first_wrong_step(run)
+            unfinished = not known_through_first_wrong_step(episode)
         return cls(
-            run_id=run.info.run_id,
-            episode=run.info.episode,
+            run_id=episode.info.run_id,
+            episode=episode.info.episode,
             conditions=conditions,
-            running=_under_way(run, latest_start),
+            running=_under_way(episode, latest_start),
             unfinished=unfinished,
-            none_right=any(step.teacher == [] for step in run.steps),
-            unlabelled=run.unlabelled if run.whole else 0,
-            steered=bool(run.conditioned and run.conditioned.conditions.steered),
+            none_right=any(step.teacher == [] for step in episode.steps),
+            unlabelled=episode.unlabelled if episode.whole else 0,
+            steered=bool(episode.conditioned and episode.conditioned.conditions.steered),
         )
 
 
@@ -113,9 +113,10 @@ def _recalibrate(
     seed: int,
 ) -> Recalibration:
     latest_start = index.count()[2] or 0.0
-    audited = (run for run in index.runs(audited=True) if _wanted(run, since, scene))
-    wanted = [_Audit.of(run, latest_start, old.span) for run in audited]
-    running, audits = [run for run in wanted if run.running], [run for run in wanted if not run.running]
+    audited = (episode for episode in index.episodes(audited=True) if _wanted(episode, since, scene))
+    wanted = [_Audit.of(episode, latest_start, old.span) for episode in audited]
+    running = [one for one in wanted if one.running]
+    audits = [one for one in wanted if not one.running]
     if running and not audits:
         raise InputError(f"{journal}: its only audited episodes are still running ({_named(running)}). Let them end.")
     if not audits:
@@ -126,12 +127,12 @@ def _recalibrate(
     conditions = audits[-1].conditions
     if conditions.driver == "assisted" and conditions.ask_rule is None:
         raise InputError(f"{journal}: does not record the rule by which the robot asked, so it cannot be kept frozen.")
-    used = [run for run in audits if run.conditions == conditions]
-    unfinished = [run.unfinished for run in used]
+    used = [episode for episode in audits if episode.conditions == conditions]
+    unfinished = [episode.unfinished for episode in used]
     cautions = Cautions()
     if running:
         cautions.add(f"{len(running)} audits are still running, and are left out: {_named(running)}.", "running_audits")
-    if hopeless := [run for run in used if run.none_right]:
+    if hopeless := [episode for episode in used if episode.none_right]:
         cautions.add(
             f'{len(hopeless)} audits have a step labelled "None is right", and count as misses: {_named(hopeless)}. '
             "If that was a slip, reopen the audit in the console.",
@@ -146,13 +147,16 @@ def _recalibrate(
     if any(unfinished):
         cautions.add(
             f"{sum(unfinished)} of {len(used)} audits are unfinished and score infinity, which makes the sets larger. "
-            f"{sum(run.unlabelled for run in used)} steps await a label in the console. "
-            f"They are {_named([run for run in used if run.unfinished])}.",
+            f"{sum(episode.unlabelled for episode in used)} steps await a label in the console. "
+            f"They are {_named([episode for episode in used if episode.unfinished])}.",
             "unfinished_audits",
         )
 
-    def rollouts(runs: list[_Audit]) -> Rollouts:
-        records = ((f"run {run.run_id}", run_record(index.run(run.run_id), conditions, run.unfinished)) for run in runs)
+    def rollouts(episodes: list[_Audit]) -> Rollouts:
+        records = (
+            (f"episode {one.run_id}", field_record(index.episode(one.run_id), conditions, one.unfinished))
+            for one in episodes
+        )
         return from_records(records, journal)
 
     method = old.method
@@ -178,31 +182,31 @@ def _recalibrate(
     steered = conditions.driver == "teacher" and (audits[-1].steered or not old.sample.scores)
     if steered or conditions.driver == "policy":
         new = new.model_copy(update={"ask_rule": old.ask_rule, "ladder": old.ladder})
-    finished = [run for run, open_ended in zip(used, unfinished, strict=True) if not open_ended]
+    finished = [episode for episode, open_ended in zip(used, unfinished, strict=True) if not open_ended]
     sample = rollouts(finished) if finished else None
     return Recalibration(
         new, len(used), sum(unfinished), len(audits) - len(used), _standing(old, sample), _standing(new, sample)
     )
 
 
-def _wanted(run: FieldRun, since: datetime | None, scene: str | None) -> bool:
-    info = run.info
-    never_decided = run.whole and not run.decided  # it has no set that could miss
+def _wanted(episode: FieldEpisode, since: datetime | None, scene: str | None) -> bool:
+    info = episode.info
+    never_decided = episode.whole and not episode.decided  # it has no set that could miss
     return (
         info.audit and not never_decided and scene in (None, info.scene) and (not since or info.at >= since.timestamp())
     )
 
 
-def _under_way(run: FieldRun, latest_start: float) -> bool:
+def _under_way(episode: FieldEpisode, latest_start: float) -> bool:
     """An episode with no end is running if none has begun since its last entry, or that entry is recent."""
-    last = max(entry.at for entry in (run.info, *run.decided.values(), *run.executed.values()))
-    return run.ended is None and (last >= latest_start or 0 <= time.time() - last < _QUIET)
+    last = max(entry.at for entry in (episode.info, *episode.decided.values(), *episode.executed.values()))
+    return episode.ended is None and (last >= latest_start or 0 <= time.time() - last < _QUIET)
 
 
-def _named(runs: list[_Audit]) -> str:
+def _named(episodes: list[_Audit]) -> str:
     """Name these audits as the console lists them."""
-    names = [f"{run.episode or 'episode'} (run {run.run_id[:8]})" for run in runs[:_NAMED]]
-    return ", ".join(names) + (f" and {len(runs) - _NAMED} more" if len(runs) > _NAMED else "")
+    names = [f"{one.episode or 'episode'} (id {one.run_id[:8]})" for one in episodes[:_NAMED]]
+    return ", ".join(names) + (f" and {len(episodes) - _NAMED} more" if len(episodes) > _NAMED else "")
 
 
 def _standing(calibration: Calibration, sample: Rollouts | None) -> Standing:

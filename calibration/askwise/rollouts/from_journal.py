@@ -12,9 +12,9 @@ from askwise.conditions import Conditions
 from askwise.errors import InputError, warn
 from askwise.io.files import PathLike
 from askwise.journal.bags import is_bag, read_bag
+from askwise.journal.episodes import FieldEpisode
 from askwise.journal.index import JournalIndex
 from askwise.journal.reading import is_journal_file
-from askwise.journal.runs import FieldRun
 from askwise.rollouts.data import Rollouts
 from askwise.rollouts.records import ASKED_ONLY, pieces_from_records
 
@@ -30,7 +30,7 @@ def is_field_log(path: PathLike) -> bool:
 
 
 @contextmanager
-def open_runs(path: PathLike) -> Iterator[JournalIndex]:
+def open_field_log(path: PathLike) -> Iterator[JournalIndex]:
     """Index a journal, a bag, or a folder that holds both, until the block ends."""
     if not is_field_log(path):
         raise InputError(f"{path}: is not a journal or a bag. Give the folder that the recorder node writes.")
@@ -44,47 +44,47 @@ def open_runs(path: PathLike) -> Iterator[JournalIndex]:
             if not in_journal:
                 raise
             warn(f"{error} The journal beside it is read.", "stray_file")
-        runs, known, _ = index.count()
+        episodes, known, _ = index.count()
         if not known:
             raise InputError(
                 f"{path}: holds no episodes. A folder must be a recorder's journal or a rosbag2 recording."
             )
-        if known < runs:
+        if known < episodes:
             warn(
-                f"{path}: {runs - known} episodes are left out, as none of their episode events was recorded.",
+                f"{path}: {episodes - known} episodes are left out, as none of their episode events was recorded.",
                 "runs_without_events",
             )
         yield index
 
 
-def read_runs(path: PathLike) -> list[FieldRun]:
+def read_field_episodes(path: PathLike) -> list[FieldEpisode]:
     """The episodes of a journal or a bag, oldest first, all in memory."""
-    with open_runs(path) as index:
-        return list(index.runs())
+    with open_field_log(path) as index:
+        return list(index.episodes())
 
 
-def run_record(run: FieldRun, conditions: Conditions | None, uncovered: bool = False) -> dict[str, Any]:
+def field_record(episode: FieldEpisode, conditions: Conditions | None, uncovered: bool = False) -> dict[str, Any]:
     """An episode as a line of rollouts. An `uncovered` one scores infinity."""
-    taken = run.steps
+    taken = episode.steps
     steps: list[dict[str, Any]] = [{"logits": step.decided.logits, "teacher": step.teacher} for step in taken]
     for record, step in zip(steps, taken, strict=True):
         record["action"] = step.executed and step.executed.executed
     if uncovered:  # the first step lies in every span
         steps[:1] = [{"logits": taken[0].decided.logits if steps else [0.0], "teacher": []}]
-    info = run.info
+    info = episode.info
     # The goal's name for an episode can repeat, and then it is the same route again.
     names = {"episode": info.episode or info.run_id, "scene": info.scene, "route": info.route or info.episode}
-    asks = sum(decided.ask for decided in run.decided.values())
-    arrived = False if run.taken_over else run.verdict and run.verdict.arrived
-    ending = {"outcome": run.ended and run.ended.outcome, "arrived": arrived}
+    asks = sum(decided.ask for decided in episode.decided.values())
+    arrived = False if episode.taken_over else episode.verdict and episode.verdict.arrived
+    ending = {"outcome": episode.ended and episode.ended.outcome, "arrived": arrived}
     return {**names, "conditions": conditions and conditions.model_dump(), "steps": steps, "asks": asks, **ending}
 
 
 def read_field_log(path: PathLike, whole: bool, mask_value: float | None) -> Iterator[Rollouts]:
     """Yield every episode that has a step. The teachers are the operators' answers and the audits' labels."""
-    with open_runs(path) as index:
+    with open_field_log(path) as index:
         facts = _Facts()
-        for piece in pieces_from_records(facts.records(index.runs(), path), path, whole):
+        for piece in pieces_from_records(facts.records(index.episodes(), path), path, whole):
             audited, facts.audited = facts.audited[: len(piece)], facts.audited[len(piece) :]
             known = replace(piece, conditions=facts.conditions, label_bias=facts.bias, audited=np.array(audited))
             yield known.masked(mask_value)
@@ -105,22 +105,22 @@ class _Facts:
         same = {key: value for key, value in self._shared.items() if key not in self._differing}
         return Conditions.model_validate(same | ({"driver": "assisted", "ask_rule": None} if self._differing else {}))
 
-    def records(self, runs: Iterator[FieldRun], source: PathLike) -> Iterator[tuple[str, Any]]:
+    def records(self, episodes: Iterator[FieldEpisode], source: PathLike) -> Iterator[tuple[str, Any]]:
         count = broken = 0
-        for run in filter(lambda run: run.decided, runs):
-            steps, whole, conditions = run.steps, run.whole, vars(run.conditions)
+        for episode in filter(lambda episode: episode.decided, episodes):
+            steps, whole, conditions = episode.steps, episode.whole, vars(episode.conditions)
             count, broken, self._shared = count + 1, broken + (not whole), self._shared or conditions
             if conditions != self._shared:
                 self._differing |= {key for key, value in conditions.items() if value != self._shared[key]}
             if self.bias != ASKED_ONLY:
                 if any(step.teacher is None and not step.decided.ask for step in steps):
                     self.bias = ASKED_ONLY
-                elif not self.bias and scores_infinity(run):
+                elif not self.bias and scores_infinity(episode):
                     self.bias = _CUT_SHORT
-            audit = run.info.audit and whole
-            self._settling = self._settling and not (audit and run.unlabelled)
+            audit = episode.info.audit and whole
+            self._settling = self._settling and not (audit and episode.unlabelled)
             self.audited.append(audit and self._settling)
-            yield f"run {run.info.run_id}", run_record(run, None)
+            yield f"episode {episode.info.run_id}", field_record(episode, None)
         if broken:
             warn(
                 f"{source}: {broken} of {count} episodes have not ended or lack steps. Their recorded steps are read.",
@@ -134,27 +134,27 @@ class _Facts:
             )
 
 
-def scores_infinity(run: FieldRun) -> bool:
+def scores_infinity(episode: FieldEpisode) -> bool:
     """Whether too little is known of an episode to call it covered. Dropping it instead would bias the sample."""
-    if not run.whole or run.unlabelled or run.taken_over:
+    if not episode.whole or episode.unlabelled or episode.taken_over:
         return True
-    assert run.ended
-    if run.conditions.driver != "teacher":
-        return run.ended.ask_always  # its rule was changed on the way
+    assert episode.ended
+    if episode.conditions.driver != "teacher":
+        return episode.ended.ask_always  # its rule was changed on the way
     # The guarantee is about the teacher's whole path, so the episode must have been that path.
-    strayed = any(not step.executed or step.executed.executed not in (step.teacher or ()) for step in run.steps)
-    return strayed or run.ended.outcome not in ("stopped", "step_limit")
+    strayed = any(not step.executed or step.executed.executed not in (step.teacher or ()) for step in episode.steps)
+    return strayed or episode.ended.outcome not in ("stopped", "step_limit")
 
 
-def known_through_first_wrong_step(run: FieldRun) -> bool:
+def known_through_first_wrong_step(episode: FieldEpisode) -> bool:
     """Whether every step up to the policy's first wrong one, or to the end, is recorded, labelled and its own."""
-    if run.taken_over:
+    if episode.taken_over:
         return False
-    for number, step in enumerate(run.steps):
+    for number, step in enumerate(episode.steps):
         if step.decided.step != number or step.teacher is None:
             return False
         if step.decided.proposed not in step.teacher:
             return True
         if not step.executed or step.executed.executed != step.decided.proposed:
             return False
-    return run.whole and run.ended is not None and run.ended.outcome in ("stopped", "step_limit")
+    return episode.whole and episode.ended is not None and episode.ended.outcome in ("stopped", "step_limit")

@@ -155,7 +155,7 @@ def erase(
 
     Steering keeps each trip's id, time, number of asks and whether it arrived, so that its account stays true.
     """
-    from askwise.journal.erasing import Erasures, erase_pictures, erase_runs
+    from askwise.journal.erasing import Erasures, erase_episodes, erase_pictures
     from askwise.journal.trips import select
     from askwise_robot.memory.erasing import erase_lessons
 
@@ -165,7 +165,7 @@ def erase(
         raise InputError(f"{memory}: is not a folder. Give the navigator's memory folder.")
     recorded = _read(journal)
     found = select(_during([*recorded, *_steered_only(journal, recorded)], since, until), robot)
-    earlier = Erasures(journal).runs()
+    earlier = Erasures(journal).episodes()
     run_ids = _named(found, earlier, trip) if trip else {one["run_id"] for one in found}
     listed = [one for one in recorded if one["run_id"] in run_ids]
     count = len(run_ids - earlier)
@@ -180,7 +180,7 @@ def erase(
         erase_pictures(journal, run_ids)
     else:
         lessons = erase_lessons(memory or journal, trips=sorted(run_ids)) if run_ids else 0
-        erase_runs(journal, run_ids)
+        erase_episodes(journal, run_ids)
     if as_json:
         print_json({"erased": sorted(run_ids), "pictures_only": pictures_only, "lessons": lessons})
     elif pictures_only:

@@ -1,7 +1,7 @@
 """Trips in which a person pointed, paused, or gave a verdict."""
 
 from askwise.journal.entries import Intervened, Judged
-from askwise.rollouts.from_journal import read_runs, scores_infinity
+from askwise.rollouts.from_journal import read_field_episodes, scores_infinity
 from journals import run_entries, write_journal
 from samples import random_episodes
 
@@ -11,7 +11,7 @@ RUN = {"run_id": ENTRIES[0].run_id}
 
 
 def read(folder, entries):
-    [run] = read_runs(write_journal(folder, entries))
+    [run] = read_field_episodes(write_journal(folder, entries))
     return run
 
 

@@ -9,7 +9,7 @@ from askwise.journal.entries import Conditioned
 from askwise.monitoring.alarms import record_alarm, recorded_alarm
 from askwise.monitoring.live import LiveMonitor
 from askwise.monitoring.recalibration import recalibrate
-from askwise.rollouts.from_journal import read_runs
+from askwise.rollouts.from_journal import read_field_episodes
 from journals import all_entries, harder, run_entries, write_journal
 from samples import in_memory, random_episodes
 
@@ -89,7 +89,7 @@ def test_models_that_were_named_late_are_not_pooled(made, tmp_path):
         where = Conditioned(run_id=started.run_id, at=at, conditions=Conditions(motion="robot", world="gazebo"))
         entries += [started.model_copy(update=late), started, where, *rest]
     journal = write_journal(tmp_path / "journal", entries)
-    assert [(run.info.at, run.info.guarantee) for run in read_runs(journal)[:1]] == [(0, "No guarantee.")]
+    assert [(run.info.at, run.info.guarantee) for run in read_field_episodes(journal)[:1]] == [(0, "No guarantee.")]
     result = recalibrate(made, journal)
     conditions = result.calibration.guarantee.conditions
     assert (result.episodes, result.left_out) == (15, 25)

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from askwise.journal.entries import Ended, Entry
+from askwise.journal.episodes import FieldEpisode
 from askwise.journal.messages import seconds
-from askwise.journal.runs import FieldRun
 from askwise_nodes.console.places import Remembered
-from askwise_nodes.console.robot_state import RUNS_HELD, RobotState, hold
+from askwise_nodes.console.robot_state import EPISODES_HELD, RobotState, hold
 from askwise_nodes.console.scene import Floor, Panorama, Scene
 
 SILENCE = 3.0  # seconds without a heartbeat after which a robot is lost
@@ -116,11 +116,13 @@ class Board:
         with self._changing(name) as robot:
             if entry.run_id in self._erased:
                 return
-            (robot.runs.get(entry.run_id) or hold(robot.runs, entry.run_id, FieldRun(), RUNS_HELD)).add(entry)
+            (robot.episodes.get(entry.run_id) or hold(robot.episodes, entry.run_id, FieldEpisode(), EPISODES_HELD)).add(
+                entry
+            )
             if isinstance(entry, Ended) and robot.heartbeat:
                 recent = abs(entry.at - robot.now(self._clock())) < _FRESH
                 if recent or entry.run_id == robot.heartbeat.run_id:
-                    hold(robot.fresh, entry.run_id, True, RUNS_HELD)
+                    hold(robot.fresh, entry.run_id, True, EPISODES_HELD)
 
     def erase(self, run_ids: Collection[str]) -> None:
         """All that have been erased from the journal."""
@@ -130,7 +132,7 @@ class Board:
             self._erased = run_ids
             for name in self._robots:
                 with self._changing(name) as robot:
-                    robot.runs = {key: run for key, run in robot.runs.items() if key not in run_ids}
+                    robot.episodes = {key: episode for key, episode in robot.episodes.items() if key not in run_ids}
 
     def picture(self, request_id: str, index: int) -> bytes | None:
         with self._lock:

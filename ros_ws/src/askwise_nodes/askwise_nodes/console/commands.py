@@ -112,12 +112,12 @@ class Send(Goal):
     replaces: Name = ""  # the run to cancel first
 
 
-class Trip(Record):
+class TripCommand(Record):
     robot: Name
     run_id: Name
 
 
-class Intervene(Trip):
+class Intervene(TripCommand):
     """To pause or resume."""
 
     operator: Operator
@@ -128,12 +128,12 @@ class Service(Record):
     action: Literal["forget_obstacles", "turn_blind", "activate"]
 
 
-class Instruct(Trip):
+class Instruct(TripCommand):
     instruction: Instruction
     operator: Operator
 
 
-class Judge(Trip):
+class Judge(TripCommand):
     run_id: Annotated[Name, Field(min_length=1)]
     arrived: Annotated[bool, Field(strict=True)]
     operator: Operator

@@ -9,10 +9,10 @@ from typing import Any
 from askwise.errors import InputError
 from askwise.io.files import PathLike
 from askwise.journal.entries import Judged
+from askwise.journal.episodes import FieldEpisode
 from askwise.journal.erasing import Erasures
 from askwise.journal.index import JournalIndex
-from askwise.journal.pictures import ENDING, run_folder
-from askwise.journal.runs import FieldRun
+from askwise.journal.pictures import ENDING, episode_folder
 from askwise.journal.storage import JournalWriter
 from askwise.journal.trips import dated, list_trips, select, summarise, totals_by_day
 from askwise_nodes.console.commands import Judge
@@ -33,7 +33,7 @@ class History:
         """Keeps the index up to date, so that the page opens quickly. Gives the runs that have been erased."""
         self._index.refresh()
         list_trips(self._index)
-        return set(self._erasures.runs())
+        return set(self._erasures.episodes())
 
     def day(self, day: str, robot: str, outcome: str) -> dict[str, Any]:
         """The trips of `day`, or else of the latest day that has any. Days and trips come newest first."""
@@ -53,14 +53,14 @@ class History:
 
     def trip(self, run_id: str) -> dict[str, Any] | None:
         self._index.refresh()
-        run = self._index.run(run_id)
-        if not run.started:
+        episode = self._index.episode(run_id)
+        if not episode.started:
             return None
-        verdicts = sorted(run.verdicts, key=lambda one: one.at)
-        return dated(summarise(run)) | {
-            "story": _story(run),
+        verdicts = sorted(episode.verdicts, key=lambda one: one.at)
+        return dated(summarise(episode)) | {
+            "story": _story(episode),
             "verdicts": [one.model_dump(include={"arrived", "responder"}) for one in verdicts],
-            "scene": self._scene(run),
+            "scene": self._scene(episode),
         }
 
     def judge(self, verdict: Judge, now: float, heard: bool) -> bool:
@@ -70,10 +70,10 @@ class History:
         trip, or if its clock has gone back, so that a correction would seem older than what it corrects.
         """
         self._index.refresh()
-        run = self._index.run(verdict.run_id)
-        if not run.ended:
+        episode = self._index.episode(verdict.run_id)
+        if not episode.ended:
             return False
-        earlier = run.verdict
+        earlier = episode.verdict
         if heard and (earlier is None or earlier.at < now or earlier.arrived == verdict.arrived):
             return True
         self._writer = self._writer or JournalWriter(self._folder, "verdicts")
@@ -83,7 +83,7 @@ class History:
                 at=max(now, earlier.at + 1e-3) if earlier else now,
                 arrived=verdict.arrived,
                 responder=verdict.operator,
-                taken_over=run.taken_over,
+                taken_over=episode.taken_over,
             )
         )
         if self._writer.fault:
@@ -95,20 +95,20 @@ class History:
         if self._writer:
             self._writer.close()
 
-    def _scene(self, run: FieldRun) -> dict[str, Any] | None:
+    def _scene(self, episode: FieldEpisode) -> dict[str, Any] | None:
         """Once the map and the view have expired, the way alone is left."""
         with suppress(OSError, ValueError):
-            return dict(json.loads((run_folder(self._folder, run.info.run_id) / ENDING).read_bytes()))
-        done = sorted(run.executed.values(), key=lambda one: one.step)
+            return dict(json.loads((episode_folder(self._folder, episode.info.run_id) / ENDING).read_bytes()))
+        done = sorted(episode.executed.values(), key=lambda one: one.step)
         trail = [{"source": one.source or "policy", "path": one.path} for one in done if one.path]
         return {"pose": [*trail[-1]["path"][-1], 0.0], "trail": trail} if trail else None
 
 
-def _story(run: FieldRun) -> list[dict[str, Any]]:
+def _story(episode: FieldEpisode) -> list[dict[str, Any]]:
     """The steps, the questions and what people did, in order."""
     lines: list[tuple[int, float, dict[str, Any]]] = []
-    for key, decided in run.decided.items():
-        done = run.executed.get(key)
+    for key, decided in episode.decided.items():
+        done = episode.executed.get(key)
         if done or decided.ask:
             line = {
                 "what": "step",
@@ -118,7 +118,7 @@ def _story(run: FieldRun) -> list[dict[str, Any]]:
                 "asked": decided.reason or "it was unsure" if decided.ask else None,
             }
             lines.append((decided.step, decided.at, line))
-    for one in run.interventions:
+    for one in episode.interventions:
         if one.what != "pointed":
             lines.append((one.step, one.at, one.model_dump(include={"what", "responder", "text"})))
     return [line for _, _, line in sorted(lines, key=lambda item: item[:2])]

@@ -10,7 +10,7 @@ from aiohttp import web
 
 from askwise.errors import InputError
 from askwise_nodes.console import commands, replies
-from askwise_nodes.console.audit_desk import AuditDesk
+from askwise_nodes.console.audit_queue import AuditQueue
 from askwise_nodes.console.board import Board
 from askwise_nodes.console.history import History
 
@@ -24,12 +24,12 @@ _NO_JOURNAL = "the console has no journal. Set its parameter 'journal' to the re
 class JournalRoutes:
     """The audits and the history each have a thread, so that indexing a long history holds nothing else up."""
 
-    def __init__(self, board: Board, link: "Link", desk: AuditDesk | None, history: History | None) -> None:
+    def __init__(self, board: Board, link: "Link", audits: AuditQueue | None, history: History | None) -> None:
         self._board = board
         self._link = link
-        self._desk = desk
+        self._audits = audits
         self._history = history
-        self._desk_thread = ThreadPoolExecutor(1)
+        self._audit_thread = ThreadPoolExecutor(1)
         self._history_thread = ThreadPoolExecutor(1)
         self._indexed = False
 
@@ -46,12 +46,12 @@ class JournalRoutes:
         ]
 
     def summary(self) -> dict[str, Any]:
-        return {"audits": self._desk.summary if self._desk else None, "history": self._history is not None}
+        return {"audits": self._audits.summary if self._audits else None, "history": self._history is not None}
 
     async def follow_audits(self) -> None:
-        while self._desk:
+        while self._audits:
             with suppress(OSError):  # the folder may be away for a while
-                await self._at_desk(AuditDesk.refresh)
+                await self._with_audits(AuditQueue.refresh)
             await asyncio.sleep(0.5)
 
     async def follow_history(self) -> None:
@@ -62,13 +62,13 @@ class JournalRoutes:
             await asyncio.sleep(2.0)
 
     def close(self) -> None:
-        self._desk_thread.shutdown()
+        self._audit_thread.shutdown()
         self._history_thread.shutdown()
 
-    async def _at_desk(self, job: Callable[[AuditDesk], T]) -> T:
-        if self._desk is None:
+    async def _with_audits(self, job: Callable[[AuditQueue], T]) -> T:
+        if self._audits is None:
             raise InputError(_NO_JOURNAL)
-        return await asyncio.get_running_loop().run_in_executor(self._desk_thread, job, self._desk)
+        return await asyncio.get_running_loop().run_in_executor(self._audit_thread, job, self._audits)
 
     async def _in_history(self, job: Callable[[History], T]) -> T:
         if self._history is None:
@@ -100,21 +100,25 @@ class JournalRoutes:
         return replies.refusal(409, str(refusal)) if refusal else web.json_response({})
 
     async def _audit(self, request: web.Request) -> web.Response:
-        return web.json_response(await self._at_desk(lambda desk: desk.episode(request.match_info["run"])))
+        return web.json_response(await self._with_audits(lambda audits: audits.episode(request.match_info["run"])))
 
     async def _take_audit(self, request: web.Request) -> web.Response:
         asked = await replies.read(request, commands.TakeAudit)
-        return web.json_response(await self._at_desk(lambda desk: desk.take(asked.operator, asked.run_id, asked.skip)))
+        return web.json_response(
+            await self._with_audits(lambda audits: audits.take(asked.operator, asked.run_id, asked.skip))
+        )
 
     async def _leave_audit(self, request: web.Request) -> web.Response:
         asked = await replies.read(request, commands.TakeAudit)
-        await self._at_desk(lambda desk: desk.release(asked.operator))
+        await self._with_audits(lambda audits: audits.release(asked.operator))
         return web.json_response({})
 
     async def _label(self, request: web.Request) -> web.Response:
         label = await replies.read(request, commands.Label)
-        await self._at_desk(lambda desk: desk.label(label.run_id, label.observation_id, label.teacher, label.operator))
-        return web.json_response(await self._at_desk(lambda desk: desk.episode(label.run_id)))
+        await self._with_audits(
+            lambda audits: audits.label(label.run_id, label.observation_id, label.teacher, label.operator)
+        )
+        return web.json_response(await self._with_audits(lambda audits: audits.episode(label.run_id)))
 
     async def _kept_picture(self, request: web.Request) -> web.Response:
-        return replies.picture(await self._at_desk(lambda desk: desk.picture(request.match_info["name"])))
+        return replies.picture(await self._with_audits(lambda audits: audits.picture(request.match_info["name"])))

@@ -9,7 +9,7 @@ from rclpy.node import Node
 
 from askwise.errors import import_extra
 from askwise_nodes.console.access import Access
-from askwise_nodes.console.audit_desk import AuditDesk
+from askwise_nodes.console.audit_queue import AuditQueue
 from askwise_nodes.console.board import Board
 from askwise_nodes.console.calls import calls
 from askwise_nodes.console.commands import read_goals
@@ -43,14 +43,14 @@ class Console(Node):
         sessions = Path(settings.journal) / ".console-sessions" if settings.journal else None
         access = Access(settings.host, token, settings.allowed_hosts.split(","), sessions)
         goals = read_goals(settings.goals) if settings.goals else []
-        self._desk = AuditDesk(settings.journal, self.get_logger().warning) if settings.journal else None
+        self._audits = AuditQueue(settings.journal, self.get_logger().warning) if settings.journal else None
         self._history = History(settings.journal, self.get_logger().warning) if settings.journal else None
         self._board = Board()
         self._webhook = None
         if url := settings.webhook or os.environ.get("ASKWISE_WEBHOOK", ""):
             self._webhook = Webhook(url, settings.webhook_after, lambda text: self.get_logger().warning(text))
             self.create_timer(0.5, self._call_someone, clock=Clock(clock_type=ClockType.STEADY_TIME))
-        self._server = ConsoleServer(self._board, Link(self, self._board), access, self._desk, goals, self._history)
+        self._server = ConsoleServer(self._board, Link(self, self._board), access, self._audits, goals, self._history)
         port = self._server.start(settings.host, settings.port)
         self._url = f"http://{f'[{settings.host}]' if ':' in settings.host else settings.host}:{port}/"
         publish_diagnostics(self, self._health)
@@ -58,8 +58,8 @@ class Console(Node):
 
     def destroy_node(self) -> None:
         self._server.stop()
-        if self._desk:
-            self._desk.close()
+        if self._audits:
+            self._audits.close()
         if self._history:
             self._history.close()
         super().destroy_node()

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 # Each is posted to /api/NAME, and its fields are the arguments of the link's method of that name.
 _COMMANDS: dict[str, type[Record]] = {
     "answer": commands.Answer,
-    "cancel": commands.Trip,
+    "cancel": commands.TripCommand,
     "choose_place": commands.ChoosePlace,
     "correct": commands.Correct,
     "edit_place": commands.EditPlace,

@@ -5,15 +5,15 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from askwise.journal.episodes import FieldEpisode
 from askwise.journal.messages import seconds
-from askwise.journal.runs import FieldRun
 from askwise.journal.trips import FINISHED
 from askwise_nodes.console import health, wording
 from askwise_nodes.console.places import Remembered, describe_places, pictures_of
 from askwise_nodes.console.scene import Panorama, Scene, plan, points, source_of, yaw_of
 
 T = TypeVar("T")
-RUNS_HELD = 128  # latched messages bring up to 100 old ones, in no order across topics
+EPISODES_HELD = 128  # latched messages bring up to 100 old ones, in no order across topics
 _STEERING = ("target_success", "trips", "missing", "success", "success_bound", "rule", "unreachable", "statement")
 _LIKELY = 0.1  # the probability from which a candidate of the set stands out
 
@@ -56,7 +56,9 @@ class RobotState:
     clock_step: dict[str, float] | None = None
     lost_trip: dict[str, Any] | None = None  # the one that was under way when its navigator restarted
     panoramas: dict[str, Panorama] = field(default_factory=dict)  # by observation. They are large, and travel apart
-    runs: dict[str, FieldRun] = field(default_factory=dict)  # by run, as are the rest, in the order of their events
+    episodes: dict[str, FieldEpisode] = field(
+        default_factory=dict
+    )  # by run, as are the rest, in the order of their events
     scenes: dict[str, Scene] = field(default_factory=dict)  # each is of its run's latest RunState
     verdicts: dict[str, Any] = field(default_factory=dict)
     overruled: dict[str, Any] = field(default_factory=dict)  # another person's opposite verdict, which came before
@@ -69,9 +71,12 @@ class RobotState:
         if beat.run_id:
             self.lost_trip = None
         elif old and old.run_id and old.boot_id != beat.boot_id:
-            run = self.runs.get(old.run_id, FieldRun())
-            if not run.ended:
-                self.lost_trip = {"run_id": old.run_id, "instruction": run.info.instruction if run.started else ""}
+            episode = self.episodes.get(old.run_id, FieldEpisode())
+            if not episode.ended:
+                self.lost_trip = {
+                    "run_id": old.run_id,
+                    "instruction": episode.info.instruction if episode.started else "",
+                }
 
     def judge(self, verdict: Any) -> None:
         key = verdict.run_id
@@ -79,8 +84,8 @@ class RobotState:
         if earlier and earlier.arrived != verdict.arrived:
             self.overruled.pop(key, None)
             if earlier.responder != verdict.responder:
-                hold(self.overruled, key, earlier, RUNS_HELD)
-        hold(self.verdicts, key, verdict, 2 * RUNS_HELD)
+                hold(self.overruled, key, earlier, EPISODES_HELD)
+        hold(self.verdicts, key, verdict, 2 * EPISODES_HELD)
 
     def checks(self) -> list[health.Check]:
         memory = self.memory and self.memory.status
@@ -165,7 +170,9 @@ class RobotState:
 
     def describe(self) -> dict[str, Any]:
         run_id, known = self.heartbeat.run_id, self._known()
-        run = self.runs[run_id] if run_id in self.runs and self.runs[run_id].started else known[-1] if known else None
+        episode = self.episodes.get(run_id)
+        if not (episode and episode.started):
+            episode = known[-1] if known else None
         state = self.run_state(run_id) if run_id else None
         return {
             "name": self.name,
@@ -184,13 +191,13 @@ class RobotState:
             "clock_step": self.clock_step,
             "lost_trip": self._lost_trip(),
             "memory": self.memory and self.memory.summary(),
-            "episode": run and self._episode(run),
+            "episode": episode and self._episode(episode),
             "scene": self._describe_scene(run_id),
         }
 
-    def _known(self) -> list[FieldRun]:
+    def _known(self) -> list[FieldEpisode]:
         """Oldest first. No clock orders them, as one may have gone back."""
-        return [run for run in self.runs.values() if run.started]
+        return [episode for episode in self.episodes.values() if episode.started]
 
     def _lost_trip(self) -> dict[str, Any] | None:
         """The recorder also knows of one from before our own start, as after a power cut."""
@@ -205,17 +212,17 @@ class RobotState:
         known = self._known()
         latest = known[-1].info.run_id if known and not self.heartbeat.run_id and not self._lost_trip() else None
         wanted = list(self.steering.wanted) if self.steering else []
-        ended = [run.info.run_id for run in reversed(known) if run.ended]
+        ended = [episode.info.run_id for episode in reversed(known) if episode.ended]
         just_ended = [key for key in ended[:2] if key == latest or key in self.fresh]
         unjudged = [key for key in (reversed(wanted) if self.steering else ended) if key not in self.verdicts]
-        unjudged = [key for key in unjudged if key not in self.runs or self._asks_verdict(key)]
+        unjudged = [key for key in unjudged if key not in self.episodes or self._asks_verdict(key)]
         judged = list(self.verdicts)[-3:][::-1]
         keys = [key for key in dict.fromkeys((*just_ended, *unjudged[:most], *judged)) if key not in erased]
         return [self._ending(key, key == latest) for key in keys]
 
     def _asks_verdict(self, run_id: str) -> bool:
         """Steering wants verdicts on a random share of trips, and on no others."""
-        ended = self.runs[run_id].ended
+        ended = self.episodes[run_id].ended
         return bool(ended and ended.outcome in FINISHED and (not self.steering or run_id in self.steering.wanted))
 
     def _ending(self, run_id: str, latest: bool) -> dict[str, Any]:
@@ -226,31 +233,31 @@ class RobotState:
             "verdict": verdict and _plain(verdict, "arrived", "responder"),
             "overruled": overruled and _plain(overruled, "arrived", "responder"),
         }
-        run = self.runs.get(run_id)
-        if not (run and run.started and run.ended):
+        episode = self.episodes.get(run_id)
+        if not (episode and episode.started and episode.ended):
             return _UNKNOWN_TRIP | shared
         return {
-            **self._episode(run),
+            **self._episode(episode),
             **shared,
             "latest": latest,
             "fresh": run_id in self.fresh,
-            "finished": run.ended.outcome in FINISHED,
+            "finished": episode.ended.outcome in FINISHED,
             "wanted": bool(self.steering and run_id in self.steering.wanted),
             "asks_verdict": self._asks_verdict(run_id),
             "truth": self.truths.get(run_id),
             "scene": self._describe_scene(run_id),
         }
 
-    def _episode(self, run: FieldRun) -> dict[str, Any]:
-        info, ended, state = run.info, run.ended, self.run_state(run.info.run_id)
+    def _episode(self, episode: FieldEpisode) -> dict[str, Any]:
+        info, ended, state = episode.info, episode.ended, self.run_state(episode.info.run_id)
         return {
             **info.model_dump(include={"run_id", "guarantee", "audit"}),
             "instruction": state.instruction if state else info.instruction,
             "steps": _steps(state) if state else [],
             "destination": state.destination if state else "",
-            "executed": ended.steps if ended else len(run.executed),
+            "executed": ended.steps if ended else len(episode.executed),
             "asks": state.asks if state else None,
-            "taken_over": run.taken_over,
+            "taken_over": episode.taken_over,
             "outcome": ended and ended.outcome,
             "message": ended and ended.message,
         }

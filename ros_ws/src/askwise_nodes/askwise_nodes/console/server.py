@@ -14,7 +14,7 @@ from aiohttp import web
 from askwise.errors import InputError
 from askwise_nodes.console import commands
 from askwise_nodes.console.access import Access
-from askwise_nodes.console.audit_desk import AuditDesk
+from askwise_nodes.console.audit_queue import AuditQueue
 from askwise_nodes.console.board import Board
 from askwise_nodes.console.calls import calls
 from askwise_nodes.console.history import History
@@ -43,7 +43,7 @@ class ConsoleServer:
         board: Board,
         link: "Link",
         access: Access,
-        desk: AuditDesk | None,
+        audits: AuditQueue | None,
         goals: Sequence[commands.Goal] = (),
         history: History | None = None,
     ) -> None:
@@ -51,7 +51,7 @@ class ConsoleServer:
         self.webhook_fault = ""  # shown on the page, since nobody is being called
         self._board = board
         self._access = access
-        self._journal = JournalRoutes(board, link, desk, history)
+        self._journal = JournalRoutes(board, link, audits, history)
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._stopping = False

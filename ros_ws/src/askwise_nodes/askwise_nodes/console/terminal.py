@@ -169,15 +169,15 @@ class Dialogue:
     def _point(self, words: list[str]) -> None:
         request, stop = self._request(), [word.lower() for word in words[-1:]] == ["stop"]
         words, places = words[: len(words) - stop], text.places_in_sight(request["scene"])
-        wish = {"robot": request["robot"], "request_id": request["id"], "stop": stop, "operator": self._name}
+        fields = {"robot": request["robot"], "request_id": request["id"], "stop": stop, "operator": self._name}
         if len(words) == 1 and words[0].upper() in places:
-            wish["viewpoint"] = places[words[0].upper()]["id"]
+            fields["viewpoint"] = places[words[0].upper()]["id"]
         elif len(words) == 2 and all(abs(_number(word)) < 1e6 for word in words):
-            wish["position"] = [*map(_number, words)]
+            fields["position"] = [*map(_number, words)]
         else:
             raise InputError("After point, give a listed letter, or metres ahead and to the left, as in: point 3 -1.5")
         self._answered, self._settled = True, 0.0
-        self._report(self._link.point(read_command(Point, wish)))
+        self._report(self._link.point(read_command(Point, fields)))
 
     def _correct(self, given: str) -> None:
         """A name alone undoes its correction."""

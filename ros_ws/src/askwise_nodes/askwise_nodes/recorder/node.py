@@ -30,7 +30,7 @@ from askwise_nodes.plumbing.spinning import run_node
 from askwise_nodes.recorder.endings import Endings
 from askwise_nodes.recorder.status import Status
 
-_RUNS_REMEMBERED = 256  # more than the latched events can span
+_EPISODES_REMEMBERED = 256  # more than the latched events can span
 _EXPIRY_PERIOD = 3600.0  # seconds
 _SIGHTS_HELD = 32  # while the events that say whether to keep them are on their way
 
@@ -55,7 +55,7 @@ class Recorder(Node):
         self._pictures = PictureStore(settings.journal, int(settings.picture_quota_mb * 1e6), self._labelled_runs)
         self._pictures.expire(settings.picture_days)
         self._keeps_pictures = settings.picture_quota_mb > 0
-        self._endings = Endings(self, self._pictures, self._erasures.runs) if self._keeps_pictures else None
+        self._endings = Endings(self, self._pictures, self._erasures.episodes) if self._keeps_pictures else None
         self._status = Status(self, self._writer, self._index, self._append)
         self._audited: OrderedDict[str, bool] = OrderedDict()  # by run
         self._stated: OrderedDict[str, tuple[str, str]] = OrderedDict()
@@ -96,7 +96,7 @@ class Recorder(Node):
 
     def _append(self, entry: Entry) -> None:
         """The navigator's latched messages come again after our restart, and must not bring an erased trip back."""
-        if entry.run_id not in self._erasures.runs():
+        if entry.run_id not in self._erasures.episodes():
             self._writer.append(entry)
 
     def _on_event(self, event: msg.EpisodeEvent) -> None:
@@ -107,14 +107,14 @@ class Recorder(Node):
                 stated = entry.policy, entry.guarantee  # an external policy's name or an alarm can change these
                 if self._stated.get(entry.run_id) == stated and event.kind != msg.EpisodeEvent.STARTED:
                     continue
-                _remember(self._stated, entry.run_id, stated, _RUNS_REMEMBERED)
-                _remember(self._audited, entry.run_id, entry.audit, _RUNS_REMEMBERED)
+                _remember(self._stated, entry.run_id, stated, _EPISODES_REMEMBERED)
+                _remember(self._audited, entry.run_id, entry.audit, _EPISODES_REMEMBERED)
                 system_time = time.time() if self.get_clock().ros_time_is_active else None
                 entry = entry.model_copy(update={"robot": self.get_namespace(), "system_time": system_time})
             elif isinstance(entry, Conditioned):
                 if self._conditions.get(entry.run_id) == entry.conditions:
                     continue
-                _remember(self._conditions, entry.run_id, entry.conditions, _RUNS_REMEMBERED)
+                _remember(self._conditions, entry.run_id, entry.conditions, _EPISODES_REMEMBERED)
             self._append(entry)
 
     def _on_set(self, decided: msg.PredictionSet) -> None:
@@ -139,7 +139,7 @@ class Recorder(Node):
             del self._awaiting_sight[key]
             self._observations.pop(key, None)
             own = self._own_candidates.pop(key, ())
-            if audited and seen is not None and decided.run_id not in self._erasures.runs():
+            if audited and seen is not None and decided.run_id not in self._erasures.episodes():
                 self._append(self._seen(decided, {c.id: c for c in (*seen.candidates, *own)}, seen.rgb))
 
     def _seen(self, decided: msg.PredictionSet, candidates: dict[str, msg.Candidate], view: Any) -> Seen:
@@ -169,14 +169,16 @@ class Recorder(Node):
     def _labelled_runs(self) -> list[str]:
         self._index.refresh()
         return self._index.digests(
-            "spent", lambda run: run.info.run_id if run.whole and not run.unlabelled else None, audited=True
+            "spent",
+            lambda episode: episode.info.run_id if episode.whole and not episode.unlabelled else None,
+            audited=True,
         )
 
     def _tick(self) -> None:
         self._writer.flush()
         if self._endings:
             self._endings.write()
-        self._status.refresh(self._erasures.runs())
+        self._status.refresh(self._erasures.episodes())
         fault = self._writer.fault or self._pictures.fault
         if fault and fault != self._reported:
             self.get_logger().error(fault)

@@ -11,8 +11,8 @@ from rclpy.time import Time
 
 from askwise.io.text import one_line
 from askwise.journal.entries import Entry, Lost
+from askwise.journal.episodes import FieldEpisode
 from askwise.journal.index import JournalIndex
-from askwise.journal.runs import FieldRun
 from askwise.journal.storage import JournalWriter
 from askwise_nodes.plumbing import qos
 
@@ -30,7 +30,7 @@ class Status:
         self._beat = msg.Heartbeat()
         self._search_at: float | None = None  # for lost trips, on the steady clock
         self._unended: list[str] = []  # runs
-        self._lost: FieldRun | None = None
+        self._lost: FieldEpisode | None = None
         self._published: msg.RecorderStatus | None = None
         self._publisher = node.create_publisher(msg.RecorderStatus, "recorder_status", qos.STATE)
         node.create_subscription(msg.Heartbeat, "heartbeat", self._on_heartbeat, qos.HEARTBEAT)
@@ -63,19 +63,19 @@ class Status:
     def _find_unended_trips(self) -> list[str]:
         """A navigator that has just started goes on with no trip from before."""
         self._index.refresh()
-        runs = (self._index.run(name) for name in self._index.latest(_LOOKED_AT))
-        ours = (run for run in runs if run.started and run.info.robot == self._node.get_namespace())
-        return [run.info.run_id for run in ours if not (run.ended or run.lost)]
+        episodes = (self._index.episode(name) for name in self._index.latest(_LOOKED_AT))
+        ours = (episode for episode in episodes if episode.started and episode.info.robot == self._node.get_namespace())
+        return [episode.info.run_id for episode in ours if not (episode.ended or episode.lost)]
 
     def _record_lost_trips(self) -> None:
         """A tick after they were found, so that one which had only just begun has reached the heartbeat."""
         self._index.refresh()
         for run_id in self._unended:
-            run = self._index.run(run_id)
-            if run.ended or not run.started or run_id == self._beat.run_id:
+            episode = self._index.episode(run_id)
+            if episode.ended or not episode.started or run_id == self._beat.run_id:
                 continue
             self._append(Lost(run_id=run_id, at=time.time()))
             self._node.get_logger().warning(f"a restart has lost the trip {one_line(run_id)}")
             if not (self._lost or self._beat.run_id):
-                self._lost = run
+                self._lost = episode
         self._unended = []

@@ -79,9 +79,9 @@ function draw() {
   enable();
 }
 
-async function take(wish) {
+async function take(which) {
   if (!episode) holder = operator(); // kept while one is open, as the name can be edited
-  const taken = await call("take_audit", { ...wish, operator: holder });
+  const taken = await call("take_audit", { ...which, operator: holder });
   if (!taken) return;
   episode = taken;
   openUnlabelled(Math.max(taken.steps.findIndex(({ teacher }) => !teacher?.length), 0));
@@ -99,7 +99,7 @@ function row({ run_id, episode: name, instruction, unlabelled, none_right, label
   return h(
     "div",
     { class: "audit-row" },
-    h("span", {}, h("span", { dir: "auto" }, instruction), h("small", {}, `${name || "episode"} (run ${run_id.slice(0, 8)}) · ${state}`, none_right && h("b", { class: "danger" }, " · a step has “None is right”"))),
+    h("span", {}, h("span", { dir: "auto" }, instruction), h("small", {}, `${name || "episode"} (id ${run_id.slice(0, 8)}) · ${state}`, none_right && h("b", { class: "danger" }, " · a step has “None is right”"))),
     h("button", { click: () => take({ run_id }) }, unlabelled ? "Label" : "Reopen"),
   );
 }

@@ -43,7 +43,7 @@ class FieldStep(NamedTuple):
 
 
 @dataclass
-class FieldRun:
+class FieldEpisode:
     """One episode on a robot, gathered from its journal entries."""
 
     started: Started | None = None
@@ -146,20 +146,20 @@ class FieldRun:
         return shared.model_copy(update={"driver": "assisted", "tau": rule.get("tau"), "ask_rule": info.ask_rule})
 
 
-def in_order(runs: Iterable[FieldRun]) -> list[FieldRun]:
+def in_order(episodes: Iterable[FieldEpisode]) -> list[FieldEpisode]:
     """The episodes whose start is known, oldest first."""
-    return sorted((run for run in runs if run.started), key=lambda run: run.info.at)
+    return sorted((episode for episode in episodes if episode.started), key=lambda episode: episode.info.at)
 
 
-def settled_audits(runs: Iterable[FieldRun]) -> list[FieldRun]:
+def settled_audits(episodes: Iterable[FieldEpisode]) -> list[FieldEpisode]:
     """The labelled audits, oldest first, up to the first that still awaits a label.
 
     Going past that one would let the order in which a person picks episodes decide the sample.
     """
     settled = []
-    for run in in_order(runs):
-        if run.info.audit and run.whole and run.decided:
-            if run.unlabelled:
+    for episode in in_order(episodes):
+        if episode.info.audit and episode.whole and episode.decided:
+            if episode.unlabelled:
                 break
-            settled.append(run)
+            settled.append(episode)
     return settled

@@ -9,8 +9,8 @@ from typing import Any
 from askwise.errors import InputError
 from askwise.io.files import PathLike
 from askwise.journal.entries import Labelled, Sight
+from askwise.journal.episodes import FieldEpisode, FieldStep
 from askwise.journal.index import JournalIndex
-from askwise.journal.runs import FieldRun, FieldStep
 from askwise.journal.storage import JournalWriter
 
 _PICTURE = re.compile(r"pictures/[0-9a-f]+/[0-9a-f]+\.(jpg|png)")
@@ -18,7 +18,7 @@ LEASE = 90.0  # seconds for which an audit stays its labeller's. An open page re
 _LISTED = 30  # of the waiting audits, and of the finished ones
 
 
-class AuditDesk:
+class AuditQueue:
     """Use it from one thread. It shows neither probabilities nor sets, which would sway the labeller."""
 
     def __init__(
@@ -81,26 +81,30 @@ class AuditDesk:
         self._leases = {key: lease for key, lease in self._leases.items() if lease[0] != labeller}
         self._summarise()
 
-    def _run(self, run_id: str) -> FieldRun:
-        run = self._index.run(run_id)
-        if not (run.whole and run.info.audit):
+    def _audit(self, run_id: str) -> FieldEpisode:
+        episode = self._index.episode(run_id)
+        if not (episode.whole and episode.info.audit):
             raise InputError("there is no such audited episode, or it has not ended.")
-        return run
+        return episode
 
     def episode(self, run_id: str) -> dict[str, Any]:
-        run = self._run(run_id)
-        return {"run_id": run_id, "instruction": run.info.instruction, "steps": [_view(step) for step in run.steps]}
+        episode = self._audit(run_id)
+        return {
+            "run_id": run_id,
+            "instruction": episode.info.instruction,
+            "steps": [_view(step) for step in episode.steps],
+        }
 
     def label(self, run_id: str, observation_id: str, teacher: list[int], labeller: str) -> None:
         """`teacher` lists the equally right candidates, and is empty if none is right."""
-        run = self._run(run_id)
+        episode = self._audit(run_id)
         self._check_free(run_id, labeller)
-        if observation_id not in run.decided:
+        if observation_id not in episode.decided:
             raise InputError("that episode has no such step.")
-        count = len(run.decided[observation_id].logits)
+        count = len(episode.decided[observation_id].logits)
         if not all(0 <= index < count for index in teacher):
             raise InputError(f"a label must be one of the step's {count} candidates, counting from 0.")
-        earlier = run.labels.get(observation_id)
+        earlier = episode.labels.get(observation_id)
         at = max(time.time(), earlier.at + 1e-3 if earlier else 0.0)  # a correction wins even if the clock went back
         entry = Labelled(
             run_id=run_id, at=at, observation_id=observation_id, teacher=sorted({*teacher}), labeller=labeller
@@ -123,11 +127,11 @@ class AuditDesk:
             self._writer.close()
 
 
-def _row(run: FieldRun) -> dict[str, Any] | None:
-    if not (run.whole and run.decided):
+def _row(episode: FieldEpisode) -> dict[str, Any] | None:
+    if not (episode.whole and episode.decided):
         return None
-    labels = {"unlabelled": run.unlabelled, "none_right": any(step.teacher == [] for step in run.steps)}
-    return run.info.model_dump(include={"run_id", "episode", "instruction"}) | labels
+    labels = {"unlabelled": episode.unlabelled, "none_right": any(step.teacher == [] for step in episode.steps)}
+    return episode.info.model_dump(include={"run_id", "episode", "instruction"}) | labels
 
 
 def _view(step: FieldStep) -> dict[str, Any]:
