@@ -90,7 +90,7 @@ class StepCues:
             observation = replace(observation, candidates=scored)
         step, chances = observation.step, np.array(probabilities, dtype=float)
         if step > len(self._past):
-            raise InputError("the earlier steps of this episode were not heard.")
+            raise InputError("the earlier steps of this trip were not heard.")
         if not len(chances) == len(observation.candidates) > 0 or not np.isfinite(chances).all():
             raise InputError("the step needs one probability for each of the observation's candidates.")
         if step and not 0 <= observation.previous_index < len(self._past[step - 1].probabilities):

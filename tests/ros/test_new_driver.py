@@ -60,4 +60,4 @@ def test_an_unheard_stop_fails_the_trip_and_one_heard_before_the_navigator_ends_
         graph.until(lambda: robot.health("driver") == "the emergency stop is pressed")
     finally:
         navigator.send_signal(signal.SIGCONT)
-    robot.stops(Outcome.MOTION_FAILED, "the emergency stop was pressed in this episode")
+    robot.stops(Outcome.MOTION_FAILED, "the emergency stop was pressed in this trip")

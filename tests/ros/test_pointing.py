@@ -115,7 +115,7 @@ def test_places_in_sight_lead_to_the_goal_with_fewer_asks_than_steps(operator):
 
 def test_a_new_instruction_starts_the_policy_afresh_and_marks_the_trip(operator, demo_policy):
     graph, text = operator.graph, "Turn around and stop by the red sofa."
-    assert "no episode" in graph.call(Trigger, "pause").message
+    assert "no trip" in graph.call(Trigger, "pause").message
     operator.begin()
     assert operator.answer(operator.request(), action=0).accepted
     before = operator.request()

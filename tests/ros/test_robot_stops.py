@@ -104,7 +104,7 @@ def test_the_release_of_an_emergency_stop_resumes_nothing(robot, profile):
     robot.go()
     request = robot.open_request()
     press(True)
-    robot.stops(Outcome.MOTION_FAILED, "pressed in this episode")  # at once, with the request still open
+    robot.stops(Outcome.MOTION_FAILED, "pressed in this trip")  # at once, with the request still open
     press(False)
     assert not robot.answer(request, FORWARD).accepted
     assert robot.base.x == stood

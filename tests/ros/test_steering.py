@@ -31,7 +31,7 @@ def test_it_steers_is_killed_and_goes_on_from_where_it_was(graph, askwise, test_
         graph.until(lambda: statuses and (statuses[-1].trips, statuses[-1].missing) == (trips, missing))
         return statuses[-1]
 
-    assert status(0, 0).ask_always and "no episode has ended" in judge("").reason
+    assert status(0, 0).ask_always and "no trip has ended" in judge("").reason
     client, results = ActionClient(graph.node, Navigate, "navigate"), []
     for _ in range(5):
         results.append(graph.result(send(client)).result)

@@ -53,7 +53,7 @@ def steering(
         print_table([("asks a trip", status.asks_per_episode), ("rule now", status.rule)])
     if sets and output:
         print(f"\nSets from {sets['episodes']} audited trips. {sets['statement']}\nSaved to {output}")
-        print(f"To use it, run between episodes: ros2 param set /navigator calibration {output.resolve()}")
+        print(f"To use it, run between trips: ros2 param set /navigator calibration {output.resolve()}")
     if report:
         print(f"Report: {report}")
 

@@ -21,13 +21,13 @@ _CAUSES = {
     Cause.UNREADABLE: "the policy's answer cannot be read as a move: {}",
 }
 _REFUSALS = {
-    Refusal.ENDED: "no episode is under way.",
+    Refusal.ENDED: "no trip is under way.",
     Refusal.NOT_OPEN: "that request is not open: it has been answered, or the robot has moved on.",
     Refusal.OUT_OF_RANGE: "action {} is out of range: there are {} candidates.",
     Refusal.MASKED: "action {} is masked by the policy.",
     Refusal.ALREADY_THERE: "the robot is already there. Point further away, or tell it to stop there.",
     Refusal.UNREACHABLE: "the robot cannot get to that place: {}.",
-    Refusal.NOT_PAUSED: "the episode is not paused.",
+    Refusal.NOT_PAUSED: "the trip is not paused.",
     Refusal.NO_INSTRUCTION: "the new instruction is empty.",
     Refusal.NO_SUCH_PLACE: "the robot remembers no place {}.",
     Refusal.NO_PLACES_OFFERED: "this request offers no places to decline.",
@@ -37,7 +37,7 @@ _ENDINGS = {
     Outcome.STOPPED: "STOP was chosen",
     Outcome.STEP_LIMIT: "the limit of {} steps was reached",
     Outcome.CANCELLED: "the goal was cancelled",
-    Outcome.ABORTED: "the operator aborted the episode",
+    Outcome.ABORTED: "the operator aborted the trip",
     Outcome.MOTION_FAILED: "the motion failed",
     Outcome.WORLD_ENDED: "the world ended the episode",
 }
@@ -52,7 +52,7 @@ _TIME_OUTS = {
 PAUSED_BY_OPERATOR = "an operator paused it"
 TAKEN_OVER = "someone took the robot over"
 STOP_IS_PRESSED = "the emergency stop is pressed"
-STOP_WAS_PRESSED = "the emergency stop was pressed in this episode"
+STOP_WAS_PRESSED = "the emergency stop was pressed in this trip"
 DRIVER_RESTARTED = "the driver was restarted"
 
 

@@ -11,7 +11,7 @@ launch:
   - arg: {name: estop, default: estop, description: "A Bool topic; it moves only while that is false"}
   - arg: {name: estop_required, default: "true", description: "false declares that the robot has no emergency stop"}
   - arg: {name: keepout_filter_mask, default: keepout_filter_mask, description: "Nav2's keep-out mask, if there is one"}
-  - arg: {name: teleop, default: teleop, description: "A teleoperator's commands, which pause the episode"}
+  - arg: {name: teleop, default: teleop, description: "A teleoperator's commands, which pause the trip"}
   - arg: {name: cmd_vel, default: cmd_vel, description: "The base's topic, or an input of twist_mux"}
   - arg: {name: stamped, default: "true", description: "TwistStamped; false for Twist, as on Humble"}
   - arg: {name: obstacle_sensors, default: depth, description: "depth, scan, both or none"}

@@ -65,7 +65,7 @@ class NavigatorParameters(Parameters):
     max_steps: int = Field(
         0, ge=0, le=1e6, description="Step limit; 0 takes the calibration's, or else 15 (500 for vln-ce)."
     )
-    audit_share: float = Field(0.0, ge=0, le=1, description="Share of episodes picked at random for labelling.")
+    audit_share: float = Field(0.0, ge=0, le=1, description="Share of trips picked at random for labelling.")
     audit_seed: int = Field(-1, ge=-1, description="Seeds that pick; -1 seeds it afresh at each start.")
     help_timeout: float = Field(120.0, ge=0, le=1e6, description="Seconds to wait for an answer; 0 waits for ever.")
     pointing_range: float = Field(REACH, ge=0, le=20, description="Metres of way to a place, at most; 0 takes none.")

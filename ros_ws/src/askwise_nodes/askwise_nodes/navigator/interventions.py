@@ -31,7 +31,7 @@ class Interventions:
             if trip is None:
                 raise Refused(Refusal.ENDED)
             if run_id not in ("", trip.facts.info.run_id):
-                raise InputError("that episode is not the one under way.")
+                raise InputError("that trip is not the one under way.")
             with trip.machine() as machine:
                 give(machine)
         except InputError as error:

@@ -162,7 +162,7 @@ class Navigator(LifecycleNode):
     def _change(self, settings: NavigatorParameters) -> None:
         changed = settings.model_fields_set
         if self._busy:
-            raise InputError("an episode is under way. Change parameters between episodes.")
+            raise InputError("a trip is under way. Change parameters between trips.")
         if self._configuration:
             if fixed := changed.intersection(POLICY_PARAMETERS + MEMORY_PARAMETERS):
                 raise InputError(f"'{min(fixed)}' is read when configuring. Deactivate and clean up first.")
@@ -182,7 +182,7 @@ class Navigator(LifecycleNode):
     def _admit(self, goal: Navigate.Goal) -> GoalResponse:
         for refused, why in (
             (bool(self._refusal()), self._refusal()),
-            (self._busy, "an episode is under way"),
+            (self._busy, "a trip is under way"),
             (not goal.instruction.strip(), "it has no instruction"),
         ):
             if refused:

@@ -39,7 +39,7 @@ class Verdicts:
             verdict.header.stamp, verdict.taken_over = self._clock.now().to_msg(), self._taken_over.get(run_id, False)
             self._publisher.publish(verdict)
         elif run_id:
-            reply.reason = f"{run_id!r} is not an episode that this navigator knows to have ended."
+            reply.reason = f"{run_id!r} is not a trip that this navigator knows to have ended."
         else:
-            reply.reason = "no episode has ended since this navigator started. Name an earlier one by its run_id."
+            reply.reason = "no trip has ended since this navigator started. Name an earlier one by its run_id."
         return reply

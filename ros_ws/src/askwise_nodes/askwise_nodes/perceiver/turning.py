@@ -29,7 +29,7 @@ class Turning:
     def require(self, run_id: str) -> None:
         """The driver moves only for an episode that the navigator vouches for."""
         if self._beat.run_id != run_id:
-            raise InputError("the navigator's heartbeat does not name this episode, so the robot cannot look around")
+            raise InputError("the navigator's heartbeat does not name this trip, so the robot cannot look around")
 
     def start(self, odom: Odometry, path: tuple[Pose, ...], done: Callable[[Motion.Result], None]) -> None:
         self._done = done
@@ -53,7 +53,7 @@ class Turning:
     def _on_heartbeat(self, beat: msg.Heartbeat) -> None:
         ended, self._beat = (beat.boot_id, beat.run_id) != (self._beat.boot_id, self._beat.run_id), beat
         if ended:
-            self._end(Motion.Result(message="the episode ended"))
+            self._end(Motion.Result(message="the trip ended"))
 
     def _end(self, result: Motion.Result) -> None:
         done = self._done

@@ -9,7 +9,7 @@ import { howItEnded, question, recorded, TAKEN_OVER } from "./verdicts.js";
 
 const DISMISSED_KEPT = 200;
 let dismissed = recall("dismissed", []);
-const journalled = new Map(); // by run: what the journal says of it; null if it says nothing, or not yet
+const journalled = new Map(); // by run_id: what the journal says of it; null if it says nothing, or not yet
 const askedHere = new Set(); // a card that this page has shown stays once it is judged, so that a slip can be corrected
 const disputesTold = new Set();
 
