@@ -110,7 +110,7 @@ def test_the_longest_gap_is_judged(graph):
     assert "gaps of up to 40.00 s" in watch.finding().text
 
 
-def verdict(true_mount, told_mount, scale=1.0):
+def verdict(true_mount, told_mount, scale=1.0, wall=8.0):
     def camera(mount):
         return Camera(0.5, 0.67, 0.5, 0.5, parse_mount(mount) @ OPTICAL)
 
@@ -118,7 +118,7 @@ def verdict(true_mount, told_mount, scale=1.0):
     mount = camera(true_mount).mount
     rise = mount[2, 0] * right + mount[2, 1] * down + mount[2, 2]
     with np.errstate(divide="ignore"):
-        depth = np.minimum(np.where(rise < 0, -mount[2, 3] / rise, np.inf), 8.0)
+        depth = np.minimum(np.where(rise < 0, -mount[2, 3] / rise, np.inf), wall)
     (finding,) = sensors.depth(image_message(scale * depth), camera(told_mount), DriveSettings())
     return str(finding)
 
@@ -135,3 +135,7 @@ def verdict(true_mount, told_mount, scale=1.0):
 )
 def test_the_floor_shows_a_wrong_mount_or_unit(true_mount, told_mount, scale, words):
     assert words in verdict(true_mount, told_mount, scale)
+
+
+def test_the_foot_of_a_wall_does_not_shift_the_floor():
+    assert "it lies 0.40 m below" in verdict("0 0 0.4 0 0 0", "0 0 0.4 0 0 0", wall=0.8)

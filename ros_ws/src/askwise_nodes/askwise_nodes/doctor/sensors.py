@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy.stats import siegelslopes
 
 from askwise_nodes.doctor.findings import Finding
 from askwise_nodes.plumbing.clouds import reading_from_scan
@@ -18,6 +19,7 @@ from askwise_robot.perception.sensors import Camera
 from askwise_robot.perception.upright import upright
 
 _TILT = math.radians(3)
+_FITTED = 400  # points of the floor, at most
 
 
 def odometry(odom: Any) -> Iterator[Finding]:
@@ -91,7 +93,9 @@ def _floor(metres: np.ndarray, camera: Camera) -> tuple[float, float] | None:
     )
     if len(ahead) < z.size / 4 or np.std(ahead) <= 2 * np.std(up):
         return None
-    slope, level = np.polyfit(ahead, up, 1)
+    # Repeated medians, since the foot of something that stands in view would tilt a least-squares line.
+    stride = math.ceil(len(ahead) / _FITTED)
+    slope, level = siegelslopes(up[::stride], ahead[::stride])
     flat = np.median(np.abs(up - level - slope * ahead)) < 0.02
     return (float(level + camera.mount[2, 3]), math.atan(slope)) if flat else None
 
