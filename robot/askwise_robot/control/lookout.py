@@ -1,4 +1,4 @@
-"""Whether the next bit of a motion is safe. It needs evidence of free space: to see no obstacle is not enough."""
+"""Whether the next part of a motion is safe. It needs evidence of free space: seeing no obstacle is not enough."""
 
 import math
 from enum import Enum, auto
@@ -19,7 +19,7 @@ from askwise_robot.trip.codes import MotionEnd
 
 
 class Halt(Enum):
-    """Named as the result codes of askwise_msgs/Motion."""
+    """Why a motion has ended. The names are those of askwise_msgs/Motion's result codes."""
 
     ARRIVED = auto()
     CANCELLED = auto()
@@ -65,6 +65,8 @@ _RIM = CELL * np.array([(1, 1), (1, -1), (-1, 1), (-1, -1)])
 
 
 class Hindrance(NamedTuple):
+    """Something that forbids a motion, with the sentence that says so."""
+
     halt: Halt
     message: str
     room: float = 0.0  # metres that can be driven before it
@@ -105,7 +107,7 @@ class Lookout:
         return None
 
     def veil(self) -> Hindrance | None:
-        """The map may be old, so the sensor that faces the way must also show it now."""
+        """A hindrance if the sensor that faces the way cannot show it now. The map alone may be out of date."""
         rangers = self._senses.rangers
         name = CAMERA if CAMERA in rangers else LASER
         reading = rangers[name].reading if name in rangers else None

@@ -71,7 +71,7 @@ class _Axis:
 
 
 class Obedience:
-    """Of one motion. A base that slips or has a dead band still passes."""
+    """Compares one motion's commands with its odometry. A base that slips or has a dead band still passes."""
 
     def __init__(self, pose: Pose, at: float, min_speed: float, min_turn_rate: float) -> None:
         self._pose, self._at = pose, at
@@ -79,12 +79,13 @@ class Obedience:
         self.linear, self.angular = _Axis(0.1, 0.1, min_speed, 0.06), _Axis(0.15, 0.3, min_turn_rate, 0.12)
 
     def command(self, velocity: Velocity, now: float, seconds: float) -> None:
-        """`seconds` have passed under the command before."""
+        """Note a new command. The one before it was in force for `seconds`."""
         self._drove |= bool(velocity.linear)
         self.linear.command(velocity.linear, now, seconds)
         self.angular.command(velocity.angular, now, seconds)
 
     def measure(self, pose: Pose, at: float) -> None:
+        """Note a pose from odometry, and its time."""
         if at > self._at:
             moved = pose.relative_to(self._pose)
             self.linear.measure(moved.x, self._at, at)

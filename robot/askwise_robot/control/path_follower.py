@@ -28,6 +28,8 @@ _SPACING = 0.03  # metres between the points of a path
 
 
 class Velocity(NamedTuple):
+    """A command for the base, in m/s and rad/s."""
+
     linear: float = 0.0  # m/s forward
     angular: float = 0.0  # rad/s anticlockwise
 
@@ -107,9 +109,11 @@ class PathFollower:
 
     @property
     def on_last_run(self) -> bool:
+        """Whether it is on the path's last stretch."""
         return self.leg == len(self._runs) - 1
 
     def distance_left(self) -> float:
+        """The metres that are still to be driven."""
         runs = self._runs[self.leg :]
         return sum(float(run.metres[-1]) for run in runs) - (float(runs[0].metres[self._at]) if runs else 0.0)
 
@@ -127,13 +131,15 @@ class PathFollower:
         return self._turn
 
     def pause(self) -> None:
+        """Note that the base has been stopped, so that it gathers speed again from rest."""
         self.velocity = Velocity()
 
     def end_run(self) -> None:
+        """Finish this stretch, and go on to the next."""
         self.leg, self._at, self._running, self.line = self.leg + 1, 0, False, Line()
 
     def intent(self, pose: Pose) -> Intent:
-        """All zero once it has arrived."""
+        """What it wants to do next from `pose`. All of it is zero once it has arrived."""
         tolerance = self._settings.position_tolerance
         here, facing = self._travelling(pose)
         while self.leg < len(self._runs):

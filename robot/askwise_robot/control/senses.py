@@ -50,7 +50,10 @@ class Ranger:
 
 
 class Senses:
-    """Give it every reading, also between motions. Times are when they were sensed, on the motions' clock."""
+    """The driver's knowledge of the robot and its surroundings.
+
+    Give it every reading, between motions too. A reading's time is when it was sensed, on the clock of the motions.
+    """
 
     def __init__(self, settings: DriveSettings, rangers: Sequence[str]) -> None:
         self.settings, self.body = settings, settings.body()
@@ -68,6 +71,7 @@ class Senses:
         self._left_at = Pose()  # where the last command left it
 
     def odometry(self, raw: Pose, frame: str, at: float) -> None:
+        """Take a pose from odometry, with the name of its frame and its time."""
         if not all(map(math.isfinite, raw)):
             self.odometry_fault = "its pose is not finite"
             return
@@ -97,6 +101,7 @@ class Senses:
             self.track.append(pose)
 
     def backing_up(self) -> None:
+        """Note that the robot begins to back up. Call `backed_up` when it has finished."""
         self._stood_before = self._stood
 
     def backed_up(self) -> None:
@@ -121,7 +126,7 @@ class Senses:
         return compose(self.odometer.pose, origin.relative_to(self.odometer.raw)) if near else None
 
     def sense(self, name: str, reading: Reading | str, at: float) -> None:
-        """A sentence in place of a reading says why there is none."""
+        """Take a sensor's reading, or a sentence that says why it has none."""
         ranger, last = self.rangers[name], self.rangers[name].reading
         if isinstance(reading, str) or self.odometer is None:
             ranger.fault = reading if isinstance(reading, str) else "there is no odometry to place it by"
@@ -198,7 +203,7 @@ class Senses:
         return float(reading.eye[0] + max(self.settings.blind_range + CELL, across))
 
     def inputs(self) -> list[tuple[str, str, float, float]]:
-        """For each: its name, why it has no reading, when its newest was sensed, and how old that may be."""
+        """For each input: its name, why it has no reading, when its newest was sensed, and how old that may be."""
         at, settings = self.odometer.at if self.odometer else -math.inf, self.settings
         rangers = [(name, one.fault, one.at, settings.sensor_timeout) for name, one in self.rangers.items()]
         return [("odometry", self.odometry_fault, at, settings.odom_timeout), *rangers]
