@@ -121,8 +121,8 @@ class Bert(torch.nn.Module):
         self.words, self.segments, self.move = torch.nn.Embedding(3, 8), torch.nn.Embedding(2, 8), torch.nn.Linear(4, 8)
 
     def forward(self, instruction_tokens, token_type_ids, candidate_poses):
-        wish = (self.words(instruction_tokens) + self.segments(token_type_ids)).mean(1)
-        return (self.move(candidate_poses) * wish[:, None]).sum(-1)
+        meaning = (self.words(instruction_tokens) + self.segments(token_type_ids)).mean(1)
+        return (self.move(candidate_poses) * meaning[:, None]).sum(-1)
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])

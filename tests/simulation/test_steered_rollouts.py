@@ -16,8 +16,8 @@ def test_a_cold_start_from_the_command(askwise, tmp_path):
 
 
 def test_a_careless_operator_is_named_as_beyond_help(askwise, demo_calibration):
-    wish = ("--target-success", 0.95, "--operator-error", 0.6, "--calibration", demo_calibration)
-    finished = askwise("rollout", "--houses", 5, *wish, "--json")
+    target = ("--target-success", 0.95, "--operator-error", 0.6, "--calibration", demo_calibration)
+    finished = askwise("rollout", "--houses", 5, *target, "--json")
     assert finished.json()["target_unreachable"] and "Help alone cannot reach the target" in finished.err
 
 

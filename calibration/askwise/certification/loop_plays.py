@@ -23,6 +23,8 @@ _QUIET = 10.0  # seconds, after which it says how far it is
 
 
 class LoopRoute(NamedTuple):
+    """One route of a user's loop. `given` is what the loop knows it by, and the rest are the names that we give it."""
+
     id: str  # its position among the user's routes
     scene: str
     route: str

@@ -36,6 +36,7 @@ class PlayLog:
 
     @property
     def keeps(self) -> bool:
+        """Whether the plays are written to a file."""
         return self._file is not None
 
     def find(self, key: str) -> Any:

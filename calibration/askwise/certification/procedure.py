@@ -131,7 +131,7 @@ class Certification:
         return self.plays / self.episodes
 
     def describe_plays(self) -> str:
-        """That cost, in words."""
+        """Say how many plays the certification took."""
         cost = (
             f"It took {self.plays} plays of {self.episodes} episodes, which is {self.plays_per_episode:.1f} for each."
         )

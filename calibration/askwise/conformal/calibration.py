@@ -33,6 +33,7 @@ class Sample(Record):
 
     @property
     def names(self) -> Names:
+        """Each episode's name, scene and route."""
         return Names(self.episodes, self.scenes, self.routes)
 
     @model_validator(mode="after")

@@ -76,7 +76,7 @@ def from_episode_event(event: Any) -> list[Entry]:
 
 
 def start_and_event(event: Any, source: str | None) -> list[Entry]:
-    """`Started`, and then the entries of the event's own kind. A kind from a later release has none."""
+    """The `Started` entry, followed by those of the event's own kind. A kind from a later release has none."""
     run, place = event.run, f"episode_events of episode {event.run.run_id}"
     shared = {"run_id": run.run_id, "at": seconds(event.header.stamp)}
     fields = {name: getattr(run, name) for name in Started.model_fields if hasattr(run, name)}

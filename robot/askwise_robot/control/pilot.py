@@ -54,6 +54,7 @@ class Pilot:
 
     @property
     def retreating(self) -> bool:
+        """Whether the robot is backing up."""
         return self._after_retreat is not None
 
     def intent(self, pose: Pose) -> Intent:

@@ -104,7 +104,7 @@ class Fan:
 
 
 def as_bits(layers: np.ndarray) -> np.ndarray:
-    """From a truth value for each layer, along the first axis, to one number with a bit for each."""
+    """Pack a truth value for each layer, along the first axis, into one number with a bit for each."""
     weights = (1 << np.arange(LAYERS, dtype=np.uint8))[:, None, None]
     return np.asarray(np.bitwise_or.reduce(layers.view(np.uint8) * weights).astype(np.uint16))
 

@@ -121,7 +121,7 @@ class LookAround:
         return self._seen[-1][0]._replace(yaw=self._heading)
 
     def sights(self) -> list[Sight]:
-        """As if from cameras on a robot at `pose`, the forward one first."""
+        """The sights so far, as if from cameras on a robot at `pose`, with the forward one first."""
         now = self.pose()
         first = min(self._seen, key=lambda one: abs(wrap_angle(one[0].yaw - now.yaw)))
         taken = [

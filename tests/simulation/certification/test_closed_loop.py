@@ -208,9 +208,9 @@ def test_the_places_by_hand():
 
 @pytest.mark.parametrize("family", ["set_size", "confidence", "fitted"])
 def test_the_commands_with_each_kind_of_rule(askwise, tmp_path, family):
-    wish = ("--success", 0.7, "--delta", 0.1, "--operator-error", 0.02)
+    target = ("--success", 0.7, "--delta", 0.1, "--operator-error", 0.02)
     result = askwise(
-        "certify", "--houses", 14, *wish, "--families", family, "-o", "c.json", "--report", "c.html", "--json"
+        "certify", "--houses", 14, *target, "--families", family, "-o", "c.json", "--report", "c.html", "--json"
     ).json()
     assert result["certified"] and result["success_lower_bound"] == 0.7 and "0.02 of answers" in result["statement"]
     assert result["asks_per_episode"] == min(test["asks_per_episode"] for test in result["tests"] if test["passed"])

@@ -79,8 +79,8 @@ def test_babyai_from_the_command_line_with_its_bot_as_the_teacher(askwise):
         world = ("--gym", LEVEL, "--policy", server.url, "--max-steps", 20, "--json")
         taught = askwise("rollout", *world, "--seeds", 5, "--driver", "teacher", "-o", "r.jsonl").json()
         assert taught["arrival_rate"] == 1 and askwise("rollout", *world, "--seeds", 2).json()["arrival_rate"] < 1
-        wish = ("--success", 0.5, "--delta", 0.2, "--alpha", 0.5, "--families", "confidence", "-o", "c.json")
-        assert askwise("certify", *world, "--seeds", 8, *wish).json()["certified"]
+        target = ("--success", 0.5, "--delta", 0.2, "--alpha", 0.5, "--families", "confidence", "-o", "c.json")
+        assert askwise("certify", *world, "--seeds", 8, *target).json()["certified"]
         helped = askwise("rollout", *world, "--seeds", 3, "--calibration", "c.json").json()
         assert helped["arrival_rate"] == 1 and "No guarantee" not in helped["guarantee"]
         elsewhere = ("rollout", *world, "--gym", "BabyAI-GoToObjS4-v0", "--seeds", 1, "--calibration", "c.json")

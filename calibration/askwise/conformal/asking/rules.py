@@ -122,6 +122,7 @@ class FrozenSetRule(_CountsActions):
     subject = "the rule's own set"
 
     def sizes(self, situation: Situation) -> np.ndarray:
+        """The size of its own set, for each row."""
         scores = self.method.scores(situation.probabilities, situation.valid, situation.steps)
         return np.asarray(in_set(scores, self.threshold).sum(axis=1))
 

@@ -131,7 +131,6 @@ class DrivenTrip(HabitatTrip, Embodied):
         self._looking = True
 
     def end_look(self, heading: float) -> None:
-        """`heading` is the observation's, by odometry."""
         self._looking, self.pose = False, self._body._replace(yaw=wrap_angle(self._origin.yaw + heading))
 
     def roll(self, velocity: Velocity, seconds: float) -> None:
@@ -169,4 +168,4 @@ class DrivenTrip(HabitatTrip, Embodied):
         return self._frame
 
     def scan(self) -> None:
-        """It has no laser."""
+        """Always None, as this robot has no laser."""

@@ -33,6 +33,7 @@ class Habitat:
         self._floors: dict[float, Any] = {}  # for each radius of body, where its centre can be
 
     def version(self) -> dict[str, Any]:
+        """The version of habitat-sim."""
         return {"version": self._habitat.__version__}
 
     def _sensor(self, name: str, kind: Any, size: int, height: float, degrees: float) -> Any:
@@ -42,6 +43,7 @@ class Habitat:
         return spec
 
     def load(self, scene: str, rgb: int, depth: int, height: float, degrees: float, gpu: int) -> dict[str, Any]:
+        """Load a scene with this camera, and say whether it has any floor to move on."""
         habitat = self._habitat
         backend, agent = habitat.SimulatorConfiguration(), habitat.agent.AgentConfiguration()
         backend.scene_id, backend.gpu_device_id, backend.enable_physics = scene, gpu, False
@@ -82,9 +84,11 @@ class Habitat:
         return self._sim.get_sensor_observations(agent)
 
     def depth(self, position: np.ndarray, angle: float) -> dict[str, Any]:
+        """Render only the depth, from one position and angle."""
         return {"depth": np.array(self._sense(1, position, angle)["range"])}
 
     def render(self, position: np.ndarray, angles: list[float]) -> dict[str, Any]:
+        """Render colour and depth from one position, at each angle."""
         frames = []
         for angle in angles:
             seen = self._sense(0, position, angle)
@@ -92,6 +96,7 @@ class Habitat:
         return {"rgb": np.stack([rgb for rgb, _ in frames]), "depth": np.stack([depth for _, depth in frames])}
 
     def snap(self, points: np.ndarray) -> dict[str, Any]:
+        """The nearest navigable point to each of these."""
         return {"points": _array([self._sim.pathfinder.snap_point(self._vector(*point)) for point in points.tolist()])}
 
     def walk(self, start: np.ndarray, strides: np.ndarray) -> dict[str, Any]:
@@ -131,13 +136,16 @@ class Habitat:
         return path
 
     def distances(self, starts: np.ndarray, ends: np.ndarray) -> dict[str, Any]:
+        """The geodesic distance from each start to each end."""
         starts, ends = starts.astype(np.float32), ends.astype(np.float32)
         return {"metres": np.array([[self._find(start, end).geodesic_distance for end in ends] for start in starts])}
 
     def path(self, start: np.ndarray, end: np.ndarray) -> dict[str, Any]:
+        """The corners of the shortest way between two points."""
         return {"points": _array(self._find(start.astype(np.float32), end.astype(np.float32)).points)}
 
     def close(self) -> None:
+        """Close the simulator, if one is open."""
         sim, self._sim = self._sim, None
         if sim is not None:
             sim.close()

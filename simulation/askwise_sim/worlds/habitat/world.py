@@ -338,7 +338,7 @@ class HabitatTrip(Trip, Pointable):
         return path_metrics(apart, length, self._shortest, episode.radius, to_goal)
 
     def trajectory(self) -> list[Any]:
-        """As VLN-CE's submissions give each step: in Habitat's axes, the heading anticlockwise from -z."""
+        """The places passed, as VLN-CE's submissions give them: in Habitat's axes, heading anticlockwise from -z."""
         steps = [
             {"position": to_habitat(place[:3]).tolist(), "heading": wrap_angle(place.yaw - math.pi / 2), "stop": False}
             for place in self._places
