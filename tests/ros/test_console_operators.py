@@ -56,7 +56,7 @@ def nodes(shared_graph, demo_calibration, tmp_path_factory):
     return SimpleNamespace(graph=graph, start=start, journal=journal, url=console_url(graph), events=events)
 
 
-class Trip:
+class SentTrip:
     """One that has just been sent, and what the navigator says has happened in it."""
 
     def __init__(self, nodes, episode, instruction):
@@ -80,7 +80,7 @@ class Trip:
 @pytest.fixture
 def trip(nodes, test_houses):
     """Starts one, and cancels whatever is under way when the test ends."""
-    yield lambda instruction=None: Trip(nodes, test_houses.episodes[0], instruction)
+    yield lambda instruction=None: SentTrip(nodes, test_houses.episodes[0], instruction)
     graph = nodes.graph
     graph.call(CancelGoal, "navigate/_action/cancel_goal")
     graph.idle(0.1)
