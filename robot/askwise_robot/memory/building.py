@@ -41,6 +41,7 @@ class KnownPlace(NamedTuple):
 
     @property
     def label(self) -> str:
+        """Its name, or else its latest order."""
         return self.place.name or next(iter(self.orders), "")
 
 
@@ -61,6 +62,12 @@ class Memory:
         self.encoder = encoder
         self.fault = ""
         self.changes = 0  # rises whenever what people are shown may have changed
+        self.mismatched = self._mismatch_written = False
+        self._places: dict[int, Place] = {}
+        self._orders: dict[str, Order] = {}
+        self._unwritten_places: dict[int, Place | None] = {}
+        self._unwritten_orders: dict[str, Order | None] = {}
+        self._unwritten_facts: dict[str, bytes] = {}
         self._lock = None if folder is None or read_only else sole_writer(folder)
         try:
             self._store = Store(folder)
@@ -100,12 +107,14 @@ class Memory:
         return True
 
     def recall(self, text: str) -> Recalled:
+        """The places that an order may mean, and the doubt in the likeliest."""
         self.refresh()
         return self._recall.recall(text, self._near)
 
     # Places.
 
     def places(self) -> list[KnownPlace]:
+        """Those that have a name, or an order that teaches."""
         self.refresh()
         taught = defaultdict(list)
         for order in reversed(self._orders.values()):
@@ -119,6 +128,7 @@ class Memory:
         ]
 
     def place(self, number: int) -> Place:
+        """The place with that id. Raises `InputError` if there is none."""
         if number not in self._places:
             raise InputError(f"the robot remembers no place {number}.")
         return self._places[number]
@@ -164,6 +174,7 @@ class Memory:
         self.forget(number)
 
     def forget(self, number: int) -> None:
+        """Delete a place, with its picture and its orders."""
         self._put_place(replace(self._current(number), name=""))
         self._drop([order for order in self._orders.values() if order.place == number])
         self._edited()
@@ -181,6 +192,7 @@ class Memory:
     # Keeping.
 
     def save(self) -> None:
+        """Write what has changed, as one transaction. A failure is kept in `fault`."""
         facts = self._unwritten_facts
         for name in _MAPS:
             if (layer := getattr(self, name)).changed:
@@ -209,6 +221,7 @@ class Memory:
             self.fault = str(error)
 
     def close(self) -> None:
+        """Save, and let another program write to the folder."""
         self.save()
         self._store.close()
         self._release()
@@ -235,9 +248,7 @@ class Memory:
         self._places = {place.id: place for place in self._store.places()}
         self._orders = {order.trip: order for order in self._store.orders()}
         self._last_id = int(facts.get("last_place", b"0"))
-        self._unwritten_places: dict[int, Place | None] = {}
-        self._unwritten_orders: dict[str, Order | None] = {}
-        self._unwritten_facts: dict[str, bytes] = {}
+        self._unwritten_places, self._unwritten_orders, self._unwritten_facts = {}, {}, {}
         if self.encoder:
             stale = facts.get("encoder") != self.encoder.fingerprint.encode()
             for order in [one for one in self._orders.values() if stale or one.vector is None]:

@@ -24,6 +24,7 @@ def scene_folder(folder: PathLike, scene: str) -> Path:
 
 
 def memories_in(folder: PathLike) -> list[Path]:
+    """The folders at or below this one that hold a memory."""
     return sorted(file.parent for file in Path(folder).rglob(FILE))
 
 

@@ -115,6 +115,7 @@ class KnownFloor:
             self._kept = FloorMap(np.frombuffer(saved, np.int8, offset=_HEADER.size).reshape(shape), (x, y), CELL)
 
     def saved(self) -> bytes:
+        """What the robot has seen itself, as the bytes that the constructor takes."""
         return _HEADER.pack(*self._kept.corner, *self._kept.cells.shape) + self._kept.cells.tobytes()
 
     def start_from(self, floor: FloorMap, origin: Pose) -> None:
@@ -147,6 +148,7 @@ class KnownFloor:
         return True
 
     def knows(self, position: Pose) -> bool:
+        """Whether a position is on floor that is known to be free."""
         whole = self._layers()
         row, column = whole.index(np.array(position[:2]))
         height, width = whole.cells.shape
@@ -163,6 +165,7 @@ class KnownFloor:
         return Legs(way_over(self._with(whole, FREE), start, end, clearance), stop)
 
     def near(self, spots: Sequence[Spot]) -> np.ndarray:
+        """For each pair of spots, whether they are close, with free floor between them."""
         together = np.eye(len(spots), dtype=bool)
         for one, other in combinations(range(len(spots)), 2):
             ends = spots[one].position[:2], spots[other].position[:2]

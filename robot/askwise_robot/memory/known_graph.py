@@ -19,6 +19,8 @@ _NEAR = 3.0  # metres of way within which two places are as good as one
 
 
 class KnownGraph:
+    """The viewpoints and edges that have been seen. `saved` is what the method of that name gave."""
+
     def __init__(self, saved: bytes = b"") -> None:
         self._positions: dict[str, Pose] = {}
         self._neighbours: dict[str, dict[str, float]] = {}  # with the metres to each
@@ -36,6 +38,7 @@ class KnownGraph:
         return bool(self._positions)
 
     def saved(self) -> bytes:
+        """The graph, as the bytes that the constructor takes."""
         content = {
             name: [position[:3], name in self._visited, sorted(self._neighbours[name])]
             for name, position in self._positions.items()
@@ -58,7 +61,7 @@ class KnownGraph:
             if one.id not in self._positions or (one.visited and one.id not in self._visited):
                 self._add(one.id, compose(origin, one.position), one.visited)
         own = min(seen.viewpoints, key=lambda one: (math.dist(one.position[:3], here[:3]), not one.visited)).id
-        still_open = set()
+        still_open: set[str] = set()
         for one_end, other_end in seen.edges:
             ends = names[one_end], names[other_end]
             if ends[1] not in self._neighbours[ends[0]]:
@@ -71,6 +74,7 @@ class KnownGraph:
         return own
 
     def knows(self, position: Pose) -> bool:
+        """Whether a position is that of a known viewpoint."""
         return any(math.dist(position[:3], at[:3]) < _EXACT for at in self._positions.values())
 
     def spot(self, position: Pose) -> Spot:
@@ -100,6 +104,7 @@ class KnownGraph:
         raise Unreachable("the robot has seen no way to it")
 
     def near(self, spots: Sequence[Spot]) -> np.ndarray:
+        """For each pair of spots, whether a short way joins them."""
         together = np.eye(len(spots), dtype=bool)
         for row, spot in enumerate(spots):
             around = set()

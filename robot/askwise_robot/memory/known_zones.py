@@ -23,6 +23,8 @@ def _apart(one: Corners, other: Corners) -> float:
 
 
 class KnownZones:
+    """The zones by id. `saved` is what the method of that name gave."""
+
     def __init__(self, saved: bytes = b"") -> None:
         content = json.loads(saved) if saved else {}
         self._zones: dict[str, Corners] = {name: tuple((x, y) for x, y in zone) for name, zone in content.items()}
@@ -32,6 +34,7 @@ class KnownZones:
         self.changed = False
 
     def saved(self) -> bytes:
+        """The zones, as the bytes that the constructor takes."""
         return json.dumps(self._zones).encode()
 
     def reconcile(

@@ -40,8 +40,10 @@ class Order:
 
     @property
     def teaches(self) -> bool:
+        """Whether it was confirmed, or a person chose its end and nobody has said No."""
         return self.chosen if self.verdict is None else self.verdict
 
     @property
     def refuted(self) -> bool:
+        """Whether the latest verdict was No."""
         return self.verdict is False

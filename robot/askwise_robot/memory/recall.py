@@ -32,17 +32,23 @@ Near = Callable[[Sequence[int]], np.ndarray]  # for these places, which pairs ar
 
 
 class Likely(NamedTuple):
+    """A place's id, and the probability that an order means it."""
+
     place: int
     probability: float
 
 
 class Recalled(NamedTuple):
+    """What recall makes of an order."""
+
     places: tuple[Likely, ...] = ()  # likeliest first; none if somewhere new is likelier than all of them
     doubt: float = 1.0  # in the first
     went_wrong: bool = False  # the most similar order of all was refuted
 
 
 class Recall:
+    """An index of the orders so far. With an `encoder`, it compares their meanings as well as their words."""
+
     def __init__(self, orders: Iterable[Order] = (), encoder: Encoder | None = None) -> None:
         self._encoder = encoder
         self._index = WordIndex()
@@ -71,6 +77,7 @@ class Recall:
         return {place for place, standing in zip(self._places, self._standing, strict=True) if standing > 0}
 
     def recall(self, text: str, near: Near) -> Recalled:
+        """The places that an order may mean. `near` says which of them are as good as one."""
         words, standing = words_of(text), np.array(self._standing)
         if not (names_a_place(words) and standing.any()):
             return Recalled()

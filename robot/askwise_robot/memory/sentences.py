@@ -30,6 +30,8 @@ _UNRELATED = (
 
 
 class Encoder(Protocol):
+    """What recall needs of a sentence model."""
+
     name: str
     fingerprint: str  # changes whenever the vectors would
     baseline: float  # the cosine between orders for different places
@@ -56,7 +58,7 @@ class SentenceEncoder:
                 f"{model}: is no sentence model in ONNX, which holds {_TOKENIZER} and onnx/model.onnx. "
                 "Name one that was exported, such as Xenova/all-MiniLM-L6-v2."
             )
-        spec = TokenizerSpec(kind="huggingface", file=_TOKENIZER, instruction_length=_TOKENS)
+        spec = TokenizerSpec(kind="huggingface", file=_TOKENIZER, instruction_length=_TOKENS, caption_length=1)
         self._tokenizer = load_tokenizer(folder, spec)
         self._session = Session(path, "cpu")
         if unknown := set(self._session.types) - _INPUTS:

@@ -60,6 +60,7 @@ class TripMemory:
 
     @property
     def may_go_unasked(self) -> bool:
+        """Whether recall can send the robot off with no question on this trip."""
         return bool(self._cut_off)
 
     def sensed(
@@ -116,6 +117,7 @@ class TripMemory:
         return self.way_to(Destination(Spot(self._lasting(point), viewpoint), stop))
 
     def follow(self, event: events.Event) -> None:
+        """Take one of the trip's events. At the end, the memory learns and is saved."""
         match event:
             case events.Started(instruction) | events.Instructed(instruction=instruction):
                 self._instruction = instruction
@@ -131,28 +133,34 @@ class TripMemory:
     # What the machine asks.
 
     def recall(self, instruction: str) -> Recalled:
+        """The places that an order may mean; none while the memory cannot be used."""
         return self.memory.recall(instruction) if self.usable and self._cut_off is not None else Recalled()
 
     def is_sure(self, recalled: Recalled) -> bool:
+        """Whether the robot may go to the likeliest place without asking."""
         return bool(recalled.places) and not recalled.went_wrong and recalled.doubt < (self._cut_off or 0.0)
 
     def place(self, number: int) -> Destination | None:
+        """A remembered place as a destination, or None if no place has that id."""
         try:
             return Destination(self.memory.place(number).spot, stop=True, place=number)
         except InputError:
             return None
 
     def end_of(self, way: Way) -> Destination | None:
+        """Where a way that was pointed out ends, in the lasting frame, if that can be known."""
         if not (self.usable and way.points):
             return None
         return Destination(Spot(self._lasting(way.points[-1]), way.ids[-1] if isinstance(way, Hops) else ""), way.stop)
 
     def is_at(self, destination: Destination) -> bool:
+        """Whether the latest look was made at the destination."""
         if self._here.viewpoint and destination.spot.viewpoint:
             return self._here.viewpoint == destination.spot.viewpoint
         return math.dist(self._here.position[:2], destination.spot.position[:2]) < SAME_PLACE
 
     def way_to(self, destination: Destination, offered: Collection[str] | None = None) -> Way:
+        """The way from the latest look, in the episode's frame. Raises `Unreachable`."""
         origin, (spot, stop) = self._known_origin(), destination[:2]
         if self._here.viewpoint:
             return self.memory.graph.way(self._here.viewpoint, spot, stop, offered).relative_to(origin)

@@ -46,6 +46,7 @@ def words_of(text: str) -> tuple[str, ...]:
 
 
 def is_number(word: str) -> bool:
+    """Whether a word holds a digit."""
     return any(map(str.isdigit, word))
 
 
@@ -78,6 +79,7 @@ class WordIndex:
         self._terms = array("q")
 
     def add(self, words: tuple[str, ...]) -> None:
+        """Index the words of one more order."""
         for term in _terms(words):
             self._rows.append(self._count)
             self._terms.append(self._columns.setdefault(term, len(self._columns)))
