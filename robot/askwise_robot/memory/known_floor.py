@@ -10,7 +10,9 @@ import numpy as np
 from askwise_policies import Pose
 from askwise_policies.geometry import compose
 from askwise_robot.mapping.floor_map import FREE, OBSTACLE, UNKNOWN, UNSURE, FloorMap, bordering
+from askwise_robot.mapping.zones import Zone
 from askwise_robot.memory.floor_ways import shrunk, way_over
+from askwise_robot.memory.known_zones import Corners
 from askwise_robot.memory.places import Spot
 from askwise_robot.pointing.legs import Legs
 from askwise_robot.pointing.ways import Unreachable
@@ -22,6 +24,7 @@ _HEADER = struct.Struct("<ddqq")  # the corner's x and y, the rows and the colum
 _NEAR = 1.5  # metres within which two places that see each other are as good as one
 _SHOWN_CELLS = 250_000
 _CLOSE = 3  # cells within which two obstacles are the same
+_JITTER = 2  # cells by which a wall moves with the noise of localisation
 _JUMP = 8  # cells by which localisation may be off in each direction
 # These two are shares of agreeing obstacles, and were chosen on generated houses.
 _SAME_BUILDING = 0.75
@@ -79,6 +82,22 @@ def _grown(floor: FloorMap, other: FloorMap) -> tuple[FloorMap, np.ndarray]:
 
     under(floor)[:] = floor.cells
     return FloorMap(cells, (float(low[1] * CELL), float(low[0] * CELL)), CELL), under(other)
+
+
+def _without(floor: FloorMap, keep_out: Sequence[Corners]) -> FloorMap:
+    """A copy in which those polygons are obstacles."""
+    cells = floor.cells.copy()
+    for corners in keep_out if cells.size else ():
+        zone = Zone.polygon(corners, clear=False)
+        rows, columns = floor.index(zone.outline)
+        inside = (rows >= 0) & (rows < cells.shape[0]) & (columns >= 0) & (columns < cells.shape[1])
+        cells[rows[inside], columns[inside]] = OBSTACLE
+        low, high = (
+            np.clip(ends, 0, cells.shape) for ends in ((rows.min(), columns.min()), (rows.max(), columns.max()))
+        )
+        x, y = np.moveaxis(floor.centres(*np.mgrid[low[0] : high[0], low[1] : high[1]]), -1, 0)
+        cells[low[0] : high[0], low[1] : high[1]][zone.holds(x, y)] = OBSTACLE
+    return FloorMap(cells, floor.corner, floor.cell)
 
 
 def _agreement(old: np.ndarray, new: np.ndarray) -> tuple[float | None, float | None]:
@@ -139,7 +158,8 @@ class KnownFloor:
             return False
         written = (under == UNKNOWN) | (under == UNSURE) | (well_placed or closely is None)
         under[(under == UNKNOWN) & (live.cells == UNSURE)] = UNSURE
-        was_free = (under == FREE) | (under == _PASSING)
+        away_from_walls = shrunk(np.pad(under != OBSTACLE, _JITTER, constant_values=True), _JITTER)
+        was_free = ((under == FREE) & away_from_walls[_JITTER:-_JITTER, _JITTER:-_JITTER]) | (under == _PASSING)
         under[written & (live.cells == FREE)] = FREE
         solid = written & (live.cells == OBSTACLE)
         under[solid] = np.where(was_free[solid], _PASSING, OBSTACLE)
@@ -154,9 +174,9 @@ class KnownFloor:
         height, width = whole.cells.shape
         return bool(0 <= row < height and 0 <= column < width and whole.cells[row, column] == FREE)
 
-    def way(self, start: Pose, end: Pose, stop: bool, clearance: float) -> Legs:
+    def way(self, start: Pose, end: Pose, stop: bool, clearance: float, keep_out: Sequence[Corners] = ()) -> Legs:
         """Failing all else, it tries a way that was once free, and that it cannot see now. Raises `Unreachable`."""
-        whole = self._layers()
+        whole = _without(self._layers(), keep_out)
         try:
             return Legs(way_over(self._with(whole, OBSTACLE), start, end, clearance), stop)
         except Unreachable:

@@ -37,6 +37,10 @@ class KnownZones:
         """The zones, as the bytes that the constructor takes."""
         return json.dumps(self._zones).encode()
 
+    def outlines(self) -> list[Corners]:
+        """The corners of each zone."""
+        return list(self._zones.values())
+
     def reconcile(
         self, held: Mapping[str, Corners], driver: str, odometry: Pose, well_placed: bool
     ) -> dict[str, Corners]:

@@ -11,6 +11,7 @@ from askwise_policies.geometry import compose
 from askwise_robot.mapping.floor_map import FloorMap
 from askwise_robot.mapping.planning import CLEARANCE
 from askwise_robot.memory.building import SAME_PLACE, Memory
+from askwise_robot.memory.fresh_view import fresh_view
 from askwise_robot.memory.places import Spot
 from askwise_robot.memory.recall import Recalled
 from askwise_robot.pointing.viewpoints import Hops, SeenGraph
@@ -49,6 +50,7 @@ class TripMemory:
         self._here = Spot(Pose())
         self._clearance = CLEARANCE
         self._mismatched = False
+        self._earlier: FloorMap | None = None  # as it was sensed at the last look
         self._instruction = ""
         self._observation: Observation | None = None
         self._last: Step | None = None
@@ -86,7 +88,9 @@ class TripMemory:
         memory, viewpoint = self.memory, ""
         frame, position = frame or origin, compose(origin, here)
         if isinstance(sensed, FloorMap):
-            matches = not memory.graph and memory.floor.add(sensed, frame, doubted=memory.mismatched)
+            view = fresh_view(sensed, self._earlier, position.relative_to(frame))
+            self._earlier = sensed
+            matches = not memory.graph and memory.floor.add(view, frame, doubted=memory.mismatched)
         else:
             found = memory.graph.matches(sensed, frame)
             matches = not memory.mismatched if found is None else found
@@ -164,7 +168,8 @@ class TripMemory:
         origin, (spot, stop) = self._known_origin(), destination[:2]
         if self._here.viewpoint:
             return self.memory.graph.way(self._here.viewpoint, spot, stop, offered).relative_to(origin)
-        way = self.memory.floor.way(self._here.position, spot.position, stop, self._clearance)
+        keep_out = self.memory.zones.outlines()
+        way = self.memory.floor.way(self._here.position, spot.position, stop, self._clearance, keep_out)
         if destination.place and abs(spot.position.z - self._here.position.z) > _STOREY:
             raise Unreachable("it is on another storey")
         return way.relative_to(origin)

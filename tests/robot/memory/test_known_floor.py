@@ -11,9 +11,11 @@ from scipy import ndimage
 from askwise_policies import Pose
 from askwise_policies.geometry import compose
 from askwise_robot.mapping.floor_map import FREE, OBSTACLE, UNSURE, FloorMap
+from askwise_robot.memory.building import Memory
 from askwise_robot.memory.floor_ways import shrunk
 from askwise_robot.memory.known_floor import KnownFloor, turned
 from askwise_robot.memory.known_zones import KnownZones
+from askwise_robot.memory.trip_memory import TripMemory
 from askwise_robot.pointing.ways import Unreachable
 from askwise_sim.worlds.houses.generate import generate_house
 from askwise_sim.worlds.houses.sightlines import SeenPlan
@@ -116,6 +118,29 @@ def test_a_large_keep_out_zone_is_no_mismatch():
     known, zoned = remembering(two_rooms(0.9)), two_rooms(0.9)
     zoned.cells[20:80, 120:180] = OBSTACLE
     assert known.add(zoned, Pose())
+
+
+def test_no_way_enters_a_kept_zone_that_is_out_of_sight():
+    known, start, end = remembering(two_rooms(0.9)), Pose(1.0, 2.4), Pose(9.0, 2.4)
+    corners = known.way(start, end, True, CLEARANCE, [((6.5, -1.0), (7.5, -1.0), (7.5, 3.5), (6.5, 3.5))]).points
+    assert max(corner.y for corner in corners) > 3.5 + CLEARANCE - 0.05
+    with pytest.raises(Unreachable):
+        known.way(start, end, True, CLEARANCE, [((6.0, -1.0), (12.0, -1.0), (12.0, 6.0), (6.0, 6.0))])
+
+
+def test_what_was_seen_before_odometry_drifted_neither_smears_the_map_nor_makes_a_mismatch():
+    true, memory = two_rooms(0.9), Memory()
+    assert memory.floor.add(true, Pose())
+    drifted = two_rooms(0.9)
+    drifted.cells[10:90:8, 130:190] = OBSTACLE  # ghosts of walls, in the room that it has left
+    trip = TripMemory(memory, "trip", 0.1)
+    for _ in range(2):
+        trip.sensed(drifted, Pose(), Pose(4.0, 4.5))
+    assert trip.usable and memory.floor.saved() == remembering(true).saved()
+    changed = FloorMap(drifted.cells.copy())
+    changed.cells[50:52, 110:112] = OBSTACLE  # seen on the way since
+    trip.sensed(changed, Pose(), Pose(4.0, 4.5))
+    assert not memory.floor.knows(Pose(5.55, 2.55))
 
 
 def test_a_jump_is_no_mismatch_and_the_way_still_keeps_clear_of_what_the_robot_sees(houses):

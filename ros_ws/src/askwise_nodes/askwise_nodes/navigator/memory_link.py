@@ -126,8 +126,7 @@ class MemoryLink:
         trip.memory.sensed(sensed, origin, here.relative_to(trip.origin), seen.surroundings.clearance, frame=odometry)
         if odometry and trip.memory.usable:
             trip.surroundings = lasting_surroundings(seen, trip.memory.shown(Pose().relative_to(trip.origin)))
-            if trip.memory.memory is self._kept:
-                self._keep_zones(self._kept, seen.surroundings, odometry)
+            self._keep_zones(trip.memory.memory, seen.surroundings, odometry)
 
     def __call__(self, trip: TripFacts, event: events.Event) -> None:
         if trip.memory:
