@@ -18,7 +18,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
-from playwright.sync_api import Browser, sync_playwright
+import psutil
+from playwright.sync_api import Page, sync_playwright
 
 from askwise.journal.entries import Decided, Ended, Entry, Executed, Judged, Started
 from askwise_nodes.plumbing.processes import start_node, stop_nodes
@@ -63,60 +64,63 @@ def time_command(journal: Path, trips: int) -> dict[str, float]:
 
 
 @contextmanager
-def console(journal: Path) -> Iterator[str]:
-    """Gives its address."""
+def console(journal: Path) -> Iterator[tuple[str, psutil.Process]]:
+    """Gives its address and its process."""
     log = journal / "console.log"
     process = start_node("console", "/history_benchmark", {"port": 0, "journal": journal}, log)
     try:
         while not (found := re.search(r"the console is at (\S+)", log.read_text())):
             assert process.poll() is None, log.read_text()
-            time.sleep(0.05)
-        yield found[1]
+            time.sleep(0.02)
+        yield found[1], psutil.Process(process.pid)
     finally:
         stop_nodes(process)
 
 
-def time_page(browser: Browser, url: str) -> float:
-    """From the click on History until the latest day's trips are all on the page."""
-    page = browser.new_page()
-    page.set_default_timeout(1_800_000)
+def time_page(page: Page, url: str, server: psutil.Process) -> dict[str, float]:
+    """From asking for the page until the latest day's trips are all on it. The processor time is the console's."""
+    began, before = time.monotonic(), sum(server.cpu_times()[:2])
     page.goto(url)
-    tab = page.get_by_role("button", name="History")
-    tab.wait_for()
-    began = time.monotonic()
-    tab.dispatch_event("click")
+    page.get_by_role("button", name="History").dispatch_event("click")
     page.wait_for_function(f"() => document.querySelectorAll('.past').length === {_TRIPS_A_DAY}")
-    seconds = time.monotonic() - began
-    page.close()
-    return round(seconds, 2)
+    seconds, processor = time.monotonic() - began, sum(server.cpu_times()[:2]) - before
+    return {"seconds": round(seconds, 2), "processor_seconds": round(processor, 2)}
+
+
+def medians(timings: list[dict[str, float]]) -> dict[str, float]:
+    return {key: median(one[key] for one in timings) for key in timings[0]}
+
+
+def measure(journal: Path, days: int) -> dict[str, object]:
+    trips = days * _TRIPS_A_DAY
+    result: dict[str, object] = {"trips": trips}
+    if not any(journal.iterdir()):
+        write_journal(journal, days)
+        result["command_first"] = time_command(journal, trips)
+        # The console's two indexes would hold the same, and each take as long again to make.
+        for keeper in ("history", "console"):
+            shutil.copy(journal / ".trips-index-1.sqlite", journal / f".{keeper}-index-1.sqlite")
+    result["megabytes"] = round(sum(file.stat().st_size for file in journal.glob("*.jsonl")) / 1e6)
+    result["command"] = medians([time_command(journal, trips) for _ in range(_REPEATS)])
+    with sync_playwright() as playwright:
+        chromium = os.environ.get("ASKWISE_CHROMIUM") or shutil.which("chromium")
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.set_default_timeout(300_000)
+        with console(journal) as (url, server):
+            result["page_just_after_a_restart"] = time_page(page, url, server)
+            result["page"] = medians([time_page(page, url, server) for _ in range(_REPEATS)])
+    return result
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--days", type=int, default=365)
-    days = parser.parse_args().days
-    with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
-        journal = Path(scratch)
-        write_journal(journal, days)
-        megabytes = round(sum(file.stat().st_size for file in journal.iterdir()) / 1e6)
-        first, *indexed = (time_command(journal, days * _TRIPS_A_DAY) for _ in range(1 + _REPEATS))
-        # The console's two indexes would take as long again to make, and hold the same.
-        for keeper in ("history", "console"):
-            shutil.copy(journal / ".trips-index-1.sqlite", journal / f".{keeper}-index-1.sqlite")
-        browser = playwright.chromium.launch(
-            executable_path=os.environ.get("ASKWISE_CHROMIUM") or shutil.which("chromium")
-        )
-        with console(journal) as url:
-            restarted, *running = (time_page(browser, url) for _ in range(1 + _REPEATS))
-    result = {
-        "trips": days * _TRIPS_A_DAY,
-        "megabytes": megabytes,
-        "command_first": first,
-        "command_indexed": {key: median(one[key] for one in indexed) for key in first},
-        "page_just_after_a_restart": restarted,
-        "page": median(running),
-    }
-    print(json.dumps(result, indent=2))
+    parser.add_argument("--journal", type=Path, help="A folder that keeps the journal and its indexes for another run.")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        journal = given.journal or Path(scratch)
+        journal.mkdir(exist_ok=True)
+        print(json.dumps(measure(journal, given.days), indent=2))
 
 
 if __name__ == "__main__":

@@ -98,8 +98,8 @@ export function drawMap(scene, options = {}) {
   });
   const pinned = pins.map(({ at, label, choose: click }) => {
     const [x, y] = place(local(at));
-    taken.push([x, y, 16]);
-    return svg("g", { class: "known", click: (event) => click && (event.stopPropagation(), click()) }, svg("circle", { cx: x, cy: y, r: 16 }), svg("text", { x, y }, label));
+    taken.push([x, y, 13]);
+    return svg("g", { class: "known", click: (event) => click && (event.stopPropagation(), click()) }, svg("circle", { cx: x, cy: y, r: 13 }), svg("text", { x, y }, label));
   });
   const metres = [50, 20, 10, 5, 2, 1].find((length) => length * scale < SIZE / 4) ?? 0.5;
   const pin = svg("g");

@@ -81,6 +81,8 @@ $("send").addEventListener("submit", async (event) => {
     keep("typed", typed);
   }
   if ($("instruction").value === sent.instruction) offer(-1);
+  keep("welcomed", true);
+  $("welcome").hidden = true;
   document.activeElement.blur(); // so that the next key answers
   scrollTo(0, 0);
 });
