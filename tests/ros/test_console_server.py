@@ -16,7 +16,7 @@ from askwise_nodes.console.board import SILENCE, Board
 from askwise_nodes.console.server import MAX_REQUEST, ConsoleServer
 from askwise_nodes.console.terminal import Dialogue
 from journals import run_entries, write_journal
-from ros.boards import Clock, Orders, ask, end
+from ros.boards import Clock, Orders, ask, beat, end
 from samples import random_episodes
 
 TOKEN = "a token of some length"
@@ -130,6 +130,19 @@ def test_a_request_is_timed_on_the_robots_clock_and_needs_its_heartbeat():
     assert not board.snapshot()["requests"] and board.running("/a") is None
     board.heartbeat("/a", msg.Heartbeat(boot_id="restarted"))
     assert not board.snapshot()["requests"] and board.snapshot()["robots"][0]["state"] == "idle"
+
+
+@pytest.mark.parametrize(
+    "chances, likely", [([0.5, 0.3, 0.2], [0, 1]), ([0.98, 0.015, 0.005], [0]), ([1 / 3, 1 / 3, 1 / 3], [])]
+)
+def test_only_close_rivals_of_the_policys_choice_are_marked_likely(chances, likely):
+    board = Board(Clock())
+    request = msg.HelpRequest(boot_id="boot", candidates=[msg.Candidate()] * 3, valid=[True] * 3, actions=[0, 1, 2])
+    request.probabilities = chances
+    board.request("/a", request, {})
+    beat(board, "/a")
+    (shown,) = board.snapshot()["requests"]
+    assert [one["index"] for one in shown["candidates"] if one["likely"]] == likely
 
 
 def test_the_terminal_prints_no_control_codes_and_never_answers_an_unread_request():

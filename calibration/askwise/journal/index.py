@@ -258,11 +258,17 @@ class JournalIndex:
         query = """select name, at, runs.latest, iif(digests.latest = runs.latest, value, null) from runs
             left join digests on kind = ? and run = name where runs.latest > ? and at is not null and audit >= ?
             order by runs.latest"""
-        for name, at, latest, value in self._db.execute(query, (kind, seen, audited)).fetchall():
-            if value is None:
-                value = json.dumps(make(episode) if (episode := self.episode(name)).started else None)
-                self._db.execute("insert or replace into digests values (?, ?, ?, ?)", (kind, name, latest, value))
-            found[name], seen = (at, json.loads(value)), max(seen, latest)
+        rows = self._db.execute(query, (kind, seen, audited)).fetchall()
+        texts = []
+        for name, _, latest, text in rows:
+            if text is None:
+                text = json.dumps(make(episode) if (episode := self.episode(name)).started else None)
+                self._db.execute("insert or replace into digests values (?, ?, ?, ?)", (kind, name, latest, text))
+            texts.append(text)
+        values = json.loads(f"[{','.join(texts)}]")  # in one call, which is several times as quick
+        for (name, at, latest, _), value in zip(rows, values, strict=True):
+            found[name] = (at, value)
+            seen = max(seen, latest)
         for (name,) in self._db.execute("select name from erased"):  # perhaps by another process
             found.pop(name, None)
         self._digests[kind] = seen, found

@@ -114,7 +114,8 @@ def trips(
     found = select(_during(_read(journal), since, until), robot, outcome)
     days = totals_by_day(found)
     if as_json:
-        print(json.dumps({"trips": found, "days": days}, allow_nan=False))  # it is plain already, and may be long
+        # It is plain already, and may be long.
+        print(json.dumps({"trips": found, "days": days}, allow_nan=False, check_circular=False))
         return
     if not found:
         print("There is no such trip.")

@@ -128,6 +128,7 @@ class RobotState:
 
     def describe_request(self) -> dict[str, Any]:
         request, chosen = self.request, set(self.request.actions)
+        likely = _likely(request)
         candidates = [
             {
                 "index": index,
@@ -137,7 +138,7 @@ class RobotState:
                 "turn": _turn(candidate),
                 "probability": float(probability) if math.isfinite(probability) else 0.0,
                 "in_set": index in chosen,
-                "likely": index == request.best or (index in chosen and probability >= _LIKELY),
+                "likely": index in likely,
                 "stop": not candidate.path,
                 "picture": f"pictures/{request.id}/{index}" if index in self.pictures else None,
             }
@@ -279,6 +280,15 @@ def _steps(message: Any) -> list[dict[str, Any]]:
         }
         for step in message.steps
     ]
+
+
+def _likely(request: Any) -> set[int]:
+    """The policy's choice, and its close rivals in the set. None stands out if the policy has no preference."""
+    chances = {index: chance for index, chance in enumerate(request.probabilities) if chance > 0}
+    if len(chances) > 1 and len(set(chances.values())) == 1:
+        return set()
+    least = max(_LIKELY, max(chances.values(), default=0.0) / 2)
+    return {request.best, *(index for index in request.actions if chances.get(index, 0.0) >= least)}
 
 
 def _turn(candidate: Any) -> float:

@@ -3,13 +3,11 @@
 import { operator, post } from "./api.js";
 import { enable } from "./cards.js";
 import { enterKey, h, sentence, setText } from "./elements.js";
-import { relative } from "./map.js";
+import { length, relative } from "./map.js";
 
 const READ = 450; // a confirmation that comes sooner after a click is the second half of a double one
 const STRIDE = 0.25; // metres that an arrow key moves the pin
 const ARROWS = { ArrowUp: [1, 0], ArrowDown: [-1, 0], ArrowLeft: [0, 1], ArrowRight: [0, -1] };
-
-const length = (way) => way.slice(1).reduce((sum, at, before) => sum + Math.hypot(at[0] - way[before][0], at[1] - way[before][1]), 0);
 
 // `card.request` is the latest state of the request, and `card.offers` its answers. `draw` shows the choice, and `send` answers.
 export function answering(card, draw, send) {

@@ -23,6 +23,8 @@ export function absolute([x0, y0, yaw], [ahead, left]) {
   return [x0 + ahead * Math.cos(yaw) - left * Math.sin(yaw), y0 + ahead * Math.sin(yaw) + left * Math.cos(yaw)];
 }
 
+export const length = (way) => way.slice(1).reduce((sum, at, before) => sum + Math.hypot(at[0] - way[before][0], at[1] - way[before][1]), 0);
+
 const ruler = document.createElement("canvas").getContext("2d");
 
 // Names that would cover one another or a mark are left out, the farthest first. `taken` holds x, y and half a width.

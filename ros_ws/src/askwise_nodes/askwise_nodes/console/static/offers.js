@@ -22,7 +22,7 @@ function remembered({ places, scene }) {
     remembered: true,
     large: true,
     likely: position === 0 && places.length > 1,
-    words: `It goes to “${label}”, and stops there.`,
+    words: `It goes to place ${position + 1}, and stops there.`,
     verb: "Go there",
     route: "choose_place",
     fields: { place: id },

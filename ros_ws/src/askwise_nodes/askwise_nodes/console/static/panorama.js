@@ -1,10 +1,11 @@
 // The robot's view all round: a cylinder with square pixels, whose columns run clockwise from straight behind.
 
 import { h, svg } from "./elements.js";
-import { relative } from "./map.js";
+import { length, relative } from "./map.js";
 
 const TURN = 2 * Math.PI;
 const FIELD = 1.6; // radians across the picture of one way
+const DETOUR = 1.2; // a way that is this much longer than the straight line probably leads out of view
 const COMPASS = ["behind", "left", "ahead", "right", "behind"];
 const DIRECTIONS = ["Ahead", "Ahead left", "Left", "Back left", "Behind", "Back right", "Right", "Ahead right"];
 
@@ -96,6 +97,6 @@ export function drawSurroundings(scene, { candidates = [], marked, choose, point
     if (strip.clientWidth) centre.disconnect();
   });
   centre.observe(strip);
-  strip.showPin = (at, path = []) => pin.replaceChildren(...(at && path.length ? [mark(at, {}, svg("circle", { class: "pin", r: 9 }))] : []));
+  strip.showPin = (at, path = []) => pin.replaceChildren(...(at && path.length ? [mark(at, {}, svg("circle", { class: length(path) > DETOUR * Math.hypot(...at) ? "pin hidden" : "pin", r: 9 }))] : []));
   return strip;
 }
