@@ -19,7 +19,7 @@ from askwise import read_rollouts
 from askwise.rollouts.from_journal import read_field_episodes
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.images import image_message
-from ros.pages import MOVES, abort, answer, asked, button, confirm, enter, open_tab, press, send, sign_in
+from ros.pages import MOVES, abort, answer, asked, button, confirm, enter, open_tab, photograph, press, send, sign_in
 from stations import console_url, listening, robot
 
 pytest_plugins = ["ros.browsers"]
@@ -57,7 +57,7 @@ def test_people_answer_and_the_robot_goes_on(graph, visit, demo_calibration, tes
     clicked = int(answer(card.locator(MOVES).last))
     asked(desktop, 1), asked(phone, 1)
     held[0].continue_()
-    expect(phone.locator("#notice")).to_contain_text("already answered by Ann")
+    expect(phone.locator("#notice")).to_have_text("The request was already answered by Ann.")
 
     desktop.reload()
     move = asked(desktop, 1).locator(MOVES).first
@@ -70,6 +70,7 @@ def test_people_answer_and_the_robot_goes_on(graph, visit, demo_calibration, tes
     console.wait()
     expect(phone.locator("#connection")).to_have_text("Reconnecting")
     expect(phone.locator(".abort")).to_be_disabled()
+    photograph(phone, "reconnecting")
     graph.start("console", port=urlsplit(url).port, journal=journal, token=TOKEN)
     asked(phone, 2)
     abort(phone)
@@ -83,6 +84,7 @@ def test_people_answer_and_the_robot_goes_on(graph, visit, demo_calibration, tes
     expect(desktop.locator("#audit [aria-current]")).to_have_text("Step 3")
     expect(desktop.locator("#audit .map")).to_be_visible()
     expect(desktop.locator("#audit .none")).to_be_enabled()
+    photograph(desktop, "audit")
     for key in ("1", "2", "Enter"):
         desktop.keyboard.press(key)
     expect(desktop.locator("#audit-count")).to_have_text("0 to label, 1 done")
@@ -135,6 +137,7 @@ def test_several_robots_with_pictures_an_alarm_and_a_death(graph, visit):
     graph.until(lambda: shown(".candidate", "e => e.querySelector('img')?.naturalWidth") == [40, 40])
     alarm = "b_early has raised a drift alarm, and now asks at every step. Drift: it is worse."
     graph.until(lambda: alarm in shown("#alarms")[0])
+    photograph(page, "fleet")
     early.beating = False
     graph.until(lambda: shown(".robot .badge") == ["Needs you", "Out of contact"] and len(shown(".request")) == 1)
 

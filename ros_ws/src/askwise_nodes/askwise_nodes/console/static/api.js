@@ -27,7 +27,7 @@ export async function post(path, body, options) {
 // The reply, or null once the operator has been told why there is none.
 export async function call(path, body) {
   const reply = await post(path, body);
-  if (reply.error || body) notify(reply.error ?? "");
+  if (reply.error || body) notify(reply.error?.replace(/ \([0-9a-f]{4}\)/, "") ?? ""); // less the mark of another operator's page
   return reply.error ? null : reply;
 }
 
