@@ -127,7 +127,8 @@ def generate(seed: int) -> tuple[str, Layout]:
     radius = settings.body().radius
     gap = 2 * radius + rng.uniform(0.5, 1.1)
     near = radius + settings.clear_start + rng.uniform(0.05, 1.2)
-    half, walls = gap + rng.uniform(0.3, 0.6), []
+    half = gap + rng.uniform(0.3, 0.6)
+    walls: list[Box] = []
     if rng.random() < 0.4:
         door, middle, wall = 2 * radius + rng.uniform(0.35, 0.6), rng.uniform(-0.5, 0.5), max(near, 1.2)
         walls = [

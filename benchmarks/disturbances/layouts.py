@@ -55,7 +55,7 @@ class Robot(_Part):
 
 class Visitor(_Part):
     box: Box
-    since: float = Field(alias="from")
+    since: float = Field(validation_alias="from", serialization_alias="from")
     until: float
 
 
@@ -94,7 +94,8 @@ class LayoutCourse(Course):
     max_steps = MAX_STEPS
 
     def __init__(self, layout: Layout, seed: int = 0, stamp_error: float = 0.0) -> None:
-        self.answers, self._goal = layout.answers, layout.goal
+        self.answers = layout.answers
+        self._goal = list(layout.goal)
         self.ways = Ways(as_boxes(layout.walls), layout.goal, cell=0.1)
         self._been: list[Pose] = []
         start = Pose(*layout.start[:2], 0.0, layout.start[2])

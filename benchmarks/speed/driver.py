@@ -16,14 +16,16 @@ from benchmarks.speed.timing import Row, at_most
 
 _WALLS = [(5, -3, 5.1, 3, 2.5), (-2.1, -3, -2, 3, 2.5), (-2, 3, 5, 3.1, 2.5), (-2, -3.1, 5, -3, 2.5)]
 _FURNITURE = [(1.5, 0.45, 2.1, 1.4, 0.8), (2.4, -1.6, 3.2, -0.7, 0.45)]
-_CAMERA = {"lens": (0.15, 0.0, 0.25), "degrees": 87.0, "pixels": (480, 640)}
+_ROBOT = replace(
+    ROUND, lens=(0.15, 0.0, 0.25), degrees=87.0, pixels=(480, 640), declares=(("max_obstacle_height", 0.4),)
+)
 _PATH = [Pose(2.7, 0.0), Pose(3.3, 1.0, 0.0, 2.5)]
 _TICKS_A_FRAME = 6  # rendering takes far longer than the driver does
 
 
 def driver() -> Iterator[Row]:
     """It drives between furniture and turns. A cycle reads the image, updates the map, and checks the way."""
-    base = Hardware(_WALLS + _FURNITURE, Pose(), replace(ROUND, **_CAMERA, declares=(("max_obstacle_height", 0.4),)))
+    base = Hardware(_WALLS + _FURNITURE, Pose(), _ROBOT)
     base.noise = 0.002
     period = 1 / base.settings.rate
     senses = Senses(base.settings, [CAMERA])

@@ -85,6 +85,7 @@ class Nav2Drive(Drive):
         self._start = self._from = self._end = Pose()
         self._corrections = 0
         self._unspun = 0.0  # radians left of a turn on the spot, which may pass half a circle
+        self._yaw = 0.0  # at the last cycle
 
     def stop(self, halt: Halt, message: str) -> None:
         """End the motion, and withdraw Nav2's goal."""

@@ -115,7 +115,8 @@ def laser(scan: Any, mount: np.ndarray, settings: DriveSettings) -> Iterator[Fin
 
 def laser_against_camera(scanned: Outline, seen: Outline) -> Iterator[Finding]:
     """`seen` is the camera's outline at the laser's height. It needs no movement, but does need something in view."""
-    on, off = (int(points.sum()) for points in scanned.compare(*seen.points.T, slack=0.1))
+    x, y = seen.points.T
+    on, off = (int(points.sum()) for points in scanned.compare(x, y, slack=0.1))
     if off >= 8 and off > 3 * on:
         text = f"the laser bears out only {on} of the {on + off} points that the camera shows at its height"
         yield Finding(

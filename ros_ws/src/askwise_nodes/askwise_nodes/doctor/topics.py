@@ -154,7 +154,10 @@ class StopWatch:
         self._required = required
         self.pressed: bool | None = None
         for profile in qos.ANY_PUBLISHER:
-            node.create_subscription(Bool, "estop", lambda message: setattr(self, "pressed", message.data), profile)
+            node.create_subscription(Bool, "estop", self._hear, profile)
+
+    def _hear(self, message: Bool) -> None:
+        self.pressed = message.data
 
     def finding(self) -> Finding:
         topic = self._node.resolve_topic_name("estop")

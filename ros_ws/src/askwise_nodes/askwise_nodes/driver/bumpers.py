@@ -18,10 +18,11 @@ PACKAGES = {"hazard_detection": "irobot_create_msgs", "events/bumper": "kobuki_r
 # Degrees to the left of ahead, roughly, by the end of a detection's frame.
 _CREATE_3 = {"front_center": 0, "front_left": 30, "front_right": -30, "left": 70, "right": -70}
 _KOBUKI_SIDE = 55  # degrees
+Kind = Literal["bumper", "cliff", "wheel"]
 
 
 class Contact(NamedTuple):
-    kind: Literal["bumper", "cliff", "wheel"]
+    kind: Kind
     bearing: float = 0.0  # radians to the left of ahead
 
     def __str__(self) -> str:
@@ -74,9 +75,14 @@ class Bumpers:
         """Each message lists all that hold. A backup limit and a nearby object are no contact."""
         found = set()
         for one in hazards.detections:
-            kind = {one.BUMP: "bumper", one.STALL: "bumper", one.CLIFF: "cliff", one.WHEEL_DROP: "wheel"}.get(one.type)
+            kinds: dict[int, Kind] = {
+                one.BUMP: "bumper",
+                one.STALL: "bumper",
+                one.CLIFF: "cliff",
+                one.WHEEL_DROP: "wheel",
+            }
             degrees = next((degrees for end, degrees in _CREATE_3.items() if one.header.frame_id.endswith(end)), 0)
-            if kind:
+            if kind := kinds.get(one.type):
                 found.add(Contact(kind, math.radians(degrees)))
         self._hold(found)
 

@@ -109,7 +109,7 @@ class Recorder(Node):
                     continue
                 _remember(self._stated, entry.run_id, stated, _EPISODES_REMEMBERED)
                 _remember(self._audited, entry.run_id, entry.audit, _EPISODES_REMEMBERED)
-                system_time = time.time() if self.get_clock().ros_time_is_active else None
+                system_time = time.time() if self.get_parameter("use_sim_time").value else None
                 entry = entry.model_copy(update={"robot": self.get_namespace(), "system_time": system_time})
             elif isinstance(entry, Conditioned):
                 if self._conditions.get(entry.run_id) == entry.conditions:
