@@ -58,6 +58,8 @@ def _measure(
     steering = Steering(setting.target, None, setting.verdict_share, seed=0)
     driving = Driving("assisted", steering.gate, Oracle(setting.operator_error, 0, "place"))
     policy = load_policy(dataset.bundle, "cpu") if setting.follower else None
+    if policy:  # once for all, and not a warning for each order
+        policy.check_instructions([episode.instruction for episode in episodes])
     if setting.memory:
         memories = SceneMemories(None, encoder if setting.sentences else None)
         runs = run_with_memory(world, policy, steering, memories, driving, episodes)
