@@ -1,4 +1,4 @@
-# The circumstances of a run, on which its guarantee depends. An empty string or list means that it is not known.
+# The circumstances of an episode, on which its guarantee depends. An empty string or list means that it is not known.
 
 string world                 # its kind: graph, habitat, gazebo, deployed, or a name of your own
 string scenes                # the kind of building, such as "generated homes"

@@ -8,10 +8,10 @@ uint8 ESTOP_NONE=4          # estop_required is false, and no value has come
 
 std_msgs/Header header
 string boot_id              # a fresh UUID for each start of the process
-string run_id               # the latest run that this process has heard of; empty before its first
+string run_id               # the latest trip that this process has heard of; empty before its first
 uint8 estop
 string estop_message        # why the stop forbids moving, as a sentence; empty if it does not
-string[] halted_runs        # the latest runs that the stop was pressed in; they may never move again
+string[] halted_runs        # the latest trips that the stop was pressed in; they may never move again
 SensorHealth[] sensors      # odometry first, then each input that it uses. Brought up to date once a second
 uint32 takeovers            # rises each time that it finds someone else driving the robot
 string takeover_reason      # of the latest, as a sentence

@@ -24,7 +24,7 @@ builtin_interfaces/Time answered_at  # zero unless the step was asked about
 
 Outcome outcome                      # ENDED only
 
-Conditions conditions                # those of the run, as they stand
+Conditions conditions                # those of the trip, as they stand
 uint8 source                         # of the step, as one of StepTaken's constants
 string text                          # PAUSED: why. INSTRUCTED: the new instruction
 geometry_msgs/Point place            # POINTED only, in header.frame_id; metres

@@ -12,7 +12,7 @@ string rule              # that rule, in words
 bool ask_always
 bool unreachable         # help alone cannot reach the target
 string statement         # what is promised
-string[] wanted          # the runs whose verdict is wanted, oldest first; the last 100 at most
+string[] wanted          # the trips whose verdict is wanted, oldest first; the last 100 at most
 uint32[] curve_trips     # at most 200 trip numbers
 float64[] curve_success  # the mean success up to each of them
 float64[] curve_asks     # the mean asks a trip up to each of them
