@@ -48,7 +48,7 @@ def test_a_policy_that_never_stops_is_certified_only_with_the_help_that_stops_it
     alone = next(run_episodes(world, policy)).metrics
     assert (alone["success"], alone["arrived"]) == (1, 0)  # R2R's own rule needs no STOP
     made = certify(world, policy, families=["confidence"]).calibration
-    assert made.certificate.asks_per_episode == 1 and "choosing STOP" in made.guarantee.statement
+    assert made.certificate.asks_per_episode == 1 and "ends with STOP near the goal" in made.guarantee.statement
     assert all(run.outcome.name == "STOPPED" for run in run_episodes(world, policy, Driving("assisted", Gate(made))))
 
 

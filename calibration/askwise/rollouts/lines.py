@@ -126,8 +126,6 @@ def _block(lines: list[tuple[int, str]], header: Any) -> Block | None:
     lists = {row: given for row, given in enumerate(teachers) if type(given) is list}
     if any(len(given) >= max(widths[row], 2) and {*given} <= {0, 1} for row, given in lists.items()):
         return None  # it may be one-hot
-    if not all(lists.values()):
-        return None  # what an empty list means depends on the version
     for row in lists:
         teachers[row] = None
     try:
@@ -143,4 +141,25 @@ def _block(lines: list[tuple[int, str]], header: Any) -> Block | None:
         return None
     asked = np.array([step.asked is True for step in steps])
     places, lengths = [f"line {number}" for number, _ in lines], np.array([len(one.steps) for one in episodes])
-    return Block(places, episodes, lengths, values, widths, are_probs, asked, executed, label_rows, labels, len(lists))
+    empty = [row for row, given in lists.items() if not given]
+    filled = len(lists) - len(empty)
+    block = Block(places, episodes, lengths, values, widths, are_probs, asked, executed, label_rows, labels, filled)
+    return _with_misses(block, empty) if empty and empty_is_miss(episodes[0].format, episodes[0].version) else block
+
+
+def empty_is_miss(format: Any, version: Any) -> bool:
+    """Whether an empty list of teachers says that no action is right. Before version 3, it was no label."""
+    return not str(format).startswith("askwise.") or version >= 3
+
+
+def _with_misses(block: Block, rows: list[int]) -> Block:
+    """At these steps the right move is not on offer, so it is held as one more, masked action."""
+    widths = block.widths.copy()
+    widths[rows] += 1
+    return block._replace(
+        values=np.insert(block.values, block.widths.cumsum()[rows], -np.inf),
+        widths=widths,
+        executed=np.where(block.executed < block.widths, block.executed, -1),
+        label_rows=np.append(block.label_rows, rows),
+        labels=np.append(block.labels, block.widths[rows]),
+    )

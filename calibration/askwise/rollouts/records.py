@@ -14,7 +14,7 @@ from askwise.io import limits
 from askwise.io.files import PathLike, check_format, validate
 from askwise.io.text import as_name
 from askwise.rollouts.data import IGNORED_LABELS, PIECE, UNKNOWN, EpisodeName, Rollouts, declared, not_an_action
-from askwise.rollouts.lines import Block
+from askwise.rollouts.lines import Block, empty_is_miss
 from askwise.rollouts.slips import Slips
 
 FORMAT, VERSION = "askwise.rollouts", 3
@@ -78,11 +78,9 @@ class _Gatherer:
         return len(self._widths) * self._widest
 
     def add(self, record: Any, short_place: str, place: str) -> None:
-        empty_is_miss = True  # before version 3, an empty list of teachers was no label
         if isinstance(record, dict) and str(record.get("format")).startswith("askwise."):
             check_format(record, FORMAT, VERSION, place)
             self._version_1 = self._version_1 or record["version"] == 1
-            empty_is_miss = record["version"] >= 3
         steps = record.get("steps") if isinstance(record, dict) else None
         if not isinstance(steps, list) or not steps:
             raise InputError(f"{place}: an episode must be an object whose 'steps' lists at least one step.")
@@ -92,9 +90,10 @@ class _Gatherer:
                 f"{self._conditions}. Keep episodes of different policies, drivers or limits in separate files."
             )
         self._conditions, self._first = record.get("conditions"), self._first or place
+        has_misses = empty_is_miss(record.get("format"), record.get("version"))
         for number, step in enumerate(steps):
             try:
-                self._add_step(step, empty_is_miss)
+                self._add_step(step, has_misses)
             except InputError as error:
                 raise InputError(f"{place}, step {number}: {error}") from None
         episode, scene, route = (_name(record, key, place) for key in ("episode", "scene", "route"))
@@ -140,7 +139,7 @@ class _Gatherer:
         self._slips.lists += block.teacher_lists
         self._widest = max(self._widest, int(block.widths.max()))
 
-    def _add_step(self, step: Any, empty_is_miss: bool) -> None:
+    def _add_step(self, step: Any, has_misses: bool) -> None:
         fields = [key for key in ("logits", "probs") if step.get(key) is not None] if isinstance(step, dict) else []
         if not fields:
             raise InputError("a step must be an object with 'logits' or 'probs'.")
@@ -161,7 +160,7 @@ class _Gatherer:
             else:
                 raise InputError(not_an_action(index, len(values)))
         actions = len(values)
-        if teacher == [] and empty_is_miss:  # the right move is not on offer, so it is held as one more, masked action
+        if teacher == [] and has_misses:  # the right move is not on offer, so it is held as one more, masked action
             self._right_rows.append(len(self._widths))
             self._right_columns.append(actions)
             values = [*values, None]

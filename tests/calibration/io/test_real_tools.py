@@ -135,7 +135,8 @@ def test_a_cut_parquet_file(tmp_path):
 
 
 @pytest.mark.parametrize("key", ["logits", "probs"])
-def test_lines_that_are_read_in_blocks_give_what_they_give_one_by_one(tmp_path, monkeypatch, key):
+@pytest.mark.parametrize("header", [{}, *({"format": "askwise.rollouts", "version": number} for number in (2, 3))])
+def test_lines_that_are_read_in_blocks_give_what_they_give_one_by_one(tmp_path, monkeypatch, key, header):
     rng, episodes = np.random.default_rng(0), []
     for number in range(200):
         steps = []
@@ -147,7 +148,7 @@ def test_lines_that_are_read_in_blocks_give_what_they_give_one_by_one(tmp_path, 
             )
         told = [{}, {"outcome": "step_limit"}, {"metrics": {"success": 1.0}}, {"arrived": False}][number % 4]
         names = {"episode": [number, f" e{number}", None][number % 3], "scene": f"s{number % 5}", "route": number // 2}
-        episodes.append(names | told | {"training_scene": number == 77, "steps": steps})
+        episodes.append(header | names | told | {"training_scene": number == 77, "steps": steps})
     monkeypatch.setattr(lines, "_BLOCK", 5000)
     path = write_lines(tmp_path / "r.jsonl", episodes)
     kinds = [type(record) for _, record in lines.in_blocks(enumerate(path.read_text().splitlines(), 1), path)]
