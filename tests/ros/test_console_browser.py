@@ -172,7 +172,7 @@ def test_the_console_command_opens_on_a_waiting_robot_and_stops_its_nodes(visit,
             expect(page.locator(".request.ready.keyed")).to_be_visible()
             page.keyboard.press("x")
             enter(page)
-            expect(page.locator(".outcome")).to_contain_text("aborted")
+            expect(page.locator(".ending h3")).to_contain_text("was aborted")
             page.get_by_label("Saved instructions").select_option(index=1)
             offered = page.get_by_label("Instruction", exact=True).input_value()
             page.get_by_role("button", name="Send").click()
