@@ -258,9 +258,16 @@ def test_two_operators_correct_answer_and_judge_at_once(nodes, trip, operator, s
     press(ann.locator("#endings .yes"))
     expect(ann.locator(".truth")).to_contain_text("The simulator's truth: it did not arrive")
     expect(ann.locator("#endings .goal")).to_be_visible()
-    press(bo.locator("#endings .no"))
+    # Bo's page hears of the dispute before it gets the reply to its own verdict, which must not wipe the notice.
+    waiting = held(bo, "verdict")
+    with bo.expect_request("**/api/verdict"):
+        press(bo.locator("#endings .no"))
+    reply = waiting[0].fetch()
     for page in (ann, bo):
         expect(page.locator("#notice")).to_contain_text("Ann said Yes, and then Bo said No")
+    waiting[0].fulfill(response=reply)
+    expect(bo.locator("#endings .no")).to_be_enabled()
+    expect(bo.locator("#notice")).to_contain_text("Ann said Yes, and then Bo said No")
     photograph(ann, "disputed")
 
     # The trip is now an earlier one. Its card stays, and a slip on it can be put right.

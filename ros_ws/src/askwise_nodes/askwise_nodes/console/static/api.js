@@ -26,8 +26,9 @@ export async function post(path, body, options) {
 
 // The reply, or null once the operator has been told why there is none.
 export async function call(path, body) {
+  if (body) notify(""); // before the request, since a notice of what it caused can arrive sooner than its reply
   const reply = await post(path, body);
-  if (reply.error || body) notify(reply.error?.replace(/ \([0-9a-f]{4}\)/, "") ?? ""); // less the mark of another operator's page
+  if (reply.error) notify(reply.error.replace(/ \([0-9a-f]{4}\)/, "")); // less the mark of another operator's page
   return reply.error ? null : reply;
 }
 
