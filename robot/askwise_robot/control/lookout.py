@@ -134,6 +134,18 @@ class Lookout:
         room = float(course.metres[max(firsts.min() - 1, 0)]) - stop_margin
         return self._hindrance(barriers, index, "ahead")._replace(room=room)
 
+    def hidden_from_nav2(self, direction: complex, metres: float) -> Hindrance | None:
+        """A keep-out zone, a drop or a touch on a straight run from here. Nav2's costmaps hold none of these."""
+        places = self._here + direction / abs(direction) * np.arange(0, metres + CELL, CELL)
+        near = self._near(places, self._body.radius + 2 * CELL, doubts=False)
+        hidden = np.isin(near.kinds, (Barrier.KEPT_OUT, Barrier.DROP, Barrier.FELT))
+        if not hidden.any():
+            return None
+        barriers = Barriers(near.points[hidden], near.kinds[hidden])
+        facings = np.full(len(places), complex(math.cos(self._pose.yaw), math.sin(self._pose.yaw)))
+        firsts, _ = self._body.touches(barriers.points, places, facings)
+        return self._hindrance(barriers, int(firsts.argmin()), "ahead") if firsts.min() < len(places) else None
+
     def in_turn(self, angle: float, pose: Pose | None = None) -> Hindrance | None:
         """What forbids a turn on the spot, here or at `pose`."""
         pose = pose or self._pose

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel, ConfigDict, Field
 
 from askwise_policies.geometry import Pose, compose, distance, wrap_angle
-from askwise_robot.control.lookout import Halt, Hindrance
+from askwise_robot.control.lookout import Halt, Hindrance, Lookout
 from askwise_robot.control.path_follower import Velocity, turn_along
 from askwise_robot.control.senses import Senses
 from askwise_robot.control.supervisor import Drive
@@ -17,6 +17,8 @@ from askwise_robot.perception.odometer import Odometer
 _SPIN_ERROR = 0.35  # radians by which a spin may miss and still be corrected
 _ASKEW = 0.1  # radians off the wanted heading, beyond which it spins again
 _CORRECTIONS = 2  # spins, after which twice that is accepted
+_BRAKING = 1.0  # seconds for which Nav2 is taken to drive on after its goal is cancelled
+_MOVED = 0.01  # metres that show which way Nav2 is driving
 # The results of nav2_msgs, from Jazzy on. NavigateToPose passes on those of FollowPath (1xx), ComputePathToPose (2xx)
 # and the behaviours (7xx). Any other code, such as a TF error or an unknown plug-in, is a fault.
 _BLOCKED = {
@@ -86,6 +88,7 @@ class Nav2Drive(Drive):
         self._corrections = 0
         self._unspun = 0.0  # radians left of a turn on the spot, which may pass half a circle
         self._yaw = 0.0  # at the last cycle
+        self._passed, self._passed_at = Pose(), now  # where and when its direction was last checked
 
     def stop(self, halt: Halt, message: str) -> None:
         """End the motion, and withdraw Nav2's goal."""
@@ -130,9 +133,12 @@ class Nav2Drive(Drive):
 
     def _next(self, odometer: Odometer, now: float) -> None:
         self._from, self._ordered_at = odometer.pose, now
+        self._passed, self._passed_at = odometer.pose, now
         turn = self._unspun if self._on_the_spot else wrap_angle(self._end.yaw - odometer.pose.yaw)
         if self._legs:
             self.order = Go(compose(odometer.raw, self._legs[0].relative_to(odometer.pose)), self._frame)
+            leg = _between(odometer.pose, self._legs[0])
+            self._check_run(odometer.pose, leg, abs(leg))
         elif abs(turn) > self._settings.angle_tolerance:
             self.order = Spin(turn)
         else:
@@ -145,6 +151,15 @@ class Nav2Drive(Drive):
             self.stop(Halt.OBSTACLE, f"Nav2 began a detour of more than {nav2.nav2_detour:g} m")
         elif now - self._ordered_at > nav2.nav2_timeout:
             self.stop(Halt.OBSTACLE, f"Nav2 did not get there in {nav2.nav2_timeout:g} s")
+        elif abs(moved := _between(self._passed, pose)) >= _MOVED and now > self._passed_at:
+            speed = abs(moved) / (now - self._passed_at)
+            self._passed, self._passed_at = pose, now
+            self._check_run(pose, moved, self._settings.stop_margin + speed * _BRAKING)
+
+    def _check_run(self, pose: Pose, direction: complex, metres: float) -> None:
+        """Stop if a straight run would lead into something that only the driver's map holds."""
+        if direction and (hindrance := Lookout(self._senses, pose).hidden_from_nav2(direction, metres)):
+            self.stop(hindrance.halt, hindrance.message)
 
     def _judge(self, reply: Reply, pose: Pose) -> None:
         self.order = None
@@ -196,3 +211,7 @@ def short_legs(path: Sequence[Pose], longest: float, shortest: float) -> Iterato
         count = math.ceil(distance(a, b) / longest) if distance(a, b) > shortest else 0
         for share in (number / count for number in range(1, count + 1)):
             yield Pose(a.x + share * (b.x - a.x), a.y + share * (b.y - a.y), 0.0, math.atan2(b.y - a.y, b.x - a.x))
+
+
+def _between(start: Pose, end: Pose) -> complex:
+    return complex(end.x - start.x, end.y - start.y)

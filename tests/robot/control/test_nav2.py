@@ -12,14 +12,17 @@ from askwise_robot.control.lookout import BLOCKED, Halt
 from askwise_robot.control.nav2 import Go, Nav2Drive, Nav2Settings, Reply, Spin, short_legs
 from askwise_robot.control.senses import Senses
 from askwise_robot.control.settings import DriveSettings
+from askwise_robot.mapping.zones import Zone
 
 START = Pose(5, -2, 0, 1.0)
 
 
 class Trial:
-    def __init__(self, *path):
+    def __init__(self, *path, keep_out=()):
         self.senses, self.now, self.pose = Senses(DriveSettings(), ()), 0.0, START
         self.senses.odometry(START, "odom", 0.0)
+        if keep_out:
+            self.senses.zones.put("stairs", Zone.polygon([compose(START, Pose(*xy))[:2] for xy in keep_out]))
         self.drive = Nav2Drive(self.senses, START, "odom", path, 0.0, Nav2Settings())
         self.step()
 
@@ -50,6 +53,23 @@ def test_no_leg_is_longer_than_allowed_and_no_corner_is_cut(path, longest):
     legs = [Pose(), *short_legs(path, longest, 0.0)]
     assert all(distance(a, b) <= longest + 1e-9 for a, b in pairwise(legs))
     assert all(min(distance(corner, leg) for leg in legs) < 1e-9 for corner in path)
+
+
+def test_nav2_is_not_sent_across_a_keep_out_zone():
+    trial = Trial(Pose(1, 0), keep_out=[(0.6, -1), (0.65, -1), (0.65, 1), (0.6, 1)])
+    assert trial.drive.order is None and trial.drive.halt in BLOCKED and "keep out" in trial.drive.message
+
+
+@pytest.mark.parametrize(("heading", "stops"), [(0.0, False), (0.8, True)])
+def test_nav2_may_pass_a_keep_out_zone_and_is_stopped_with_room_to_brake_when_it_heads_for_it(heading, stops):
+    edge, speed = 0.7, 0.3
+    trial = Trial(Pose(1, 0), keep_out=[(-1, edge), (3, edge), (3, 2), (-1, 2)])
+    metres = 0.0
+    while trial.drive.order and metres < 1:
+        metres += speed * 0.05
+        trial.step(compose(START, Pose(metres * math.cos(heading), metres * math.sin(heading), 0, heading)), 0.05)
+    assert (trial.drive.halt in BLOCKED) == stops
+    assert (metres + speed) * math.sin(heading) + DriveSettings().robot_radius < edge  # after a second of braking
 
 
 def test_a_turn_is_one_spin():
