@@ -60,7 +60,7 @@ def test_an_episode_is_driven_on_cmd_vel_in_habitat(graph, tmp_path, habitat_pyt
     graph.until(client.server_is_ready)
     graph.until(lambda: commands[-1].twist.angular.z == 0)
     goal = graph.result(client.send_goal_async(Navigate.Goal(episode=episode.id, instruction=episode.instruction)))
-    graph.until(lambda: commands[-1].twist.angular.z > 0)
+    graph.until(lambda: commands[-1].twist.angular.z != 0)  # a look round may turn either way
     estop.publish(Bool(data=True))
     outcome = graph.result(goal.get_result_async()).result.outcome
     assert outcome.code == msg.Outcome.OBSERVATION_FAILED and "emergency stop" in outcome.message
