@@ -19,6 +19,7 @@ _NEW_BY_BOTH = 0.25
 _TEMPERATURE = 0.03
 _OWN_SHARE = 0.1  # what a place's own weight adds to that of its neighbourhood, so that the meant one of two wins
 _FAMILIAR = 4  # words that a place has heard, from which an order's other words no longer raise a doubt
+_NAME = 2  # words, at most, of a wording that is taken as a place's name
 # A young memory cannot tell rare words from common ones, so it is sure only from a higher similarity.
 _YOUNG_SIMILARITY = 0.7
 _YOUNG = 20  # orders at which that has halved
@@ -106,7 +107,10 @@ class Recall:
         wordings, strange = [self._words[row] for row in heard], 0.0
         if destination_of(text) not in wordings:
             needed = _YOUNG_SIMILARITY * _YOUNG / (_YOUNG + np.count_nonzero(standing))
-            strange = max(_strangeness(words, wordings), 1 - float(similar[heard].max()) / needed)
+            names = [
+                one for one, count in zip(self._words, self._standing, strict=True) if count > 0 and len(one) <= _NAME
+            ]
+            strange = max(_strangeness(words, wordings, names), 1 - float(similar[heard].max()) / needed)
         likely = tuple(Likely(int(weighed[one]), float(probabilities[one] * (1 - strange))) for one in offered)
         return Recalled(likely, 1.0 if strange else max(1 - likely[0].probability, 0.0), went_wrong)
 
@@ -142,16 +146,17 @@ def _standing(said: Iterable[int]) -> int:
     return standing
 
 
-def _strangeness(words: tuple[str, ...], heard: Sequence[tuple[str, ...]]) -> float:
+def _strangeness(words: tuple[str, ...], heard: Sequence[tuple[str, ...]], names: Sequence[tuple[str, ...]]) -> float:
     """The share of an order's words that its likeliest place has never heard, if they may well name another place.
 
-    "Bob's desk" is very like "Anna's desk", and "room 12" like "room 21". In a long order, a new verb matters less.
+    "Bob's desk" is very like "Anna's desk", and "room 12" like "room 21". In a long order, a new word matters less,
+    unless it is one of the `names` by which other places are known.
     """
     known = set().union(*heard)
     unheard = set(words) - known
     if not unheard:
         return 0.0
     other_number = any(map(is_number, unheard)) and any(map(is_number, known - set(words)))
-    if other_number or len(set(words) & known) < _FAMILIAR:
+    if other_number or any(map(unheard.issuperset, names)) or len(set(words) & known) < _FAMILIAR:
         return len(unheard) / (len(set(words)) + 1)
     return 0.0

@@ -85,6 +85,13 @@ def test_a_young_memory_is_not_sure_of_an_order_for_another_place(first, other):
     assert taught(first).recall(other).doubt == 1
 
 
+def test_an_order_that_names_another_place_is_not_taken_for_one_with_the_same_long_wording():
+    others = ("kitchen", "shoe rack", "dining table", "armchair", "bed", "desk", "front door", "sofa")
+    memory = taught("Go to the coffee table, over on the living room side.", "Go to the television.", *others)
+    assert sure_of(memory, "Go to the television, over on the living room side.") != 1
+    assert sure_of(memory, "Hurry to the coffee table, over on the living room side.") == 1
+
+
 def test_an_order_that_has_ended_in_two_places_offers_both():
     recalled = taught("go to the bathroom", "go to the bathroom", "go to the hall").recall("the bathroom")
     assert {one.place for one in recalled.places} == {1, 2} and recalled.doubt == pytest.approx(0.5, abs=0.01)
