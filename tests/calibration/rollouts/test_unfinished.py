@@ -196,7 +196,7 @@ def test_a_finished_file_is_never_lost(tmp_path, name):
     assert [names(file) for file in sorted(tmp_path.iterdir())] == ["ef", "ab", "cd"]
 
 
-@pytest.mark.parametrize("content", [b"episode,step\n", gzip.compress(b"{" * 99)[:-9]])
+@pytest.mark.parametrize("content", [b"episode,step\n", gzip.compress(b"{" * 99, mtime=0)[:-9]])
 def test_another_kind_of_file_is_not_resumed_as_if_it_were_torn(tmp_path, content):
     (tmp_path / "r.jsonl.partial").write_bytes(content)
     with pytest.raises(InputError, match="cannot be resumed"):
