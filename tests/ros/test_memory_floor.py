@@ -29,7 +29,10 @@ def test_it_drives_to_a_place_on_the_slams_map_and_a_jump_takes_it_into_nothing(
     (tmp_path / "places.csv").write_text("order,x,y\nGo ahead to the window.,11.0,0\n")
     assert askwise("memory", "import", "memory", "places.csv").code == 0
     navigator = {"bundle": "none", "memory": True, "memory_folder": tmp_path / "memory", "target_success": 0.9}
-    robot = Robot(graph, navigator, driver=PATIENT | {"obstacle_sensors": "both", "blocked_timeout": 0.5})
+    # It never looks round, so only its laser shows enough floor to tell one building from another.
+    sensors = {"obstacle_sensors": "both", "no_drops": True, "laser_is_enough": True}
+    robot = Robot(graph, navigator, driver=PATIENT | sensors | {"blocked_timeout": 0.5})
+    robot.base.walls = {"depth": 2.5, "scan": 2.5}
     statuses = graph.listen(msg.MemoryStatus, "memory_status", qos.STATE)
     graph.until(lambda: statuses)
     assert statuses[-1].state == msg.MemoryStatus.NOT_LOCALISED and "slam_toolbox" in statuses[-1].reason
@@ -43,7 +46,6 @@ def test_it_drives_to_a_place_on_the_slams_map_and_a_jump_takes_it_into_nothing(
     graph.node.create_publisher(OccupancyGrid, "map", qos.STATE).publish(hall())
     graph.until(lambda: statuses[-1].state == msg.MemoryStatus.READY and statuses[-1].surroundings.floor)
     graph.until(lambda: next(doctor.findings("odom")).level == "ok")
-    robot.base.walls = {"depth": 2.5, "scan": 2.5}
     robot.go(instruction="ahead to the window")
     result = robot.result()
     assert (result.outcome.code, result.asks) == (msg.Outcome.STOPPED, 0)

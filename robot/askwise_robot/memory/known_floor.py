@@ -84,6 +84,15 @@ def _grown(floor: FloorMap, other: FloorMap) -> tuple[FloorMap, np.ndarray]:
     return FloorMap(cells, (float(low[1] * CELL), float(low[0] * CELL)), CELL), under(other)
 
 
+def _with_margin(look: FloorMap) -> FloorMap:
+    """A look ends at the walls. After a jump in localisation, the same walls on the map lie just outside it."""
+    if not look.cells.size:
+        return look
+    margin = _JUMP + _CLOSE
+    x, y = (edge - margin * CELL for edge in look.corner)
+    return FloorMap(np.pad(look.cells, margin, constant_values=UNKNOWN), (x, y), CELL)
+
+
 def _without(floor: FloorMap, keep_out: Sequence[Corners]) -> FloorMap:
     """A copy in which those polygons are obstacles."""
     cells = floor.cells.copy()
@@ -148,7 +157,7 @@ class KnownFloor:
         jump in localisation, is planned on, and overwrites nothing.
         """
         try:
-            live = turned(seen, origin)
+            live = _with_margin(turned(seen, origin))
             kept, under = _grown(self._kept, live)
         except Unreachable:
             return False

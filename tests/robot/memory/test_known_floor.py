@@ -184,3 +184,14 @@ def test_zones_come_back_after_a_restart_and_no_jump_moves_one():
     held = zones.reconcile(held, "second", Pose(3.0), True)
     assert held["stairs"][0] == (3.0, 0.0) and not zones.reconcile(held, "second", Pose(3.0), True)
     assert not zones.reconcile({}, "second", Pose(3.0), True) and zones.saved() == b"{}", "a person removed it"
+
+
+def test_a_wall_at_the_edge_of_a_look_still_matches_after_a_jump():
+    cells = np.full((160, 60), FREE, np.int8)
+    cells[:, -1] = OBSTACLE
+    hall = FloorMap(cells, (0.0, 0.0), 0.05)
+    known = remembering(hall)
+    before = known.saved()
+    assert known.add(hall, Pose(-0.3)) and not known.well_placed
+    assert KnownFloor(known.saved()).knows(Pose(2.675, 4.0)) and KnownFloor(before).knows(Pose(2.675, 4.0))
+    assert not known.add(hall, Pose(-1.5))
