@@ -86,8 +86,6 @@ def _grown(floor: FloorMap, other: FloorMap) -> tuple[FloorMap, np.ndarray]:
 
 def _with_margin(look: FloorMap) -> FloorMap:
     """A look ends at the walls. After a jump in localisation, the same walls on the map lie just outside it."""
-    if not look.cells.size:
-        return look
     margin = _JUMP + _CLOSE
     x, y = (edge - margin * CELL for edge in look.corner)
     return FloorMap(np.pad(look.cells, margin, constant_values=UNKNOWN), (x, y), CELL)
@@ -157,11 +155,12 @@ class KnownFloor:
         jump in localisation, is planned on, and overwrites nothing.
         """
         try:
-            live = _with_margin(turned(seen, origin))
+            live = turned(seen, origin)
             kept, under = _grown(self._kept, live)
         except Unreachable:
             return False
-        closely, loosely = _agreement(under, live.cells)
+        window = _with_margin(live)
+        closely, loosely = _agreement(kept.at(window.centres(*np.indices(window.cells.shape))), window.cells)
         well_placed = self.well_placed = bool(closely and loosely and closely > loosely - _WELL_PLACED)
         if (doubted and not well_placed) or (loosely is not None and loosely < _SAME_BUILDING):
             return False
