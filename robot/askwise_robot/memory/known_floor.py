@@ -84,13 +84,6 @@ def _grown(floor: FloorMap, other: FloorMap) -> tuple[FloorMap, np.ndarray]:
     return FloorMap(cells, (float(low[1] * CELL), float(low[0] * CELL)), CELL), under(other)
 
 
-def _with_margin(look: FloorMap) -> FloorMap:
-    """A look ends at the walls. After a jump in localisation, the same walls on the map lie just outside it."""
-    margin = _JUMP + _CLOSE
-    x, y = (edge - margin * CELL for edge in look.corner)
-    return FloorMap(np.pad(look.cells, margin, constant_values=UNKNOWN), (x, y), CELL)
-
-
 def _without(floor: FloorMap, keep_out: Sequence[Corners]) -> FloorMap:
     """A copy in which those polygons are obstacles."""
     cells = floor.cells.copy()
@@ -159,8 +152,11 @@ class KnownFloor:
             kept, under = _grown(self._kept, live)
         except Unreachable:
             return False
-        window = _with_margin(live)
-        closely, loosely = _agreement(kept.at(window.centres(*np.indices(window.cells.shape))), window.cells)
+        # A look ends at the walls. After a jump in localisation, the same walls on the map lie just outside it.
+        margin = _JUMP + _CLOSE
+        height, width = live.cells.shape
+        low, high = live.centres(np.array([-margin, height - 1 + margin]), np.array([-margin, width - 1 + margin]))
+        closely, loosely = _agreement(kept.window(low, high).cells, live.window(low, high).cells)
         well_placed = self.well_placed = bool(closely and loosely and closely > loosely - _WELL_PLACED)
         if (doubted and not well_placed) or (loosely is not None and loosely < _SAME_BUILDING):
             return False
