@@ -155,23 +155,21 @@ class JournalIndex:
         span: _Span | None = None
         for text, number, start in self._reader.new_lines(file):
             heading = _heading(text)
-            of_an_episode = heading is not None and heading.kind not in _OF_NO_EPISODE
-            if span and not (
-                heading and of_an_episode and heading.run_id == span.episode and span.size <= _LONGEST_SPAN
-            ):
+            episode = None if heading is None or heading.kind in _OF_NO_EPISODE else heading.run_id
+            if span and (episode != span.episode or span.size > _LONGEST_SPAN):
                 self._save(span)
                 span = None
-            if heading is None:
+            if episode is not None:
+                span = span or _Span(episode, file.name, start, number)
+                span.add(heading, text)
+            elif heading is None:
                 self.add(self._reader.entries(file, text, number))
             elif heading.kind == "erased":
                 self._erase(heading.run_id)
-            elif of_an_episode:
-                span = span or _Span(heading.run_id, file.name, start, number)
-                span.add(heading, text)
         if span:
             self._save(span)
-        size, lines = self._reader.positions.get(file.name, Position())
-        row = (file.name, size, lines, _head(file, min(size, _HEAD)))
+        position = self._reader.positions.get(file.name, Position())
+        row = (file.name, position.size, position.lines, _head(file, min(position.size, _HEAD)))
         self._db.execute("insert or replace into files values (?, ?, ?, ?)", row)
 
     def add(self, entries: Iterable[Entry]) -> None:

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from askwise.errors import InputError, warn
 from askwise.io.appended import TornLines, warn_torn
@@ -13,19 +13,12 @@ from askwise.journal.entries import FORMAT, Entry, parse_entry
 _WRITTEN = re.compile(r"[^.].*-\d{8}T\d{6}Z-[0-9a-f]{6}\.jsonl")
 
 
-class Position(NamedTuple):
+@dataclass
+class Position:
     """How far a file has been read."""
 
     size: int = 0  # bytes on the disk
     lines: int = 0
-
-
-class Line(NamedTuple):
-    """One line of a journal's file, with its place there."""
-
-    text: bytes
-    number: int
-    start: int | None  # its offset in the file; None in a packed file, which cannot be read from the middle
 
 
 class JournalReader:
@@ -49,8 +42,8 @@ class JournalReader:
     def news(self) -> Iterator[Entry]:
         """Yield the entries that have been added since the last call."""
         for file in self.files():
-            for line in self.new_lines(file):
-                yield from self.entries(file, line.text, line.number)
+            for text, number, _ in self.new_lines(file):
+                yield from self.entries(file, text, number)
 
     def files(self) -> list[Path]:
         """The journal's files. Other JSON Lines files are skipped, with a warning unless it is being followed."""
@@ -78,25 +71,27 @@ class JournalReader:
             self.fault(error)
             return False
 
-    def new_lines(self, file: Path) -> Iterator[Line]:
-        """Yield the lines past the file's position, which moves on with each."""
-        start, done = self.positions.get(file.name, Position())
+    def new_lines(self, file: Path) -> Iterator[tuple[bytes, int, int | None]]:
+        """Yield the lines past the file's position, which moves on with each.
+
+        Each comes with its number and its offset. The offset is None in a packed file, which cannot be read from there.
+        """
         size = _size(file)
-        if size <= start:
+        if size <= self.positions.get(file.name, Position()).size:
             return
         try:
             with open_bytes(file) as stream:
+                position = self.positions.setdefault(file.name, Position())
                 plain = stream.seekable()
                 if plain:
-                    stream.seek(start)
-                else:
-                    done = 0
-                for number, text in read_lines(stream, file, done + 1):
+                    stream.seek(position.size)
+                for number, text in read_lines(stream, file, position.lines + 1 if plain else 1):
                     if plain and self._complain and not text.endswith(b"\n"):
                         break
-                    self.positions[file.name] = Position(start + len(text) if plain else size, number)
-                    yield Line(text, number, start if plain else None)
-                    start += len(text)
+                    start = position.size
+                    position.size = start + len(text) if plain else size
+                    position.lines = number
+                    yield text, number, start if plain else None
         except InputError as error:
             self.fault(error)
 
