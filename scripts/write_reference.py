@@ -188,7 +188,7 @@ def _choices(kind: Any) -> Sequence[str]:
 
 def command_line(command: Any = None, name: str = "askwise") -> Iterator[str]:
     if command is None:
-        command = typer.main.get_command(importlib.import_module("askwise_cli.main").app)
+        command = typer.main.get_command(importlib.import_module("askwise_cli.main").make_app())
         yield "# Command line"
     else:
         yield f"## {name}"

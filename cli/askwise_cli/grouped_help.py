@@ -1,8 +1,8 @@
-"""A command's help, with its options under headings."""
+"""How `--help` lays out commands and options."""
 
 from typing import Any
 
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
 
 class GroupedHelp(TyperCommand):
@@ -18,3 +18,12 @@ class GroupedHelp(TyperCommand):
             if records:
                 with formatter.section(heading):
                     formatter.write_dl(records)
+
+
+class GroupOfCommands(TyperGroup):
+    """Lists each command with its whole first sentence, which Typer itself cuts off at the end of the line."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        rows = [(name, self.commands[name].get_short_help_str(limit=1000)) for name in self.list_commands(ctx)]
+        with formatter.section("Commands"):
+            formatter.write_dl(rows)

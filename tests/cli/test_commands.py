@@ -3,7 +3,9 @@ import subprocess
 import sys
 
 import pytest
+import typer
 
+from askwise_cli.main import main, make_app
 from askwise_policies import DEMO_BUNDLE
 from samples import random_episodes, write_lines
 
@@ -88,3 +90,12 @@ def test_the_demo_needs_neither_torch_nor_ros(tmp_path):
         text in output for text in (" ASK ", " act ", "episode coverage", "success with help", "build/demo/report.html")
     )
     assert (tmp_path / "build/demo/report.html").is_file()
+
+
+def test_help_lists_every_command_with_its_whole_first_sentence(capsys):
+    with pytest.raises(SystemExit):
+        main(["--help"])
+    listed = " ".join(capsys.readouterr().out.split())
+    for name, command in typer.main.get_command(make_app()).commands.items():
+        sentence = " ".join(command.help.split("\n\n")[0].split()).split(". ")[0]
+        assert f"{name} {sentence}" in listed.replace("- ", "-")
