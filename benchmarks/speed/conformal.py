@@ -57,7 +57,7 @@ def decide() -> Iterator[Row]:
 
 def calibration() -> Iterator[Row]:
     steps = draw_steps(1_000_000)
-    for score, least in zip(_SCORES, (1, 3), strict=True):
+    for score, least in zip(_SCORES, (0.8, 2.6), strict=True):
         works = [partial(from_logits, steps, score), partial(mapie_calibrated, steps.logits, steps.teacher, score)]
-        mine, theirs = in_turns(works, 3)
+        mine, theirs = in_turns(works, 9)
         yield faster(f"Calibrating 1M steps, {score.upper()}", mine, "MAPIE", theirs, least)

@@ -81,7 +81,8 @@ def journal(scale: float) -> Iterator[Row]:
         small, large = Path(scratch) / "small", Path(scratch) / "large"
         _write_journal(small, size / 10)
         _write_journal(large, size)
-        short, long = measured(small), measured(large)
+        before, long, after = measured(small), measured(large), measured(small)
+        short = before._replace(seconds=(before.seconds + after.seconds) / 2)  # the machine's speed drifts meanwhile
         first, again = (cpu_seconds(partial(start, large)) for _ in range(2))
     what = f"Calibrating from a journal of {size:.0f} MB"
     yield at_most(what, long.seconds, f"{size / 10:.0f} MB", short.seconds, 12)
