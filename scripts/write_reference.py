@@ -42,6 +42,7 @@ FORMATS = {
     "Manifests": "askwise_policies.bundles.manifest:Manifest",
     "Cost thresholds": "askwise.costs.saved:CostThreshold",
     "Rank calibrations": "askwise.ranking.calibration:RankCalibration",
+    "Keep-out zones": "askwise_robot.mapping.kept_zones:SavedZones",
     "Concept models": "askwise.concepts.description:Description",
 }
 

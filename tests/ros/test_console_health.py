@@ -179,7 +179,7 @@ def test_a_zone_is_drawn_and_removed_and_a_patch_is_answered(home, pages):
     for page in pages:
         open_tab(page, "Zones")
         view = page.locator("#zones")
-        expect(view).to_contain_text("a restart of its driver removes these zones")
+        expect(view).to_contain_text("these zones drift with its odometry")
         expect(view.locator("figcaption")).to_contain_text("not seen")
         expect(view.locator(".body")).to_be_visible()
         # The robot is at the origin, x is to the right and y up, and the ruler gives the scale.
@@ -196,6 +196,13 @@ def test_a_zone_is_drawn_and_removed_and_a_patch_is_answered(home, pages):
         assert [(one.x, one.y) for one in zone.corners] == [pytest.approx(one, abs=0.15) for one in corners]
         expect(view.locator(".zone.keep-out")).to_be_visible()
         photograph(page, "zones")
+        assert home.graph.call(Trigger, "forget_obstacles").success
+        expect(view.locator(".zone.unconfirmed")).to_be_visible()
+        assert "Confirm or remove" in home.called("zones")["reason"]
+        photograph(page, "zones-unconfirmed")
+        press(button(view, "Confirm"))
+        assert zones(msg.Zone.KEEP_OUT)[0].id == zone.id
+        expect(button(view, "Confirm")).to_have_count(0)
         press(button(view, "Remove"))
         confirm(page)
         zones()

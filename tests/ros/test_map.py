@@ -56,6 +56,35 @@ def test_a_patch_that_is_not_clear_is_kept_out_of_until_its_zone_is_removed(tall
     assert "3 to 100 corners" in graph.call(SetZone, "set_zone", zone=line).reason
 
 
+def test_a_keep_out_zone_outlasts_a_killed_driver_and_holds_the_robot_if_odometry_restarts(
+    graph, robot_policy, tmp_path
+):
+    driver = PATIENT | {"journal": tmp_path, "blocked_timeout": 0.3, "dropout_timeout": 0.5}
+    robot = Robot(graph, robot_policy | {"retries": 0}, driver=driver, perceiver={"forward_step": 1.5})
+    maps = graph.listen(Surroundings, "surroundings", qos.STATE)
+    robot.ready().base.x = 0.15
+    graph.idle(0.5)
+    glass = Zone(id="glass", corners=corner_messages([(1.2, -2), (1.25, -2), (1.25, 2), (1.2, 2)]))
+    assert graph.call(SetZone, "set_zone", zone=glass).accepted
+    robot.processes["driver"].kill()
+    robot.processes["driver"].wait()
+    robot.start("driver")
+    robot.ready()
+    maps.clear()
+    graph.until(lambda: maps and [zone.kind for zone in maps[-1].zones] == [Zone.KEEP_OUT])
+    robot.go()
+    assert robot.open_request().cause == HelpRequest.BLOCKED and "keep out" in graph.log("driver")
+    assert 0.4 < robot.base.x < 1.0
+    robot.goal.cancel_goal_async()
+    robot.stops(Outcome.CANCELLED, "cancelled")
+
+    robot.base.reset()
+    graph.until(lambda: [zone.kind for zone in maps[-1].zones] == [Zone.UNCONFIRMED])
+    robot.go()
+    robot.stops(Outcome.MOTION_FAILED, "keep-out zones may be in the wrong place")
+    assert robot.base.x == 0
+
+
 def test_a_second_camera_lets_it_set_off_and_stops_it_by_falling_silent(graph, robot_policy):
     driver = TALL | {"other_cameras": "up", "other_mounts": UPWARD_MOUNT}
     robot = Robot(graph, robot_policy, driver=driver, perceiver={"forward_step": 3})

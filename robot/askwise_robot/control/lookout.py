@@ -83,7 +83,7 @@ class Lookout:
         self.gap = math.inf  # metres to the nearest obstacle beside or on the last course that was checked
 
     def fault(self, intent: Intent, may_turn_blind: bool) -> Hindrance | None:
-        """Why the live sensors forbid this run or turn, whatever the map says."""
+        """Why the live sensors, or unconfirmed zones, forbid this run or turn, whatever the map says."""
         rangers = self._senses.rangers
         # A further camera that is close to a wall only adds nothing to the map.
         blind = {
@@ -99,6 +99,8 @@ class Lookout:
                 return Hindrance(Halt.OBSTACLE, f"the {name} cannot see: {reading.blind}")
         if not intent.metres:
             return None if may_turn_blind else self._frozen_in_turn()
+        if doubt := self._senses.zones.doubt:
+            return Hindrance(Halt.STALE_SENSOR, doubt)
         for name, ranger in rangers.items():
             if ranger.frozen:
                 return Hindrance(Halt.SENSOR_FAULT, _FROZEN.format(name))

@@ -106,7 +106,7 @@ class Nav2Drive(Drive):
         if self.halt or hold:
             self.order, self._reply = None, []  # Nav2 would drive on
             return Velocity()
-        if fault := self._stale(now):
+        if fault := self._stale(now) or (self._senses.zones.doubt if self._length else ""):
             self.order, self._reply = None, []
             self._wait(Hindrance(Halt.STALE_SENSOR, fault), seconds)
         elif odometer := self._placed():

@@ -77,9 +77,11 @@ class Senses:
             return
         odometer, driven = self.odometer, at < self.commanded_at + _COASTING
         if odometer is None or frame != self.frame or odometer.jumps_to(raw, at):
+            if odometer is not None:
+                self.zones.lose_frame()
             odometer = self.odometer = Odometer(raw, at)
             # A jump under way is a fault of odometry, and no sign that a person has put the robot somewhere clear.
-            self.forget(placed=at > self.commanded_at + _UNDER_WAY)
+            self._start_afresh(placed=at > self.commanded_at + _UNDER_WAY)
         odometer.add(raw, at, driven)
         self.map.origin = compose(raw, Pose().relative_to(odometer.pose))
         self.map.stand(odometer.pose)
@@ -208,11 +210,15 @@ class Senses:
         rangers = [(name, one.fault, one.at, settings.sensor_timeout) for name, one in self.rangers.items()]
         return [("odometry", self.odometry_fault, at, settings.odom_timeout), *rangers]
 
-    def forget(self, placed: bool = True) -> None:
+    def forget(self) -> None:
+        """A person has put the robot here, which odometry may not show. Unseen space close to it is clear."""
+        self.zones.lose_frame()
+        self._start_afresh(placed=True)
+
+    def _start_afresh(self, placed: bool) -> None:
         """Drop all that was sensed before. If a person has `placed` the robot, unseen space close to it is clear."""
         self.rangers, self._stood = {name: Ranger() for name in self.rangers}, []
         self.track.clear()
-        self.zones.age(math.inf, math.inf)
         self.map = SeenMap(self.settings, self.zones, self.settings.clear_start if placed else 0.0)
         if self.odometer:
             self.map.origin = compose(self.odometer.raw, Pose().relative_to(self.odometer.pose))

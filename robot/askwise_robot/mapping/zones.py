@@ -48,6 +48,11 @@ class Zone:
         """A zone to keep out of, from the centres of a mask's cells."""
         return cls(np.zeros((0, 2)), np.array(points, float).reshape(-1, 2))
 
+    @property
+    def is_drawn_keep_out(self) -> bool:
+        """Whether it is a polygon to keep out of. A mask's zone is not, and is placed anew by its own frame."""
+        return bool(len(self.corners)) and not self.clear
+
     def near(self, place: np.ndarray, metres: float) -> bool:
         """Whether any of it may lie within a square of that half-width about `place`."""
         extent = self.corners if len(self.corners) else self.outline
@@ -65,9 +70,15 @@ class Zone:
 
 
 class Zones:
-    """The zones in force, by name."""
+    """The zones in force, by name.
+
+    Attributes:
+        unconfirmed: Keep-out zones that may no longer lie where they were meant to, and are not in force. The robot
+            drives nowhere until each has been put again or removed.
+    """
 
     def __init__(self) -> None:
+        self.unconfirmed: dict[str, Zone] = {}
         self._zones: dict[str, Zone] = {}
         self._travelled: dict[str, float] = {}  # metres, since each zone that is clear was given
 
@@ -76,7 +87,8 @@ class Zones:
 
     def put(self, name: str, zone: Zone) -> None:
         """Add a zone, or replace the one of that name."""
-        if name not in self._zones and len(self._zones) >= _MOST_ZONES:
+        names = self._zones.keys() | self.unconfirmed.keys()
+        if name not in names and len(names) >= _MOST_ZONES:
             raise InputError(f"there are already {_MOST_ZONES} zones. Remove one first.")
         self.remove(name)
         self._zones[name] = zone
@@ -86,7 +98,25 @@ class Zones:
     def remove(self, name: str) -> bool:
         """False if there was no zone of that name."""
         self._travelled.pop(name, None)
-        return self._zones.pop(name, None) is not None
+        return (self._zones.pop(name, None) or self.unconfirmed.pop(name, None)) is not None
+
+    def lose_frame(self) -> None:
+        """Odometry has lost track of the building. No word that floor is clear holds, and no keep-out zone is sure."""
+        for name, zone in list(self._zones.items()):
+            if zone.clear:
+                self.remove(name)
+            elif zone.is_drawn_keep_out:
+                self.unconfirmed[name] = self._zones.pop(name)
+
+    @property
+    def doubt(self) -> str:
+        """Why the robot must not drive, or "" if no zone is unconfirmed."""
+        if not self.unconfirmed:
+            return ""
+        return (
+            "odometry has restarted or the robot was carried, so its keep-out zones may be in the wrong place. "
+            "Confirm or remove each one in the console's Zones tab, or with set_zone"
+        )
 
     def age(self, metres: float, limit: float) -> None:
         """The robot has travelled on. Odometry drifts, so a word that floor is clear lapses after `limit` metres."""

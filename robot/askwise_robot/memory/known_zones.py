@@ -1,11 +1,11 @@
-"""Keep-out zones in the map frame. The driver holds them only in the odometry frame, and only until it restarts.
+"""Keep-out zones in the map frame. The driver holds them only in the odometry frame, which drifts and restarts.
 
 A zone that a person has declared clear is not kept: put back after a jump in localisation, it could cover a drop.
 """
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from askwise_policies import Pose
 from askwise_policies.geometry import compose
@@ -42,7 +42,12 @@ class KnownZones:
         return list(self._zones.values())
 
     def reconcile(
-        self, held: Mapping[str, Corners], driver: str, odometry: Pose, well_placed: bool
+        self,
+        held: Mapping[str, Corners],
+        driver: str,
+        odometry: Pose,
+        well_placed: bool,
+        unconfirmed: Collection[str] = (),
     ) -> dict[str, Corners]:
         """Keep what people have changed, and return the zones that the driver must be given.
 
@@ -51,10 +56,11 @@ class KnownZones:
             driver: Its boot id. A zone that a new driver lacks was not removed by anyone.
             odometry: The pose of the odometry frame in the map frame.
             well_placed: The robot's view confirms that pose. Only then is a zone moved, so no jump can uncover it.
+            unconfirmed: The ids of the driver's zones that it can no longer place. Nobody has removed those either.
         """
         if driver != self._driver:
             self._driver, self._held, self._sent = driver, {}, {}
-        for name in self._held.keys() - held.keys():
+        for name in self._held.keys() - held.keys() - set(unconfirmed):
             self._zones.pop(name, None)
             self.changed = True
         for name, corners in held.items():

@@ -84,6 +84,17 @@ def test_it_keeps_out_of_a_zone_and_plans_round_it():
     assert halt is Halt.OBSTACLE and "keep out" in message
 
 
+def test_a_robot_that_was_carried_turns_but_does_not_drive_until_its_zone_is_confirmed():
+    robot, glass = robot_in(), Zone.polygon([(3, -2), (3.02, -2), (3.02, 0.5), (3, 0.5)])
+    robot.senses.zones.put("glass", glass)
+    robot.senses.forget()
+    halt, message = drive(robot, AHEAD)
+    assert halt is Halt.STALE_SENSOR and "keep-out zones may be in the wrong place" in message
+    assert robot.base.pose == Pose() and drive(robot, [Pose(yaw=0.2)])[0] is Halt.ARRIVED
+    robot.senses.zones.put("glass", glass)
+    assert drive(robot, AHEAD)[0] is Halt.ARRIVED
+
+
 def test_a_bump_stops_it_backs_it_off_and_stays_on_the_map():
     robot = robot_in()
     base, commands = robot.base, []

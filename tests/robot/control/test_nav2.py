@@ -60,6 +60,16 @@ def test_nav2_is_not_sent_across_a_keep_out_zone():
     assert trial.drive.order is None and trial.drive.halt in BLOCKED and "keep out" in trial.drive.message
 
 
+def test_nav2_gets_no_goal_while_a_zone_is_unconfirmed():
+    trial = Trial(Pose(1, 0), keep_out=[(5, -1), (6, -1), (6, 1)])
+    assert trial.drive.order
+    trial.senses.zones.lose_frame()
+    trial.step()
+    assert trial.drive.order is None
+    trial.step()
+    assert trial.drive.halt is Halt.STALE_SENSOR and "Confirm or remove" in trial.drive.message
+
+
 @pytest.mark.parametrize(("heading", "stops"), [(0.0, False), (0.8, True)])
 def test_nav2_may_pass_a_keep_out_zone_and_is_stopped_with_room_to_brake_when_it_heads_for_it(heading, stops):
     edge, speed = 0.7, 0.3

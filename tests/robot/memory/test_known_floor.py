@@ -186,6 +186,14 @@ def test_zones_come_back_after_a_restart_and_no_jump_moves_one():
     assert not zones.reconcile({}, "second", Pose(3.0), True) and zones.saved() == b"{}", "a person removed it"
 
 
+def test_a_zone_that_the_driver_can_no_longer_place_is_put_back_and_not_forgotten():
+    stairs, zones = ((1.0, 0.0), (2.0, 0.0), (2.0, 1.0)), KnownZones()
+    zones.reconcile({"stairs": stairs}, "driver", Pose(5.0), True)
+    due = zones.reconcile({}, "driver", Pose(4.0), True, unconfirmed=["stairs"])
+    assert due == {"stairs": ((2.0, 0.0), (3.0, 0.0), (3.0, 1.0))}
+    assert not zones.reconcile(due, "driver", Pose(4.0), True) and zones.outlines()[0][0] == (6.0, 0.0)
+
+
 def test_a_wall_at_the_edge_of_a_look_still_matches_after_a_jump():
     cells = np.full((160, 60), FREE, np.int8)
     cells[:, -1] = OBSTACLE

@@ -19,7 +19,7 @@ launch:
   - arg: {name: console, default: "true", description: "Serve the operator's web console"}
   - arg: {name: console_port, default: "8765", description: "The console's port"}
   - arg: {name: recorder, default: "false", description: "Write every episode to the journal"}
-  - arg: {name: journal, default: journal, description: "The folder of the recorder and of steering"}
+  - arg: {name: journal, default: journal, description: "The folder for trips, steering, memory and zones"}
   - arg: {name: monitor, default: "false", description: "Watch for drift from the calibration"}
   - arg: {name: cost_threshold, default: "false", description: "Decide on scores by their costs"}
   - arg: {name: threshold_file, default: "", description: "For cost_threshold, from askwise threshold"}

@@ -59,6 +59,7 @@ launch:
         - {name: camera_mount, value: $(var camera_mount)}
         - {name: scan_mount, value: $(var scan_mount)}
         - {name: estop_required, value: $(var estop_required)}
+        - {name: journal, value: $(var journal)}
       remap:
         - {from: depth, to: $(var depth)}
         - {from: camera_info, to: $(var camera_info)}

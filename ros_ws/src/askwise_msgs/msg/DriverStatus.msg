@@ -13,6 +13,8 @@ uint8 estop
 string estop_message        # why the stop forbids moving, as a sentence; empty if it does not
 string[] halted_runs        # the latest trips that the stop was pressed in; they may never move again
 SensorHealth[] sensors      # odometry first, then each input that it uses. Brought up to date once a second
+string zones_unconfirmed    # why it drives nowhere until keep-out zones are confirmed, as a sentence; otherwise empty
+string zones_unsaved        # why a restart would lose keep-out zones, as a sentence; otherwise empty
 uint32 takeovers            # rises each time that it finds someone else driving the robot
 string takeover_reason      # of the latest, as a sentence
 float64 clearance           # metres that a path must keep from obstacles beside it

@@ -7,6 +7,7 @@ _FAULTS = {
     "driver": "cannot drive",
     "stop": "is held by its emergency stop",
     "sensor": "has a sensor that does not work",
+    "zones": "stays where it is until someone confirms its keep-out zones",
     "localisation": "does not know where it is in its building",
     "disk": "cannot keep its records, or soon will not",
     "battery": "has a low battery",

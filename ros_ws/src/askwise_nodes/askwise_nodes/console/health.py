@@ -15,7 +15,7 @@ _PRESSED = "pressed"
 class Check(NamedTuple):
     """`topic` is a code, and `name` is for people. A "bad" check calls a person."""
 
-    topic: Literal["driver", "stop", "sensor", "localisation", "disk", "battery"]
+    topic: Literal["driver", "stop", "sensor", "zones", "localisation", "disk", "battery"]
     name: str
     level: Literal["ok", "unknown", "warn", "bad"]
     text: str
@@ -42,7 +42,7 @@ def checks(
     elif "driver" in absent:
         body = [Check("driver", "Driver", "bad", "the driver has stopped running")]
     else:
-        body = [_stop(driver), *map(_sensor, driver.sensors)]
+        body = [_stop(driver), *map(_sensor, driver.sensors), *_zones(driver, memory)]
     rows = [*body, _localisation(memory), _disk(recorder, "recorder" in absent)]
     return rows if battery is None and simulated else [*rows, _battery(battery)]
 
@@ -65,6 +65,16 @@ def _sensor(sensor: Any) -> Check:
     if sensor.state == sensor.STALE:
         return Check("sensor", name, "bad", "its readings have stopped coming")
     return Check("sensor", name, "warn" if sensor.state in (sensor.BLIND, sensor.TRIGGERED) else "bad", sensor.message)
+
+
+def _zones(driver: Any, memory: Any) -> list[Check]:
+    """A row only while something is amiss. Memory places the zones that it knows as the next trip begins."""
+    if driver.zones_unconfirmed:
+        level: Any = "warn" if memory is not None and memory.state == memory.READY else "bad"
+        return [Check("zones", "Keep-out zones", level, driver.zones_unconfirmed)]
+    if driver.zones_unsaved:
+        return [Check("zones", "Keep-out zones", "warn", f"a restart would lose them: {driver.zones_unsaved}")]
+    return []
 
 
 def _localisation(memory: Any) -> Check:

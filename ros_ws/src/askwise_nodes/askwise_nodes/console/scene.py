@@ -31,6 +31,10 @@ def points(given: Any) -> list[Point]:
     return [(round(p.x, 3), round(p.y, 3)) for p in given if math.isfinite(p.x) and math.isfinite(p.y)]
 
 
+def _kind_of(zone: Any) -> str:
+    return {zone.CLEAR: "clear", zone.UNCONFIRMED: "unconfirmed"}.get(zone.kind, "keep-out")
+
+
 def plan(candidate: Any) -> list[Point]:
     """A candidate message's path from above: metres ahead and to the left."""
     return points(pose.position for pose in candidate.path)
@@ -201,7 +205,7 @@ class Scene:
             "trail": [{"source": source_of(step), "path": points(step.path)} for step in message.steps],
             "way": points(way),
             "zones": [
-                {"id": zone.id, "kind": "clear" if zone.kind == zone.CLEAR else "keep-out", "corners": corners}
+                {"id": zone.id, "kind": _kind_of(zone), "corners": corners}
                 for zone in around.zones
                 if (corners := points(zone.corners))
             ],

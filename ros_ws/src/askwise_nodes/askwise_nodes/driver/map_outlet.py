@@ -1,18 +1,16 @@
-"""The driver's map on the ROS graph, and the zones that people give it."""
+"""The driver's map on the ROS graph."""
 
 import math
 from collections.abc import Callable
 
 from askwise_msgs import msg
-from askwise_msgs.srv import SetZone
 from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
-from askwise import InputError
 from askwise_nodes.plumbing import qos
 from askwise_nodes.plumbing.clouds import cloud_message
-from askwise_nodes.plumbing.surroundings import surroundings_message, zone_from_message, zone_message
+from askwise_nodes.plumbing.surroundings import surroundings_message, zone_messages
 from askwise_robot.control.senses import Senses
 
 _AT_REST = 0.2  # seconds between two maps, at least
@@ -26,7 +24,6 @@ class MapOutlet:
         self._maps = node.create_publisher(msg.Surroundings, "surroundings", qos.STATE)
         self._obstacles = node.create_publisher(PointCloud2, "obstacles", qos.SENSOR)
         self._sent_at = -math.inf
-        node.create_service(SetZone, "set_zone", self._on_zone)
 
     def refresh(self, moving: bool) -> None:
         """Publish, unless that was done a moment ago."""
@@ -41,19 +38,5 @@ class MapOutlet:
             self._obstacles.publish(cloud_message(header, senses.obstacles()))
         if self._maps.get_subscription_count():
             message = surroundings_message(header, senses.floor_map(), senses.body.clearance)
-            message.zones = [zone_message(name, zone) for name, zone in senses.zones if len(zone.corners)]
+            message.zones = zone_messages(senses.zones)
             self._maps.publish(message)
-
-    def _on_zone(self, call: SetZone.Request, reply: SetZone.Response) -> SetZone.Response:
-        try:
-            if not call.zone.id:
-                raise InputError("a zone needs an id.")
-            if not call.remove:
-                self._senses.zones.put(call.zone.id, zone_from_message(call.zone))
-            elif not self._senses.zones.remove(call.zone.id):
-                raise InputError(f"there is no zone {call.zone.id!r}.")
-        except InputError as error:
-            reply.reason = str(error)
-        reply.accepted = not reply.reason
-        self.publish()
-        return reply

@@ -17,6 +17,7 @@ from askwise_nodes.driver.back_end import BackEnd
 from askwise_nodes.driver.bumpers import Bumpers, Contact
 from askwise_nodes.driver.commands import Commands
 from askwise_nodes.driver.emergency_stop import EmergencyStop
+from askwise_nodes.driver.given_zones import GivenZones
 from askwise_nodes.driver.keep_out_mask import KeepOutMask
 from askwise_nodes.driver.map_outlet import MapOutlet
 from askwise_nodes.driver.nav2_link import Nav2Link
@@ -71,6 +72,7 @@ class Driver(Node):
         self._back_end: BackEnd = Nav2Link(self, settings, self._on_takeover) if nav2 else Commands(self, settings)
         self._status = StatusOutlet(self, self._senses.body.clearance, self._senses.body.standoff)
         self._map = MapOutlet(self, self._senses, self._time)
+        self._zones = GivenZones(self, self._senses, settings.journal, self._status, self._map.publish)
         self.create_subscription(Heartbeat, "heartbeat", self._on_heartbeat, qos.HEARTBEAT)
         self._teleop = Teleop(self, settings.stamped, self._on_teleop)
         self._estop = EmergencyStop(self, settings, self._status, self._on_estop)
@@ -85,6 +87,7 @@ class Driver(Node):
         self.create_timer(1 / settings.rate, self._control, clock=steady)
         self.create_timer(_IDLE_PERIOD, lambda: self._map.refresh(moving=self._motion is not None), clock=steady)
         self.create_timer(_IDLE_PERIOD, self._keep_out.update, clock=steady)
+        self.create_timer(_IDLE_PERIOD, self._zones.update, clock=steady)
         publish_diagnostics(self, self._health)
         announce(self, settings.conditions())
         if settings.obstacle_sensors == "none" and settings.back_end == "cmd_vel":
@@ -128,6 +131,8 @@ class Driver(Node):
     def _forget(self, _: Trigger.Request, reply: Trigger.Response) -> Trigger.Response:
         self._feeds.forget()
         reply.success, reply.message = True, "The driver has forgotten all obstacles."
+        if self._senses.zones.unconfirmed:
+            reply.message += " Now confirm its keep-out zones, since the robot may have been carried."
         return reply
 
     def _allow_blind_turns(self, _: Trigger.Request, reply: Trigger.Response) -> Trigger.Response:
@@ -242,6 +247,8 @@ class Driver(Node):
             return Health("ERROR", self._estop.objection, values)
         if faults := [f"{sensor.name}: {sensor.message}" for sensor in sensors if sensor.state != sensor.OK]:
             return Health("ERROR", "; ".join(faults), values)
+        if senses.zones.doubt:
+            return Health("ERROR", senses.zones.doubt, values)
         if self._motion:
             waiting = self._motion.drive.waiting
             return Health("WARN", f"waiting: {waiting}", values) if waiting else Health("OK", "moving", values)

@@ -23,6 +23,7 @@ class DriverParameters(Nav2Settings, DriveSettings, Parameters):
     estop_wait: float = Field(20.0, ge=0, description="Seconds that a motion waits for `estop` or a mask, at most.")
     estop_timeout: float = Field(0.0, ge=0, description="Seconds of silence that mean a dead stop; 0 if it latches.")
     keepout_required: bool = Field(False, description="Stand still until a keep-out mask has arrived.")
+    journal: str = Field("", description="The folder in which keep-out zones outlast a restart; empty for none.")
 
     @model_validator(mode="after")
     def _cameras_fit(self) -> "DriverParameters":

@@ -219,7 +219,8 @@ class MemoryLink:
     def _keep_zones(self, memory: Memory, surroundings: msg.Surroundings, odometry: Pose) -> None:
         keep_out = [zone for zone in surroundings.zones if zone.kind == zone.KEEP_OUT]
         held = {zone.id: tuple((corner.x, corner.y) for corner in zone.corners) for zone in keep_out}
-        due = memory.zones.reconcile(held, self._driver, odometry, memory.floor.well_placed)
+        unconfirmed = [zone.id for zone in surroundings.zones if zone.kind == zone.UNCONFIRMED]
+        due = memory.zones.reconcile(held, self._driver, odometry, memory.floor.well_placed, unconfirmed)
         for name, corners in due.items():
             zone = msg.Zone(id=name, kind=msg.Zone.KEEP_OUT, corners=[point_message(Pose(*one)) for one in corners])
             self._zones.call_async(SetZone.Request(zone=zone))

@@ -15,7 +15,7 @@ from askwise_nodes.plumbing.conversions import pose_from_message
 from askwise_policies import Pose
 from askwise_robot.mapping.floor_map import FloorMap
 from askwise_robot.mapping.planning import CLEARANCE
-from askwise_robot.mapping.zones import Zone
+from askwise_robot.mapping.zones import Zone, Zones
 from askwise_robot.perception.looking_around import Seen
 from askwise_robot.pointing.viewpoints import SeenGraph, Viewpoint
 
@@ -28,9 +28,15 @@ def corner_messages(corners: Iterable[Sequence[float]]) -> list[Point]:
     return [Point(x=float(x), y=float(y)) for x, y in corners]
 
 
-def zone_message(name: str, zone: Zone) -> msg.Zone:
-    kind = msg.Zone.CLEAR if zone.clear else msg.Zone.KEEP_OUT
-    return msg.Zone(id=name, kind=kind, corners=corner_messages(zone.corners))
+def zone_messages(zones: Zones) -> list[msg.Zone]:
+    """Those that people have given. A mask's zone has no corners, and is left out."""
+    kinds = [(name, zone, msg.Zone.CLEAR if zone.clear else msg.Zone.KEEP_OUT) for name, zone in zones]
+    kinds += [(name, zone, msg.Zone.UNCONFIRMED) for name, zone in zones.unconfirmed.items()]
+    return [
+        msg.Zone(id=name, kind=kind, corners=corner_messages(zone.corners))
+        for name, zone, kind in kinds
+        if len(zone.corners)
+    ]
 
 
 def zone_from_message(message: msg.Zone) -> Zone:

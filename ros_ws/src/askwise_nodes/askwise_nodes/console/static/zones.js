@@ -7,8 +7,10 @@ import { drawBuilding, robotField } from "./plans.js";
 import { currentView, onState } from "./views.js";
 
 const REFRESH = 1500;
-const LASTS = "A zone outlasts a restart once the robot has begun a trip with it.";
-const PASSES = "This robot is not keeping a lasting map, so a restart of its driver removes these zones.";
+const KINDS = { clear: "said to be clear", "keep-out": "keep out", unconfirmed: "keep out, to be confirmed" };
+const LASTS = "Memory keeps a zone in its place once the robot has begun a trip with it.";
+const DRIFTS = "This robot is not keeping a lasting map, so these zones drift with its odometry.";
+const UNCONFIRMED = "The dashed zones may be in the wrong place, so the robot will not drive. Confirm each one that is right. Otherwise draw it again, and remove the old one.";
 const robot = robotField(() => (clear(), openZones()));
 const plan = h("div", { class: "plan" });
 const hint = h("p", { role: "status" });
@@ -43,11 +45,21 @@ async function keepOut() {
 }
 
 function zoneRow({ id, kind, number }) {
+  async function confirm() {
+    const { corners } = scene.zones.find((zone) => zone.id === id);
+    if (await call("zone", { robot: robot.chosen(), id, corners })) openZones();
+  }
   async function remove() {
     const question = kind === "clear" ? `Take back that patch ${number} is clear?` : `Remove zone ${number}? The robot may then drive there.`;
     if ((await confirmed(question, "Yes, remove it")) && (await call("zone", { robot: robot.chosen(), id, corners: [] }))) openZones();
   }
-  return h("div", { class: "audit-row" }, h("span", {}, kind === "clear" ? `${number}: said to be clear` : `${number}: keep out`), h("button", { class: "small", click: remove }, "Remove"));
+  return h(
+    "div",
+    { class: "audit-row" },
+    h("span", {}, `${number}: ${KINDS[kind]}`),
+    kind === "unconfirmed" && h("button", { class: "small", click: confirm }, "Confirm"),
+    h("button", { class: "small", click: remove }, "Remove"),
+  );
 }
 
 function addCorner(at) {
@@ -60,7 +72,9 @@ function draw() {
   reconcile(zones, (scene?.zones ?? []).map(({ id, kind }, position) => ({ id, kind, number: position + 1 })), (zone) => JSON.stringify(zone), zoneRow);
   save.disabled = corners.length < 3;
   undo.disabled = !corners.length;
-  setText(hint, scene?.floor ? "Click three or more corners round what the robot must never enter, such as glass or stairs." : "Waiting for the robot's map…");
+  if (!scene?.floor) setText(hint, "Waiting for the robot's map…");
+  else if (scene.zones.some(({ kind }) => kind === "unconfirmed")) setText(hint, UNCONFIRMED);
+  else setText(hint, "Click three or more corners round what the robot must never enter, such as glass or stairs.");
 }
 
 export async function openZones() {
@@ -75,5 +89,5 @@ export async function openZones() {
 setInterval(() => currentView() === "zones" && !document.hidden && openZones(), REFRESH);
 onState(({ robots }) => {
   robot.offer(robots.filter(takesZones));
-  setText(lasting, robots.find(({ name }) => name === robot.chosen())?.memory?.lasts ? LASTS : PASSES);
+  setText(lasting, robots.find(({ name }) => name === robot.chosen())?.memory?.lasts ? LASTS : DRIFTS);
 });
