@@ -116,9 +116,12 @@ def _agreement(old: np.ndarray, new: np.ndarray) -> tuple[float | None, float | 
         cells = np.flatnonzero((one >= OBSTACLE) & bordering(one < OBSTACLE)) + sign * shifts[:, None]
         agreeing += close.take(cells).sum(1)
         conflicting += ((other == FREE) & ~close).take(cells).sum(1)
-    shares = np.where(agreeing + conflicting >= _EVIDENCE, agreeing / np.maximum(agreeing + conflicting, 1), np.nan)
-    unshifted = float(shares[len(shares) // 2])
-    return (None, None) if math.isnan(unshifted) else (unshifted, float(np.nanmax(shares)))
+    shares = agreeing / np.maximum(agreeing + conflicting, 1)
+    enough = agreeing + conflicting >= _EVIDENCE
+    unshifted, best = float(shares[len(shares) // 2]), float(shares[enough].max(initial=0.0))
+    # A jump can lay half of the evidence over unknown floor, so a shift that fits well is a conclusion by itself.
+    jumped = best >= _SAME_BUILDING and best > unshifted + _WELL_PLACED
+    return (unshifted, best) if enough[len(shares) // 2] or jumped else (None, None)
 
 
 class KnownFloor:

@@ -2,7 +2,7 @@
 
 Each order that teaches gives its place the weight exp((s - s0) / T), where s is its similarity to the new order.
 "Somewhere new" weighs 1. A place's probability is the share of all weight that lies near it, and an order that was
-refuted weighs against the place at which it ended. The constants were chosen on REVERIE's training buildings.
+refuted weighs against the place at which it ended. s0 and T were chosen on REVERIE's training buildings.
 """
 
 from collections.abc import Callable, Iterable, Sequence

@@ -203,3 +203,12 @@ def test_a_wall_at_the_edge_of_a_look_still_matches_after_a_jump():
     assert known.add(hall, Pose(-0.3)) and not known.well_placed
     assert KnownFloor(known.saved()).knows(Pose(2.675, 4.0)) and KnownFloor(before).knows(Pose(2.675, 4.0))
     assert not known.add(hall, Pose(-1.5))
+
+
+def test_a_short_wall_that_matches_only_after_a_shift_is_not_overwritten():
+    cells = np.full((80, 60), FREE, np.int8)
+    cells[:, -1] = OBSTACLE
+    hall = FloorMap(cells, (0.0, 0.0), 0.05)
+    known = remembering(hall)
+    assert known.add(hall, Pose(0.3)) and not known.well_placed
+    assert not KnownFloor(known.saved()).knows(Pose(2.975, 2.0)), "the wall has become floor"
