@@ -12,7 +12,7 @@ import numpy as np
 
 from askwise_robot.memory.places import Order
 from askwise_robot.memory.sentences import Encoder
-from askwise_robot.memory.words import WordIndex, destination_of, is_number, names_a_place, words_of
+from askwise_robot.memory.words import WordIndex, destination_of, first_place_of, is_number, names_a_place, words_of
 
 _NEW_BY_WORDS = 0.1  # s0
 _NEW_BY_BOTH = 0.25
@@ -20,6 +20,7 @@ _TEMPERATURE = 0.03
 _OWN_SHARE = 0.1  # what a place's own weight adds to that of its neighbourhood, so that the meant one of two wins
 _FAMILIAR = 4  # words that a place has heard, from which an order's other words no longer raise a doubt
 _NAME = 2  # words, at most, of a wording that is taken as a place's name
+_REWORDED = 3  # new words, at most, in an order that counts as a known wording with another place put in
 # A young memory cannot tell rare words from common ones, so it is sure only from a higher similarity.
 _YOUNG_SIMILARITY = 0.7
 _YOUNG = 20  # orders at which that has halved
@@ -55,6 +56,7 @@ class Recall:
         self._index = WordIndex()
         self._rows: dict[tuple[tuple[str, ...], int], int] = {}  # one for each wording at each place
         self._words: list[tuple[str, ...]] = []
+        self._named: list[tuple[str, ...]] = []  # the words that name its place, or all if they cannot be told
         self._places: list[int] = []
         self._said: list[dict[str, int]] = []  # by trip, oldest first: 1 if it teaches, -1 if it was refuted, or 0
         self._standing: list[int] = []
@@ -104,20 +106,28 @@ class Recall:
         if probabilities[offered].sum() < 0.5:
             return Recalled(went_wrong=went_wrong)
         heard = np.flatnonzero(np.isin(places, weighed[together[offered[0]]]) & (standing > 0))
-        wordings, strange = [self._words[row] for row in heard], 0.0
-        if destination_of(text) not in wordings:
-            needed = _YOUNG_SIMILARITY * _YOUNG / (_YOUNG + np.count_nonzero(standing))
-            names = [
-                one for one, count in zip(self._words, self._standing, strict=True) if count > 0 and len(one) <= _NAME
-            ]
-            strange = max(_strangeness(words, wordings, names), 1 - float(similar[heard].max()) / needed)
+        strange = self._misgiving(text, words, heard, float(similar[heard].max()))
         likely = tuple(Likely(int(weighed[one]), float(probabilities[one] * (1 - strange))) for one in offered)
         return Recalled(likely, 1.0 if strange else max(1 - likely[0].probability, 0.0), went_wrong)
+
+    def _misgiving(self, text: str, words: tuple[str, ...], heard: np.ndarray, similarity: float) -> float:
+        """Above 0 if an order may mean another place than the likeliest, whose rows are `heard`."""
+        wordings = [self._words[row] for row in heard]
+        if destination_of(text) in wordings:
+            return 0.0
+        needed = _YOUNG_SIMILARITY * _YOUNG / (_YOUNG + np.count_nonzero(self._standing))
+        names = [one for one, count in zip(self._words, self._standing, strict=True) if count > 0 and len(one) <= _NAME]
+        called = set().union(*(self._named[row] for row in heard))
+        other_name = set(first_place_of(text) or words[:_NAME]) - called
+        return max(
+            _strangeness(words, wordings, names) or _swapped(words, wordings, other_name), 1 - similarity / needed
+        )
 
     def _add_row(self, words: tuple[str, ...], order: Order) -> None:
         row = len(self._words)
         self._index.add(words)
         self._words.append(words)
+        self._named.append(first_place_of(order.text) or words)
         self._places.append(order.place)
         self._said.append({})
         self._standing.append(0)
@@ -160,3 +170,13 @@ def _strangeness(words: tuple[str, ...], heard: Sequence[tuple[str, ...]], names
     if other_number or any(map(unheard.issuperset, names)) or len(set(words) & known) < _FAMILIAR:
         return len(unheard) / (len(set(words)) + 1)
     return 0.0
+
+
+def _swapped(words: tuple[str, ...], heard: Sequence[tuple[str, ...]], other_name: set[str]) -> float:
+    """The share of an order's words that are `other_name`, if the rest is a wording that its likeliest place has heard.
+
+    "The sofa, over on the window side" is very like "the desk, over on the window side", however long the rest is.
+    """
+    if words in heard or all(len(set(words) - set(wording)) > _REWORDED for wording in heard):
+        return 0.0
+    return len(other_name) / (len(set(words)) + 1)

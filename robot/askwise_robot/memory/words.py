@@ -32,6 +32,12 @@ _AMOUNTS = frozenset(
     "degree".split()
 )
 _DESTINATION = re.compile(r".*(?<!next)(?<!close)(?<!adjacent) (?:in)?to (.+)", re.DOTALL)
+_NAMED_PLACE = re.compile(
+    r"""\b(?:to|into|at|by|in|enter) \s+ (?:(?:the|a|my|our|your)\s | (?=\w+['\u2019]s\s))
+    (.+?)
+    (?:[,.;:!?] | \s(?:and|then|on|with|that|which|where|near|next|by|at|in|to|of|from|for)\b | $)""",
+    re.VERBOSE | re.DOTALL,
+)
 _NEGATION = re.compile(r"\b(not|never|no)\b|n['\u2019]t\b")
 
 
@@ -62,6 +68,12 @@ def destination_of(text: str) -> tuple[str, ...]:
     folded = " ".join(_folded(text).split())
     found = _DESTINATION.fullmatch(folded)
     return words_of(found[1]) if found and not _NEGATION.search(folded) else ()
+
+
+def first_place_of(text: str) -> tuple[str, ...]:
+    """The words of the first place that an English order names, as in "wait by the sofa, near me". Otherwise none."""
+    found = _NAMED_PLACE.search(_folded(text))
+    return words_of(found[1]) if found else ()
 
 
 def _terms(words: tuple[str, ...]) -> list[str]:

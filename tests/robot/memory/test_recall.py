@@ -8,7 +8,7 @@ import pytest
 from askwise_policies import Pose
 from askwise_robot.memory.building import Memory
 from askwise_robot.memory.places import Spot
-from askwise_robot.memory.words import WordIndex
+from askwise_robot.memory.words import WordIndex, first_place_of
 
 
 def taught(*orders):
@@ -90,6 +90,42 @@ def test_an_order_that_names_another_place_is_not_taken_for_one_with_the_same_lo
     memory = taught("Go to the coffee table, over on the living room side.", "Go to the television.", *others)
     assert sure_of(memory, "Go to the television, over on the living room side.") != 1
     assert sure_of(memory, "Hurry to the coffee table, over on the living room side.") == 1
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_household_that_uses_the_same_wordings_for_every_place_is_never_sent_to_another(seed):
+    places = ["armchair", "coffee table", "dining table", "television", "kitchen", "big red sofa", "fridge"]
+    wordings = [
+        "Go to the {}.",
+        "Carry this to the {}.",
+        "Go to the {}, over on the living room side.",
+        "Go to the {}, over on the kitchen side.",
+        "Your next job is waiting at the {}.",
+        "When the meeting has finished, carry the empty cups to the {} and wait there quietly.",
+        "The {} needs cleaning before our guests arrive tonight.",
+    ]
+    rng, memory, known = random.Random(seed), Memory(), []
+    orders = [(place, wording.format(place)) for place in places for wording in rng.sample(wordings, 4)]
+    for trip, (place, text) in enumerate(rng.sample(orders, len(orders))):
+        if place not in known:
+            known.append(place)
+        number = known.index(place) + 1
+        assert sure_of(memory, text) in (None, number), text
+        memory.learn(f"trip {trip}", text, Spot(Pose(10.0 * number)), chosen=True)
+    assert [sure_of(memory, text) for _, text in orders] == [known.index(place) + 1 for place, _ in orders]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("Wait by the big sofa, near the door", ("big", "sofa")),
+        ("I need you to carry the cups to Bob\u2019s desk and wait", ("bob", "desk")),
+        ("Go into\nthe hall on level 2", ("hall",)),
+        ("The sofa needs cleaning", ()),
+    ],
+)
+def test_the_first_place_of_an_order(text, words):
+    assert first_place_of(text) == words
 
 
 def test_an_order_that_has_ended_in_two_places_offers_both():
