@@ -67,10 +67,11 @@ def test_an_episode_is_driven_on_cmd_vel_in_habitat(graph, tmp_path, habitat_pyt
     graph.until(lambda: commands[-1].twist.angular.z == 0)
 
 
-def test_four_cameras_give_waypoints_without_a_turn(graph):
-    sights, node = all_round(room_with_a_door()), graph.node
+def _observed_by_four_cameras(graph, sights, odom, **settings):
+    """Starts a perceiver, and asks it for a trip's first observation until the test ends. Gives its answers."""
+    node = graph.node
     info = CameraInfo(width=80, height=80, k=[40.0, 0.0, 39.5, 0.0, 40.0, 39.5, 0.0, 0.0, 1.0])
-    feeds = [(node.create_publisher(Odometry, "odom", qos.SENSOR), Odometry(child_frame_id="base_link"))]
+    feeds = [(node.create_publisher(Odometry, "odom", qos.SENSOR), odom)]
     for prefix, sight in zip(("", "left/", "back/", "right/"), sights, strict=True):
         feeds.append((node.create_publisher(CameraInfo, f"{prefix}camera_info", qos.SENSOR), info))
         for topic, pixels in (("image", sight.rgb), ("depth", sight.depth)):
@@ -89,7 +90,23 @@ def test_four_cameras_give_waypoints_without_a_turn(graph):
     heard = graph.listen(msg.Observation, "observation", qos.EXCHANGE)
     front, *others = (f"0 0 0.88 0 0 {quarter * math.pi / 2}" for quarter in range(4))
     cameras = {"camera_mount": front, "other_cameras": "left, back, right", "other_mounts": "; ".join(others)}
-    graph.start("perceiver", action_space="waypoints", sensor_timeout=30, **cameras)
+    graph.start("perceiver", action_space="waypoints", sensor_timeout=30, **cameras, **settings)
+    graph.until(lambda: requests.get_subscription_count() and feeds[0][0].get_subscription_count())
+    return heard
+
+
+def test_a_robot_that_is_put_in_place_as_its_trip_begins_looks_from_there(graph):
+    odom = Odometry(child_frame_id="base_link")
+    heard = _observed_by_four_cameras(graph, all_round(room_with_a_door()), odom, settle_time=5)
+    graph.idle(2)
+    odom.pose.pose.position.x = 100.0
+    [first, *_] = graph.until(lambda: heard)
+    assert not first.error and first.pose.position.x == 100
+
+
+def test_four_cameras_give_waypoints_without_a_turn(graph):
+    sights = all_round(room_with_a_door())
+    heard = _observed_by_four_cameras(graph, sights, Odometry(child_frame_id="base_link"))
     assert not graph.until(lambda: heard)[0].error
     seen, (expected, _) = observation_from_message(heard[0], Pose()), Waypoints()(sights)
     assert [candidate.label for candidate in seen.candidates] == [candidate.label for candidate in expected]

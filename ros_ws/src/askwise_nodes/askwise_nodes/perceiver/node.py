@@ -160,7 +160,9 @@ class Perceiver(Node):
         settings = self._settings
         if self._turning:
             self._turning.cancel()
-        settle_time = 0.0 if self._gathering else settings.settle_time
+        # As a trip begins, the robot may still be being put in its place. A simulator does so on this very request.
+        first = request.step == 0 and around is None
+        settle_time = 0.0 if self._gathering and not first else settings.settle_time
         settling = Settling(ros_seconds(self), settle_time, settings.still_distance, settings.still_angle)
         self._wait, self._answer = _Wait(request, settling, self._time(), around or self._look_for(request)), None
         self._outdated = self._jumped = False
