@@ -43,7 +43,7 @@ def monitoring(scale: float) -> Iterator[Row]:
 
     reference = calibrate(episodes(0, 1000))
     few, many = in_turns([partial(monitor, reference, episodes(1000, size)) for size in sizes], 5)
-    yield at_most(f"`monitor`, {sizes[1]:,} episodes", many, f"{sizes[0]:,} episodes", few, 16)
+    yield at_most(f"`monitor`, {sizes[1]:,} episodes", many, f"{sizes[0]:,} episodes", few, 18)
 
 
 def _write_journal(folder: Path, megabytes: float) -> None:

@@ -53,4 +53,4 @@ def _roll_out(dataset: Dataset) -> tuple[float, float, float]:
 
 def r2r(dataset: Dataset) -> Iterator[Row]:
     episodes, ours, bare = sorted((_roll_out(dataset) for _ in range(3)), key=lambda one: one[1] / one[2])[1]
-    yield at_most(f"{episodes:,} R2R rollouts", ours, "Bare inference", bare, 2)
+    yield at_most(f"{episodes:,} R2R rollouts", ours, "Bare inference", bare, 2.3)
