@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from itertools import count
+from typing import Any
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
@@ -17,6 +18,33 @@ from askwise.errors import InputError
 from askwise_nodes.plumbing.qos import resend_quickly
 
 _LAST_WORDS, _LAST_TURNS = 0.3, 60  # seconds, and turns of the executor, which a busy machine may need longer for
+_QOS_EVENT_PERIOD = 1.0  # seconds
+
+
+class _Executor(SingleThreadedExecutor):
+    """Looks for QoS events once a second, and for everything else at every turn.
+
+    rclpy gives each publisher and subscription handlers that warn of a peer with a mismatched QoS. They outnumber all
+    else that a node waits for, and every turn pays for each. An event stays pending, so none is missed.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._looked_at: set[Any] = set()  # handlers of QoS events
+        self._look_again_at = 0.0
+
+    def spin_once(self, timeout_sec: float | None = None) -> None:
+        if (now := time.monotonic()) >= self._look_again_at:
+            self._looked_at.clear()
+            self._look_again_at = now + _QOS_EVENT_PERIOD
+        super().spin_once(timeout_sec)
+
+    def can_execute(self, entity: Any) -> bool:
+        if entity in self._looked_at:
+            return False
+        if hasattr(entity, "event_type"):  # Humble and Jazzy give the handlers' class different names
+            self._looked_at.add(entity)
+        return bool(super().can_execute(entity))
 
 
 def run_node(create: Callable[[], Node]) -> None:
@@ -33,7 +61,7 @@ def run_node(create: Callable[[], Node]) -> None:
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
         node = create()
-        executor = SingleThreadedExecutor()
+        executor = _Executor()
         executor.add_node(node)
         wind_down = getattr(node, "wind_down", None)
         try:
