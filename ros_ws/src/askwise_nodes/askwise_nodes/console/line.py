@@ -57,6 +57,8 @@ class Line:
         self._prefix = name.rstrip("/")
         self.goals = ActionClient(node, Navigate, f"{self._prefix}/navigate")
         self._clients = {key: node.create_client(kind, f"{self._prefix}/{key}") for key, kind in _SERVICES.items()}
+        self._ready: set[str] = set()  # services
+        self._reachable_boot: str | None = None  # the navigator's, once we can answer it
         self._watching: list[Any] = []  # subscriptions
         self._watched_until = 0.0
         self._odometry: Odometry | None = None
@@ -94,10 +96,13 @@ class Line:
             raise InputError(f"this robot cannot do that now, as nothing serves {service}.")
         return self._clients[service].call_async(request)
 
+    def find_services(self) -> None:
+        """Each service takes a search of the whole ROS graph. The next `refresh` shows the result."""
+        self._ready = {key for key, client in self._clients.items() if client.service_is_ready()}
+
     def refresh(self) -> None:
-        ready = {key for key, client in self._clients.items() if client.service_is_ready()}
         absent = {node for node in _REPORTING if not self._node.count_publishers(f"{self._prefix}/{node}_status")}
-        self._board.discovered(self._name, ready, absent)
+        self._board.discovered(self._name, self._ready, absent)
         if self._watching and time.monotonic() > self._watched_until:
             while self._watching:
                 self._node.destroy_subscription(self._watching.pop())
@@ -132,8 +137,14 @@ class Line:
             self._node.get_logger().warning(text, throttle_duration_sec=5.0)
 
     def _on_heartbeat(self, beat: msg.Heartbeat) -> None:
-        if self._clients["answer_help"].service_is_ready():  # a robot is shown only once the way back to it is open
-            self._board.heartbeat(self._name, beat)
+        """A robot is shown only once the way back to it is open."""
+        if beat.boot_id != self._reachable_boot:
+            if not self._clients["answer_help"].service_is_ready():
+                return
+            self._reachable_boot = beat.boot_id
+            self.find_services()
+            self.refresh()
+        self._board.heartbeat(self._name, beat)
 
     def _on_request(self, request: msg.HelpRequest) -> None:
         pictures = {}

@@ -1,6 +1,7 @@
 """The ROS side of an operator's station: it finds robots, fills the board, and carries commands to them."""
 
 import queue
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from typing import Any
@@ -49,6 +50,7 @@ class Link:
     def __init__(self, node: Node, board: Board) -> None:
         self._node, self._board = node, board
         self._lines: dict[str, Line] = {}
+        self._turns: deque[Line] = deque()  # in which their services are looked for
         self._orders: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._wake = node.create_guard_condition(self._carry_out)
         node.create_timer(0.5, self._discover, clock=Clock(clock_type=ClockType.STEADY_TIME))
@@ -191,5 +193,10 @@ class Link:
             ours = topic.startswith(below) and topic.endswith("/heartbeat") and "askwise_msgs/msg/Heartbeat" in kinds
             if ours and name not in self._lines:
                 self._lines[name] = Line(self._node, self._board, name)
+                self._turns.append(self._lines[name])
+        # Searching for every robot's services each time would cost the square of the fleet's size.
+        if self._turns:
+            self._turns[0].find_services()
+            self._turns.rotate(-1)
         for line in self._lines.values():
             line.refresh()
