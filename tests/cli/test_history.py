@@ -12,6 +12,7 @@ import pytest
 
 from askwise import Steering
 from askwise.journal.entries import Decided, Ended, Intervened, Judged, Lost, Started
+from askwise.journal.index import JournalIndex
 from askwise.journal.pictures import PictureStore, episode_folder
 from askwise.journal.storage import JournalWriter
 from askwise_policies import Pose
@@ -114,6 +115,13 @@ def test_erasing_takes_words_pictures_and_lessons_and_leaves_the_account(askwise
     with closing(Steering(0.9, journal=journal, robot="/a")) as steering, closing(Memory(journal / "memory")) as memory:
         assert steering.status() == account and (account.trips, account.success) == (3, pytest.approx(2 / 3))
         assert [place.label for place in memory.places()] == ["Go to the paused room."]
+
+
+def test_the_first_trip_of_a_file_leaves_no_word_in_a_nodes_index(askwise, journal):
+    with closing(JournalIndex(journal, print, "recorder")) as index:
+        index.refresh()
+    assert askwise("erase", journal, "--trip", "blue", "--yes").code == 0
+    assert not holds(journal, "blue room") and holds(journal, "green room")
 
 
 def test_a_period_is_erased_from_the_memory_of_a_robot_with_no_recorder(askwise, tmp_path):

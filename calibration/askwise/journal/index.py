@@ -1,5 +1,6 @@
 """An index of where each episode's lines lie, so that a journal of any size is read one episode at a time."""
 
+import hashlib
 import json
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
@@ -134,7 +135,10 @@ class JournalIndex:
         for file in files:
             with suppress(OSError):
                 sizes[file.name] = file.stat().st_size
-        if not all(sizes.get(name, -1) >= size and self._begins(name, head) for name, (size, _, head) in known.items()):
+        intact = (
+            sizes.get(name, -1) >= size and self._begins(name, size, head) for name, (size, _, head) in known.items()
+        )
+        if not all(intact):
             for table in ("files", "runs", "spans", "digests"):  # a file was removed or replaced
                 self._db.execute(f"delete from {table}")
             known, self._digests = {}, {}
@@ -146,8 +150,8 @@ class JournalIndex:
     def _path(self, name: str) -> Path:
         return self._source / name if self._source.is_dir() else self._source
 
-    def _begins(self, name: str, head: bytes) -> bool:
-        if name not in self._checked and _head(self._path(name), len(head)) == head:
+    def _begins(self, name: str, size: int, head: bytes) -> bool:
+        if name not in self._checked and _head(self._path(name), size) == head:
             self._checked.add(name)
         return name in self._checked
 
@@ -169,7 +173,7 @@ class JournalIndex:
         if span:
             self._save(span)
         position = self._reader.positions.get(file.name, Position())
-        row = (file.name, position.size, position.lines, _head(file, min(position.size, _HEAD)))
+        row = (file.name, position.size, position.lines, _head(file, position.size))
         self._db.execute("insert or replace into files values (?, ?, ?, ?)", row)
 
     def add(self, entries: Iterable[Entry]) -> None:
@@ -284,9 +288,12 @@ def _opened(path: PathLike) -> sqlite3.Connection:
 
 
 def _head(file: Path, size: int) -> bytes:
-    """The first bytes as they lie on the disk, by which a file that was replaced is told from one that grew."""
+    """A hash of the first bytes as they lie on the disk, by which a file that was replaced is told from one that grew.
+
+    The bytes themselves may hold an instruction, which would outlast the erasing of its trip.
+    """
     with suppress(OSError), file.open("rb") as stream:
-        return stream.read(size)
+        return hashlib.sha256(stream.read(min(size, _HEAD))).digest()
     return b""
 
 
