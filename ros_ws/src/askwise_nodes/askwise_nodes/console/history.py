@@ -33,6 +33,10 @@ class History:
         """Keeps the index up to date, so that the page opens quickly. Gives the runs that have been erased."""
         self._index.refresh()
         list_trips(self._index)
+        return self.erased()
+
+    def erased(self) -> set[str]:
+        """The ids of the trips that have been erased."""
         return set(self._erasures.episodes())
 
     def day(self, day: str, robot: str, outcome: str) -> dict[str, Any]:

@@ -76,8 +76,11 @@ class JournalRoutes:
         return await asyncio.get_running_loop().run_in_executor(self._history_thread, job, self._history)
 
     async def _trips(self, request: web.Request) -> web.Response:
+        """A trip that this list shows to be erased is gone from the rest of the page too."""
         day, robot, outcome = (request.query.get(name, "") for name in ("day", "robot", "outcome"))
-        return web.json_response(await self._in_history(lambda history: history.day(day, robot, outcome)))
+        listed = await self._in_history(lambda history: history.day(day, robot, outcome))
+        self._board.erase(await self._in_history(History.erased))
+        return web.json_response(listed)
 
     async def _trip(self, request: web.Request) -> web.Response:
         trip = await self._in_history(lambda history: history.trip(request.match_info["run"]))
