@@ -220,6 +220,7 @@ def test_a_zone_is_drawn_and_removed_and_a_patch_is_answered(home, pages):
     both_show(pages, ".request.ready .why", "It is stuck")
     assert home.graph.call(SetZone, "set_zone", zone=kept_out, remove=True).accepted
     home.put_back()
+    both_show(pages, ".robot .badge", "Ready")
     send(laptop, "Go ahead.")
     answer(button(asked(laptop), "It is clear"))
     zones(msg.Zone.CLEAR)
@@ -243,6 +244,7 @@ def test_the_true_cause_is_given_once_and_whatever_waits_calls_someone(home, pag
 
     home.put_back()
     home.declare_the_hall_clear()
+    both_show(pages, ".robot .badge", "Ready")  # until then, Send asks whether to replace the trip
     send(laptop, "Go ahead.")
     both_show(pages, "#stage h3", "The robot is on its way", "under-way")
     both_show(pages, ".request.ready .why", "It is getting nowhere: its last steps reached no new place.")
